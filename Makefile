@@ -1,0 +1,67 @@
+# make                     builds ./pretrain, for this machine's GPUs if nvcc is found
+# make demo                trains a small model on the built-in sample
+# make test                runs the tests, with or without a GPU
+# make install PREFIX=DIR  copies the binary to DIR/bin
+#
+# CUDA_ARCH="75 90" chooses the GPU architectures, NVCC=PATH the toolkit, and NVCC= builds for the CPU alone.
+
+BUILD ?= build
+BINARY ?= pretrain
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+# CI sets WERROR=-Werror. It is off by default so that a newer compiler's new warning does not stop a user's build.
+WERROR ?=
+
+MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := all
+.PHONY: all install clean FORCE
+
+INCLUDES := -I. -Isrc
+WARNINGS := -Wall -Wextra -Wshadow $(WERROR)
+C_FLAGS = -std=c11 -D_GNU_SOURCE -pthread $(INCLUDES) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes $(CFLAGS)
+LIBS := -ljansson -lutf8proc -lxxhash -lz -lzstd -lm -ldl -pthread
+# `make V=1` shows the commands.
+show = $(if $(V),,@echo '  $(1) $(2)';)
+
+CLI_SOURCES := $(wildcard src/cli/*.c)
+CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c kernels/*.c)) $(BUILD)/embedded.c
+EMBEDDED_FILES := $(sort $(wildcard data/configs/*.cfg data/sample/*.txt))
+
+# Each back end names its objects: CPU_OBJECTS; GPU_OBJECTS and GPU_LIBS.
+include kernels/cpu/cpu.mk kernels/cuda/cuda.mk
+
+CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/%.o)
+LIBRARY := $(BUILD)/libpretrain.a
+
+all: $(BINARY)
+
+$(BINARY): $(CLI_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY)
+	$(call show,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(GPU_LIBS) -o $@
+	@echo '$(GPU_SUMMARY)'
+
+$(LIBRARY): $(CORE_OBJECTS) $(CPU_OBJECTS) $(GPU_OBJECTS) $(BUILD)/cuda.flags
+	$(call show,AR,$@) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+
+$(BUILD)/%.o: %.c $(BUILD)/c.flags
+	@mkdir -p $(@D)
+	$(call show,CC,$<) $(CC) $(C_FLAGS) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/embedded.c: scripts/embed-files.sh $(EMBEDDED_FILES)
+	@mkdir -p $(@D)
+	$(call show,EMBED,data/) scripts/embed-files.sh $(EMBEDDED_FILES) >$@
+
+# A .flags file changes when its command line does, and so rebuilds what was made with the old one.
+remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
+$(BUILD)/c.flags: FORCE
+	$(call remember,$(CC) $(C_FLAGS))
+
+install: $(BINARY)
+	install -D -m 755 $(BINARY) '$(DESTDIR)$(PREFIX)/bin/pretrain'
+
+clean:
+	rm -rf $(BUILD) $(BINARY)
+
+include tests/tests.mk scripts/tasks.mk
+-include $(shell find $(BUILD) -name venv -prune -o -name '*.d' -type f -print 2>/dev/null)

@@ -1,0 +1,79 @@
+/* batch.h: one micro-batch, laid out in a single block so that one copy takes it to the device.
+ *
+ * A row of `seq_len` tokens packs whole examples, then padding. The losses read a fixed number of slots: first
+ * rows * masks_per_row for MLM, then rows * examples_per_row for NSP. Row r owns the r-th run of each kind, and a spare
+ * slot has token and label -1. No token is in two slots. */
+#ifndef PRETRAIN_KERNELS_BATCH_H
+#define PRETRAIN_KERNELS_BATCH_H
+
+#include "util/base.h"
+
+enum { BATCH_MAX_SEQ_LEN = 8192, BATCH_MAX_TOKENS = 1 << 22, BATCH_SPARE = -1 };
+
+typedef struct {
+    int32_t rows, seq_len;
+    int32_t masks_per_row;    /* at least 1 */
+    int32_t examples_per_row; /* NSP slots; 0 without NSP */
+} BatchShape;
+
+/* What changes from one replay of a graph to the next, besides the tokens. */
+typedef struct {
+    uint32_t step;                /* from 1; keys dropout */
+    uint32_t first_row;           /* where this micro-batch starts in the global batch; keys dropout */
+    float mlm_weight, nsp_weight; /* 1 over the global batch's count of labels, or 0 if it has none */
+} BatchHeader;
+
+/* The example that a token belongs to, as [begin, end) within its row. A padding token is an example of its own. */
+typedef struct {
+    uint16_t begin, end;
+} Span;
+
+/* Which row of an embedding table each token takes. */
+typedef struct {
+    int32_t *keys;  /* [tokens] */
+    int32_t *order; /* [tokens]: token numbers sorted by (key, token number) */
+} Lookup;
+
+typedef enum { LOOKUP_WORD, LOOKUP_POSITION, LOOKUP_TYPE, LOOKUP_COUNT } LookupKind;
+
+/* A view of a block, in host or in device memory. */
+typedef struct {
+    BatchShape shape;
+    BatchHeader *header;          /* also the start of the block */
+    Lookup lookups[LOOKUP_COUNT]; /* the maker fills the word and type keys */
+    Span *spans;                  /* [tokens] */
+    int32_t *slot_tokens;         /* [slots]: token numbers within this micro-batch */
+    int32_t *slot_labels;         /* [slots]: the true id, or 1 for a random next sentence and 0 for the real one */
+    int32_t *token_slots;         /* [tokens]: the inverse of slot_tokens, BATCH_SPARE where there is none */
+} Batch;
+
+PORTABLE int64_t batch_tokens(BatchShape shape)
+{
+    return (int64_t)shape.rows * shape.seq_len;
+}
+
+PORTABLE int64_t batch_mlm_slots(BatchShape shape)
+{
+    return (int64_t)shape.rows * shape.masks_per_row;
+}
+
+PORTABLE int64_t batch_nsp_slots(BatchShape shape)
+{
+    return (int64_t)shape.rows * shape.examples_per_row;
+}
+
+PORTABLE int64_t batch_slots(BatchShape shape)
+{
+    return batch_mlm_slots(shape) + batch_nsp_slots(shape);
+}
+
+int64_t batch_size_bytes(BatchShape shape);
+/* `block` holds batch_size_bytes and is 16-byte aligned. It is not read. */
+Batch batch_view(void *block, BatchShape shape);
+
+/* Makes every token padding and every slot spare; the maker then writes its examples over that. */
+void batch_clear(const Batch *batch, int32_t pad_id);
+/* Derives the position keys, the three orders and token_slots from what the maker wrote. Host memory only. */
+void batch_finish(const Batch *batch);
+
+#endif

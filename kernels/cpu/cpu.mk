@@ -1,0 +1,2 @@
+# The CPU back end.
+CPU_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard kernels/cpu/*.c))

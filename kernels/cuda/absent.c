@@ -1,0 +1,16 @@
+/* absent.c: what stands for the CUDA back end in a build without nvcc. */
+#include "kernels/cuda/gpu.h"
+
+GpuProbe gpu_probe(void)
+{
+    return (GpuProbe){.status_text = "built without CUDA", .targets = ""};
+}
+
+Backend *gpu_open(const GpuOptions *options, Error *error)
+{
+    (void)options;
+    error_write(error, ERROR_SYSTEM,
+                "this binary was built without CUDA; install the CUDA Toolkit 12 or 13, put nvcc on PATH and run "
+                "`make` again");
+    return NULL;
+}

@@ -1,0 +1,229 @@
+/* ops.h: the one interface between a model and the hardware.
+ *
+ * Pointers in operations are device memory, 16-byte aligned. A `void *` tensor has the back end's precision; the rest
+ * are as declared. Tensors are row-major and dense, and every width is a multiple of 8. Arithmetic is fp32, and a
+ * result is rounded once, when it is stored. Parameter gradients are fp32 and are always added to.
+ *
+ * Operations are queued in order and may return before they run. A failure is sticky: later operations do nothing, and
+ * the next call that takes an Error reports it. The same call on the same hardware gives the same bits. */
+#ifndef PRETRAIN_KERNELS_OPS_H
+#define PRETRAIN_KERNELS_OPS_H
+
+#include "kernels/batch.h"
+#include "kernels/dropout.h"
+#include "kernels/update.h"
+#include "util/error.h"
+
+enum { OPS_MAX_NORM_WIDTH = 4096, OPS_MAX_HEAD_SIZE = 256, OPS_MAX_FETCH_BYTES = 256, OPS_MAX_FETCHES = 8 };
+
+typedef enum { PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_AUTO } Precision;
+typedef enum { ACTIVATION_GELU_ERF, ACTIVATION_GELU_TANH, ACTIVATION_TANH } Activation;
+
+PORTABLE int64_t precision_bytes(Precision precision)
+{
+    return precision == PRECISION_FP32 ? 4 : 2;
+}
+
+PORTABLE const char *precision_name(Precision precision)
+{
+    const char *names[] = {"fp32", "bf16", "fp16", "auto"};
+    return names[precision];
+}
+
+/* y = x weight^T + bias. */
+typedef struct {
+    int64_t rows;
+    int32_t inputs, outputs;
+    const void *x;      /* [rows, inputs] */
+    const void *weight; /* [outputs, inputs] */
+    const void *bias;   /* [outputs], or NULL */
+    void *y;            /* [rows, outputs] */
+} LinearOp;
+
+typedef struct {
+    const void *d_y;
+    void *d_x;       /* = d_y weight; NULL to leave it out */
+    bool add_to_d_x; /* += instead */
+    float *d_weight; /* += d_y^T x; NULL to leave it out */
+    float *d_bias;   /* += the column sums of d_y; NULL to leave it out */
+} LinearGradients;
+
+/* y[token] = the sum of its row of each table. */
+typedef struct {
+    int64_t tokens;
+    int32_t width;
+    Lookup lookups[LOOKUP_COUNT];
+    const void *tables[LOOKUP_COUNT]; /* each [any, width]; NULL for a table that the model lacks */
+    void *y;                          /* [tokens, width] */
+} EmbedOp;
+
+typedef struct {
+    const void *d_y;
+    float *d_tables[LOOKUP_COUNT]; /* NULL to leave one out */
+} EmbedGradients;
+
+/* sum = residual + dropout(x + bias), stored over x, and y = layernorm(sum) * gamma + beta.
+ * With `dropout_last` there is no bias or residual, and y = dropout(layernorm(x) * gamma + beta).
+ * The layernorm reads the sum as it is stored, rounded, since that is what the backward pass sees. */
+typedef struct {
+    int64_t rows;
+    int32_t width; /* at most OPS_MAX_NORM_WIDTH */
+    float epsilon;
+    void *x;              /* [rows, width]; holds the sum afterwards */
+    const float *bias;    /* [width], or NULL */
+    const void *residual; /* [rows, width], or NULL */
+    const float *gamma, *beta;
+    void *y;
+    float *mean, *rstd; /* [rows] */
+    Dropout dropout;
+    bool dropout_last;
+    int32_t seq_len; /* with row_tokens, places a row in the batch for dropout */
+    const int32_t
+        *row_tokens; /* [rows]: each row's token number, BATCH_SPARE counting as 0; NULL if row i is token i */
+} NormOp;
+
+typedef struct {
+    void *d_y; /* becomes the gradient of the sum, which is also the residual's */
+    void *d_x; /* the gradient of x. Given exactly when dropout is on and not last; otherwise that is d_y too */
+    float *d_gamma, *d_beta;
+    float *d_bias; /* or NULL */
+} NormGradients;
+
+/* y = activation(x + bias). x is left as it is. */
+typedef struct {
+    int64_t rows;
+    int32_t width;
+    Activation activation;
+    const void *x;
+    const float *bias; /* [width] */
+    void *y;
+} ActivationOp;
+
+typedef struct {
+    void *d_y;     /* becomes the gradient of x */
+    float *d_bias; /* or NULL */
+} ActivationGradients;
+
+/* y = dropout(softmax(q k^T / sqrt(head_size))) v for each head, each token seeing the keys of its span. */
+typedef struct {
+    int32_t rows, seq_len, heads;
+    int32_t head_size; /* any, up to OPS_MAX_HEAD_SIZE, so long as heads * head_size is a multiple of 8 */
+    const void *qkv;   /* [rows * seq_len, 3, heads, head_size] */
+    const Span *spans; /* [rows * seq_len] */
+    void *y;           /* [rows * seq_len, heads, head_size] */
+    float *log_sums;   /* [rows, heads, seq_len]: log2 of each softmax's denominator, for the backward pass */
+    Dropout dropout;
+} AttentionOp;
+
+typedef struct {
+    const void *d_y;
+    void *d_qkv;
+    float *scratch; /* [rows, heads, seq_len] */
+} AttentionGradients;
+
+/* y[i] = x[indices[i]], or zeros where that is BATCH_SPARE. With the inverse indices it is its own backward pass. */
+typedef struct {
+    int64_t rows; /* of y */
+    int32_t width;
+    const void *x;
+    const int32_t *indices;
+    void *y;
+} GatherOp;
+
+/* Sums over the labelled rows. A row is correct if its label is the first of its largest logits. */
+typedef struct {
+    double loss;
+    int64_t correct, count;
+} Tally;
+
+/* Adds softmax cross-entropy to the tally. With a weight, it then overwrites the logits with the gradient of
+ * weight * loss_scale * loss: zeros in spare rows and in the columns past `classes`. */
+typedef struct {
+    int64_t rows;
+    int32_t classes, width;
+    void *logits;          /* [rows, width] */
+    const int32_t *labels; /* [rows], BATCH_SPARE for a row without one */
+    const float *weight;   /* NULL to leave the logits alone */
+    const float *loss_scale;
+    Tally *tally;
+} CrossEntropyOp;
+
+/* One optimizer step. It stores update_decide's answer, then for each element, with g = gradient * gradient_factor:
+ *   m = beta1 m + (1 - beta1) g,  v = beta2 v + (1 - beta2) g^2
+ *   u = m * first_correction / (sqrt(v * second_correction) + epsilon) + weight_decay * master
+ *   master -= learning_rate * u, times the tensor's update_trust_ratio under LAMB
+ * and rounds the master into `weights`. The gradients are left zero, on a skipped step too. The loss scale is dynamic
+ * when the precision is fp16. */
+typedef struct {
+    OptimizerSettings settings;
+    int32_t chunk_count;
+    const UpdateChunk *chunks;
+    float *master, *gradients, *first_moments, *second_moments;
+    void *weights; /* NULL in fp32, where the master serves */
+    const float *learning_rate;
+    Scaler *scaler;
+    UpdateDecision *decision;
+} UpdateOp;
+
+typedef struct Backend Backend;
+
+/* A backward operation takes the forward one's description, with its tensors as the forward pass left them. It reads
+ * no `y` but attention's. */
+typedef struct {
+    void (*linear)(Backend *backend, const LinearOp *op);
+    void (*linear_backward)(Backend *backend, const LinearOp *op, const LinearGradients *gradients);
+    void (*embed)(Backend *backend, const EmbedOp *op);
+    void (*embed_backward)(Backend *backend, const EmbedOp *op, const EmbedGradients *gradients);
+    void (*norm)(Backend *backend, const NormOp *op);
+    void (*norm_backward)(Backend *backend, const NormOp *op, const NormGradients *gradients);
+    void (*activation)(Backend *backend, const ActivationOp *op);
+    void (*activation_backward)(Backend *backend, const ActivationOp *op, const ActivationGradients *gradients);
+    void (*attention)(Backend *backend, const AttentionOp *op);
+    void (*attention_backward)(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients);
+    void (*gather)(Backend *backend, const GatherOp *op);
+    void (*cross_entropy)(Backend *backend, const CrossEntropyOp *op);
+    void (*update)(Backend *backend, const UpdateOp *op);
+    /* Rounds `count` floats, a multiple of 8, to the back end's precision. */
+    void (*convert)(Backend *backend, void *to, const float *from, int64_t count);
+} Ops;
+
+typedef struct Graph Graph;
+
+typedef struct {
+    /* 256-byte aligned and uninitialised. */
+    void *(*allocate)(Backend *backend, int64_t size_bytes, Error *error);
+    /* Waits for queued work first. Accepts NULL. */
+    void (*release)(Backend *backend, void *memory);
+    /* What one more allocation could take, and the most that this process has held. */
+    int64_t (*available_bytes)(Backend *backend);
+    int64_t (*peak_bytes)(Backend *backend);
+
+    void (*zero)(Backend *backend, void *memory, int64_t size_bytes);
+    /* Queued; `from` is free to reuse on return. Blocks only when the host is several uploads ahead. */
+    void (*upload)(Backend *backend, void *to, const void *from, int64_t size_bytes);
+    /* Waits for queued work. */
+    bool (*download)(Backend *backend, void *to, const void *from, int64_t size_bytes, Error *error);
+    /* A small download in two halves, so that the host can queue more work in between. Fetches end in the order they
+     * began, and at most OPS_MAX_FETCHES are open. */
+    void (*fetch_begin)(Backend *backend, const void *from, int64_t size_bytes);
+    bool (*fetch_end)(Backend *backend, void *to, int64_t size_bytes, Error *error);
+    bool (*wait)(Backend *backend, Error *error);
+
+    /* Has the effect of record(context), which may queue only operations and `zero`, the same ones each time. `*graph`
+     * starts as NULL; a back end may keep a recording there, which lives until it closes, and replay that instead. */
+    void (*replay)(Backend *backend, Graph **graph, void (*record)(void *context), void *context);
+    /* Brackets the work that an outside profiler should see. */
+    void (*set_profiling)(Backend *backend, bool on);
+    void (*close)(Backend *backend);
+} Runtime;
+
+/* The first member of each back end's own state. One thread uses it at a time. */
+struct Backend {
+    Ops ops;
+    Runtime runtime;
+    Precision precision; /* never PRECISION_AUTO */
+    bool is_gpu;
+    char name[160]; /* "NVIDIA H100 80GB HBM3", or "AMD EPYC (AVX2, 2 threads)" */
+};
+
+#endif

@@ -1,0 +1,25 @@
+/* model_config.h: the shape of a model, under Hugging Face's names. */
+#ifndef PRETRAIN_CONFIG_MODEL_CONFIG_H
+#define PRETRAIN_CONFIG_MODEL_CONFIG_H
+
+typedef enum { MODEL_TYPE_BERT } ModelType;
+typedef enum { HIDDEN_ACT_GELU, HIDDEN_ACT_GELU_TANH } HiddenAct;
+
+typedef struct {
+    ModelType model_type;
+    int vocab_size;
+    int hidden_size; /* a multiple of 8 and of num_attention_heads */
+    int num_hidden_layers;
+    int num_attention_heads;
+    int intermediate_size; /* a multiple of 8 */
+    int max_position_embeddings;
+    int type_vocab_size;
+    HiddenAct hidden_act;
+    double hidden_dropout_prob;
+    double attention_probs_dropout_prob;
+    double layer_norm_eps;
+    double initializer_range;
+    int pad_token_id; /* the vocabulary's; its embedding starts at zero */
+} ModelConfig;
+
+#endif

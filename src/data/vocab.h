@@ -1,0 +1,33 @@
+/* vocab.h: a WordPiece vocabulary and its casing. Read-only once loaded, so safe to share between threads. */
+#ifndef PRETRAIN_DATA_VOCAB_H
+#define PRETRAIN_DATA_VOCAB_H
+
+#include <stdint.h>
+
+#include "util/error.h"
+
+typedef struct Vocab Vocab;
+
+typedef enum { CASING_AUTO, CASING_LOWER, CASING_KEEP } Casing;
+
+typedef struct {
+    int32_t pad, unk, cls, sep, mask;
+} SpecialIds;
+
+/* `path` is a vocabulary file, or a model or shard folder. CASING_AUTO takes what a folder records, or else what the
+ * entries show. */
+Vocab *vocab_load(const char *path, Casing casing, Error *error);
+/* Accepts NULL. */
+void vocab_free(Vocab *vocab);
+
+/* Writes vocab.txt and tokenizer_config.json into an existing folder, as Hugging Face's tokenizer reads them. */
+bool vocab_save(const Vocab *vocab, const char *folder, int model_max_length, Error *error);
+
+int32_t vocab_size(const Vocab *vocab);
+const char *vocab_token(const Vocab *vocab, int32_t id);
+SpecialIds vocab_special_ids(const Vocab *vocab);
+bool vocab_lower_case(const Vocab *vocab);
+/* Equal for vocabularies with the same entries in the same order and the same casing. */
+uint64_t vocab_fingerprint(const Vocab *vocab);
+
+#endif

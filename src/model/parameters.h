@@ -1,0 +1,64 @@
+/* parameters.h: a model's named tensors, and the flat device arrays that hold them and their optimizer state. */
+#ifndef PRETRAIN_MODEL_PARAMETERS_H
+#define PRETRAIN_MODEL_PARAMETERS_H
+
+#include "kernels/ops.h"
+#include "model/arena.h"
+
+typedef enum { TENSOR_MATRIX, TENSOR_BIAS, TENSOR_GAIN } TensorRole;
+
+/* The fp32 arrays; each holds every tensor at the same offset. */
+typedef enum { STORE_MASTER, STORE_GRADIENT, STORE_FIRST_MOMENT, STORE_SECOND_MOMENT, STORE_COUNT } Store;
+
+typedef struct {
+    char name[96];           /* as Hugging Face has it */
+    TensorRole role;         /* a matrix starts random and decays, a bias starts at 0 and a gain at 1 */
+    int32_t rows, columns;   /* as checkpoints have it; a vector has one column */
+    int32_t zero_row;        /* a row that starts at zero, or -1 */
+    int64_t offset;          /* in elements */
+    int64_t padded_elements; /* with the zero rows that follow it on the device */
+} Tensor;
+
+typedef struct {
+    Tensor *tensors;
+    int tensor_count;
+    int64_t elements; /* of each array, padding included */
+
+    Backend *backend;
+    float *stores[STORE_COUNT]; /* only the master, unless training */
+    void *weights;              /* the master in the back end's precision */
+    UpdateChunk *chunks;
+    int32_t chunk_count;
+} Parameters;
+
+static inline int64_t tensor_elements(const Tensor *tensor)
+{
+    return (int64_t)tensor->rows * tensor->columns;
+}
+
+/* Appends a tensor and returns its number. It follows the last one without a gap, so neighbours can serve as one
+ * matrix. padded_rows * columns is a multiple of 8. */
+int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_t padded_rows, int32_t columns,
+                   const char *name_format, ...) __attribute__((format(printf, 6, 7)));
+/* Takes the arrays from the arena. */
+void parameters_plan(Parameters *parameters, Arena *arena, bool training);
+/* Once the arena has memory: zeroes the arrays and uploads the chunks. */
+void parameters_attach(Parameters *parameters, Backend *backend);
+/* Frees the host's side. */
+void parameters_free(Parameters *parameters);
+
+/* Without padding. */
+int64_t parameters_count(const Parameters *parameters);
+
+/* Initial values as transformers draws them. Each depends on the seed, the tensor's name and its place alone. */
+void parameters_randomize(const Parameters *parameters, uint64_t seed, double deviation, int threads);
+
+/* Copy tensor_elements values between host and device. Writing the master also writes the rounded weights. */
+bool parameters_read(const Parameters *parameters, Store store, const Tensor *tensor, float *values, Error *error);
+void parameters_write(const Parameters *parameters, Store store, const Tensor *tensor, const float *values);
+
+/* Device addresses of tensor `number`. */
+float *parameters_address(const Parameters *parameters, Store store, int number);
+void *parameters_weight(const Parameters *parameters, int number);
+
+#endif

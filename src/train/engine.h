@@ -1,0 +1,62 @@
+/* engine.h: a model and its optimizer on a device. It queues micro-batches and updates as replayed graphs, and never
+ * waits for the device except where a function says so. */
+#ifndef PRETRAIN_TRAIN_ENGINE_H
+#define PRETRAIN_TRAIN_ENGINE_H
+
+#include "config/model_config.h"
+#include "model/parameters.h"
+
+typedef struct Engine Engine;
+
+typedef struct {
+    ModelConfig model;
+    BatchShape capacity; /* no batch exceeds this in any field; rows * seq_len is at most BATCH_MAX_TOKENS */
+    bool training;       /* false: no gradients or optimizer state, and only engine_evaluate may run */
+    bool recompute;      /* keep only each layer's input, and run the layer again in the backward pass */
+    uint64_t seed;       /* of dropout */
+    int batch_size;      /* sets the first fp16 loss scale */
+    OptimizerSettings optimizer;
+} EngineOptions;
+
+typedef struct {
+    int64_t parameters; /* a count, as Hugging Face gives it */
+    int64_t state_bytes, activation_bytes;
+} EnginePlan;
+
+typedef struct {
+    Tally mlm, nsp;
+} Losses;
+
+typedef struct {
+    Losses losses; /* over the step's micro-batches */
+    UpdateDecision decision;
+    Scaler scaler; /* after the step */
+} StepReport;
+
+/* What engine_create would allocate. Touches no device. */
+EnginePlan engine_plan(const EngineOptions *options, Precision precision);
+
+/* The parameters start as zeros: randomize or load them. The back end must outlive the engine. */
+Engine *engine_create(Backend *backend, const EngineOptions *options, Error *error);
+/* Accepts NULL. */
+void engine_destroy(Engine *engine);
+
+const Parameters *engine_parameters(const Engine *engine);
+/* Waits for queued work. */
+bool engine_read_scaler(Engine *engine, Scaler *scaler, Error *error);
+/* For resuming. A loss scale saved under another precision gives way to this one's. */
+void engine_write_scaler(Engine *engine, const Scaler *scaler);
+
+/* Queues the forward and backward pass of a finished host batch, which is free to reuse on return. */
+void engine_accumulate(Engine *engine, const Batch *batch);
+/* Queues the optimizer step and its report. Fewer than OPS_MAX_FETCHES reports may be outstanding. */
+void engine_update(Engine *engine, double learning_rate);
+/* Waits for the oldest outstanding report. */
+bool engine_next_report(Engine *engine, StepReport *report, Error *error);
+
+/* Queues a forward pass without dropout. It changes nothing that training reads. */
+void engine_evaluate(Engine *engine, const Batch *batch);
+/* Waits, and gives the sums of the evaluations since the last call. */
+bool engine_finish_evaluation(Engine *engine, Losses *losses, Error *error);
+
+#endif

@@ -1,0 +1,44 @@
+/* file.h: reading files, and writing them so that they appear whole or not at all.
+ * A failed read is an ERROR_INPUT and a failed write an ERROR_SYSTEM; both name the path. */
+#ifndef PRETRAIN_UTIL_FILE_H
+#define PRETRAIN_UTIL_FILE_H
+
+#include <stdint.h>
+
+#include "util/error.h"
+
+bool file_exists(const char *path);
+bool file_is_folder(const char *path);
+
+/* The contents with a NUL after them, which the caller frees. Refuses a file above `limit_bytes`. Reads pipes too. */
+char *file_read(const char *path, int64_t limit_bytes, int64_t *size_bytes, Error *error);
+
+typedef struct {
+    const uint8_t *bytes; /* NULL for an empty file */
+    int64_t size_bytes;
+} FileMap;
+
+bool file_map(FileMap *map, const char *path, Error *error);
+/* Accepts a zeroed map. */
+void file_unmap(FileMap *map);
+
+/* Writes to PATH.partial-PID; committing syncs that and renames it. */
+typedef struct FileWriter FileWriter;
+
+FileWriter *file_writer_open(const char *path, Error *error);
+bool file_writer_append(FileWriter *writer, const void *bytes, int64_t size_bytes, Error *error);
+/* Overwrites what was appended earlier, such as a header that holds a checksum. */
+bool file_writer_patch(FileWriter *writer, int64_t offset, const void *bytes, int64_t size_bytes, Error *error);
+/* Both free the writer, whatever happens. Discarding accepts NULL. */
+bool file_writer_commit(FileWriter *writer, Error *error);
+void file_writer_discard(FileWriter *writer);
+
+bool file_write(const char *path, const void *bytes, int64_t size_bytes, Error *error);
+/* Renames a file, link or folder and syncs the folder that holds it. */
+bool file_rename(const char *from, const char *to, Error *error);
+/* Makes the parents too; an existing folder is fine. */
+bool file_make_folder(const char *path, Error *error);
+/* Removes a file, or a folder with all in it, without following links. A missing path is fine. */
+bool file_remove_tree(const char *path, Error *error);
+
+#endif
