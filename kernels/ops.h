@@ -1,8 +1,8 @@
 /* ops.h: the one interface between a model and the hardware.
  *
- * Pointers in operations are device memory, 16-byte aligned. A `void *` tensor has the back end's precision; the rest
- * are as declared. Tensors are row-major and dense, and every width is a multiple of 8. Arithmetic is fp32, and a
- * result is rounded once, when it is stored. Parameter gradients are fp32 and are always added to.
+ * Pointers in operations are device memory; those to values are 16-byte aligned. A `void *` tensor has the back end's
+ * precision; the rest are as declared. Tensors are row-major and dense, and every width is a multiple of 8. Arithmetic
+ * is fp32, and a result is rounded once, when it is stored. Parameter gradients are fp32 and are always added to.
  *
  * Operations are queued in order and may return before they run. A failure is sticky: later operations do nothing, and
  * the next call that takes an Error reports it. The same call on the same hardware gives the same bits. */

@@ -15,6 +15,7 @@ typedef struct {
     TensorRole role;         /* a matrix starts random and decays, a bias starts at 0 and a gain at 1 */
     int32_t rows, columns;   /* as checkpoints have it; a vector has one column */
     int32_t zero_row;        /* a row that starts at zero, or -1 */
+    bool frozen;             /* no loss reaches it, so the optimizer leaves it alone, weight decay included */
     int64_t offset;          /* in elements */
     int64_t padded_elements; /* with the zero rows that follow it on the device */
 } Tensor;
@@ -40,6 +41,8 @@ static inline int64_t tensor_elements(const Tensor *tensor)
  * matrix. padded_rows * columns is a multiple of 8. */
 int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_t padded_rows, int32_t columns,
                    const char *name_format, ...) __attribute__((format(printf, 6, 7)));
+/* Starts the next tensor on a 256-byte boundary, where library products are fastest. */
+void parameters_align(Parameters *parameters);
 /* Takes the arrays from the arena. */
 void parameters_plan(Parameters *parameters, Arena *arena, bool training);
 /* Once the arena has memory: zeroes the arrays and uploads the chunks. */

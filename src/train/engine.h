@@ -3,8 +3,7 @@
 #ifndef PRETRAIN_TRAIN_ENGINE_H
 #define PRETRAIN_TRAIN_ENGINE_H
 
-#include "config/model_config.h"
-#include "model/parameters.h"
+#include "model/model.h"
 
 typedef struct Engine Engine;
 
@@ -22,10 +21,6 @@ typedef struct {
     int64_t parameters; /* a count, as Hugging Face gives it */
     int64_t state_bytes, activation_bytes;
 } EnginePlan;
-
-typedef struct {
-    Tally mlm, nsp;
-} Losses;
 
 typedef struct {
     Losses losses; /* over the step's micro-batches */
@@ -58,5 +53,8 @@ bool engine_next_report(Engine *engine, StepReport *report, Error *error);
 void engine_evaluate(Engine *engine, const Batch *batch);
 /* Waits, and gives the sums of the evaluations since the last call. */
 bool engine_finish_evaluation(Engine *engine, Losses *losses, Error *error);
+/* Waits, and gives the logits of one slot (batch.h) of the batch last evaluated: vocab_size values for an MLM slot and
+ * two for an NSP slot. */
+bool engine_read_logits(Engine *engine, int64_t slot, float *logits, Error *error);
 
 #endif

@@ -1,0 +1,304 @@
+/* bert.c: BERT's tensors, memory plan, forward pass and backward pass.
+ *
+ * Only the batch's slots reach a loss, so the last layer narrows to them as soon as its attention has mixed the tokens.
+ * Dropout sites: 0 after the embeddings, then three a layer (probabilities, attention output, MLP output). */
+#include "model/bert.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "model/heads.h"
+#include "util/memory.h"
+
+enum { VOCAB_MULTIPLE = 128, SITES_PER_LAYER = 3 };
+
+/* What a layer computes on the way to its output. */
+typedef struct {
+    void *qkv, *context;
+    float *log_sums;
+    void *attention_sum, *product, *activated, *output_sum;
+    NormOutput attended;
+} Intermediates;
+
+typedef struct {
+    Dense qkv, project, expand, contract;
+    Norm attention_norm, output_norm;
+    AttentionOp attention;
+    Intermediates kept;
+    NormOutput output;
+} Layer;
+
+typedef struct {
+    Model model;
+    ModelOptions options;
+    Activation activation;
+    int tables[LOOKUP_COUNT];
+    EmbedOp embed;
+    Norm embedding_norm;
+    Layer *layers;
+    MlmHead mlm;
+    NspHead nsp;
+
+    void *embedding_sum;
+    NormOutput embedded;
+    void *slot_context, *slot_input; /* the last layer's, at the slots */
+
+    /* Gradients in flight. The first two are the residual stream's, at every token and at the slots. */
+    void *d_hidden, *d_slots, *d_context, *d_wide, *spare;
+    float *attention_scratch;
+} Bert;
+
+static int last_layer(const Bert *bert)
+{
+    return bert->options.config.num_hidden_layers - 1;
+}
+
+/* Three tensors to checkpoints and to LAMB, but side by side, so that one product computes them. */
+static Dense create_qkv(Parameters *parameters, int32_t hidden, const char *prefix)
+{
+    static const char *const names[] = {"query", "key", "value"};
+    parameters_align(parameters);
+    const int first = parameters->tensor_count;
+    for (int i = 0; i < 3; i++)
+        parameters_add(parameters, TENSOR_MATRIX, hidden, hidden, hidden, "%s.attention.self.%s.weight", prefix,
+                       names[i]);
+    for (int i = 0; i < 3; i++)
+        parameters_add(parameters, TENSOR_BIAS, hidden, hidden, 1, "%s.attention.self.%s.bias", prefix, names[i]);
+    return (Dense){.weight = first, .bias = first + 3, .inputs = hidden, .outputs = 3 * hidden};
+}
+
+static void create_layer(Layer *layer, Parameters *parameters, const ModelConfig *config, int number)
+{
+    const int32_t hidden = config->hidden_size, wide = config->intermediate_size;
+    char prefix[40];
+    snprintf(prefix, sizeof prefix, "bert.encoder.layer.%d", number);
+    layer->qkv = create_qkv(parameters, hidden, prefix);
+    layer->project = dense_create(parameters, hidden, hidden, prefix, "attention.output.dense");
+    layer->attention_norm =
+        norm_create(parameters, hidden, config->layer_norm_eps, prefix, "attention.output.LayerNorm");
+    layer->expand = dense_create(parameters, hidden, wide, prefix, "intermediate.dense");
+    layer->contract = dense_create(parameters, wide, hidden, prefix, "output.dense");
+    layer->output_norm = norm_create(parameters, hidden, config->layer_norm_eps, prefix, "output.LayerNorm");
+}
+
+static void create_embeddings(Bert *bert, Parameters *parameters)
+{
+    static const char *const names[LOOKUP_COUNT] = {"word", "position", "token_type"};
+    const ModelConfig *config = &bert->options.config;
+    const int32_t rows[LOOKUP_COUNT] = {config->vocab_size, config->max_position_embeddings, config->type_vocab_size};
+    for (int kind = 0; kind < LOOKUP_COUNT; kind++)
+        bert->tables[kind] = parameters_add(parameters, TENSOR_MATRIX, rows[kind],
+                                            (int32_t)round_up(rows[kind], kind == LOOKUP_WORD ? VOCAB_MULTIPLE : 1),
+                                            config->hidden_size, "bert.embeddings.%s_embeddings.weight", names[kind]);
+    parameters->tensors[bert->tables[LOOKUP_WORD]].zero_row = config->pad_token_id;
+    bert->embedding_norm =
+        norm_create(parameters, config->hidden_size, config->layer_norm_eps, "bert.embeddings", "LayerNorm");
+}
+
+static void create_heads(Bert *bert, Parameters *parameters)
+{
+    const ModelConfig *config = &bert->options.config;
+    const int32_t hidden = config->hidden_size, padded_vocab = (int32_t)round_up(config->vocab_size, VOCAB_MULTIPLE);
+    MlmHead *mlm = &bert->mlm;
+    mlm->activation = bert->activation;
+    mlm->transform = dense_create(parameters, hidden, hidden, "cls.predictions", "transform.dense");
+    mlm->norm = norm_create(parameters, hidden, config->layer_norm_eps, "cls.predictions", "transform.LayerNorm");
+    parameters_align(parameters);
+    const int bias =
+        parameters_add(parameters, TENSOR_BIAS, config->vocab_size, padded_vocab, 1, "cls.predictions.bias");
+    mlm->decoder =
+        (Dense){.weight = bert->tables[LOOKUP_WORD], .bias = bias, .inputs = hidden, .outputs = padded_vocab};
+
+    const int first_of_nsp = parameters->tensor_count;
+    bert->nsp.pooler = dense_create(parameters, hidden, hidden, "bert", "pooler.dense");
+    bert->nsp.classifier = dense_create(parameters, hidden, 2, "cls", "seq_relationship");
+    for (int i = first_of_nsp; i < parameters->tensor_count; i++)
+        parameters->tensors[i].frozen = bert->options.capacity.examples_per_row == 0;
+}
+
+/* `rows` is how many go on after the attention. */
+static Intermediates plan_intermediates(const ModelConfig *config, Arena *arena, int64_t tokens, int64_t rows)
+{
+    Intermediates kept;
+    kept.qkv = arena_take_tensor(arena, tokens, 3 * (int64_t)config->hidden_size);
+    kept.context = arena_take_tensor(arena, tokens, config->hidden_size);
+    kept.log_sums = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
+    kept.attention_sum = arena_take_tensor(arena, rows, config->hidden_size);
+    kept.attended = norm_plan(arena, rows, config->hidden_size);
+    kept.product = arena_take_tensor(arena, rows, config->intermediate_size);
+    kept.activated = arena_take_tensor(arena, rows, config->intermediate_size);
+    kept.output_sum = arena_take_tensor(arena, rows, config->hidden_size);
+    return kept;
+}
+
+static void plan(Model *model, Arena *arena)
+{
+    Bert *bert = (Bert *)model;
+    const ModelOptions *options = &bert->options;
+    const ModelConfig *config = &options->config;
+    const int32_t hidden = config->hidden_size;
+    const int64_t tokens = batch_tokens(options->capacity), slots = batch_slots(options->capacity);
+    const int64_t most_rows = max_i64(tokens, slots);
+
+    bert->embedding_sum = arena_take_tensor(arena, tokens, hidden);
+    bert->embedded = norm_plan(arena, most_rows, hidden);
+    const bool layers_share = !options->training || options->recompute;
+    const Intermediates shared =
+        layers_share ? plan_intermediates(config, arena, tokens, most_rows) : (Intermediates){0};
+    for (int i = 0; i <= last_layer(bert); i++) {
+        const int64_t rows = i == last_layer(bert) ? slots : tokens;
+        bert->layers[i].kept = layers_share ? shared : plan_intermediates(config, arena, tokens, rows);
+        /* A layer has read its input for the last time before it writes its output. */
+        bert->layers[i].output = options->training ? norm_plan(arena, rows, hidden) : bert->embedded;
+    }
+    bert->slot_context = arena_take_tensor(arena, slots, hidden);
+    bert->slot_input = arena_take_tensor(arena, slots, hidden);
+    mlm_head_plan(&bert->mlm, arena, options->capacity);
+    nsp_head_plan(&bert->nsp, arena, options->capacity);
+    if (!options->training)
+        return;
+    bert->d_hidden = arena_take_tensor(arena, tokens, hidden);
+    bert->d_slots = arena_take_tensor(arena, slots, hidden);
+    bert->d_context = arena_take_tensor(arena, tokens, hidden);
+    bert->d_wide = arena_take_tensor(arena, most_rows, max_i64(config->intermediate_size, 3 * (int64_t)hidden));
+    bert->spare = arena_take_tensor(arena, most_rows, hidden);
+    bert->attention_scratch = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
+}
+
+static void embeddings_forward(Bert *bert, const Pass *pass)
+{
+    const ModelConfig *config = &bert->options.config;
+    EmbedOp *op = &bert->embed;
+    *op = (EmbedOp){.tokens = batch_tokens(pass->batch.shape), .width = config->hidden_size, .y = bert->embedding_sum};
+    for (int kind = 0; kind < LOOKUP_COUNT; kind++) {
+        op->lookups[kind] = pass->batch.lookups[kind];
+        op->tables[kind] = parameters_weight(pass->parameters, bert->tables[kind]);
+    }
+    pass->backend->ops.embed(pass->backend, op);
+    norm_forward(pass, &bert->embedding_norm, op->tokens, op->y, pass_dropout(pass, config->hidden_dropout_prob, 0),
+                 bert->embedded);
+}
+
+static void embeddings_backward(const Bert *bert, const Pass *pass)
+{
+    norm_backward(pass, &bert->embedding_norm, bert->d_hidden);
+    EmbedGradients gradients = {.d_y = bert->d_hidden};
+    for (int kind = 0; kind < LOOKUP_COUNT; kind++)
+        gradients.d_tables[kind] = parameters_address(pass->parameters, STORE_GRADIENT, bert->tables[kind]);
+    pass->backend->ops.embed_backward(pass->backend, &bert->embed, &gradients);
+}
+
+static void layer_forward(Bert *bert, const Pass *pass, int number)
+{
+    const ModelConfig *config = &bert->options.config;
+    const Batch *batch = &pass->batch;
+    Layer *layer = &bert->layers[number];
+    const Intermediates *kept = &layer->kept;
+    const int site = 1 + SITES_PER_LAYER * number;
+    const void *input = number ? bert->layers[number - 1].output.y : bert->embedded.y, *context = kept->context;
+    Rows rows = {batch_tokens(batch->shape), NULL};
+
+    dense_forward(pass, &layer->qkv, rows.count, input, kept->qkv);
+    layer->attention = (AttentionOp){.rows = batch->shape.rows,
+                                     .seq_len = batch->shape.seq_len,
+                                     .heads = config->num_attention_heads,
+                                     .head_size = config->hidden_size / config->num_attention_heads,
+                                     .qkv = kept->qkv,
+                                     .spans = batch->spans,
+                                     .y = kept->context,
+                                     .log_sums = kept->log_sums,
+                                     .dropout = pass_dropout(pass, config->attention_probs_dropout_prob, site)};
+    pass->backend->ops.attention(pass->backend, &layer->attention);
+    if (number == last_layer(bert)) {
+        rows = (Rows){batch_slots(batch->shape), batch->slot_tokens};
+        pass_gather(pass, rows.count, config->hidden_size, context, rows.tokens, bert->slot_context);
+        pass_gather(pass, rows.count, config->hidden_size, input, rows.tokens, bert->slot_input);
+        context = bert->slot_context;
+        input = bert->slot_input;
+    }
+    dense_norm_forward(pass, &layer->project, &layer->attention_norm, rows, context,
+                       pass_dropout(pass, config->hidden_dropout_prob, site + 1), input, kept->attention_sum,
+                       kept->attended);
+    dense_activation_forward(pass, &layer->expand, bert->activation, rows.count, kept->attended.y, kept->product,
+                             kept->activated);
+    dense_norm_forward(pass, &layer->contract, &layer->output_norm, rows, kept->activated,
+                       pass_dropout(pass, config->hidden_dropout_prob, site + 2), kept->attended.y, kept->output_sum,
+                       layer->output);
+}
+
+/* Leaves the gradient of the layer's input in d_hidden. */
+static void layer_backward(const Bert *bert, const Pass *pass, int number)
+{
+    const Layer *layer = &bert->layers[number];
+    const bool narrow = number == last_layer(bert);
+    void *d_residual = narrow ? bert->d_slots : bert->d_hidden;
+
+    dense_norm_backward(pass, &layer->output_norm, d_residual, bert->spare, bert->d_wide);
+    dense_activation_backward(pass, &layer->expand, bert->d_wide, d_residual, true);
+    dense_norm_backward(pass, &layer->attention_norm, d_residual, bert->spare, narrow ? bert->d_wide : bert->d_context);
+    if (narrow) {
+        const int64_t tokens = batch_tokens(pass->batch.shape);
+        const int32_t hidden = bert->options.config.hidden_size;
+        pass_gather(pass, tokens, hidden, bert->d_wide, pass->batch.token_slots, bert->d_context);
+        pass_gather(pass, tokens, hidden, bert->d_slots, pass->batch.token_slots, bert->d_hidden);
+    }
+    pass->backend->ops.attention_backward(
+        pass->backend, &layer->attention,
+        &(AttentionGradients){bert->d_context, bert->d_wide, bert->attention_scratch});
+    dense_backward(pass, &layer->qkv, bert->d_wide, bert->d_hidden, true);
+}
+
+static void forward(Model *model, const Pass *pass)
+{
+    Bert *bert = (Bert *)model;
+    embeddings_forward(bert, pass);
+    for (int i = 0; i <= last_layer(bert); i++)
+        layer_forward(bert, pass, i);
+    const void *hidden = bert->layers[last_layer(bert)].output.y;
+    mlm_head_forward(pass, &bert->mlm, hidden);
+    nsp_head_forward(pass, &bert->nsp, hidden);
+}
+
+static void backward(Model *model, const Pass *pass)
+{
+    Bert *bert = (Bert *)model;
+    mlm_head_backward(pass, &bert->mlm, bert->spare, bert->d_slots);
+    nsp_head_backward(pass, &bert->nsp, bert->spare, bert->d_slots);
+    for (int i = last_layer(bert); i >= 0; i--) {
+        if (bert->options.recompute && i != last_layer(bert))
+            layer_forward(bert, pass, i);
+        layer_backward(bert, pass, i);
+    }
+    embeddings_backward(bert, pass);
+}
+
+static const void *logits(const Model *model, const Pass *pass, int64_t slot, int32_t *classes)
+{
+    const Bert *bert = (const Bert *)model;
+    const int64_t nsp_slot = slot - batch_mlm_slots(pass->batch.shape);
+    *classes = nsp_slot < 0 ? bert->options.config.vocab_size : 2;
+    return nsp_slot < 0 ? pass_row(pass, bert->mlm.logits, slot, bert->mlm.decoder.outputs)
+                        : pass_row(pass, bert->nsp.logits, nsp_slot, bert->nsp.classifier.outputs);
+}
+
+static void destroy(Model *model)
+{
+    Bert *bert = (Bert *)model;
+    free(bert->layers);
+    free(bert);
+}
+
+Model *bert_create(const ModelOptions *options, Parameters *parameters)
+{
+    const ModelConfig *config = &options->config;
+    Bert *bert = memory_allocate(1, sizeof *bert);
+    bert->model = (Model){plan, forward, backward, logits, destroy};
+    bert->options = *options;
+    bert->activation = config->hidden_act == HIDDEN_ACT_GELU ? ACTIVATION_GELU_ERF : ACTIVATION_GELU_TANH;
+    bert->layers = memory_allocate(config->num_hidden_layers, sizeof *bert->layers);
+    create_embeddings(bert, parameters);
+    for (int i = 0; i < config->num_hidden_layers; i++)
+        create_layer(&bert->layers[i], parameters, config, i);
+    create_heads(bert, parameters);
+    return &bert->model;
+}

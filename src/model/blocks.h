@@ -1,0 +1,68 @@
+/* blocks.h: the parts that encoders are built from. Each ties operations to parameters, and remembers its last forward
+ * call, so that its backward call needs only the gradients. */
+#ifndef PRETRAIN_MODEL_BLOCKS_H
+#define PRETRAIN_MODEL_BLOCKS_H
+
+#include "model/model.h"
+
+/* A matrix product. Its bias is added by whatever follows it: an activation, a norm, or nothing but the product. */
+typedef struct {
+    int weight, bias; /* tensor numbers */
+    int32_t inputs, outputs;
+    LinearOp linear;
+    ActivationOp activation;
+} Dense;
+
+/* A layernorm, with the bias, dropout and residual before it. */
+typedef struct {
+    int gamma, beta; /* tensor numbers */
+    const Dense *source;
+    NormOp op;
+} Norm;
+
+/* What a norm writes: [rows, width], [rows] and [rows]. */
+typedef struct {
+    void *y;
+    float *mean, *rstd;
+} NormOutput;
+
+/* The rows that a part runs on: every token, or only those that a loss reads. */
+typedef struct {
+    int64_t count;
+    const int32_t *tokens; /* NULL for every token */
+} Rows;
+
+/* Add tensors named PREFIX.NAME.weight and .bias. The outputs are padded to a multiple of 8. */
+Dense dense_create(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix, const char *name);
+Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name);
+NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width);
+
+/* Off unless the pass is a training one. */
+Dropout pass_dropout(const Pass *pass, double probability, int site);
+void pass_gather(const Pass *pass, int64_t rows, int32_t width, const void *x, const int32_t *indices, void *y);
+/* The address of row `row` of a tensor. */
+void *pass_row(const Pass *pass, const void *tensor, int64_t row, int32_t width);
+
+/* y = x W^T + b. Backward sets d_x, or adds to it. */
+void dense_forward(const Pass *pass, Dense *dense, int64_t rows, const void *x, void *y);
+void dense_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x);
+
+/* product = x W^T and y = activation(product + b). Backward spoils d_y. */
+void dense_activation_forward(const Pass *pass, Dense *dense, Activation activation, int64_t rows, const void *x,
+                              void *product, void *y);
+void dense_activation_backward(const Pass *pass, const Dense *dense, void *d_y, void *d_x, bool add_to_d_x);
+
+/* sum = residual + dropout(x W^T + b) and y = layernorm(sum). Backward turns d_y into the residual's gradient and sets
+ * d_x; `spare` is as large as d_y. */
+void dense_norm_forward(const Pass *pass, Dense *dense, Norm *norm, Rows rows, const void *x, Dropout dropout,
+                        const void *residual, void *sum, NormOutput output);
+void dense_norm_backward(const Pass *pass, const Norm *norm, void *d_y, void *spare, void *d_x);
+
+/* y = dropout(layernorm(x)). Backward turns d_y into the gradient of x. */
+void norm_forward(const Pass *pass, Norm *norm, int64_t rows, void *x, Dropout dropout, NormOutput output);
+void norm_backward(const Pass *pass, const Norm *norm, void *d_y);
+
+/* Scores the output of dense_forward. A training pass overwrites it with its gradient. */
+void dense_loss(const Pass *pass, const Dense *dense, const int32_t *labels, const float *weight, Tally *tally);
+
+#endif

@@ -1,0 +1,46 @@
+/* model.h: what the training loop needs of an encoder. Each architecture is written once, against kernels/ops.h. */
+#ifndef PRETRAIN_MODEL_MODEL_H
+#define PRETRAIN_MODEL_MODEL_H
+
+#include "config/model_config.h"
+#include "model/parameters.h"
+
+typedef struct {
+    ModelConfig config;
+    BatchShape capacity;
+    bool training, recompute;
+} ModelOptions;
+
+typedef struct {
+    Tally mlm, nsp;
+} Losses;
+
+/* One trip of a micro-batch through the model. The batch, `loss_scale` and `losses` are in device memory. */
+typedef struct {
+    Backend *backend;
+    const Parameters *parameters;
+    Batch batch;
+    bool training; /* dropout is on, and the forward pass leaves the logits' gradients for the backward one */
+    uint64_t dropout_key;
+    const float *loss_scale;
+    Losses *losses;
+} Pass;
+
+typedef struct Model Model;
+
+/* The first member of each architecture's own state. */
+struct Model {
+    /* Takes the activations from the arena. */
+    void (*plan)(Model *model, Arena *arena);
+    void (*forward)(Model *model, const Pass *pass);
+    /* Follows a training forward pass of the same batch. */
+    void (*backward)(Model *model, const Pass *pass);
+    /* Where an evaluating pass leaves a slot's logits, and how many there are. */
+    const void *(*logits)(const Model *model, const Pass *pass, int64_t slot, int32_t *classes);
+    void (*destroy)(Model *model);
+};
+
+/* Adds the model's tensors to `parameters`. */
+Model *model_create(const ModelOptions *options, Parameters *parameters);
+
+#endif

@@ -1,0 +1,181 @@
+/* parameters.c: the table of tensors, their place on the device and their initial values. */
+#include "model/parameters.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "util/memory.h"
+#include "util/pool.h"
+
+enum { DRAWS_PER_TASK = 1 << 16 };
+
+int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_t padded_rows, int32_t columns,
+                   const char *name_format, ...)
+{
+    Tensor tensor = {.role = role,
+                     .rows = rows,
+                     .columns = columns,
+                     .zero_row = -1,
+                     .offset = parameters->elements,
+                     .padded_elements = (int64_t)padded_rows * columns};
+    assert(tensor.padded_elements % 8 == 0);
+    va_list arguments;
+    va_start(arguments, name_format);
+    vsnprintf(tensor.name, sizeof tensor.name, name_format, arguments);
+    va_end(arguments);
+
+    parameters->tensors = memory_resize(parameters->tensors, parameters->tensor_count + 1, sizeof tensor);
+    parameters->tensors[parameters->tensor_count] = tensor;
+    parameters->elements += tensor.padded_elements;
+    return parameters->tensor_count++;
+}
+
+void parameters_align(Parameters *parameters)
+{
+    parameters->elements = round_up(parameters->elements, 128);
+}
+
+static int32_t tensor_chunks(const Tensor *tensor)
+{
+    return tensor->frozen ? 0 : (int32_t)divide_up(tensor->padded_elements, UPDATE_CHUNK_ELEMENTS);
+}
+
+void parameters_plan(Parameters *parameters, Arena *arena, bool training)
+{
+    for (int store = 0; store < (training ? STORE_COUNT : STORE_MASTER + 1); store++)
+        parameters->stores[store] = arena_take(arena, parameters->elements, sizeof(float));
+    parameters->weights = arena->precision == PRECISION_FP32 ? parameters->stores[STORE_MASTER]
+                                                             : arena_take_tensor(arena, parameters->elements, 1);
+    parameters->chunk_count = 0;
+    for (int i = 0; i < parameters->tensor_count; i++)
+        parameters->chunk_count += tensor_chunks(&parameters->tensors[i]);
+    parameters->chunks = arena_take(arena, parameters->chunk_count, sizeof(UpdateChunk));
+}
+
+static void upload_chunks(const Parameters *parameters)
+{
+    UpdateChunk *chunks = memory_allocate(parameters->chunk_count, sizeof *chunks);
+    int32_t count = 0;
+    for (int i = 0; i < parameters->tensor_count; i++) {
+        const Tensor *tensor = &parameters->tensors[i];
+        const int32_t first = count, end = first + tensor_chunks(tensor);
+        for (int64_t start = 0; count < end; start += UPDATE_CHUNK_ELEMENTS)
+            chunks[count++] =
+                (UpdateChunk){.offset = tensor->offset + start,
+                              .count = (int32_t)min_i64(tensor->padded_elements - start, UPDATE_CHUNK_ELEMENTS),
+                              .decays = tensor->role == TENSOR_MATRIX,
+                              .first_chunk = first,
+                              .end_chunk = end};
+    }
+    Backend *backend = parameters->backend;
+    backend->runtime.upload(backend, parameters->chunks, chunks, count * (int64_t)sizeof *chunks);
+    free(chunks);
+}
+
+void parameters_attach(Parameters *parameters, Backend *backend)
+{
+    parameters->backend = backend;
+    for (int store = 0; store < STORE_COUNT; store++)
+        if (parameters->stores[store])
+            backend->runtime.zero(backend, parameters->stores[store], parameters->elements * (int64_t)sizeof(float));
+    if (backend->precision != PRECISION_FP32)
+        backend->runtime.zero(backend, parameters->weights, parameters->elements * precision_bytes(backend->precision));
+    upload_chunks(parameters);
+}
+
+void parameters_free(Parameters *parameters)
+{
+    free(parameters->tensors);
+    *parameters = (Parameters){0};
+}
+
+int64_t parameters_count(const Parameters *parameters)
+{
+    int64_t count = 0;
+    for (int i = 0; i < parameters->tensor_count; i++)
+        count += tensor_elements(&parameters->tensors[i]);
+    return count;
+}
+
+typedef struct {
+    float *values; /* with room for a multiple of four */
+    int64_t count;
+    uint64_t key, name_hash;
+    float deviation;
+} Draw;
+
+/* Box and Muller's transform: four normal values a Philox call. */
+static void draw_normals(void *context, int64_t task, int thread)
+{
+    (void)thread;
+    const Draw *draw = context;
+    const int64_t end = min_i64((task + 1) * DRAWS_PER_TASK, draw->count);
+    for (int64_t i = task * DRAWS_PER_TASK; i < end; i += 4) {
+        const RandomBlock block = random_block(draw->key, (uint32_t)(i / 4), (uint32_t)(i / 4 >> 32),
+                                               (uint32_t)draw->name_hash, (uint32_t)(draw->name_hash >> 32));
+        for (int j = 0; j < 4; j += 2) {
+            const float radius = draw->deviation * sqrtf(-2 * logf((float)((block.word[j] >> 8) + 1) * 0x1p-24f));
+            const float angle = (float)(block.word[j + 1] >> 8) * (float)(2 * M_PI * 0x1p-24);
+            draw->values[i + j] = radius * cosf(angle);
+            draw->values[i + j + 1] = radius * sinf(angle);
+        }
+    }
+}
+
+void parameters_randomize(const Parameters *parameters, uint64_t seed, double deviation, int threads)
+{
+    Pool *pool = pool_create(threads);
+    for (int i = 0; i < parameters->tensor_count; i++) {
+        const Tensor *tensor = &parameters->tensors[i];
+        const int64_t count = tensor_elements(tensor);
+        float *values = memory_allocate(round_up(count, 4), sizeof *values);
+        if (tensor->role == TENSOR_MATRIX) {
+            Draw draw = {values, count, random_key(seed, RANDOM_WEIGHTS), XXH64(tensor->name, strlen(tensor->name), 0),
+                         (float)deviation};
+            pool_run(pool, divide_up(count, DRAWS_PER_TASK), draw_normals, &draw);
+        }
+        for (int64_t j = 0; tensor->role == TENSOR_GAIN && j < count; j++)
+            values[j] = 1;
+        if (tensor->zero_row >= 0)
+            memset(values + (int64_t)tensor->zero_row * tensor->columns, 0, (size_t)tensor->columns * sizeof *values);
+        parameters_write(parameters, STORE_MASTER, tensor, values);
+        free(values);
+    }
+    pool_destroy(pool);
+}
+
+bool parameters_read(const Parameters *parameters, Store store, const Tensor *tensor, float *values, Error *error)
+{
+    Backend *backend = parameters->backend;
+    return backend->runtime.download(backend, values, parameters->stores[store] + tensor->offset,
+                                     tensor_elements(tensor) * (int64_t)sizeof *values, error);
+}
+
+static void *weight_address(const Parameters *parameters, const Tensor *tensor)
+{
+    return (char *)parameters->weights + tensor->offset * precision_bytes(parameters->backend->precision);
+}
+
+void parameters_write(const Parameters *parameters, Store store, const Tensor *tensor, const float *values)
+{
+    Backend *backend = parameters->backend;
+    float *address = parameters->stores[store] + tensor->offset;
+    backend->runtime.upload(backend, address, values, tensor_elements(tensor) * (int64_t)sizeof *values);
+    if (store == STORE_MASTER && backend->precision != PRECISION_FP32)
+        backend->ops.convert(backend, weight_address(parameters, tensor), address, tensor->padded_elements);
+}
+
+float *parameters_address(const Parameters *parameters, Store store, int number)
+{
+    return parameters->stores[store] + parameters->tensors[number].offset;
+}
+
+void *parameters_weight(const Parameters *parameters, int number)
+{
+    return weight_address(parameters, &parameters->tensors[number]);
+}

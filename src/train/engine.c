@@ -1,0 +1,235 @@
+/* engine.c: one allocation holds everything, and each kind and shape of pass is a graph that is recorded once. */
+#include "train/engine.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/half.h"
+#include "util/memory.h"
+
+/* The scalars that graphs read and write, in device memory. */
+typedef struct {
+    StepReport report;
+    Losses evaluation;
+    float learning_rate;
+} DeviceState;
+
+_Static_assert(sizeof(StepReport) <= OPS_MAX_FETCH_BYTES, "a report is one fetch");
+
+typedef struct {
+    BatchShape shape;
+    bool training;
+    Graph *graph;
+} RecordedPass;
+
+struct Engine {
+    Backend *backend;
+    EngineOptions options;
+    Parameters parameters;
+    Model *model;
+    void *memory, *batch_block;
+    DeviceState *state;
+    Pass pass; /* the latest */
+    RecordedPass *recorded;
+    int recorded_count;
+    Graph *update_graph;
+};
+
+static Engine *describe(const EngineOptions *options)
+{
+    Engine *engine = memory_allocate(1, sizeof *engine);
+    engine->options = *options;
+    const ModelOptions model = {options->model, options->capacity, options->training, options->recompute};
+    engine->model = model_create(&model, &engine->parameters);
+    return engine;
+}
+
+static EnginePlan place(Engine *engine, void *memory, Precision precision)
+{
+    Arena arena = {.memory = memory, .precision = precision};
+    parameters_plan(&engine->parameters, &arena, engine->options.training);
+    engine->state = arena_take(&arena, 1, sizeof *engine->state);
+    const int64_t state_bytes = arena.used_bytes;
+    engine->batch_block = arena_take(&arena, batch_size_bytes(engine->options.capacity), 1);
+    engine->model->plan(engine->model, &arena);
+    return (EnginePlan){parameters_count(&engine->parameters), state_bytes, arena.used_bytes - state_bytes};
+}
+
+EnginePlan engine_plan(const EngineOptions *options, Precision precision)
+{
+    Engine *engine = describe(options);
+    const EnginePlan plan = place(engine, NULL, precision);
+    engine_destroy(engine);
+    return plan;
+}
+
+/* A token's gradient shrinks as the batch grows, so a scale in proportion to the batch starts every run at about the
+ * same distance from overflow, and no early steps are skipped to find it. */
+static float first_loss_scale(const Engine *engine)
+{
+    if (engine->backend->precision != PRECISION_FP16)
+        return 1;
+    const int64_t tokens = (int64_t)engine->options.batch_size * engine->options.capacity.seq_len;
+    int64_t scale = 2;
+    while (scale < tokens && scale < LOSS_SCALE_MAX)
+        scale *= 2;
+    return (float)scale;
+}
+
+Engine *engine_create(Backend *backend, const EngineOptions *options, Error *error)
+{
+    Engine *engine = describe(options);
+    engine->backend = backend;
+    const EnginePlan plan = place(engine, NULL, backend->precision);
+    engine->memory = backend->runtime.allocate(backend, plan.state_bytes + plan.activation_bytes, error);
+    if (!engine->memory) {
+        engine_destroy(engine);
+        return NULL;
+    }
+    place(engine, engine->memory, backend->precision);
+    parameters_attach(&engine->parameters, backend);
+    backend->runtime.zero(backend, engine->state, sizeof *engine->state);
+    engine_write_scaler(engine, &(Scaler){0});
+    return engine;
+}
+
+void engine_destroy(Engine *engine)
+{
+    if (!engine)
+        return;
+    if (engine->memory)
+        engine->backend->runtime.release(engine->backend, engine->memory);
+    engine->model->destroy(engine->model);
+    parameters_free(&engine->parameters);
+    free(engine->recorded);
+    free(engine);
+}
+
+const Parameters *engine_parameters(const Engine *engine)
+{
+    return &engine->parameters;
+}
+
+bool engine_read_scaler(Engine *engine, Scaler *scaler, Error *error)
+{
+    Backend *backend = engine->backend;
+    return backend->runtime.download(backend, scaler, &engine->state->report.scaler, sizeof *scaler, error);
+}
+
+void engine_write_scaler(Engine *engine, const Scaler *scaler)
+{
+    Backend *backend = engine->backend;
+    Scaler adapted = *scaler;
+    /* Only a scale that is moving has steps at it or skips behind it, so this tells a saved fp16 scale of 1. */
+    const bool was_dynamic = scaler->loss_scale > 1 || scaler->steps_at_scale || scaler->skipped_updates;
+    if (backend->precision != PRECISION_FP16 || !was_dynamic) {
+        adapted.loss_scale = first_loss_scale(engine);
+        adapted.steps_at_scale = 0;
+    }
+    backend->runtime.upload(backend, &engine->state->report.scaler, &adapted, sizeof adapted);
+}
+
+static void record_pass(void *context)
+{
+    Engine *engine = context;
+    engine->model->forward(engine->model, &engine->pass);
+    if (engine->pass.training)
+        engine->model->backward(engine->model, &engine->pass);
+}
+
+static Graph **pass_graph(Engine *engine, BatchShape shape, bool training)
+{
+    for (int i = 0; i < engine->recorded_count; i++)
+        if (engine->recorded[i].training == training && memcmp(&engine->recorded[i].shape, &shape, sizeof shape) == 0)
+            return &engine->recorded[i].graph;
+    engine->recorded = memory_resize(engine->recorded, engine->recorded_count + 1, sizeof *engine->recorded);
+    engine->recorded[engine->recorded_count] = (RecordedPass){shape, training, NULL};
+    return &engine->recorded[engine->recorded_count++].graph;
+}
+
+static void run_pass(Engine *engine, const Batch *batch, bool training)
+{
+    Backend *backend = engine->backend;
+    const BatchShape shape = batch->shape;
+    assert(batch_tokens(shape) <= batch_tokens(engine->options.capacity) &&
+           batch_mlm_slots(shape) <= batch_mlm_slots(engine->options.capacity) &&
+           batch_nsp_slots(shape) <= batch_nsp_slots(engine->options.capacity));
+    engine->pass = (Pass){.backend = backend,
+                          .parameters = &engine->parameters,
+                          .batch = batch_view(engine->batch_block, shape),
+                          .training = training,
+                          .dropout_key = random_key(engine->options.seed, RANDOM_DROPOUT),
+                          .loss_scale = &engine->state->report.scaler.loss_scale,
+                          .losses = training ? &engine->state->report.losses : &engine->state->evaluation};
+    backend->runtime.upload(backend, engine->batch_block, batch->header, batch_size_bytes(shape));
+    backend->runtime.replay(backend, pass_graph(engine, shape, training), record_pass, engine);
+}
+
+void engine_accumulate(Engine *engine, const Batch *batch)
+{
+    assert(engine->options.training);
+    run_pass(engine, batch, true);
+}
+
+static void record_update(void *context)
+{
+    Engine *engine = context;
+    const Parameters *parameters = &engine->parameters;
+    const UpdateOp op = {.settings = engine->options.optimizer,
+                         .chunk_count = parameters->chunk_count,
+                         .chunks = parameters->chunks,
+                         .master = parameters->stores[STORE_MASTER],
+                         .gradients = parameters->stores[STORE_GRADIENT],
+                         .first_moments = parameters->stores[STORE_FIRST_MOMENT],
+                         .second_moments = parameters->stores[STORE_SECOND_MOMENT],
+                         .weights = engine->backend->precision == PRECISION_FP32 ? NULL : parameters->weights,
+                         .learning_rate = &engine->state->learning_rate,
+                         .scaler = &engine->state->report.scaler,
+                         .decision = &engine->state->report.decision};
+    engine->backend->ops.update(engine->backend, &op);
+}
+
+void engine_update(Engine *engine, double learning_rate)
+{
+    Backend *backend = engine->backend;
+    DeviceState *state = engine->state;
+    const float rate = (float)learning_rate;
+    backend->runtime.upload(backend, &state->learning_rate, &rate, sizeof rate);
+    backend->runtime.replay(backend, &engine->update_graph, record_update, engine);
+    backend->runtime.fetch_begin(backend, &state->report, sizeof state->report);
+    backend->runtime.zero(backend, &state->report.losses, sizeof state->report.losses);
+}
+
+bool engine_next_report(Engine *engine, StepReport *report, Error *error)
+{
+    return engine->backend->runtime.fetch_end(engine->backend, report, sizeof *report, error);
+}
+
+void engine_evaluate(Engine *engine, const Batch *batch)
+{
+    run_pass(engine, batch, false);
+}
+
+bool engine_finish_evaluation(Engine *engine, Losses *losses, Error *error)
+{
+    Backend *backend = engine->backend;
+    const bool ok = backend->runtime.download(backend, losses, &engine->state->evaluation, sizeof *losses, error);
+    backend->runtime.zero(backend, &engine->state->evaluation, sizeof *losses);
+    return ok;
+}
+
+bool engine_read_logits(Engine *engine, int64_t slot, float *logits, Error *error)
+{
+    Backend *backend = engine->backend;
+    int32_t classes = 0;
+    const void *address = engine->model->logits(engine->model, &engine->pass, slot, &classes);
+    if (backend->precision == PRECISION_FP32)
+        return backend->runtime.download(backend, logits, address, classes * (int64_t)sizeof *logits, error);
+    uint16_t *halves = memory_allocate(classes, sizeof *halves);
+    const bool ok = backend->runtime.download(backend, halves, address, classes * (int64_t)sizeof *halves, error);
+    for (int32_t i = 0; i < classes; i++)
+        logits[i] = backend->precision == PRECISION_BF16 ? bf16_to_float(halves[i]) : fp16_to_float(halves[i]);
+    free(halves);
+    return ok;
+}
