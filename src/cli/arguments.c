@@ -1,0 +1,165 @@
+/* arguments.c: flags, operands and --help. */
+#include "cli/arguments.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/keys.h"
+
+enum { HELP_INDENT = 28, HELP_WIDTH = 100 };
+
+static bool takes_config_file(const Arguments *arguments)
+{
+    return arguments->config && !arguments->keys;
+}
+
+static const Option *find_option(const Arguments *arguments, const char *name)
+{
+    for (const Option *option = arguments->options; option && option->name; option++)
+        if (suggest_same_name(name, option->name))
+            return option;
+    return NULL;
+}
+
+static bool takes_key(const Arguments *arguments, const Key *key)
+{
+    if (!key || !arguments->config || find_option(arguments, key->name))
+        return false;
+    for (const char *word = arguments->keys; word && *word; word += strspn(word, " ")) {
+        const size_t length = strcspn(word, " ");
+        if (length == strlen(key->name) && strncmp(word, key->name, length) == 0)
+            return true;
+        word += length;
+    }
+    return !arguments->keys;
+}
+
+static void print_flag(const char *name, const char *value, const char *help)
+{
+    int column = printf("  --%s %s", name, value);
+    for (const char *word = help; *word; word += strspn(word, " ")) {
+        const int length = (int)strcspn(word, " ");
+        if (column + 1 + length > HELP_WIDTH || (word == help && column >= HELP_INDENT)) {
+            putchar('\n');
+            column = 0;
+        }
+        column += printf("%*s%.*s", (int)max_i64(1, HELP_INDENT - column), "", length, word);
+        word += length;
+    }
+    putchar('\n');
+}
+
+static void print_described_flag(const char *name, const char *value, const char *help, const ValueSpec *spec)
+{
+    char text[2 * VALUE_TEXT_BYTES];
+    snprintf(text, sizeof text, "%s One of %s.", help, spec->words ? value_describe(spec).text : "");
+    const bool lists_words = spec->type == VALUE_CHOICE || spec->type == VALUE_DEVICE;
+    print_flag(name, value, lists_words ? text : help);
+}
+
+static void print_help(const Arguments *arguments)
+{
+    printf("usage: pretrain %s\n\n%s\n", arguments->usage, arguments->summary);
+    if (arguments->examples)
+        printf("\nExamples:\n%s", arguments->examples);
+    printf("\nFlags:\n");
+    if (takes_config_file(arguments))
+        print_flag("config", "FILE",
+                   "A file of `key = value` lines, a config.json, or a preset such as bert_tiny.cfg. Every key is "
+                   "also a flag, and flags win.");
+    for (const Option *option = arguments->options; option && option->name; option++)
+        print_described_flag(option->name, option->value_name ? option->value_name : "", option->help, &option->spec);
+    const char *group = "";
+    for (const Key *key = config_keys; key->name; key++) {
+        if (!takes_key(arguments, key))
+            continue;
+        if (!arguments->keys && strcmp(group, key->group) != 0)
+            printf("\nKeys of the %s, with their defaults:\n", key->group);
+        group = key->group;
+        print_described_flag(key->name, *key->default_text ? key->default_text : "PATH", key->help, &key->spec);
+    }
+}
+
+static bool unknown_flag(const Arguments *arguments, const char *name, Error *error)
+{
+    Suggestion suggestion = {.typed = name};
+    if (takes_config_file(arguments))
+        suggest_offer(&suggestion, "config");
+    for (const Option *option = arguments->options; option && option->name; option++)
+        suggest_offer(&suggestion, option->name);
+    for (const Key *key = config_keys; key->name; key++)
+        if (takes_key(arguments, key))
+            suggest_offer(&suggestion, key->name);
+    if (takes_key(arguments, key_find_foreign(name)))
+        suggestion.best = key_find_foreign(name)->name;
+    if (suggestion.best)
+        return error_set(error, ERROR_INPUT, "unknown flag --%s; did you mean --%s?", name, suggestion.best);
+    return error_set(error, ERROR_INPUT, "unknown flag --%s; --help lists the flags of this command", name);
+}
+
+/* Reads the flag at argv[*at], and moves on past its value. */
+static bool parse_flag(const Arguments *arguments, int argc, char **argv, int *at, Error *error)
+{
+    const char *flag = argv[*at] + strspn(argv[*at], "-"), *equals = strchr(flag, '=');
+    char name[80];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(flag, "="), flag);
+    const Option *option = find_option(arguments, name);
+    const Key *key = takes_key(arguments, key_find(name)) ? key_find(name) : NULL;
+    if (!option && !key && !(takes_config_file(arguments) && suggest_same_name(name, "config")))
+        return unknown_flag(arguments, name, error);
+
+    const char *text = equals ? equals + 1 : NULL;
+    const bool is_switch = option && !option->value_name;
+    if (!text && !is_switch && *at + 1 < argc && strncmp(argv[*at + 1], "--", 2) != 0)
+        text = argv[++*at];
+    if (!text && (is_switch || (key && key->spec.type == VALUE_BOOLEAN)))
+        text = "true";
+    if (!text)
+        return error_set(error, ERROR_INPUT, "--%s needs a value; write --%s VALUE", name, name);
+
+    if (!option && !key)
+        return config_load(arguments->config, text, error);
+    if (option && option->text)
+        *option->text = text;
+    else if (!(option ? value_parse(&option->spec, text, option->value, error)
+                      : key_set(key, arguments->config, text, SOURCE_FLAG, error))) {
+        error_prefix(error, "--%s", name);
+        return false;
+    }
+    return true;
+}
+
+bool arguments_parse(Arguments *arguments, int argc, char **argv, Error *error)
+{
+    for (int at = 1; at < argc && strcmp(argv[at], "--") != 0; at++) {
+        if (strcmp(argv[at], "--help") == 0 || strcmp(argv[at], "-h") == 0) {
+            print_help(arguments);
+            exit(EXIT_SUCCESS);
+        }
+    }
+    if (arguments->config)
+        *arguments->config = config_defaults();
+    arguments->operands = argv + 1;
+    arguments->operand_count = 0;
+    bool flags_ended = false;
+    for (int at = 1; at < argc; at++) {
+        if (!flags_ended && strcmp(argv[at], "--") == 0) {
+            flags_ended = true;
+        } else if (!flags_ended && argv[at][0] == '-' && argv[at][1]) {
+            if (!parse_flag(arguments, argc, argv, &at, error))
+                return false;
+        } else if (arguments->takes_operands) {
+            arguments->operands[arguments->operand_count++] = argv[at];
+        } else {
+            return error_set(error, ERROR_INPUT, "\"%s\" belongs to no flag; usage: pretrain %s", argv[at],
+                             arguments->usage);
+        }
+    }
+    return true;
+}
+
+bool arguments_missing(const Arguments *arguments, const char *what, Error *error)
+{
+    return error_set(error, ERROR_INPUT, "%s is missing; usage: pretrain %s", what, arguments->usage);
+}

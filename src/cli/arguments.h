@@ -1,0 +1,58 @@
+/* arguments.h: the command-line parser that all commands share.
+ *
+ * A flag is `--name value` or `--name=value`, with `-` or `_`. Anything else is an operand, as are `-` and all that
+ * follows `--`.
+ *
+ *     bool json = false;
+ *     const Option options[] = {OPTION_SWITCH("json", &json, "Print JSON."), {0}};
+ *     Arguments arguments = {.usage = "eval --model DIR", .summary = "Scores a model.", .options = options};
+ *     if (!arguments_parse(&arguments, argc, argv, error))
+ *         return false;
+ */
+#ifndef PRETRAIN_CLI_ARGUMENTS_H
+#define PRETRAIN_CLI_ARGUMENTS_H
+
+#include "config/config.h"
+
+typedef struct {
+    const char *name;       /* without the dashes */
+    const char *value_name; /* for --help; NULL for a switch */
+    const char *help;
+    ValueSpec spec;
+    void *value;       /* what `spec` stores; left as it is when the flag is absent */
+    const char **text; /* instead of `value`: takes the argument itself */
+} Option;
+
+/* clang-format off */
+#define OPTION_SWITCH(name, bool_pointer, help) {name, NULL, help, {VALUE_BOOLEAN, 0, 0, NULL}, bool_pointer, NULL}
+#define OPTION_TEXT(name, value_name, text_pointer, help) {name, value_name, help, {0}, NULL, text_pointer}
+#define OPTION_INT(name, int_pointer, least, most, help) \
+    {name, "N", help, {VALUE_INT, least, most, NULL}, int_pointer, NULL}
+#define OPTION_REAL(name, double_pointer, least, most, help) \
+    {name, "X", help, {VALUE_REAL, least, most, NULL}, double_pointer, NULL}
+#define OPTION_CHOICE(name, enum_pointer, words, help) \
+    {name, "WORD", help, {VALUE_CHOICE, 0, 0, words}, enum_pointer, NULL}
+/* clang-format on */
+
+typedef struct {
+    const char *usage;     /* what follows "pretrain " */
+    const char *summary;   /* whole sentences */
+    const char *examples;  /* lines, each indented by two spaces and ended by a newline; or NULL */
+    const Option *options; /* NULL, or ended by {0}. An option hides a key of the same name */
+    /* If not NULL, it is filled with the defaults, then with --config's file, then with keys given as flags. */
+    Config *config;
+    const char *keys; /* "vocab threads" takes only those keys as flags, and no --config; NULL takes all */
+    bool takes_operands;
+
+    /* The result. The operands are moved to the front of argv, after the command's name. */
+    char **operands;
+    int operand_count;
+} Arguments;
+
+/* For --help or -h, prints the help and exits. */
+bool arguments_parse(Arguments *arguments, int argc, char **argv, Error *error);
+
+/* Is false, with an error that says what is missing and shows the usage. */
+bool arguments_missing(const Arguments *arguments, const char *what, Error *error);
+
+#endif

@@ -1,0 +1,12 @@
+/* commands.h: a function for each command. argv[0] is the command's name; main prints the error and exits. */
+#ifndef PRETRAIN_CLI_COMMANDS_H
+#define PRETRAIN_CLI_COMMANDS_H
+
+#include "util/error.h"
+
+/* A line for each command, for --help. The caller frees it. */
+char *commands_describe(void);
+
+bool command_version(int argc, char **argv, Error *error);
+
+#endif

@@ -1,0 +1,76 @@
+/* main.c: finds the command, runs it, and turns its error into a message and an exit status. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "config/suggest.h"
+#include "util/base.h"
+#include "util/memory.h"
+
+typedef struct {
+    const char *name;
+    bool (*run)(int argc, char **argv, Error *error);
+    const char *summary;
+} Command;
+
+static const Command commands[] = {
+    {"version", command_version, "names this build, its CUDA version and its GPU targets"},
+};
+
+char *commands_describe(void)
+{
+    char *text = memory_format("Commands (each has its own --help):");
+    for (int i = 0; i < COUNT_OF(commands); i++) {
+        char *longer = memory_format("%s\n  %-10s %s", text, commands[i].name, commands[i].summary);
+        free(text);
+        text = longer;
+    }
+    return text;
+}
+
+static bool run_command(const char *name, int argc, char **argv, Error *error)
+{
+    Suggestion suggestion = {.typed = name};
+    for (int i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(name, commands[i].name) == 0)
+            return commands[i].run(argc, argv, error);
+        suggest_offer(&suggestion, commands[i].name);
+    }
+    if (suggestion.best)
+        return error_set(error, ERROR_INPUT, "unknown command \"%s\"; did you mean `pretrain %s`?", name,
+                         suggestion.best);
+    if (strstr(name, ".cfg") || strstr(name, ".json"))
+        return error_set(error, ERROR_INPUT, "unknown command \"%s\"; did you mean `pretrain --config %s`?", name,
+                         name);
+    return error_set(error, ERROR_INPUT, "unknown command \"%s\"; `pretrain --help` lists the commands", name);
+}
+
+static bool dispatch(int argc, char **argv, Error *error)
+{
+    if (argc < 2)
+        return error_set(error, ERROR_INPUT,
+                         "nothing to do; try `pretrain --config bert_tiny.cfg`, or see `pretrain --help`");
+    if (strcmp(argv[1], "--version") == 0)
+        return run_command("version", argc - 1, argv + 1, error);
+    if (strcmp(argv[1], "help") == 0) {
+        char *help[] = {argc > 2 ? argv[2] : "train", "--help", NULL};
+        return run_command(help[0], 2, help, error);
+    }
+    if (argv[1][0] == '-')
+        return run_command("train", argc, argv, error);
+    return run_command(argv[1], argc - 1, argv + 1, error);
+}
+
+int main(int argc, char **argv)
+{
+    Error error = {0};
+    bool ok = dispatch(argc, argv, &error);
+    if (ok && (fflush(stdout) != 0 || ferror(stdout)))
+        ok = error_set(&error, ERROR_SYSTEM, "cannot write to standard output: %s", strerror(errno));
+    if (ok)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "error: %s\n", error.message);
+    return error.kind == ERROR_NONE ? ERROR_SYSTEM : (int)error.kind;
+}

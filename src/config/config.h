@@ -1,0 +1,71 @@
+/* config.h: the settings of a run. A Config owns no memory, so it may be copied. config/keys.c explains each field. */
+#ifndef PRETRAIN_CONFIG_CONFIG_H
+#define PRETRAIN_CONFIG_CONFIG_H
+
+#include "config/model_config.h"
+#include "config/value.h"
+#include "kernels/ops.h"
+
+enum { CONFIG_MAX_KEYS = 96, CONFIG_AUTO = -1, CONFIG_NEVER = -1 };
+/* The values of `device` that are not a GPU's number. */
+enum { DEVICE_AUTO = -1, DEVICE_CPU = -2 };
+
+typedef enum { LOWER_CASE_AUTO, LOWER_CASE_TRUE, LOWER_CASE_FALSE } LowerCase;
+typedef enum { SCHEDULE_LINEAR, SCHEDULE_COSINE, SCHEDULE_CONSTANT, SCHEDULE_WSD } ScheduleKind;
+/* In rising order of precedence. */
+typedef enum { SOURCE_DEFAULT, SOURCE_FILE, SOURCE_FLAG } ConfigSource;
+
+/* A path that was not given is empty. */
+typedef struct {
+    ModelConfig model; /* vocab_size is 0 until the data is open, unless it was given */
+    char init[VALUE_TEXT_BYTES];
+
+    char data[VALUE_TEXT_BYTES], eval_data[VALUE_TEXT_BYTES], vocab[VALUE_TEXT_BYTES];
+    LowerCase lower_case;
+    int seq_len;
+    double mask_prob;
+    bool whole_word_mask, nsp;
+
+    OptimizerKind optimizer;
+    double learning_rate;
+    ScheduleKind schedule;
+    int warmup_steps, decay_steps; /* or CONFIG_AUTO */
+    double weight_decay, beta1, beta2, epsilon, max_grad_norm;
+
+    int batch_size;
+    int micro_batch; /* or CONFIG_AUTO */
+    bool recompute;
+
+    int device;
+    Precision precision;
+    bool cuda_graphs;
+    int threads; /* 0 is all available */
+    int64_t seed;
+    int steps;
+    int stop_after;    /* or CONFIG_NEVER */
+    double time_limit; /* in seconds; 0 is none */
+    char out[VALUE_TEXT_BYTES], resume[VALUE_TEXT_BYTES];
+    int log_every, eval_every, checkpoint_every, keep_checkpoints;
+
+    char file[VALUE_TEXT_BYTES];           /* what --config named */
+    ConfigSource sources[CONFIG_MAX_KEYS]; /* in the order of config_keys */
+} Config;
+
+Config config_defaults(void);
+
+/* Reads `key = value` lines or Hugging Face's JSON from a file or, if there is no such file, from the preset of that
+ * name. Keys that a flag has set keep their values. */
+bool config_load(Config *config, const char *path, Error *error);
+/* The same for text in memory, which is followed by a NUL. `name` is for messages. */
+bool config_parse(Config *config, const char *name, const char *text, int64_t size_bytes, Error *error);
+
+/* `field` points into `config`. */
+ConfigSource config_source(const Config *config, const void *field);
+
+/* The rules that involve more than one key. */
+bool config_check(const Config *config, Error *error);
+
+/* Every key, as text that config_parse reads back. The caller frees it. */
+char *config_format(const Config *config);
+
+#endif

@@ -1,0 +1,197 @@
+/* keys.c: every key with its type, range, default and meaning. docs/config.md repeats the table; a test compares. */
+#include "config/keys.h"
+
+_Static_assert(sizeof(Precision) == sizeof(int), "a choice is stored as an int");
+
+/* Whole numbers up to here are exact in a double. */
+#define MAX_SEED 9007199254740991.0
+#define MAX_STEPS 1e9
+
+static const ValueWord model_types[] = {{"bert", MODEL_TYPE_BERT}, {0}};
+static const ValueWord activations[] = {
+    {"gelu", HIDDEN_ACT_GELU}, {"gelu_new", HIDDEN_ACT_GELU_TANH}, {"gelu_pytorch_tanh", HIDDEN_ACT_GELU_TANH}, {0}};
+static const ValueWord casings[] = {
+    {"auto", LOWER_CASE_AUTO}, {"true", LOWER_CASE_TRUE}, {"false", LOWER_CASE_FALSE}, {"yes", LOWER_CASE_TRUE},
+    {"no", LOWER_CASE_FALSE},  {"1", LOWER_CASE_TRUE},    {"0", LOWER_CASE_FALSE},     {0}};
+static const ValueWord optimizers[] = {{"adamw", OPTIMIZER_ADAMW}, {"lamb", OPTIMIZER_LAMB}, {0}};
+static const ValueWord schedules[] = {{"linear", SCHEDULE_LINEAR},
+                                      {"cosine", SCHEDULE_COSINE},
+                                      {"constant", SCHEDULE_CONSTANT},
+                                      {"wsd", SCHEDULE_WSD},
+                                      {0}};
+static const ValueWord devices[] = {{"auto", DEVICE_AUTO}, {"cpu", DEVICE_CPU}, {"gpu", 0}, {"cuda", 0}, {0}};
+static const ValueWord precisions[] = {
+    {"auto", PRECISION_AUTO},     {"bf16", PRECISION_BF16},    {"fp16", PRECISION_FP16},    {"fp32", PRECISION_FP32},
+    {"bfloat16", PRECISION_BF16}, {"float16", PRECISION_FP16}, {"float32", PRECISION_FP32}, {0}};
+static const ValueWord automatic[] = {{"auto", CONFIG_AUTO}, {0}};
+static const ValueWord auto_as_zero[] = {{"auto", 0}, {0}};
+static const ValueWord never[] = {{"never", CONFIG_NEVER}, {0}};
+static const ValueWord none_as_zero[] = {{"none", 0}, {0}};
+static const ValueWord all_as_zero[] = {{"all", 0}, {0}};
+
+/* clang-format off */
+#define MODEL(name) "model", #name, offsetof(Config, model.name)
+#define KEY(group, name) group, #name, offsetof(Config, name)
+#define INT(least, most) {VALUE_INT, least, most, NULL}
+#define INT_OR(words, least, most) {VALUE_INT, least, most, words}
+#define REAL(least, most) {VALUE_REAL, least, most, NULL}
+#define CHOICE(words) {VALUE_CHOICE, 0, 0, words}
+#define BOOLEAN {VALUE_BOOLEAN, 0, 0, NULL}
+#define PATH {VALUE_PATH, 0, 0, NULL}
+
+const Key config_keys[] = {
+    {MODEL(model_type), CHOICE(model_types), "bert", CHANGE_REFUSED, "The architecture."},
+    {MODEL(vocab_size), INT_OR(auto_as_zero, 6, 1 << 22), "auto", CHANGE_REFUSED,
+     "Must equal the vocabulary's size, which auto takes. For a learnt vocabulary, the most entries."},
+    {MODEL(hidden_size), INT(8, OPS_MAX_NORM_WIDTH), "768", CHANGE_REFUSED,
+     "Width of the encoder: a multiple of 8 and of the number of heads."},
+    {MODEL(num_hidden_layers), INT(1, 256), "12", CHANGE_REFUSED, "Encoder layers."},
+    {MODEL(num_attention_heads), INT(1, 512), "12", CHANGE_REFUSED,
+     "Heads a layer. Heads of 32 or 64 values run on tensor cores."},
+    {MODEL(intermediate_size), INT(8, 65536), "3072", CHANGE_REFUSED,
+     "Width of the feed-forward block: a multiple of 8."},
+    {MODEL(max_position_embeddings), INT(8, 65536), "512", CHANGE_REFUSED,
+     "Positions that the model has; at least seq_len."},
+    {MODEL(type_vocab_size), INT(1, 1024), "2", CHANGE_REFUSED, "Segment types; NSP needs two."},
+    {MODEL(hidden_act), CHOICE(activations), "gelu", CHANGE_REFUSED,
+     "gelu is the exact erf form; gelu_new, or gelu_pytorch_tanh, is the tanh form."},
+    {MODEL(hidden_dropout_prob), REAL(0, 0.9), "0.1", CHANGE_APPLIED,
+     "Dropout after the embeddings and each block."},
+    {MODEL(attention_probs_dropout_prob), REAL(0, 0.9), "0.1", CHANGE_APPLIED, "Dropout on attention weights."},
+    {MODEL(layer_norm_eps), REAL(1e-30, 1), "1e-12", CHANGE_REFUSED, "Added to the variance in layernorm."},
+    {MODEL(initializer_range), REAL(0, 10), "0.02", CHANGE_REFUSED, "Standard deviation of the initial weights."},
+    {KEY("model", init), PATH, "", CHANGE_REFUSED,
+     "A checkpoint whose weights, shape and vocabulary start a new run."},
+
+    {KEY("data", data), PATH, "", CHANGE_APPLIED,
+     "A shard folder, or text, which is prepared once under out. Without it the run is a trial on the sample."},
+    {KEY("data", eval_data), PATH, "", CHANGE_APPLIED, "Shards or text to evaluate on."},
+    {KEY("data", vocab), PATH, "", CHANGE_APPLIED,
+     "A WordPiece vocabulary. Without it: that of init, or of the shards, or one learnt from the text."},
+    {KEY("data", lower_case), CHOICE(casings), "auto", CHANGE_APPLIED,
+     "Lower-case text and strip accents. auto follows the vocabulary."},
+    {KEY("data", seq_len), INT(8, BATCH_MAX_SEQ_LEN), "128", CHANGE_REFUSED,
+     "Tokens a row. A row packs whole examples."},
+    {KEY("data", mask_prob), REAL(0, 1), "0.15", CHANGE_APPLIED, "Share of the tokens that are predicted."},
+    {KEY("data", whole_word_mask), BOOLEAN, "false", CHANGE_APPLIED, "Mask all pieces of a word together."},
+    {KEY("data", nsp), BOOLEAN, "true", CHANGE_REFUSED, "Next-sentence prediction."},
+
+    {KEY("optimizer", optimizer), CHOICE(optimizers), "adamw", CHANGE_REFUSED,
+     "AdamW as PyTorch's, or LAMB as NVIDIA's."},
+    {KEY("optimizer", learning_rate), REAL(0, 1e30), "0.0001", CHANGE_APPLIED, "The peak rate."},
+    {KEY("optimizer", schedule), CHOICE(schedules), "linear", CHANGE_APPLIED,
+     "What follows the warm-up. wsd holds the peak, then decays over decay_steps."},
+    {KEY("optimizer", warmup_steps), INT_OR(automatic, 0, MAX_STEPS), "auto", CHANGE_APPLIED,
+     "Steps over which the rate rises from 0. auto is a tenth of steps, at most 10000."},
+    {KEY("optimizer", decay_steps), INT_OR(automatic, 0, MAX_STEPS), "auto", CHANGE_APPLIED,
+     "Length of wsd's final decay. auto is a fifth of steps."},
+    {KEY("optimizer", weight_decay), REAL(0, 100), "0.01", CHANGE_APPLIED,
+     "Decoupled, and not on biases and layernorms."},
+    {KEY("optimizer", beta1), REAL(0, 0.999999), "0.9", CHANGE_APPLIED, "Decay of the first moment."},
+    {KEY("optimizer", beta2), REAL(0, 0.999999), "0.999", CHANGE_APPLIED, "Decay of the second moment."},
+    {KEY("optimizer", epsilon), REAL(1e-30, 1), "1e-08", CHANGE_APPLIED, "Added to the root of the second moment."},
+    {KEY("optimizer", max_grad_norm), REAL(0, 1e30), "1", CHANGE_APPLIED,
+     "Gradients are clipped to this global norm; 0 turns clipping off."},
+
+    {KEY("batch", batch_size), INT(1, 1 << 20), "256", CHANGE_REFUSED, "Rows an optimizer step."},
+    {KEY("batch", micro_batch), INT_OR(automatic, 1, 1 << 20), "auto", CHANGE_APPLIED,
+     "Rows a pass. It changes speed and memory, and results only by rounding."},
+    {KEY("batch", recompute), BOOLEAN, "false", CHANGE_APPLIED,
+     "Run each layer again in the backward pass, to save memory."},
+
+    {KEY("run", device), {VALUE_DEVICE, 0, 1023, devices}, "auto", CHANGE_APPLIED,
+     "gpu never falls back. auto takes the CPU only on a machine with no NVIDIA GPU."},
+    {KEY("run", precision), CHOICE(precisions), "auto", CHANGE_APPLIED,
+     "Of compute; master weights are always fp32. auto takes the fastest that the device has."},
+    {KEY("run", cuda_graphs), BOOLEAN, "true", CHANGE_APPLIED, "Replay a step as CUDA graphs."},
+    {KEY("run", threads), INT_OR(auto_as_zero, 0, 4096), "auto", CHANGE_FREE,
+     "CPU threads; auto is all that the process may use. Results do not depend on it."},
+    {KEY("run", seed), {VALUE_INT64, 0, MAX_SEED, NULL}, "42", CHANGE_REFUSED,
+     "Decides initial weights, row order, masks and dropout."},
+    {KEY("run", steps), INT(1, MAX_STEPS), "100000", CHANGE_APPLIED, "Optimizer steps in the whole run."},
+    {KEY("run", stop_after), INT_OR(never, 0, MAX_STEPS), "never", CHANGE_FREE,
+     "Save and leave at this step, with the schedule unchanged."},
+    {KEY("run", time_limit), {VALUE_DURATION, 0, 1e9, none_as_zero}, "none", CHANGE_FREE,
+     "Save and leave once this start of the program has run so long."},
+    {KEY("run", out), PATH, "", CHANGE_FREE, "The run's folder. Without it: runs/NAME, after the config's name."},
+    {KEY("run", resume), PATH, "auto", CHANGE_FREE,
+     "auto goes on from the newest good checkpoint in out, never insists on a new run, a path names a checkpoint."},
+    {KEY("run", log_every), INT(1, MAX_STEPS), "10", CHANGE_APPLIED, "Steps between lines of metrics."},
+    {KEY("run", eval_every), INT(0, MAX_STEPS), "1000", CHANGE_APPLIED,
+     "Steps between evaluations; 0 evaluates only at the end."},
+    {KEY("run", checkpoint_every), INT(0, MAX_STEPS), "1000", CHANGE_APPLIED,
+     "Steps between checkpoints; 0 saves only on stopping."},
+    {KEY("run", keep_checkpoints), INT_OR(all_as_zero, 0, MAX_STEPS), "3", CHANGE_APPLIED,
+     "How many of the newest checkpoints stay."},
+    {0},
+};
+/* clang-format on */
+
+_Static_assert(COUNT_OF(config_keys) <= CONFIG_MAX_KEYS, "Config has a source for each key");
+
+const Key *key_find(const char *name)
+{
+    for (const Key *key = config_keys; key->name; key++)
+        if (suggest_same_name(name, key->name))
+            return key;
+    return NULL;
+}
+
+const Key *key_find_foreign(const char *name)
+{
+    static const char *const names[][2] = {
+        {"lr", "learning_rate"},
+        {"max_steps", "steps"},
+        {"num_train_steps", "steps"},
+        {"epochs", "steps"},
+        {"num_train_epochs", "steps"},
+        {"num_warmup_steps", "warmup_steps"},
+        {"lr_scheduler_type", "schedule"},
+        {"output_dir", "out"},
+        {"output", "out"},
+        {"train_file", "data"},
+        {"input_file", "data"},
+        {"validation_file", "eval_data"},
+        {"vocab_file", "vocab"},
+        {"do_lower_case", "lower_case"},
+        {"max_seq_length", "seq_len"},
+        {"mlm_probability", "mask_prob"},
+        {"masked_lm_prob", "mask_prob"},
+        {"train_batch_size", "batch_size"},
+        {"per_device_train_batch_size", "micro_batch"},
+        {"gradient_accumulation_steps", "micro_batch"},
+        {"gradient_checkpointing", "recompute"},
+        {"logging_steps", "log_every"},
+        {"eval_steps", "eval_every"},
+        {"save_steps", "checkpoint_every"},
+        {"save_total_limit", "keep_checkpoints"},
+        {"init_checkpoint", "init"},
+        {"model_name_or_path", "init"},
+        {"fp16", "precision"},
+        {"bf16", "precision"},
+    };
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (suggest_same_name(name, names[i][0]))
+            return key_find(names[i][1]);
+    return NULL;
+}
+
+bool key_set(const Key *key, Config *config, const char *text, ConfigSource source, Error *error)
+{
+    if (source < key_source(key, config)) {
+        Config unused;
+        return value_parse(&key->spec, text, (char *)&unused + key->offset, error);
+    }
+    config->sources[key - config_keys] = source;
+    return value_parse(&key->spec, text, (char *)config + key->offset, error);
+}
+
+ValueText key_format(const Key *key, const Config *config)
+{
+    return value_format(&key->spec, (const char *)config + key->offset);
+}
+
+ConfigSource key_source(const Key *key, const Config *config)
+{
+    return config->sources[key - config_keys];
+}

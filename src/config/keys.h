@@ -1,0 +1,42 @@
+/* keys.h: the one table of keys, which drives parsing, --help, the comparison on resume and docs/config.md. */
+#ifndef PRETRAIN_CONFIG_KEYS_H
+#define PRETRAIN_CONFIG_KEYS_H
+
+#include "config/config.h"
+#include "config/suggest.h"
+
+/* What happens when a run is resumed with another value than its checkpoint has. */
+typedef enum {
+    CHANGE_REFUSED,
+    CHANGE_APPLIED, /* and named */
+    CHANGE_FREE,    /* the key belongs to one start of the program, not to the run */
+} KeyChange;
+
+typedef struct {
+    const char *group, *name;
+    size_t offset; /* in Config */
+    ValueSpec spec;
+    const char *default_text;
+    KeyChange change;
+    const char *help;
+} Key;
+
+/* Grouped, and ended by an entry whose name is NULL. */
+extern const Key config_keys[];
+
+/* NULL if there is none. */
+const Key *key_find(const char *name);
+/* The key that other trainers mean by this name, such as learning_rate for lr, or NULL. */
+const Key *key_find_foreign(const char *name);
+
+/* Does nothing if a stronger source has set the key, but still checks the text. */
+bool key_set(const Key *key, Config *config, const char *text, ConfigSource source, Error *error);
+ValueText key_format(const Key *key, const Config *config);
+ConfigSource key_source(const Key *key, const Config *config);
+
+static inline bool key_is_in_model(const Key *key)
+{
+    return key->offset - offsetof(Config, model) < sizeof(ModelConfig);
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* value.h: the types of value that keys and flags take, to and from text. */
+#ifndef PRETRAIN_CONFIG_VALUE_H
+#define PRETRAIN_CONFIG_VALUE_H
+
+#include <stdint.h>
+
+#include "util/error.h"
+
+enum { VALUE_TEXT_BYTES = 2048 };
+
+typedef enum {
+    VALUE_BOOLEAN,  /* bool */
+    VALUE_INT,      /* int */
+    VALUE_INT64,    /* int64_t */
+    VALUE_REAL,     /* double */
+    VALUE_DURATION, /* double, in seconds: 90, 30m, 12h, 2d or 1:30:00 */
+    VALUE_CHOICE,   /* an enum: one of the words and nothing else */
+    VALUE_PATH,     /* char[VALUE_TEXT_BYTES]; may be empty */
+    VALUE_DEVICE,   /* int: one of the words, or N for gpu:N */
+} ValueType;
+
+typedef struct {
+    const char *text;
+    int value;
+} ValueWord;
+
+typedef struct {
+    ValueType type;
+    double least, most;     /* of a number, both allowed */
+    const ValueWord *words; /* NULL, or ended by a NULL text. Of two with one value, the first is printed */
+} ValueSpec;
+
+typedef struct {
+    char text[VALUE_TEXT_BYTES];
+} ValueText;
+
+/* The message says what is wrong and what is allowed; the caller puts the name before it. */
+bool value_parse(const ValueSpec *spec, const char *text, void *value, Error *error);
+/* Text that parses back to the same bits. */
+ValueText value_format(const ValueSpec *spec, const void *value);
+/* What is allowed, such as "auto, or a whole number from 1 to 8192". */
+ValueText value_describe(const ValueSpec *spec);
+
+#endif
