@@ -1,0 +1,217 @@
+/* attention.c: attention within packed rows, and its backward pass.
+ *
+ * Tensor cores take 16-bit operands, so beyond fp32's slack a kernel may round each probability, and each gradient of a
+ * score, once to the back end's precision. */
+#include <stdlib.h>
+
+#include "tests/ops/cases.h"
+#include "util/memory.h"
+
+enum { QUERY, KEY, VALUE };
+
+typedef struct {
+    int32_t rows, seq_len, heads, head_size;
+    int longest; /* examples of up to this many tokens, then padding; 0 for one example a row */
+    double dropout;
+    double deviation; /* of q, k and v, and so the square root of the scores'; 0 for 1.2 */
+} Shape;
+
+typedef struct {
+    AttentionOp op;
+    AttentionGradients gradients;
+    const Span *spans;
+    Buffer *qkv, *y, *log_sums, *d_y, *d_qkv;
+    Sum *d_qkv_sums;
+} Call;
+
+/* One query of one head, and its softmax. */
+typedef struct {
+    int row, head, column;
+    Span span;
+    int64_t output; /* where its result starts in y */
+    double probabilities[BATCH_MAX_SEQ_LEN], factors[BATCH_MAX_SEQ_LEN];
+    double log_sum, relative_slack;
+} Query;
+
+static void forward(Backend *backend, const void *call)
+{
+    backend->ops.attention(backend, &((const Call *)call)->op);
+}
+
+static void backward(Backend *backend, const void *call)
+{
+    backend->ops.attention_backward(backend, &((const Call *)call)->op, &((const Call *)call)->gradients);
+}
+
+static int64_t place(const Call *call, const Query *query, int part, int column)
+{
+    const AttentionOp *op = &call->op;
+    return ((((int64_t)query->row * op->seq_len + column) * 3 + part) * op->heads + query->head) * op->head_size;
+}
+
+static Expected dot(const double *a, const double *b, int count)
+{
+    Sum sum = {0};
+    for (int i = 0; i < count; i++)
+        sum_add(&sum, a[i] * b[i], 0);
+    return sum_result(sum);
+}
+
+static void take_softmax(const Call *call, Query *query)
+{
+    const double *qkv = call->qkv->before, scale = 1 / sqrt(call->op.head_size);
+    double largest = -INFINITY, score_slack = 0, total = 0;
+    for (int key = query->span.begin; key < query->span.end; key++) {
+        const Expected score =
+            dot(&qkv[place(call, query, QUERY, query->column)], &qkv[place(call, query, KEY, key)], call->op.head_size);
+        query->probabilities[key] = score.value * scale;
+        query->factors[key] = rig_attention_factor(&call->op.dropout, query->row, query->head, query->column, key);
+        largest = fmax(largest, score.value * scale);
+        score_slack = fmax(score_slack, score.slack * scale);
+    }
+    for (int key = query->span.begin; key < query->span.end; key++)
+        total += query->probabilities[key] = exp(query->probabilities[key] - largest);
+    for (int key = query->span.begin; key < query->span.end; key++)
+        query->probabilities[key] /= total;
+    query->log_sum = largest / M_LN2 + log2(total);
+    query->relative_slack = 2 * score_slack + sum_unit(query->span.end - query->span.begin);
+}
+
+/* sums += weight * values, where the weight may first be rounded. */
+static void add_scaled(const Call *call, Sum *sums, Expected weight, const double *values)
+{
+    const Precision precision = call->qkv->precision;
+    const double slack = weight.slack + rounding_unit(precision) * fabs(weight.value) + 2 * rounding_floor(precision);
+    for (int i = 0; i < call->op.head_size; i++)
+        sum_add(&sums[i], weight.value * values[i], slack * fabs(values[i]));
+}
+
+static Expected kept_probability(const Query *query, int key)
+{
+    const double kept = query->probabilities[key] * query->factors[key];
+    return (Expected){kept, kept * query->relative_slack};
+}
+
+static void expect_output(const Call *call, const Query *query)
+{
+    Sum sums[OPS_MAX_HEAD_SIZE];
+    for (int i = 0; i < call->op.head_size; i++)
+        sums[i] = (Sum){0};
+    for (int key = query->span.begin; key < query->span.end; key++)
+        add_scaled(call, sums, kept_probability(query, key), &call->qkv->before[place(call, query, VALUE, key)]);
+    for (int i = 0; i < call->op.head_size; i++)
+        rig_expect(call->y, query->output + i, sum_result(sums[i]));
+    rig_expect(call->log_sums, ((int64_t)query->row * call->op.heads + query->head) * call->op.seq_len + query->column,
+               (Expected){query->log_sum, query->relative_slack / M_LN2});
+}
+
+static void add_gradients(const Call *call, const Query *query)
+{
+    const int size = call->op.head_size;
+    const double *qkv = call->qkv->before, *d_y = &call->d_y->before[query->output], scale = 1 / sqrt(size);
+    Expected d_probabilities[BATCH_MAX_SEQ_LEN];
+    Sum mean_sum = {0};
+    for (int key = query->span.begin; key < query->span.end; key++) {
+        const Expected product = dot(d_y, &qkv[place(call, query, VALUE, key)], size);
+        d_probabilities[key] = (Expected){product.value * query->factors[key], product.slack * query->factors[key]};
+        sum_add(&mean_sum, query->probabilities[key] * d_probabilities[key].value, 0);
+    }
+    /* A kernel may take this mean from the stored y, which was checked but is rounded. */
+    Expected mean = sum_result(mean_sum);
+    const Expected from_output = dot(d_y, &call->y->before[query->output], size);
+    mean.slack += fabs(from_output.value - mean.value) + from_output.slack;
+
+    const int64_t own = place(call, query, QUERY, query->column);
+    for (int key = query->span.begin; key < query->span.end; key++) {
+        const double weight = query->probabilities[key] * scale;
+        Expected d_score = {weight * (d_probabilities[key].value - mean.value),
+                            weight * (d_probabilities[key].slack + mean.slack)};
+        d_score.slack += fabs(d_score.value) * query->relative_slack;
+        const int64_t other = place(call, query, KEY, key);
+        add_scaled(call, &call->d_qkv_sums[own], d_score, &qkv[other]);
+        add_scaled(call, &call->d_qkv_sums[other], d_score, &qkv[own]);
+        add_scaled(call, &call->d_qkv_sums[place(call, query, VALUE, key)], kept_probability(query, key), d_y);
+    }
+}
+
+static void visit_queries(const Call *call, void (*visit)(const Call *call, const Query *query))
+{
+    const AttentionOp *op = &call->op;
+    Query *query = memory_allocate(1, sizeof *query);
+    for (int token = 0; token < op->rows * op->seq_len; token++) {
+        query->row = token / op->seq_len;
+        query->column = token % op->seq_len;
+        query->span = call->spans[token];
+        for (query->head = 0; query->head < op->heads; query->head++) {
+            query->output = ((int64_t)token * op->heads + query->head) * op->head_size;
+            take_softmax(call, query);
+            visit(call, query);
+        }
+    }
+    free(query);
+}
+
+/* The first row is full, and of three rows the last is all padding. */
+static void pack_row(Rig *rig, const Shape *shape, int row, Span *spans)
+{
+    const int used = row == 0 || !shape->longest ? shape->seq_len : row == 2 ? 0 : shape->seq_len * 3 / 4;
+    for (int begin = 0, end; begin < shape->seq_len; begin = end) {
+        const int length = shape->longest ? 1 + rig_below(rig, shape->longest) : used;
+        end = begin < used ? (int)min_i64(begin + length, used) : begin + 1;
+        for (int column = begin; column < end; column++)
+            spans[column] = (Span){(uint16_t)begin, (uint16_t)end};
+    }
+}
+
+static void check(const Target *target, const void *given)
+{
+    const Shape *shape = given;
+    const int64_t tokens = (int64_t)shape->rows * shape->seq_len, count = tokens * shape->heads * shape->head_size;
+    Rig *rig = rig_begin(target);
+    const Buffer *spans = rig_bytes(rig, "spans", NULL, tokens * (int64_t)sizeof(Span));
+    for (int row = 0; row < shape->rows; row++)
+        pack_row(rig, shape, row, (Span *)spans->bytes + (int64_t)row * shape->seq_len);
+    Call call = {.spans = spans->bytes};
+    call.qkv = rig_tensor(rig, "qkv", 3 * count, shape->deviation ? shape->deviation : 1.2);
+    call.y = rig_blank_tensor(rig, "y", count);
+    call.log_sums = rig_blank_floats(rig, "log_sums", tokens * shape->heads);
+    call.op = (AttentionOp){shape->rows,      shape->seq_len,        shape->heads,
+                            shape->head_size, call.qkv->device,      spans->device,
+                            call.y->device,   call.log_sums->device, rig_dropout(rig, shape->dropout)};
+    rig_run(rig, forward, &call);
+    visit_queries(&call, expect_output);
+
+    call.d_y = rig_tensor(rig, "d_y", count, 1);
+    call.d_qkv = rig_blank_tensor(rig, "d_qkv", 3 * count);
+    call.gradients = (AttentionGradients){call.d_y->device, call.d_qkv->device,
+                                          rig_scratch_floats(rig, "scratch", tokens * shape->heads)->device};
+    rig_run(rig, backward, &call);
+    call.d_qkv_sums = memory_allocate(3 * count, sizeof(Sum));
+    visit_queries(&call, add_gradients);
+    for (int64_t i = 0; i < 3 * count; i++)
+        rig_expect(call.d_qkv, i, sum_result(call.d_qkv_sums[i]));
+    free(call.d_qkv_sums);
+    rig_end(rig);
+}
+
+/* rows, seq_len, heads, head_size, longest example, dropout, deviation */
+const Case attention_cases[] = {
+    {"attention 64, one token", check, &(Shape){2, 1, 1, 64, 0, 0, 0}},
+    {"attention 64, whole tiles", check, &(Shape){1, 128, 2, 64, 0, 0, 0}},
+    {"attention 64, one past a tile, dropout", check, &(Shape){1, 129, 1, 64, 0, 0.1, 0}},
+    {"attention 64, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.3, 0}},
+    {"attention 64, large scores", check, &(Shape){2, 75, 1, 64, 70, 0, 8}},
+    {"attention 32, one short of a tile", check, &(Shape){2, 63, 3, 32, 0, 0, 0}},
+    {"attention 32, packed", check, &(Shape){3, 203, 2, 32, 40, 0, 0}},
+    {"attention 32, tiny examples, heavy dropout", check, &(Shape){2, 70, 2, 32, 4, 0.6, 0}},
+    {"attention 32, large scores, dropout", check, &(Shape){1, 140, 1, 32, 0, 0.1, 8}},
+    {"attention 32, one long example", check, &(Shape){1, 531, 1, 32, 0, 0.1, 0}},
+    {"attention 32, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 12, 0.1, 0}},
+    {"attention 1", check, &(Shape){2, 19, 8, 1, 10, 0, 0}},
+    {"attention 13, packed, dropout", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0}},
+    {"attention 26, large scores", check, &(Shape){1, 37, 4, 26, 0, 0, 8}},
+    {"attention 16, a long example", check, &(Shape){1, 261, 1, 16, 0, 0.1, 0}},
+    {"attention 128, packed", check, &(Shape){2, 70, 1, 128, 60, 0.1, 0}},
+    {"attention 256", check, &(Shape){1, 35, 2, OPS_MAX_HEAD_SIZE, 0, 0.1, 0}},
+    {0},
+};

@@ -1,0 +1,13 @@
+/* cases.h: the cases of each family of operations. The references follow the text of kernels/ops.h, in float64. */
+#ifndef PRETRAIN_TESTS_OPS_CASES_H
+#define PRETRAIN_TESTS_OPS_CASES_H
+
+#include "tests/ops/rig.h"
+
+extern const Case runtime_cases[], linear_cases[], lookup_cases[], norm_cases[], activation_cases[], attention_cases[],
+    loss_cases[], update_cases[];
+
+#define OPS_CASES                                                                                                      \
+    runtime_cases, linear_cases, lookup_cases, norm_cases, activation_cases, attention_cases, loss_cases, update_cases
+
+#endif

@@ -1,0 +1,83 @@
+/* linear.c: the matrix product and its three gradients. */
+#include "tests/ops/cases.h"
+
+typedef struct {
+    int64_t rows;
+    int32_t inputs, outputs;
+    bool no_bias, no_d_x, add_to_d_x, no_d_weight, no_d_bias;
+} Shape;
+
+typedef struct {
+    LinearOp op;
+    LinearGradients gradients;
+} Call;
+
+static void forward(Backend *backend, const void *call)
+{
+    backend->ops.linear(backend, &((const Call *)call)->op);
+}
+
+static void backward(Backend *backend, const void *call)
+{
+    backend->ops.linear_backward(backend, &((const Call *)call)->op, &((const Call *)call)->gradients);
+}
+
+static Expected dot(double start, const double *a, int64_t a_step, const double *b, int64_t b_step, int64_t count)
+{
+    Sum sum = {0};
+    sum_add(&sum, start, 0);
+    for (int64_t i = 0; i < count; i++)
+        sum_add(&sum, a[i * a_step] * b[i * b_step], 0);
+    return sum_result(sum);
+}
+
+static void check(const Target *target, const void *given)
+{
+    const Shape *shape = given;
+    const int64_t rows = shape->rows, inputs = shape->inputs, outputs = shape->outputs;
+    Rig *rig = rig_begin(target);
+    const Buffer *x = rig_tensor(rig, "x", rows * inputs, 1),
+                 *weight = rig_tensor(rig, "weight", outputs * inputs, 0.3);
+    const Buffer *bias = shape->no_bias ? NULL : rig_tensor(rig, "bias", outputs, 2);
+    Buffer *y = rig_blank_tensor(rig, "y", rows * outputs);
+    Call call = {.op = {rows, shape->inputs, shape->outputs, x->device, weight->device, device_of(bias), y->device}};
+    rig_run(rig, forward, &call);
+    for (int64_t i = 0; i < y->count; i++)
+        rig_expect(y, i,
+                   dot(input_at(bias, i % outputs), &x->before[i / outputs * inputs], 1,
+                       &weight->before[i % outputs * inputs], 1, inputs));
+
+    const Buffer *d_y = rig_tensor(rig, "d_y", rows * outputs, 1);
+    Buffer *d_x = NULL;
+    if (!shape->no_d_x)
+        d_x = shape->add_to_d_x ? rig_tensor(rig, "d_x", x->count, 2) : rig_blank_tensor(rig, "d_x", x->count);
+    Buffer *d_weight = shape->no_d_weight ? NULL : rig_floats(rig, "d_weight", weight->count, 3);
+    Buffer *d_bias = shape->no_d_bias ? NULL : rig_floats(rig, "d_bias", outputs, 3);
+    call.op.y = NULL;
+    call.gradients =
+        (LinearGradients){d_y->device, device_of(d_x), shape->add_to_d_x, device_of(d_weight), device_of(d_bias)};
+    rig_run(rig, backward, &call);
+    for (int64_t i = 0; d_x && i < d_x->count; i++)
+        rig_expect(d_x, i,
+                   dot(shape->add_to_d_x ? d_x->before[i] : 0, &d_y->before[i / inputs * outputs], 1,
+                       &weight->before[i % inputs], inputs, outputs));
+    for (int64_t i = 0; d_weight && i < d_weight->count; i++)
+        rig_expect(d_weight, i,
+                   dot(d_weight->before[i], &d_y->before[i / inputs], outputs, &x->before[i % inputs], inputs, rows));
+    for (int64_t i = 0; d_bias && i < outputs; i++)
+        rig_expect(d_bias, i, dot(d_bias->before[i], &d_y->before[i], outputs, &(double){1}, 0, rows));
+    rig_end(rig);
+}
+
+const Case linear_cases[] = {
+    {"linear, the smallest", check, &(Shape){.rows = 1, .inputs = 8, .outputs = 8}},
+    {"linear, no multiple of a tile", check, &(Shape){.rows = 37, .inputs = 72, .outputs = 104}},
+    {"linear, added to d_x", check, &(Shape){.rows = 131, .inputs = 136, .outputs = 56, .add_to_d_x = true}},
+    {"linear, no bias", check, &(Shape){.rows = 64, .inputs = 64, .outputs = 128, .no_bias = true, .no_d_bias = true}},
+    {"linear, no d_x", check, &(Shape){.rows = 13, .inputs = 40, .outputs = 8, .no_d_x = true}},
+    {"linear, no d_weight", check, &(Shape){.rows = 19, .inputs = 24, .outputs = 40, .no_d_weight = true}},
+    {"linear, many rows", check, &(Shape){.rows = 4103, .inputs = 16, .outputs = 24}},
+    {"linear, many inputs", check, &(Shape){.rows = 15, .inputs = 3080, .outputs = 40}},
+    {"linear, many outputs", check, &(Shape){.rows = 21, .inputs = 24, .outputs = 4232, .add_to_d_x = true}},
+    {0},
+};

@@ -1,0 +1,115 @@
+/* rig.h: device buffers for one case, and the checks that every operation must pass.
+ *
+ * A case makes buffers, calls rig_run, and then states what each output should hold. The rig runs the operation twice
+ * from the same inputs. Outputs and the guard bytes round each buffer start as NaN the first time and as finite rubbish
+ * the second, and both runs must give the same bits. A buffer of which the case expects nothing must not change. */
+#ifndef PRETRAIN_TESTS_RIG_H
+#define PRETRAIN_TESTS_RIG_H
+
+#include <math.h>
+
+#include "tests/ops/target.h"
+
+enum { RIG_MAX_BUFFERS = 32 };
+
+/* Half the gap between 1 and the next float. */
+#define FP32_UNIT 0x1p-24
+
+typedef struct {
+    const char *name;
+    void *device;   /* aligned to 16 bytes and no more */
+    int64_t count;  /* of numbers; 0 for plain bytes */
+    double *before; /* what the last run started from; a case may edit it until the buffer's first run */
+    double *after;  /* what the last run left */
+    void *bytes;    /* the same, as stored; a case may edit plain bytes until their first run */
+
+    Precision precision;
+    int64_t size_bytes;
+    bool is_blank, is_scratch, has_run, awaits_check;
+} Buffer;
+
+typedef struct {
+    const Target *target;
+    Backend *backend;
+    RandomStream random;
+    Buffer buffers[RIG_MAX_BUFFERS];
+    int buffer_count;
+} Rig;
+
+/* An exact result, and how far fp32 arithmetic may stray from it before the result is stored. */
+typedef struct {
+    double value, slack;
+} Expected;
+
+/* A sum that knows how much its terms could cancel. */
+typedef struct {
+    double value, magnitude, slack;
+    int64_t terms;
+} Sum;
+
+static inline void sum_add(Sum *sum, double term, double slack)
+{
+    sum->value += term;
+    sum->magnitude += fabs(term);
+    sum->slack += slack;
+    sum->terms++;
+}
+
+/* Of an fp32 sum in any order, relative to the sum of the terms' sizes. Roundings add up like a random walk. */
+static inline double sum_unit(int64_t terms)
+{
+    return (4 + 2 * sqrt((double)terms)) * FP32_UNIT;
+}
+
+static inline Expected sum_result(Sum sum)
+{
+    return (Expected){sum.value, sum.slack + sum_unit(sum.terms) * sum.magnitude};
+}
+
+/* Rounding x to `precision` moves it by at most unit * |x| + floor. */
+double rounding_unit(Precision precision);
+double rounding_floor(Precision precision);
+double round_to(Precision precision, double value);
+
+Rig *rig_begin(const Target *target);
+void rig_end(Rig *rig);
+
+double rig_normal(Rig *rig);
+int32_t rig_below(Rig *rig, int64_t bound);
+
+/* Normally distributed numbers, in the back end's precision or in fp32. */
+Buffer *rig_tensor(Rig *rig, const char *name, int64_t count, double deviation);
+Buffer *rig_floats(Rig *rig, const char *name, int64_t count, double deviation);
+/* Outputs, of which every element must be written, and memory that the operation may use as it likes. */
+Buffer *rig_blank_tensor(Rig *rig, const char *name, int64_t count);
+Buffer *rig_blank_floats(Rig *rig, const char *name, int64_t count);
+Buffer *rig_scratch_floats(Rig *rig, const char *name, int64_t count);
+/* A copy of `bytes`, or zeros if that is NULL. */
+Buffer *rig_bytes(Rig *rig, const char *name, const void *bytes, int64_t size_bytes);
+
+/* An absent buffer is a NULL pointer to an operation and zeros to a reference. */
+static inline void *device_of(const Buffer *buffer)
+{
+    return buffer ? buffer->device : NULL;
+}
+
+static inline double input_at(const Buffer *buffer, int64_t index)
+{
+    return buffer ? buffer->before[index] : 0;
+}
+
+/* Dropout at `probability`, with a step, first row, site and key that are far from zero. */
+Dropout rig_dropout(Rig *rig, double probability);
+/* What dropout multiplies an element by: 0 or the inverse of the kept share. */
+double rig_feature_factor(const Dropout *dropout, int64_t row, int64_t column, int feature);
+double rig_attention_factor(const Dropout *dropout, int row, int head, int query, int key);
+
+/* Each run starts from what the one before left. */
+void rig_run(Rig *rig, void (*queue)(Backend *backend, const void *call), const void *call);
+
+/* Allows the slack and one rounding. */
+void rig_expect(Buffer *buffer, int64_t index, Expected expected);
+/* The plain bytes that the run left, which the caller then checks. */
+const void *rig_result(Buffer *buffer);
+
+#endif

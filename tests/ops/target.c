@@ -1,0 +1,114 @@
+/* target.c: turns each pair of a target and a case into a cmocka test. */
+#include "tests/ops/target.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/cpu/cpu.h"
+#include "kernels/cuda/gpu.h"
+#include "util/memory.h"
+
+enum { MAX_CASES = 256 };
+
+static Target current;
+
+static void run_case(void **state)
+{
+    const Case *chosen = *state;
+    chosen->check(&current, chosen->shape);
+}
+
+static void report_absence(void **state)
+{
+    print_message("%s\n", (const char *)*state);
+    skip();
+}
+
+static void report_failure(void **state)
+{
+    fail_msg("%s", (const char *)*state);
+}
+
+static int report(const char *name, CMUnitTestFunction outcome, const char *reason)
+{
+    const struct CMUnitTest tests[] = {{.name = name, .test_func = outcome, .initial_state = (void *)reason}};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static int run_tests(const struct CMUnitTest *tests, int count)
+{
+    Error error = {0};
+    current.backend = current.open(&current, true, &error);
+    if (!current.backend) {
+        /* Hardware may lack bf16. Any other refusal is a fault. */
+        const bool lacks_it = current.precision == PRECISION_BF16 && strstr(error.message, "bf16");
+        return report(current.name, lacks_it ? report_absence : report_failure, error.message);
+    }
+    const int failures = _cmocka_run_group_tests(current.name, tests, (size_t)count, NULL, NULL);
+    current.backend->runtime.close(current.backend);
+    return failures;
+}
+
+int target_run(Target target, const Case *const *tables)
+{
+    const char *pattern = getenv("CASES");
+    struct CMUnitTest tests[MAX_CASES];
+    int count = 0;
+    for (; *tables; tables++) {
+        for (const Case *each = *tables; each->name; each++) {
+            char *name = memory_format("%s %s: %s", target.name, precision_name(target.precision), each->name);
+            if (count == MAX_CASES)
+                abort();
+            if (pattern && fnmatch(pattern, name, 0) != 0)
+                free(name);
+            else
+                tests[count++] =
+                    (struct CMUnitTest){.name = name, .test_func = run_case, .initial_state = (void *)each};
+        }
+    }
+    current = target;
+    const int failures = count ? run_tests(tests, count) : 0;
+    while (count)
+        free((void *)tests[--count].name);
+    return failures;
+}
+
+static Backend *open_cpu(const Target *target, bool graphs, Error *error)
+{
+    (void)graphs;
+    return cpu_open(&(CpuOptions){.precision = target->precision, .threads = 2, .isa = (CpuIsa)target->variant}, error);
+}
+
+int target_run_on_cpu(const Case *const *tables)
+{
+    const char *names[CPU_ISA_COUNT] = {
+        [CPU_ISA_PORTABLE] = "cpu portable", [CPU_ISA_AVX2] = "cpu avx2", [CPU_ISA_AVX512] = "cpu avx512"};
+    int failures = 0;
+    for (int isa = CPU_ISA_PORTABLE; isa < CPU_ISA_COUNT; isa++) {
+        Target target = {.name = names[isa] ? names[isa] : "cpu other", .variant = isa, .open = open_cpu};
+        if (!cpu_supports((CpuIsa)isa))
+            failures += report(target.name, report_absence, "this processor lacks the instructions");
+        else
+            for (target.precision = PRECISION_FP32; target.precision <= PRECISION_BF16; target.precision++)
+                failures += target_run(target, tables);
+    }
+    return failures;
+}
+
+/* Without the start-up check, which would put plain attention in the place of a faulty tensor-core kernel. */
+Backend *target_open_gpu(const Target *target, bool graphs, Error *error)
+{
+    return gpu_open(&(GpuOptions){.precision = target->precision, .graphs = graphs, .head_size = 0}, error);
+}
+
+int target_run_on_gpu(const Case *const *tables)
+{
+    const GpuProbe probe = gpu_probe();
+    if (probe.device_count == 0)
+        return report("gpu", report_absence, probe.status_text ? probe.status_text : "no GPU");
+    int failures = 0;
+    for (Precision precision = PRECISION_FP32; precision <= PRECISION_FP16; precision++)
+        failures += target_run((Target){.name = "gpu", .precision = precision, .open = target_open_gpu}, tables);
+    return failures;
+}
