@@ -168,7 +168,7 @@ static void check(const Target *target, const void *given)
     const Shape *shape = given;
     const int64_t tokens = (int64_t)shape->rows * shape->seq_len, count = tokens * shape->heads * shape->head_size;
     Rig *rig = rig_begin(target);
-    const Buffer *spans = rig_bytes(rig, "spans", NULL, tokens * (int64_t)sizeof(Span));
+    const Buffer *spans = rig_indices(rig, "spans", tokens);
     for (int row = 0; row < shape->rows; row++)
         pack_row(rig, shape, row, (Span *)spans->bytes + (int64_t)row * shape->seq_len);
     Call call = {.spans = spans->bytes};

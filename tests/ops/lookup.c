@@ -30,8 +30,8 @@ static void embed_backward(Backend *backend, const void *call)
 /* Returns the host's copy of the keys. */
 static const int32_t *add_lookup(Rig *rig, const EmbedShape *shape, int32_t table_rows, Lookup *lookup)
 {
-    const Buffer *keys = rig_bytes(rig, "keys", NULL, shape->tokens * 4);
-    const Buffer *order = rig_bytes(rig, "order", NULL, shape->tokens * 4);
+    const Buffer *keys = rig_indices(rig, "keys", shape->tokens);
+    const Buffer *order = rig_indices(rig, "order", shape->tokens);
     int32_t *key_of = keys->bytes, *next = order->bytes;
     for (int64_t token = 0; token < shape->tokens; token++)
         key_of[token] =
@@ -115,7 +115,7 @@ static void check_gather(const Target *target, const void *given)
     const int64_t width = shape->width;
     Rig *rig = rig_begin(target);
     const Buffer *x = rig_tensor(rig, "x", shape->source_rows * width, 1);
-    const Buffer *indices = rig_bytes(rig, "indices", NULL, shape->rows * 4);
+    const Buffer *indices = rig_indices(rig, "indices", shape->rows);
     int32_t *sources = indices->bytes;
     for (int64_t row = 0; row < shape->rows; row++)
         sources[row] =

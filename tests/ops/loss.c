@@ -70,7 +70,7 @@ static void check(const Target *target, const void *given)
     Total total = {.tally = {.loss = 12.5, .correct = 5000000000, .count = 6000000000}};
     Buffer *logits = rig_tensor(rig, "logits", shape->rows * shape->width, shape->deviation);
     Buffer *tally = rig_bytes(rig, "tally", &total.tally, sizeof total.tally);
-    const Buffer *labels = rig_bytes(rig, "labels", NULL, shape->rows * 4);
+    const Buffer *labels = rig_indices(rig, "labels", shape->rows);
     int32_t *label_of = labels->bytes;
     for (int64_t row = 0; row < shape->rows; row++)
         label_of[row] = make_row(rig, shape, row, logits->before + row * shape->width);

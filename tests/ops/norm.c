@@ -160,7 +160,7 @@ static void check_backward(Rig *rig, Call *call)
 
 static void scatter_rows(Rig *rig, Call *call)
 {
-    const Buffer *buffer = rig_bytes(rig, "row_tokens", NULL, call->op.rows * 4);
+    const Buffer *buffer = rig_indices(rig, "row_tokens", call->op.rows);
     int32_t *tokens = buffer->bytes;
     for (int64_t row = 0; row < call->op.rows; row++)
         tokens[row] = row % 5 == 3 ? BATCH_SPARE : rig_below(rig, BATCH_MAX_TOKENS);

@@ -63,7 +63,7 @@ static void assert_no_stray_change(const Rig *rig)
             fail_msg("the operation changed %s, which it should only read", rig->buffers[i].name);
 }
 
-static char *allocation_of(const Buffer *buffer)
+static char *image_of(const Buffer *buffer)
 {
     return (char *)buffer->device - GUARD_BYTES;
 }
@@ -73,7 +73,7 @@ void rig_end(Rig *rig)
     assert_no_stray_change(rig);
     for (int i = 0; i < rig->buffer_count; i++) {
         const Buffer *buffer = &rig->buffers[i];
-        rig->backend->runtime.release(rig->backend, allocation_of(buffer));
+        rig->backend->runtime.release(rig->backend, buffer->allocation);
         free(buffer->before);
         free(buffer->after);
         free(buffer->bytes);
@@ -94,24 +94,36 @@ int32_t rig_below(Rig *rig, int64_t bound)
     return (int32_t)random_below(&rig->random, (uint64_t)bound);
 }
 
-Buffer *rig_bytes(Rig *rig, const char *name, const void *bytes, int64_t size_bytes)
+static Buffer *add_buffer(Rig *rig, const char *name, int64_t size_bytes, int skew_bytes)
 {
     assert_true(rig->buffer_count < RIG_MAX_BUFFERS);
     Error error = {0};
-    char *memory = rig->backend->runtime.allocate(rig->backend, GUARD_BYTES + size_bytes + GUARD_BYTES, &error);
+    char *memory =
+        rig->backend->runtime.allocate(rig->backend, skew_bytes + GUARD_BYTES + size_bytes + GUARD_BYTES, &error);
     assert_succeeds(memory, error);
     Buffer *buffer = &rig->buffers[rig->buffer_count++];
-    *buffer = (Buffer){.name = name, .device = memory + GUARD_BYTES, .size_bytes = size_bytes};
+    *buffer = (Buffer){
+        .name = name, .allocation = memory, .device = memory + skew_bytes + GUARD_BYTES, .size_bytes = size_bytes};
     buffer->bytes = memory_allocate(size_bytes, 1);
-    if (bytes)
-        memcpy(buffer->bytes, bytes, (size_t)size_bytes);
     return buffer;
+}
+
+Buffer *rig_bytes(Rig *rig, const char *name, const void *bytes, int64_t size_bytes)
+{
+    Buffer *buffer = add_buffer(rig, name, size_bytes, 0);
+    memcpy(buffer->bytes, bytes, (size_t)size_bytes);
+    return buffer;
+}
+
+Buffer *rig_indices(Rig *rig, const char *name, int64_t count)
+{
+    return add_buffer(rig, name, count * (int64_t)sizeof(int32_t), 4);
 }
 
 /* Blank if the deviation is NaN. */
 static Buffer *add_numbers(Rig *rig, const char *name, Precision precision, int64_t count, double deviation)
 {
-    Buffer *buffer = rig_bytes(rig, name, NULL, count * precision_bytes(precision));
+    Buffer *buffer = add_buffer(rig, name, count * precision_bytes(precision), 0);
     buffer->precision = precision;
     buffer->count = count;
     buffer->is_blank = isnan(deviation);
@@ -193,7 +205,7 @@ static void set_guards_forbidden(const Rig *rig, bool on)
 {
     for (int i = 0; i < rig->buffer_count && rig->target->set_forbidden; i++) {
         const Buffer *buffer = &rig->buffers[i];
-        rig->target->set_forbidden(allocation_of(buffer), GUARD_BYTES, on);
+        rig->target->set_forbidden(image_of(buffer), GUARD_BYTES, on);
         rig->target->set_forbidden((char *)buffer->device + buffer->size_bytes, GUARD_BYTES, on);
     }
 }
@@ -210,7 +222,7 @@ static void run_once(const Rig *rig, void (*queue)(Backend *backend, const void 
         images[i] = memset(memory_allocate(image_bytes, 1), filler, (size_t)image_bytes);
         if (!buffer->is_blank)
             memcpy(images[i] + GUARD_BYTES, buffer->bytes, (size_t)buffer->size_bytes);
-        backend->runtime.upload(backend, allocation_of(buffer), images[i], image_bytes);
+        backend->runtime.upload(backend, image_of(buffer), images[i], image_bytes);
     }
     assert_succeeds(backend->runtime.wait(backend, &error), error);
     set_guards_forbidden(rig, true);
@@ -220,7 +232,7 @@ static void run_once(const Rig *rig, void (*queue)(Backend *backend, const void 
     for (int i = 0; i < rig->buffer_count; i++) {
         const Buffer *buffer = &rig->buffers[i];
         const int64_t end = GUARD_BYTES + buffer->size_bytes;
-        assert_succeeds(backend->runtime.download(backend, images[i], allocation_of(buffer), end + GUARD_BYTES, &error),
+        assert_succeeds(backend->runtime.download(backend, images[i], image_of(buffer), end + GUARD_BYTES, &error),
                         error);
         for (int at = 0; at < GUARD_BYTES; at++)
             if (images[i][at] != filler || images[i][end + at] != filler)

@@ -23,6 +23,7 @@ typedef struct {
     double *after;  /* what the last run left */
     void *bytes;    /* the same, as stored; a case may edit plain bytes until their first run */
 
+    void *allocation;
     Precision precision;
     int64_t size_bytes;
     bool is_blank, is_scratch, has_run, awaits_check;
@@ -84,7 +85,8 @@ Buffer *rig_floats(Rig *rig, const char *name, int64_t count, double deviation);
 Buffer *rig_blank_tensor(Rig *rig, const char *name, int64_t count);
 Buffer *rig_blank_floats(Rig *rig, const char *name, int64_t count);
 Buffer *rig_scratch_floats(Rig *rig, const char *name, int64_t count);
-/* A copy of `bytes`, or zeros if that is NULL. */
+/* Plain bytes: four an entry and aligned to no more, for the case to fill; or a copy of `bytes`. */
+Buffer *rig_indices(Rig *rig, const char *name, int64_t count);
 Buffer *rig_bytes(Rig *rig, const char *name, const void *bytes, int64_t size_bytes);
 
 /* An absent buffer is a NULL pointer to an operation and zeros to a reference. */

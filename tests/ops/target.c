@@ -36,7 +36,7 @@ static int report(const char *name, CMUnitTestFunction outcome, const char *reas
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
 
-static int run_tests(const struct CMUnitTest *tests, int count)
+static int open_and_run(const struct CMUnitTest *tests, int count)
 {
     Error error = {0};
     current.backend = current.open(&current, true, &error);
@@ -68,7 +68,7 @@ int target_run(Target target, const Case *const *tables)
         }
     }
     current = target;
-    const int failures = count ? run_tests(tests, count) : 0;
+    const int failures = count ? open_and_run(tests, count) : 0;
     while (count)
         free((void *)tests[--count].name);
     return failures;
