@@ -1,13 +1,20 @@
-# make lint                runs the format checks and the linters; ONLY=word narrows the C and CUDA ones to some paths
+# make demo                trains a small model on the built-in sample, in DEMO_OUT
+# make parity              compares training and checkpoints with PyTorch and transformers
+# make simulate GPUSIM=EXE runs the CUDA build on simulated GPUs
+# make lint                runs the format checks and the linters
 # make format              formats the C, CUDA and Python sources in place
 #
-# VENV=DIR names the Python environment that these use. It is made, or completed, on first use.
+# All but the demo use the Python environment in VENV, which is made, or completed, on first use. ONLY=word chooses
+# among the cases or the files, and V=1 shows the errors that parity and simulate measure.
 VENV ?= $(BUILD)/venv
-.PHONY: packages python-environment lint lint-format lint-python lint-shell format
+DEMO_OUT ?= runs/demo
+.PHONY: packages python-environment demo parity simulate lint lint-format lint-python lint-shell format
 
 # Whatever compiles waits for a .flags file, and those wait for FORCE. One call serves all the goals, because two
 # package managers cannot run at once.
 PURPOSES_test := test
+PURPOSES_parity := python
+PURPOSES_simulate := test python simulator
 PURPOSES_lint := test lint python
 PURPOSES_format := lint python
 FORCE: packages
@@ -18,24 +25,40 @@ packages:
 python-environment: packages
 	@scripts/python-environment.sh '$(VENV)'
 
-find_code = $(sort $(shell find src kernels tests scripts -type f -name '$(1)'))
-NATIVE_CODE := $(foreach file,$(foreach suffix,c h cu cuh cpp,$(call find_code,*.$(suffix))), \
-                   $(if $(findstring $(or $(ONLY),/),$(file)),$(file)))
-PYTHON_CODE = $(call find_code,*.py)
+demo: $(BINARY)
+	@scripts/demo.sh '$(dir $(BINARY))$(notdir $(BINARY))' '$(DEMO_OUT)'
+
+PYTEST = PRETRAIN='$(abspath $(BINARY))' '$(VENV)/bin/python' -m pytest $(if $(ONLY),-k '$(ONLY)') $(if $(V),-vs)
+PRINT_LOGITS := $(BUILD)/tests/parity/print_logits
+
+$(PRINT_LOGITS): %: %.o $(BUILD)/src/cli/arguments.o $(LIBRARY)
+	$(call show,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(GPU_LIBS) -o $@
+
+parity: $(BINARY) $(PRINT_LOGITS) python-environment
+	@PRINT_LOGITS='$(abspath $(PRINT_LOGITS))' $(PYTEST) tests/parity
+
+simulate: $(BINARY) python-environment
+	@GPUSIM='$(GPUSIM)' $(PYTEST) tests/simulator
+
+CODE := $(call chosen,$(sort $(shell find .ci src kernels tests scripts -type f)))
+NATIVE_CODE := $(filter %.c %.h %.cu %.cuh %.cpp,$(CODE))
+PYTHON_CODE := $(filter %.py,$(CODE))
+SHELL_CODE := $(filter %.sh .ci/run,$(CODE))
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c %.cu %.cpp,$(NATIVE_CODE)))
 .PHONY: $(TIDY_TARGETS)
 
-lint: lint-format lint-python lint-shell $(TIDY_TARGETS)
+lint: $(if $(NATIVE_CODE),lint-format) $(if $(PYTHON_CODE),lint-python) $(if $(SHELL_CODE),lint-shell) $(TIDY_TARGETS)
 
 lint-format: packages
-	$(call show,FORMAT,C and CUDA) $(if $(NATIVE_CODE),clang-format --dry-run --Werror $(NATIVE_CODE))
+	$(call show,FORMAT,C and CUDA) clang-format --dry-run --Werror $(NATIVE_CODE)
 
 lint-python: python-environment
-	$(call show,RUFF,Python) '$(VENV)/bin/ruff' format --quiet --diff . && '$(VENV)/bin/ruff' check --quiet .
-	$(call show,MYPY,Python) $(if $(PYTHON_CODE),'$(VENV)/bin/mypy' --no-error-summary $(PYTHON_CODE))
+	$(call show,RUFF,format) '$(VENV)/bin/ruff' format --quiet --diff $(PYTHON_CODE)
+	$(call show,RUFF,check) '$(VENV)/bin/ruff' check --quiet $(PYTHON_CODE)
+	$(call show,MYPY,all Python) '$(VENV)/bin/mypy' --no-error-summary
 
 lint-shell: packages
-	$(call show,SHELLCHECK,scripts) shellcheck $(call find_code,*.sh) $(wildcard .ci/run)
+	$(call show,SHELLCHECK,scripts) shellcheck $(SHELL_CODE)
 
 # The CUDA sources are read as the host harness compiles them, so linting needs no toolkit.
 TIDY_FLAGS = $(C_FLAGS) -Itests/harness
@@ -44,6 +67,6 @@ $(filter %.cu %.cpp,$(TIDY_TARGETS)): TIDY_FLAGS = -x c++ -std=c++17 -Itests/har
 $(TIDY_TARGETS): tidy/%: packages
 	$(call show,TIDY,$*) found=$$(clang-tidy --quiet $* -- $(TIDY_FLAGS) 2>&1) || { printf '%s\n' "$$found"; exit 1; }
 
-format: python-environment
-	$(call show,FORMAT,C and CUDA) $(if $(NATIVE_CODE),clang-format -i $(NATIVE_CODE))
-	$(call show,FORMAT,Python) '$(VENV)/bin/ruff' format --quiet .
+format: packages $(if $(PYTHON_CODE),python-environment)
+	$(if $(NATIVE_CODE),$(call show,FORMAT,C and CUDA) clang-format -i $(NATIVE_CODE))
+	$(if $(PYTHON_CODE),$(call show,FORMAT,Python) '$(VENV)/bin/ruff' format --quiet $(PYTHON_CODE))

@@ -1,0 +1,80 @@
+"""The model and data that the parity checks share, and how they measure a difference."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+
+from runs import SAMPLE, Settings, train
+from twin import Tensors
+
+TOLERANCE = 1e-4
+
+# No size is a multiple of a tile, and the vocabulary needs padding. Weights ten times the usual size take GELU and
+# softmax well away from their linear ranges, where a wrong formula would hide.
+BASE: Settings = {
+    "device": "cpu",
+    "precision": "fp32",
+    "data": SAMPLE / "train.txt",
+    "vocab_size": 601,
+    "hidden_size": 72,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 3,
+    "intermediate_size": 136,
+    "max_position_embeddings": 80,
+    "initializer_range": 0.2,
+    "hidden_dropout_prob": 0,
+    "attention_probs_dropout_prob": 0,
+    "seq_len": 75,
+    "nsp": True,
+    "batch_size": 7,
+    "micro_batch": 7,
+    "optimizer": "adamw",
+    "learning_rate": 3e-3,
+    "schedule": "constant",
+    "warmup_steps": 0,
+    "weight_decay": 0.1,
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "epsilon": 1e-6,
+    "max_grad_norm": 0,
+    "seed": 2**40 + 7,
+    "steps": 10,
+}
+
+
+def worn_model(folder: Path, settings: Settings) -> Path:
+    """A checkpoint whose biases are not 0 and whose gains are not 1, since those values hide a missing term."""
+    rough = {"optimizer": "lamb", "weight_decay": 0.1, "learning_rate": 0.1, "schedule": "constant", "warmup_steps": 0}
+    return train(folder, {**settings, **rough, "nsp": True, "seed": 1, "steps": 3}).latest
+
+
+def read_weights(checkpoint: Path) -> Tensors:
+    return {name: tensor.double() for name, tensor in load_file(checkpoint / "model.safetensors").items()}
+
+
+def read_moments(checkpoint: Path, kind: str) -> Tensors:
+    stored = load_file(checkpoint / "optimizer.safetensors")
+    return {name.removesuffix(f".{kind}"): t.double() for name, t in stored.items() if name.endswith(f".{kind}")}
+
+
+def is_inert(name: str) -> bool:
+    """The key bias moves all of a query's scores alike, so its true gradient is zero and ours is rounding noise."""
+    return name.endswith("attention.self.key.bias")
+
+
+def errors(ours: Tensors, theirs: Tensors) -> dict[str, float]:
+    """Each tensor's largest difference over its largest value. The key bias borrows the scale of the query bias."""
+    assert ours.keys() == theirs.keys()
+    found = {}
+    for name, expected in theirs.items():
+        assert ours[name].shape == expected.shape, name
+        scale = theirs[name.replace(".key.", ".query.") if is_inert(name) else name].abs().max()
+        found[name] = ((ours[name] - expected).abs().max() / scale.clamp(min=torch.finfo(torch.float64).tiny)).item()
+    return found
+
+
+def assert_within_tolerance(what: str, found: dict[str, float]) -> None:
+    print(f"{what}: at worst {max(found.values()):.1e}, in {max(found, key=found.__getitem__)}")
+    # Written so that a NaN fails.
+    assert {name: error for name, error in found.items() if not error <= TOLERANCE} == {}, what

@@ -1,0 +1,121 @@
+"""Gradients and optimizer steps of the binary against transformers and PyTorch."""
+
+from pathlib import Path
+
+import pytest
+
+from cases import BASE, TOLERANCE, assert_within_tolerance, errors, is_inert, read_moments, read_weights, worn_model
+from runs import Settings, examples_by_step, train
+from twin import Tensors, Twin
+
+DROPOUT: Settings = {"hidden_dropout_prob": 0.1, "attention_probs_dropout_prob": 0.2}
+
+GRADIENT_CASES: dict[str, Settings] = {
+    "erf GELU": {},
+    "tanh GELU": {"hidden_act": "gelu_new"},
+    "no NSP": {"nsp": False},
+    "accumulated, with a short last micro-batch": {"micro_batch": 3},
+    "large layernorm epsilon": {"layer_norm_eps": 0.01},
+    "one layer with heads of 64": {"num_hidden_layers": 1, "hidden_size": 128, "num_attention_heads": 2},
+    "long rows": {"seq_len": 300, "max_position_embeddings": 300, "batch_size": 3, "micro_batch": 2},
+    "dropout": {**DROPOUT, "micro_batch": 3},
+    "dropout, recomputed": {**DROPOUT, "recompute": True},
+}
+
+STEP_CASES: dict[str, Settings] = {
+    "AdamW, constant": {},
+    "AdamW, linear, clipped, accumulated": {
+        "schedule": "linear",
+        "warmup_steps": 3,
+        "max_grad_norm": 1,
+        "micro_batch": 3,
+    },
+    "AdamW, cosine, tanh GELU, no NSP": {
+        "schedule": "cosine",
+        "warmup_steps": 2,
+        "hidden_act": "gelu_new",
+        "nsp": False,
+    },
+    "AdamW, wsd, other betas and epsilon, a clip that is never reached": {
+        "schedule": "wsd",
+        "warmup_steps": 2,
+        "decay_steps": 4,
+        "beta1": 0.8,
+        "beta2": 0.95,
+        "epsilon": 1e-3,
+        "max_grad_norm": 1000,
+    },
+    "AdamW, dropout, accumulated": {**DROPOUT, "micro_batch": 2},
+    "LAMB, linear, clipped, accumulated": {
+        "optimizer": "lamb",
+        "learning_rate": 0.01,
+        "schedule": "linear",
+        "warmup_steps": 3,
+        "max_grad_norm": 1,
+        "micro_batch": 3,
+    },
+    "LAMB, constant after a warm-up, no NSP": {
+        "optimizer": "lamb",
+        "learning_rate": 0.01,
+        "warmup_steps": 4,
+        "nsp": False,
+    },
+    "LAMB without decay": {"optimizer": "lamb", "weight_decay": 0},
+}
+
+
+def start(folder: Path, changes: Settings) -> tuple[Settings, Path]:
+    """The settings of a run in folder/run, and the checkpoint that it holds before its first step."""
+    settings = {**BASE, **changes}
+    settings["init"] = worn_model(folder / "worn", settings)
+    del settings["vocab_size"]
+    return settings, train(folder / "run", {**settings, "stop_after": 0}).latest
+
+
+def first_gradients(folder: Path, settings: Settings) -> Tensors:
+    """After one unclipped step, the first moment is (1 - beta1) times the gradient."""
+    checkpoint = train(folder / "run", {**settings, "stop_after": 1}).latest
+    return {name: moment / (1 - settings["beta1"]) for name, moment in read_moments(checkpoint, "exp_avg").items()}
+
+
+@pytest.mark.parametrize("case", GRADIENT_CASES)
+def test_every_gradient_agrees(tmp_path: Path, case: str) -> None:
+    settings, initial = start(tmp_path, GRADIENT_CASES[case])
+    examples = examples_by_step(settings)[0]
+    assert len(examples) > settings["batch_size"], "the case should pack several examples into some row"
+    twin = Twin(initial, settings)
+    twin.backward(examples)
+    assert_within_tolerance("gradients", errors(first_gradients(tmp_path, settings), twin.gradients()))
+
+
+@pytest.mark.parametrize(
+    "mistake", [{"hidden_act": "gelu_new"}, {"layer_norm_eps": 1e-4}, {"num_attention_heads": 2}], ids=str
+)
+def test_a_slightly_different_model_would_be_noticed(tmp_path: Path, mistake: Settings) -> None:
+    settings, initial = start(tmp_path, {})
+    twin = Twin(initial, settings, **mistake)
+    twin.backward(examples_by_step(settings)[0])
+    assert max(errors(first_gradients(tmp_path, settings), twin.gradients()).values()) > 2 * TOLERANCE
+
+
+@pytest.mark.parametrize("case", STEP_CASES)
+def test_ten_steps_agree(tmp_path: Path, case: str) -> None:
+    settings, initial = start(tmp_path, STEP_CASES[case])
+    twin, before = Twin(initial, settings), read_weights(initial)
+    run = train(tmp_path / "run", settings)
+
+    assert len(run.steps()) == 10
+    for ours, examples in zip(run.steps(), examples_by_step(settings), strict=True):
+        theirs = twin.step(examples)
+        assert {key: ours[key] for key in theirs} == pytest.approx(theirs, rel=TOLERANCE), f"step {ours['step']}"
+    if settings["max_grad_norm"] == 1:
+        assert min(step["grad_norm"] for step in run.steps()) > 1, "the case should clip"
+
+    for kind in ("exp_avg", "exp_avg_sq"):
+        assert_within_tolerance(kind, errors(read_moments(run.latest, kind), twin.moments(kind)))
+    weights, expected = read_weights(run.latest), {name: weight.detach() for name, weight in twin.weights()}
+    assert_within_tolerance("weights", errors(weights, expected))
+    # Ten steps move a weight by a few hundredths of its size, so the distance moved is the sharper measure.
+    moved = {name: (expected[name] - before[name]).norm().item() for name in expected if not is_inert(name)}
+    missed = {name: (weights[name] - expected[name]).norm().item() / max(moved[name], 1e-30) for name in moved}
+    assert_within_tolerance("movement", missed)

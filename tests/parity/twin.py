@@ -1,0 +1,133 @@
+"""A training run done again by transformers and PyTorch: unpacked, as one large batch, and in float64."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+
+from dropout_twin import same_dropout
+from runs import Record, Settings
+
+UNSCORED = -100
+Tensors = dict[str, torch.Tensor]
+
+
+def load_model(checkpoint: Path, **overrides: Any) -> Any:
+    return transformers.AutoModelForPreTraining.from_pretrained(
+        checkpoint, dtype=torch.float64, attn_implementation="eager", **overrides
+    )
+
+
+def collate(examples: list[Record]) -> Tensors:
+    def padded(rows: Iterable[list[int]], padding: int) -> torch.Tensor:
+        return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=padding)
+
+    return {
+        "input_ids": padded((example["input_ids"] for example in examples), 0),
+        "token_type_ids": padded((example["token_type_ids"] for example in examples), 0),
+        "attention_mask": padded(([1] * len(example["input_ids"]) for example in examples), 0),
+        "labels": padded((example["labels"] for example in examples), UNSCORED),
+        "next_sentence_label": torch.tensor([example["next_sentence_label"] for example in examples]),
+    }
+
+
+def losses(model: Any, batch: Tensors, nsp: bool) -> Tensors:
+    output = model(**batch)
+    mlm_loss = cross_entropy(output.prediction_logits.flatten(0, 1), batch["labels"].flatten())
+    if not nsp:
+        return {"loss": mlm_loss, "mlm_loss": mlm_loss}
+    nsp_loss = cross_entropy(output.seq_relationship_logits, batch["next_sentence_label"])
+    return {"loss": output.loss, "mlm_loss": mlm_loss, "nsp_loss": nsp_loss}
+
+
+class Lamb(torch.optim.Optimizer):
+    """NVIDIA's FusedLAMB with its defaults: bias correction, decoupled decay, and no trust ratio without decay.
+
+    Its own clipping is left out, since the training loop has clipped already.
+    """
+
+    def __init__(self, groups: list[dict[str, Any]], **defaults: object) -> None:
+        super().__init__(groups, defaults)
+
+    def step(self, closure: object = None) -> Any:
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if weight.grad is not None:
+                    self.update(weight.data, weight.grad, self.state[weight], group)
+
+    @staticmethod
+    def update(weight: torch.Tensor, gradient: torch.Tensor, state: dict[str, Any], group: dict[str, Any]) -> None:
+        beta1, beta2 = group["betas"]
+        state["step"] = state.get("step", 0) + 1
+        state["exp_avg"] = beta1 * state.get("exp_avg", 0) + (1 - beta1) * gradient
+        state["exp_avg_sq"] = beta2 * state.get("exp_avg_sq", 0) + (1 - beta2) * gradient**2
+        mean = state["exp_avg"] / (1 - beta1 ** state["step"])
+        square = state["exp_avg_sq"] / (1 - beta2 ** state["step"])
+        direction = mean / (square.sqrt() + group["eps"]) + group["weight_decay"] * weight
+        adapts = group["weight_decay"] != 0 and weight.norm() > 0 and direction.norm() > 0
+        weight -= group["lr"] * (weight.norm() / direction.norm() if adapts else 1) * direction
+
+
+def make_optimizer(model: Any, settings: Settings) -> torch.optim.Optimizer:
+    def decays(name: str) -> bool:
+        return "bias" not in name and "LayerNorm" not in name
+
+    groups: list[dict[str, Any]] = [
+        {
+            "params": [weight for name, weight in model.named_parameters() if decays(name) == decayed],
+            "weight_decay": settings["weight_decay"] if decayed else 0,
+        }
+        for decayed in (True, False)
+    ]
+    kind = Lamb if settings["optimizer"] == "lamb" else torch.optim.AdamW
+    betas = (settings["beta1"], settings["beta2"])
+    return kind(groups, lr=settings["learning_rate"], betas=betas, eps=settings["epsilon"])
+
+
+def make_schedule(optimizer: torch.optim.Optimizer, settings: Settings) -> Any:
+    names = {"constant": "constant_with_warmup", "wsd": "warmup_stable_decay"}
+    schedule: str = settings["schedule"]
+    decay = {"num_decay_steps": settings["decay_steps"], "decay_type": "linear"} if schedule == "wsd" else None
+    return transformers.get_scheduler(
+        names.get(schedule, schedule), optimizer, settings["warmup_steps"], settings["steps"], decay
+    )
+
+
+class Twin:
+    def __init__(self, checkpoint: Path, settings: Settings, **overrides: Any) -> None:
+        self.settings = settings
+        self.model = load_model(checkpoint, **overrides).train()
+        self.optimizer = make_optimizer(self.model, settings)
+        self.schedule = make_schedule(self.optimizer, settings)
+
+    def backward(self, examples: list[Record]) -> dict[str, float]:
+        self.model.zero_grad()
+        drops = self.settings["hidden_dropout_prob"] or self.settings["attention_probs_dropout_prob"]
+        with same_dropout(self.settings["seed"], examples) if drops else nullcontext():
+            terms = losses(self.model, collate(examples), self.settings["nsp"])
+        terms["loss"].backward()
+        return {name: term.item() for name, term in terms.items()}
+
+    def step(self, examples: list[Record]) -> dict[str, float]:
+        """Gives what metrics.jsonl should say of the step."""
+        metrics = self.backward(examples)
+        limit = self.settings["max_grad_norm"] or float("inf")
+        metrics["grad_norm"] = torch.nn.utils.clip_grad_norm_(self.model.parameters(), limit).item()
+        metrics["learning_rate"] = self.schedule.get_last_lr()[0]
+        self.optimizer.step()
+        self.schedule.step()
+        return metrics
+
+    def weights(self) -> Iterator[tuple[str, torch.Tensor]]:
+        yield from self.model.named_parameters()
+
+    def gradients(self) -> Tensors:
+        return {name: torch.zeros_like(w) if w.grad is None else w.grad for name, w in self.weights()}
+
+    def moments(self, kind: str) -> Tensors:
+        return {name: self.optimizer.state[w].get(kind, torch.zeros_like(w)) for name, w in self.weights()}

@@ -1,0 +1,155 @@
+"""The binary that nvcc built, training on simulated GPUs with dropout on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from runs import BINARY, SAMPLE, Record, Run, Settings, Variables, attempt, examples_by_step, flags, train
+from simulated import GPUSIM, Simulation, needs_simulator
+
+pytestmark = needs_simulator
+
+# Rows end inside a tile, and the last micro-batch is short. Weights are larger than usual, and the rate is high, so
+# that attention is far from uniform and each step's loss depends on the update before it.
+SHARED: Settings = {
+    "data": SAMPLE / "train.txt",
+    "vocab_size": 301,
+    "num_hidden_layers": 2,
+    "intermediate_size": 136,
+    "max_position_embeddings": 152,
+    "initializer_range": 0.08,
+    "hidden_dropout_prob": 0.1,
+    "attention_probs_dropout_prob": 0.1,
+    "seq_len": 150,
+    "batch_size": 3,
+    "micro_batch": 2,
+    "learning_rate": 2e-3,
+    "warmup_steps": 0,
+    "epsilon": 1e-6,
+    "steps": 4,
+}
+MODELS: dict[str, Settings] = {
+    "heads of 64": {**SHARED, "hidden_size": 128, "num_attention_heads": 2},
+    "heads of 32": {
+        **SHARED,
+        "hidden_size": 96,
+        "num_attention_heads": 3,
+        "hidden_act": "gelu_new",
+        "optimizer": "lamb",
+    },
+}
+TARGETS = [("h100", "bf16"), ("h100", "fp32"), ("rtx2080super", "fp16")]
+TOLERANCES = {"fp32": 1e-3, "bf16": 1e-2, "fp16": 1e-2}
+METRICS = ("loss", "mlm_loss", "nsp_loss", "grad_norm")
+
+
+def simulate(
+    folder: Path, gpu: str, settings: Settings, options: Sequence[str] = (), variables: Variables = None
+) -> tuple[Run, Record]:
+    simulation = Simulation(folder / "report.json", gpu, options)
+    run = train(folder / "run", {**settings, "device": "gpu"}, simulation.wrapper(), variables)
+    # A kernel that fails its check at start-up gives way to a plain one, with a warning and the right numbers.
+    assert "warning" not in run.messages.lower(), run.messages
+    return run, simulation.clean_report()
+
+
+@dataclass(frozen=True)
+class Case:
+    """One model on one GPU, with its plain run there and its run on the CPU."""
+
+    gpu: str
+    settings: Settings
+    run: Run
+    report: Record
+    cpu_run: Run
+
+    def assert_follows_cpu(self, run: Run) -> None:
+        assert len(run.steps()) == self.settings["steps"]
+        pairs = list(zip(run.steps(), self.cpu_run.steps(), strict=True))
+        errors = {(cpu["step"], key): abs(gpu[key] / cpu[key] - 1) for gpu, cpu in pairs for key in METRICS}
+        print(f"at worst {max(errors.values()):.1e} from the CPU")
+        tolerance = TOLERANCES[self.settings["precision"]]
+        assert {place: error for place, error in errors.items() if not error <= tolerance} == {}
+
+    def assert_same_bits(self, run: Run) -> None:
+        for ours, theirs in zip(run.steps(), self.run.steps(), strict=True):
+            assert [ours[key] for key in METRICS] == [theirs[key] for key in METRICS], f"step {ours['step']}"
+        for name in ("model.safetensors", "optimizer.safetensors"):
+            same = (run.latest / name).read_bytes() == (self.run.latest / name).read_bytes()
+            assert same, f"{name} differs"
+
+
+@pytest.fixture(scope="module", params=[(*target, model) for target in TARGETS for model in MODELS], ids=", ".join)
+def case(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Case:
+    gpu, precision, model = request.param
+    settings = {**MODELS[model], "precision": precision}
+    run, report = simulate(tmp_path_factory.mktemp("gpu"), gpu, settings, ["--order", "late"])
+    cpu_run = train(tmp_path_factory.mktemp("cpu"), {**settings, "device": "cpu", "precision": "fp32"})
+    return Case(gpu, settings, run, report, cpu_run)
+
+
+def test_the_rows_are_packed() -> None:
+    steps = examples_by_step(MODELS["heads of 64"])
+    assert sum(map(len, steps)) > SHARED["steps"] * SHARED["batch_size"]
+
+
+def test_follows_the_cpu(case: Case) -> None:
+    case.assert_follows_cpu(case.run)
+
+
+def test_replays_graphs_without_float_atomics(case: Case) -> None:
+    assert case.report["totals"]["graph_launches"] >= case.settings["steps"]
+    assert case.report["totals"]["float_atomics"] == 0
+
+
+@pytest.mark.parametrize("options", ["--order early", "--order random --seed 7"])
+def test_order_of_streams_blocks_and_warps_changes_no_bit(case: Case, tmp_path: Path, options: str) -> None:
+    case.assert_same_bits(simulate(tmp_path, case.gpu, case.settings, options.split())[0])
+
+
+def test_graphs_change_no_bit(case: Case, tmp_path: Path) -> None:
+    run, report = simulate(tmp_path, case.gpu, {**case.settings, "cuda_graphs": False}, ["--seed", "3"])
+    assert report["totals"]["graph_launches"] == 0
+    case.assert_same_bits(run)
+
+
+def test_a_resumed_run_ends_on_the_same_bits(case: Case, tmp_path: Path) -> None:
+    stopped, _ = simulate(tmp_path, case.gpu, {**case.settings, "stop_after": 2})
+    assert len(stopped.steps()) == 2
+    resumed, report = simulate(tmp_path, case.gpu, case.settings)
+    assert report["totals"]["graph_launches"] < case.report["totals"]["graph_launches"], "it started again"
+    case.assert_same_bits(resumed)
+
+
+def test_follows_the_cpu_without_fused_epilogues(case: Case, tmp_path: Path) -> None:
+    case.assert_follows_cpu(simulate(tmp_path, case.gpu, case.settings, variables={"GPUSIM_LT": "minimal"})[0])
+
+
+@pytest.mark.parametrize(
+    ("machine", "changes", "words"),
+    [
+        ("--gpus 0", {}, ["no gpu"]),
+        ("--driver none", {}, ["driver"]),
+        ("--driver 11.4", {}, ["driver", "11.4"]),
+        ("--gpus 1", {"device": "gpu:1"}, ["gpu:1"]),
+        ("--gpu rtx2080super", {"precision": "bf16"}, ["bf16", "fp16"]),
+    ],
+)
+def test_an_unusable_gpu_is_refused(tmp_path: Path, machine: str, changes: Settings, words: list[str]) -> None:
+    settings = {**MODELS["heads of 64"], "device": "gpu", "out": tmp_path / "run", **changes}
+    done = attempt([GPUSIM, *machine.split(), "--", BINARY, *flags(settings)])
+    assert done.returncode in (1, 2), done.stderr
+    assert all(word in done.stderr.lower() for word in words), done.stderr
+    assert not (tmp_path / "run" / "latest").exists()
+
+
+@pytest.mark.parametrize(
+    ("machine", "words"),
+    [("--gpu h100", ["h100", "bf16"]), ("--gpu rtx2080super", ["2080", "fp16"]), ("--gpus 0", ["cpu"])],
+)
+def test_auto_names_its_choice_first(tmp_path: Path, machine: str, words: list[str]) -> None:
+    settings = {**MODELS["heads of 32"], "device": "auto", "stop_after": 0}
+    first_line = train(tmp_path, settings, [GPUSIM, *machine.split(), "--"]).messages.splitlines()[0]
+    assert all(word in first_line.lower() for word in words), first_line
