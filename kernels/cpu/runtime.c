@@ -1,0 +1,216 @@
+/* runtime.c: memory and threads for the CPU back end. Nothing is queued: each operation is done when it returns. */
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "kernels/cpu/backend.h"
+
+/* An allocation's size is kept in a header before it. */
+enum { HEADER_BYTES = 256, PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20, KIB = 1024 };
+
+/* The number after `label` at the start of a line, times `unit`; or -1. */
+static int64_t read_figure(const char *path, const char *label, int64_t unit)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return -1;
+    int64_t figure = -1;
+    char line[256];
+    while (figure < 0 && fgets(line, sizeof line, file)) {
+        if (strncmp(line, label, strlen(label)) != 0)
+            continue;
+        char *start = line + strlen(label), *end = start;
+        const int64_t value = strtoll(start, &end, 10);
+        figure = end == start ? -1 : value * unit;
+    }
+    fclose(file);
+    return figure;
+}
+
+static int64_t available_bytes(Backend *backend)
+{
+    int64_t available = read_figure("/proc/meminfo", "MemAvailable:", KIB);
+    if (available < 0)
+        available = INT64_MAX / 2;
+    const int64_t limit = read_figure("/sys/fs/cgroup/memory.max", "", 1);
+    if (limit >= 0)
+        available = min_i64(available, limit - read_figure("/sys/fs/cgroup/memory.stat", "anon ", 1));
+    /* The system does not count pages that we hold but have yet to touch. */
+    const int64_t untouched = cpu_of(backend)->held_bytes - read_figure("/proc/self/status", "RssAnon:", KIB);
+    return max_i64(available - max_i64(untouched, 0), 0);
+}
+
+static int64_t peak_bytes(Backend *backend)
+{
+    return max_i64(cpu_of(backend)->peak_bytes, read_figure("/proc/self/status", "VmHWM:", KIB));
+}
+
+static void *allocate(Backend *backend, int64_t size_bytes, Error *error)
+{
+    /* Linux grants more than it has and kills the process later, so a large request is checked first. */
+    const bool huge = size_bytes >= HUGE_PAGE_BYTES;
+    void *block = NULL;
+    if ((huge && size_bytes > available_bytes(backend)) ||
+        posix_memalign(&block, huge ? HUGE_PAGE_BYTES : HEADER_BYTES, (size_t)(HEADER_BYTES + size_bytes)) != 0) {
+        error_write(error, ERROR_SYSTEM,
+                    "out of memory: %.1f MiB wanted and %.1f MiB available; lower micro_batch or use a smaller model",
+                    (double)size_bytes / (KIB * KIB), (double)available_bytes(backend) / (KIB * KIB));
+        return NULL;
+    }
+    /* Walking down a matrix touches a new small page with every row. */
+    if (huge)
+        madvise(block, (size_t)size_bytes, MADV_HUGEPAGE);
+    Cpu *cpu = cpu_of(backend);
+    cpu->held_bytes += size_bytes;
+    cpu->peak_bytes = max_i64(cpu->peak_bytes, cpu->held_bytes);
+    *(int64_t *)block = size_bytes;
+    return (char *)block + HEADER_BYTES;
+}
+
+static void release(Backend *backend, void *memory)
+{
+    if (!memory)
+        return;
+    void *block = (char *)memory - HEADER_BYTES;
+    cpu_of(backend)->held_bytes -= *(int64_t *)block;
+    free(block);
+}
+
+static bool reserve(Cpu *cpu, Buffer *buffer, int64_t size_bytes)
+{
+    if (!cpu->failure.kind && (!buffer->memory || size_bytes > buffer->size_bytes)) {
+        release(&cpu->base, buffer->memory);
+        *buffer = (Buffer){allocate(&cpu->base, size_bytes, &cpu->failure), size_bytes};
+    }
+    return !cpu->failure.kind;
+}
+
+void *cpu_workspace(Cpu *cpu, int64_t size_bytes)
+{
+    return reserve(cpu, &cpu->workspace, size_bytes) ? cpu->workspace.memory : NULL;
+}
+
+#if defined(__x86_64__)
+enum { FLUSH_DENORMALS = 0x8040 }; /* MXCSR's flush-to-zero and denormals-are-zero bits */
+#define read_float_mode() __builtin_ia32_stmxcsr()
+#define write_float_mode(mode) __builtin_ia32_ldmxcsr((unsigned)(mode))
+#elif defined(__aarch64__)
+enum { FLUSH_DENORMALS = 1 << 24 }; /* FPCR.FZ */
+static uint64_t read_float_mode(void)
+{
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+#define write_float_mode(mode) __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory")
+#else
+enum { FLUSH_DENORMALS = 0 };
+#define read_float_mode() 0
+#define write_float_mode(mode) (void)(mode)
+#endif
+
+typedef struct {
+    CpuTask *run;
+    const void *job;
+    char *scratch;
+    int64_t scratch_bytes;
+} Launch;
+
+static void run_task(void *context, int64_t task, int thread)
+{
+    const Launch *launch = context;
+    const uint64_t mode = read_float_mode();
+    write_float_mode(mode | FLUSH_DENORMALS);
+    launch->run(launch->job, task, launch->scratch + thread * launch->scratch_bytes);
+    write_float_mode(mode);
+}
+
+bool cpu_run(Cpu *cpu, int64_t count, CpuTask *run, const void *job, int64_t scratch_bytes)
+{
+    /* Whole pages, so that one core's prefetcher does not pull in another's lines. */
+    Launch launch = {run, job, NULL, round_up(scratch_bytes, PAGE_BYTES)};
+    if (!reserve(cpu, &cpu->scratch, launch.scratch_bytes * pool_threads(cpu->pool)))
+        return false;
+    launch.scratch = cpu->scratch.memory;
+    pool_run(cpu->pool, count, run_task, &launch);
+    return true;
+}
+
+static bool check(Backend *backend, Error *error)
+{
+    const Cpu *cpu = cpu_of(backend);
+    if (cpu->failure.kind)
+        *error = cpu->failure;
+    return !cpu->failure.kind;
+}
+
+static void zero(Backend *backend, void *memory, int64_t size_bytes)
+{
+    (void)backend;
+    memset(memory, 0, (size_t)size_bytes);
+}
+
+static void upload(Backend *backend, void *to, const void *from, int64_t size_bytes)
+{
+    (void)backend;
+    memcpy(to, from, (size_t)size_bytes);
+}
+
+static bool download(Backend *backend, void *to, const void *from, int64_t size_bytes, Error *error)
+{
+    memcpy(to, from, (size_t)size_bytes);
+    return check(backend, error);
+}
+
+static void fetch_begin(Backend *backend, const void *from, int64_t size_bytes)
+{
+    Cpu *cpu = cpu_of(backend);
+    assert(size_bytes <= OPS_MAX_FETCH_BYTES && cpu->fetches_begun - cpu->fetches_ended < OPS_MAX_FETCHES);
+    memcpy(cpu->fetches[cpu->fetches_begun++ % OPS_MAX_FETCHES], from, (size_t)size_bytes);
+}
+
+static bool fetch_end(Backend *backend, void *to, int64_t size_bytes, Error *error)
+{
+    Cpu *cpu = cpu_of(backend);
+    assert(size_bytes <= OPS_MAX_FETCH_BYTES && cpu->fetches_ended < cpu->fetches_begun);
+    return download(backend, to, cpu->fetches[cpu->fetches_ended++ % OPS_MAX_FETCHES], size_bytes, error);
+}
+
+static void replay(Backend *backend, Graph **graph, void (*record)(void *context), void *context)
+{
+    (void)backend, (void)graph;
+    record(context);
+}
+
+/* A sampling profiler needs no marks. */
+static void set_profiling(Backend *backend, bool on)
+{
+    (void)backend, (void)on;
+}
+
+static void close_backend(Backend *backend)
+{
+    Cpu *cpu = cpu_of(backend);
+    release(backend, cpu->scratch.memory);
+    release(backend, cpu->workspace.memory);
+    pool_destroy(cpu->pool);
+    free(cpu);
+}
+
+const Runtime cpu_runtime = {
+    .allocate = allocate,
+    .release = release,
+    .available_bytes = available_bytes,
+    .peak_bytes = peak_bytes,
+    .zero = zero,
+    .upload = upload,
+    .download = download,
+    .fetch_begin = fetch_begin,
+    .fetch_end = fetch_end,
+    .wait = check,
+    .replay = replay,
+    .set_profiling = set_profiling,
+    .close = close_backend,
+};

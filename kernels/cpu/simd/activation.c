@@ -1,0 +1,51 @@
+/* activation.c: bias and activation, forward and backward. The backward pass recomputes the function from x. */
+#include "kernels/cpu/simd/functions.h"
+#include "kernels/cpu/simd/kernels.h"
+
+typedef struct {
+    const ActivationOp *op;
+    void *d_y;
+} Job;
+
+INLINE Curve evaluate(Activation activation, Vector x)
+{
+    if (activation == ACTIVATION_GELU_ERF)
+        return vector_gelu_erf(x);
+    return activation == ACTIVATION_GELU_TANH ? vector_gelu_tanh(x) : vector_tanh(x);
+}
+
+static void forward_row(const void *context, int64_t row, float *sums, bool half)
+{
+    (void)sums;
+    const ActivationOp op = *(const ActivationOp *)context;
+    for (int i = 0; i < op.width; i += LANES) {
+        const int count = lanes_at(i, op.width);
+        const Vector x = tensor_load(op.x, row * op.width + i, count, half) + floats_load(op.bias + i, count);
+        tensor_store(op.y, row * op.width + i, evaluate(op.activation, x).value, count, half);
+    }
+}
+
+static void backward_row(const void *context, int64_t row, float *sums, bool half)
+{
+    const Job *job = context;
+    const ActivationOp op = *job->op;
+    void *d_y = tensor_at(job->d_y, row * op.width, half);
+    for (int i = 0; i < op.width; i += LANES) {
+        const int count = lanes_at(i, op.width);
+        const Vector x = tensor_load(op.x, row * op.width + i, count, half) + floats_load(op.bias + i, count);
+        const Vector d_x = tensor_load(d_y, i, count, half) * evaluate(op.activation, x).slope;
+        tensor_store(d_y, i, d_x, count, half);
+        floats_add(sums + i, d_x, count);
+    }
+}
+
+void SIMD(cpu_activation)(Backend *backend, const ActivationOp *op)
+{
+    rows_run(cpu_of(backend), &(RowJob){.rows = op->rows, .width = op->width, .function = forward_row, .context = op});
+}
+
+void SIMD(cpu_activation_backward)(Backend *backend, const ActivationOp *op, const ActivationGradients *gradients)
+{
+    const Job job = {op, gradients->d_y};
+    rows_run(cpu_of(backend), &(RowJob){op->rows, op->width, backward_row, &job, 1, {gradients->d_bias}});
+}

@@ -1,0 +1,361 @@
+/* attention.c: flash attention, forward and backward, on the GEMM's packed tiles.
+ *
+ * Threads  A task is one head of one row. It packs the head's keys and values once, then takes TILE queries at a time
+ *          past the tiles of keys that their spans reach. It owns all of its sums, so the backward is one pass.
+ * Layout   Scores are [key][query], a query to a lane, so that the softmax never sums across a vector.
+ * Memory   A few tiles, and at most five [seq_len, head_size] arrays, for each thread.
+ * Numbers  Scores are scaled to base 2. The dot-product path rounds probabilities and their gradients to bf16 before
+ *          multiplying by them, as a tensor core does. */
+#include <float.h>
+
+#include "kernels/cpu/simd/functions.h"
+#include "kernels/cpu/simd/kernels.h"
+#include "kernels/cpu/simd/masks.h"
+#include "kernels/cpu/simd/product.h"
+
+enum { TILE = 64, MAX_TILES = BATCH_MAX_SEQ_LEN / TILE };
+
+_Static_assert(TILE % MASK_TILE == 0 && TILE % TILE_COLUMNS == 0, "a tile is whole dropout tiles and whole panels");
+
+typedef struct {
+    const AttentionOp *op;
+    const AttentionGradients *gradients; /* NULL in the forward pass */
+    bool half, pairs;
+} Job;
+
+/* The TILE queries in hand, at the start of a task's scratch. Lanes past the end of the row have empty spans. */
+typedef struct {
+    float scores[TILE][TILE], d_scores[TILE][TILE];
+    uint32_t mask[TILE / MASK_TILE][MASK_STRIDE][TILE];
+    int32_t begins[TILE], ends[TILE];
+    float largest[TILE], totals[TILE]; /* forward: the running softmax */
+    float log_sums[TILE], dots[TILE];  /* backward: the finished one, and y . d_y */
+    int first, count;
+    int first_key, end_key;       /* what any of the queries sees */
+    int shared_first, shared_end; /* what all of them see */
+} Queries;
+
+/* One task. Its accumulators are [any, padded_size]. */
+typedef struct {
+    const AttentionOp *op;
+    bool half, pairs;
+    int row, head, size, padded_size;
+    float scale;
+    Matrix q, k, v; /* [seq_len, size] */
+    Queries *queries;
+    uint32_t *free_words;
+} Head;
+
+/* Room for a tile packed in any way. */
+static int64_t operand_words(int head_size, bool pairs)
+{
+    return max_i64(packed_words(TILE, TILE, pairs),
+                   max_i64(packed_words(TILE, head_size, pairs), packed_words(head_size, TILE, pairs)));
+}
+
+static int64_t scratch_bytes(const Job *job)
+{
+    const int64_t tiles = divide_up(job->op->seq_len, TILE);
+    const int64_t operands = job->gradients ? 3 * tiles + 5 : 2 * tiles + 2, sums = job->gradients ? 2 * tiles + 1 : 1;
+    const int64_t words = operands * operand_words(job->op->head_size, job->pairs) +
+                          sums * TILE * round_up(job->op->head_size, TILE_COLUMNS);
+    return round_up(sizeof(Queries), CACHE_LINE_BYTES) + words * (int64_t)sizeof(uint32_t);
+}
+
+static uint32_t *take_operand(Head *head)
+{
+    uint32_t *words = head->free_words;
+    head->free_words += operand_words(head->size, head->pairs);
+    return words;
+}
+
+static Matrix take_sums(Head *head, int rows)
+{
+    const Matrix sums = matrix_of(head->free_words, head->padded_size, false);
+    head->free_words += round_up(rows, TILE) * head->padded_size;
+    return sums;
+}
+
+static void clear_sums(Matrix sums, int rows)
+{
+    memset(sums.data, 0, (size_t)(rows * sums.stride) * sizeof(float));
+}
+
+/* This head's [seq_len, size] of part `part` in a tensor of [tokens, parts, heads, size]. */
+static Matrix head_matrix(const Head *head, const void *tensor, int parts, int part)
+{
+    const int64_t width = (int64_t)head->op->heads * head->size;
+    return matrix_from(matrix_of(tensor, parts * width, head->half), (int64_t)head->row * head->op->seq_len,
+                       part * width + (int64_t)head->head * head->size);
+}
+
+static Head open_head(const Job *job, int64_t task, void *scratch)
+{
+    const AttentionOp *op = job->op;
+    Head head = {.op = op, .half = job->half, .pairs = job->pairs, .size = op->head_size, .queries = scratch};
+    head.row = (int)(task / op->heads);
+    head.head = (int)(task % op->heads);
+    head.padded_size = (int)round_up(head.size, TILE_COLUMNS);
+    head.scale = 1 / sqrtf((float)head.size);
+    head.q = head_matrix(&head, op->qkv, 3, 0);
+    head.k = head_matrix(&head, op->qkv, 3, 1);
+    head.v = head_matrix(&head, op->qkv, 3, 2);
+    head.free_words = (uint32_t *)((char *)scratch + round_up(sizeof(Queries), CACHE_LINE_BYTES));
+    return head;
+}
+
+static int tile_tokens(const Head *head, int first)
+{
+    return (int)min_i64(TILE, head->op->seq_len - first);
+}
+
+/* The tile of tokens from `first` on, as a right operand whose depth is the tokens. */
+static Packed pack_features(const Head *head, uint32_t *words, Matrix matrix, int first)
+{
+    const Matrix source = matrix_transposed(matrix_from(matrix, first, 0));
+    return pack_right(words, source, head->size, tile_tokens(head, first), head->pairs);
+}
+
+static Packed pack_keys(Head *head, Matrix matrix, int first)
+{
+    return pack_left(take_operand(head), matrix_from(matrix, first, 0), tile_tokens(head, first), head->size,
+                     head->pairs);
+}
+
+/* The scores of a short tile are computed for whole panels, which the packing fills with zeros. */
+static Packed pack_queries(const Head *head, uint32_t *words, Matrix matrix)
+{
+    const Queries *queries = head->queries;
+    Packed packed = pack_right(words, matrix_from(matrix, queries->first, 0), queries->count, head->size, head->pairs);
+    packed.lines = (int)round_up(packed.lines, TILE_COLUMNS);
+    return packed;
+}
+
+static void begin_queries(const Head *head, int first)
+{
+    Queries *queries = head->queries;
+    const Span *spans = head->op->spans + (int64_t)head->row * head->op->seq_len + first;
+    queries->first = first;
+    queries->count = tile_tokens(head, first);
+    queries->first_key = queries->shared_end = head->op->seq_len;
+    queries->end_key = queries->shared_first = 0;
+    for (int i = 0; i < TILE; i++) {
+        const Span span = i < queries->count ? spans[i] : (Span){UINT16_MAX, 0};
+        queries->begins[i] = span.begin;
+        queries->ends[i] = span.end;
+        queries->first_key = (int)min_i64(queries->first_key, span.begin);
+        queries->end_key = (int)max_i64(queries->end_key, span.end);
+        queries->shared_first = (int)max_i64(queries->shared_first, span.begin);
+        queries->shared_end = (int)min_i64(queries->shared_end, span.end);
+    }
+}
+
+/* Fills in a tile's raw scores, minus infinity outside the spans, and its dropout bytes. */
+static void score_tile(const Head *head, const Packed *keys, const Packed *packed_queries, int first_key)
+{
+    Queries *queries = head->queries;
+    multiply_packed(keys, packed_queries, (Matrix){0}, matrix_of(queries->scores, TILE, false));
+    const bool all_seen = first_key >= queries->shared_first && first_key + keys->lines <= queries->shared_end;
+    for (int q = 0; q < queries->count && !all_seen; q += LANES) {
+        const Integers begins = (Integers)words_load(queries->begins + q) - first_key;
+        const Integers ends = (Integers)words_load(queries->ends + q) - first_key;
+        for (int k = 0; k < keys->lines; k++) {
+            const Vector score = vector_load(&queries->scores[k][q]);
+            const Integers seen = (begins <= k) & (ends > k);
+            vector_store(&queries->scores[k][q], vector_select(seen, score, vector_splat(-INFINITY)));
+        }
+    }
+    for (int k = 0; k < keys->lines && head->op->dropout.threshold; k += MASK_TILE)
+        for (int q = 0; q < queries->count; q += MASK_TILE)
+            mask_attention(&head->op->dropout, (uint32_t)head->row, (uint32_t)head->head,
+                           (uint32_t)(queries->first + q), (uint32_t)(first_key + k),
+                           &queries->mask[k / MASK_TILE][0][q], TILE);
+}
+
+INLINE Vector dropout_factors(const Queries *queries, unsigned k, int q, uint32_t threshold, float scale)
+{
+    if (!threshold)
+        return vector_splat(1);
+    const Words words = words_load(&queries->mask[k / MASK_TILE][k % MASK_STRIDE][q]);
+    return mask_factors(words >> (k % MASK_TILE / MASK_STRIDE * 8) & 0xff, threshold, scale);
+}
+
+/* Turns the scores into weights relative to each query's largest score so far, and says in `shrink` how that changed.
+ */
+static void advance_softmax(const Head *head, int keys, float *shrink)
+{
+    Queries *queries = head->queries;
+    const uint32_t threshold = head->op->dropout.threshold;
+    const float scale = head->scale * LOG2_E, keep_scale = dropout_scale(threshold);
+    for (int q = 0; q < queries->count; q += LANES) {
+        const Vector before = vector_load(queries->largest + q);
+        Vector largest = before, total = {0};
+        for (int k = 0; k < keys; k++)
+            largest = vector_max(vector_load(&queries->scores[k][q]), largest);
+        for (int k = 0; k < keys; k++) {
+            const Vector weight = vector_exp2((vector_load(&queries->scores[k][q]) - largest) * scale);
+            total += weight;
+            vector_store(&queries->scores[k][q], weight * dropout_factors(queries, k, q, threshold, keep_scale));
+        }
+        const Vector factor = vector_exp2((before - largest) * scale);
+        vector_store(shrink + q, factor);
+        vector_store(queries->largest + q, largest);
+        vector_store(queries->totals + q, vector_fma(vector_load(queries->totals + q), factor, total));
+    }
+}
+
+static void store_row(const Head *head, Matrix to, int to_row, Matrix sums, int sum_row, float factor)
+{
+    const float *from = matrix_from(sums, sum_row, 0).data;
+    for (int i = 0; i < head->size; i += LANES)
+        tensor_store(to.data, to_row * to.stride + i, floats_load(from + i, head->size - i) * factor, head->size - i,
+                     to.half);
+}
+
+static void forward_head(const void *context, int64_t task, void *scratch)
+{
+    Head head = open_head(context, task, scratch);
+    const AttentionOp *op = head.op;
+    Queries *queries = head.queries;
+    Packed keys[MAX_TILES], values[MAX_TILES];
+    for (int first = 0; first < op->seq_len; first += TILE) {
+        keys[first / TILE] = pack_keys(&head, head.k, first);
+        values[first / TILE] = pack_features(&head, take_operand(&head), head.v, first);
+    }
+    uint32_t *query_words = take_operand(&head), *weight_words = take_operand(&head);
+    const Matrix sums = take_sums(&head, TILE), y = head_matrix(&head, op->y, 1, 0);
+    const Matrix weights_by_query = matrix_transposed(matrix_of(queries->scores, TILE, false));
+    for (int first = 0; first < op->seq_len; first += TILE) {
+        begin_queries(&head, first);
+        for (int q = 0; q < TILE; q++) {
+            queries->largest[q] = -FLT_MAX; /* finite, so that a tile which a query does not see leaves no NaN */
+            queries->totals[q] = 0;
+        }
+        const Packed packed_queries = pack_queries(&head, query_words, head.q);
+        Matrix earlier = {0};
+        for (int tile = queries->first_key / TILE; tile * TILE < queries->end_key; tile++, earlier = sums) {
+            float shrink[TILE];
+            score_tile(&head, &keys[tile], &packed_queries, tile * TILE);
+            advance_softmax(&head, keys[tile].lines, shrink);
+            for (int q = 0; q < queries->count && earlier.data; q++)
+                if (shrink[q] != 1)
+                    store_row(&head, sums, q, sums, q, shrink[q]);
+            const Packed weights =
+                pack_left(weight_words, weights_by_query, queries->count, keys[tile].lines, head.pairs);
+            multiply_packed(&weights, &values[tile], earlier, sums);
+        }
+        for (int q = 0; q < queries->count; q++) {
+            store_row(&head, y, first + q, sums, q, 1 / queries->totals[q]);
+            op->log_sums[task * op->seq_len + first + q] =
+                queries->largest[q] * (head.scale * LOG2_E) + log2f(queries->totals[q]);
+        }
+    }
+}
+
+static void recall_softmax(const Head *head, int64_t task, Matrix d_y)
+{
+    Queries *queries = head->queries;
+    const Matrix y = head_matrix(head, head->op->y, 1, 0);
+    for (int q = 0; q < TILE; q++) {
+        Vector dot = {0};
+        for (int i = 0; i < head->size && q < queries->count; i += LANES) {
+            const int64_t at = (queries->first + q) * y.stride + i;
+            dot = vector_fma(tensor_load(y.data, at, head->size - i, y.half),
+                             tensor_load(d_y.data, at, head->size - i, y.half), dot);
+        }
+        queries->dots[q] = vector_sum(dot);
+        queries->log_sums[q] =
+            q < queries->count ? head->op->log_sums[task * head->op->seq_len + queries->first + q] : 0;
+    }
+}
+
+/* From scores and the gradients of the dropped probabilities, to those probabilities and the scores' gradients. */
+static void differentiate_softmax(const Head *head, int keys)
+{
+    Queries *queries = head->queries;
+    const uint32_t threshold = head->op->dropout.threshold;
+    const float keep_scale = dropout_scale(threshold);
+    const Vector scale = vector_splat(head->scale * LOG2_E);
+    for (int q = 0; q < queries->count; q += LANES) {
+        const Vector offset = -vector_load(queries->log_sums + q), dot = vector_load(queries->dots + q);
+        for (int k = 0; k < keys; k++) {
+            const Vector probability = vector_exp2(vector_fma(vector_load(&queries->scores[k][q]), scale, offset));
+            const Vector factor = dropout_factors(queries, k, q, threshold, keep_scale);
+            const Vector d_probability = vector_load(&queries->d_scores[k][q]) * factor;
+            vector_store(&queries->scores[k][q], probability * factor);
+            vector_store(&queries->d_scores[k][q], probability * (d_probability - dot));
+        }
+    }
+}
+
+/* sums += source right^T, where the source is a tile of scores. */
+static void add_product(const Head *head, uint32_t *words, Matrix source, int lines, int depth, const Packed *right,
+                        Matrix sums)
+{
+    const Packed left = pack_left(words, source, lines, depth, head->pairs);
+    multiply_packed(&left, right, sums, sums);
+}
+
+static void backward_head(const void *context, int64_t task, void *scratch)
+{
+    Head head = open_head(context, task, scratch);
+    const AttentionGradients *gradients = ((const Job *)context)->gradients;
+    const int seq_len = head.op->seq_len;
+    Queries *queries = head.queries;
+    Packed keys[MAX_TILES], values[MAX_TILES], key_features[MAX_TILES];
+    for (int first = 0; first < seq_len; first += TILE) {
+        keys[first / TILE] = pack_keys(&head, head.k, first);
+        values[first / TILE] = pack_keys(&head, head.v, first);
+        key_features[first / TILE] = pack_features(&head, take_operand(&head), head.k, first);
+    }
+    uint32_t *words[5];
+    for (int i = 0; i < COUNT_OF(words); i++)
+        words[i] = take_operand(&head);
+    const Matrix d_y = head_matrix(&head, gradients->d_y, 1, 0);
+    const Matrix d_q = take_sums(&head, TILE), d_k = take_sums(&head, seq_len), d_v = take_sums(&head, seq_len);
+    const Matrix weights = matrix_of(queries->scores, TILE, false),
+                 d_scores = matrix_of(queries->d_scores, TILE, false);
+    clear_sums(d_k, seq_len);
+    clear_sums(d_v, seq_len);
+    for (int first = 0; first < seq_len; first += TILE) {
+        begin_queries(&head, first);
+        recall_softmax(&head, task, d_y);
+        clear_sums(d_q, TILE);
+        const Packed q_tokens = pack_queries(&head, words[0], head.q), d_y_tokens = pack_queries(&head, words[1], d_y);
+        const Packed q_features = pack_features(&head, words[2], head.q, first);
+        const Packed d_y_features = pack_features(&head, words[3], d_y, first);
+        for (int tile = queries->first_key / TILE; tile * TILE < queries->end_key; tile++) {
+            const int key = tile * TILE, count = keys[tile].lines;
+            score_tile(&head, &keys[tile], &q_tokens, key);
+            multiply_packed(&values[tile], &d_y_tokens, (Matrix){0}, d_scores);
+            differentiate_softmax(&head, count);
+            add_product(&head, words[4], weights, count, queries->count, &d_y_features, matrix_from(d_v, key, 0));
+            add_product(&head, words[4], d_scores, count, queries->count, &q_features, matrix_from(d_k, key, 0));
+            add_product(&head, words[4], matrix_transposed(d_scores), queries->count, count, &key_features[tile], d_q);
+        }
+        const Matrix to = head_matrix(&head, gradients->d_qkv, 3, 0);
+        for (int q = 0; q < queries->count; q++)
+            store_row(&head, to, first + q, d_q, q, head.scale);
+    }
+    const Matrix to_k = head_matrix(&head, gradients->d_qkv, 3, 1), to_v = head_matrix(&head, gradients->d_qkv, 3, 2);
+    for (int key = 0; key < seq_len; key++) {
+        store_row(&head, to_k, key, d_k, key, head.scale);
+        store_row(&head, to_v, key, d_v, key, 1);
+    }
+}
+
+static void run_heads(Cpu *cpu, const AttentionOp *op, const AttentionGradients *gradients)
+{
+    const Job job = {op, gradients, cpu->half, cpu->pairs};
+    cpu_run(cpu, (int64_t)op->rows * op->heads, gradients ? backward_head : forward_head, &job, scratch_bytes(&job));
+}
+
+void SIMD(cpu_attention)(Backend *backend, const AttentionOp *op)
+{
+    run_heads(cpu_of(backend), op, NULL);
+}
+
+void SIMD(cpu_attention_backward)(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients)
+{
+    run_heads(cpu_of(backend), op, gradients);
+}

@@ -1,0 +1,78 @@
+/* embed.c: the operations that pick rows by index: embeddings and gather. */
+#include "kernels/cpu/simd/kernels.h"
+
+enum { TOKENS_PER_TASK = 64 };
+
+static void embed_row(const void *context, int64_t token, float *sums, bool half)
+{
+    (void)sums;
+    const EmbedOp op = *(const EmbedOp *)context;
+    for (int i = 0; i < op.width; i += LANES) {
+        const int count = lanes_at(i, op.width);
+        Vector sum = {0};
+        for (int kind = 0; kind < LOOKUP_COUNT; kind++)
+            if (op.tables[kind])
+                sum += tensor_load(op.tables[kind], (int64_t)op.lookups[kind].keys[token] * op.width + i, count, half);
+        tensor_store(op.y, token * op.width + i, sum, count, half);
+    }
+}
+
+void SIMD(cpu_embed)(Backend *backend, const EmbedOp *op)
+{
+    rows_run(cpu_of(backend), &(RowJob){.rows = op->tokens, .width = op->width, .function = embed_row, .context = op});
+}
+
+typedef struct {
+    const EmbedOp *op;
+    const EmbedGradients *gradients;
+    bool half;
+} Backward;
+
+/* A task takes every run of equal keys that begins in its stretch of the sorted order, so a table row has one owner. */
+static void add_runs(const void *context, int64_t task, void *scratch)
+{
+    const Backward *job = context;
+    const Lookup lookup = job->op->lookups[task % LOOKUP_COUNT];
+    float *table = job->gradients->d_tables[task % LOOKUP_COUNT], *sum = scratch;
+    if (!table)
+        return;
+    const int width = job->op->width;
+    const int64_t tokens = job->op->tokens, first = task / LOOKUP_COUNT * TOKENS_PER_TASK;
+    for (int64_t start = first; start < min_i64(first + TOKENS_PER_TASK, tokens); start++) {
+        const int64_t key = lookup.keys[lookup.order[start]];
+        if (start > 0 && lookup.keys[lookup.order[start - 1]] == key)
+            continue;
+        memset(sum, 0, (size_t)width * sizeof *sum);
+        for (int64_t at = start; at < tokens && lookup.keys[lookup.order[at]] == key; at++) {
+            const void *d_y = tensor_at(job->gradients->d_y, (int64_t)lookup.order[at] * width, job->half);
+            for (int i = 0; i < width; i += LANES)
+                floats_add(sum + i, tensor_load(d_y, i, lanes_at(i, width), job->half), lanes_at(i, width));
+        }
+        for (int i = 0; i < width; i += LANES)
+            floats_add(table + key * width + i, floats_load(sum + i, lanes_at(i, width)), lanes_at(i, width));
+    }
+}
+
+void SIMD(cpu_embed_backward)(Backend *backend, const EmbedOp *op, const EmbedGradients *gradients)
+{
+    Cpu *cpu = cpu_of(backend);
+    cpu_run(cpu, LOOKUP_COUNT * divide_up(op->tokens, TOKENS_PER_TASK), add_runs, &(Backward){op, gradients, cpu->half},
+            op->width * (int64_t)sizeof(float));
+}
+
+static void gather_row(const void *context, int64_t row, float *sums, bool half)
+{
+    (void)sums;
+    const GatherOp *op = context;
+    void *to = tensor_at(op->y, row * op->width, half);
+    const size_t size_bytes = (size_t)op->width * (half ? 2 : 4);
+    if (op->indices[row] == BATCH_SPARE)
+        memset(to, 0, size_bytes);
+    else
+        memcpy(to, tensor_at(op->x, (int64_t)op->indices[row] * op->width, half), size_bytes);
+}
+
+void SIMD(cpu_gather)(Backend *backend, const GatherOp *op)
+{
+    rows_run(cpu_of(backend), &(RowJob){.rows = op->rows, .width = op->width, .function = gather_row, .context = op});
+}

@@ -1,0 +1,126 @@
+/* pack.c: copying matrices into the panels of product.h, converting their elements on the way. */
+#include "kernels/cpu/simd/product.h"
+
+/* Each packer is compiled for each format, which is a constant inside it. */
+typedef struct {
+    bool half, pairs;
+} Format;
+
+#define EVEN_LANE(i) (2 * (i))
+#define ODD_LANE(i) (2 * (i) + 1)
+
+/* LANES words of one line, from word `word` on, of a source that is not transposed. */
+INLINE Words load_along(const Matrix *source, Format format, int line, int word, int depth)
+{
+    const int k = format.pairs ? 2 * word : word, count = depth - k;
+    const void *from = tensor_at(source->data, line * source->stride + k, format.half);
+    if (!format.pairs)
+        return (Words)tensor_load(from, 0, count, format.half);
+    if (format.half)
+        return count >= 2 * LANES ? words_load(from) : load_part(from, 2 * count);
+    const Words first = vector_to_bf16(tensor_load(from, 0, count, false));
+    const Words second = vector_to_bf16(tensor_load(from, LANES, count - LANES, false));
+    return words_shuffle(first, second, EVEN_LANE) | words_shuffle(first, second, ODD_LANE) << 16;
+}
+
+/* One word of each of `count` lines, from `line` on, of a transposed source. */
+INLINE Words load_across(const Matrix *source, Format format, int line, int count, int word, int depth)
+{
+    const int k = format.pairs ? 2 * word : word;
+    const int64_t index = k * source->stride + line;
+    const Vector first = k < depth ? tensor_load(source->data, index, count, format.half) : (Vector){0};
+    if (!format.pairs)
+        return (Words)first;
+    const Vector second =
+        k + 1 < depth ? tensor_load(source->data, index + source->stride, count, format.half) : (Vector){0};
+    return format.half ? (Words)first >> 16 | (Words)second : vector_to_bf16(first) | vector_to_bf16(second) << 16;
+}
+
+INLINE void pack_left_along(Packed packed, Matrix source, Format format, int depth)
+{
+    for (int line = 0; line < round_up(packed.lines, TILE_ROWS); line++) {
+        uint32_t *to =
+            packed.words + line / TILE_ROWS * left_panel_words(packed.depth_words) + line % TILE_ROWS * LANES;
+        for (int word = 0; word < packed.depth_words; word += LANES, to += TILE_ROWS * LANES)
+            words_store(to, line < packed.lines ? load_along(&source, format, line, word, depth) : (Words){0});
+    }
+}
+
+/* Whole vectors are stored; the next word's store covers the overhang. */
+INLINE void pack_left_across(Packed packed, Matrix source, Format format, int depth)
+{
+    for (int word = 0; word < packed.depth_words; word++) {
+        uint32_t *to = packed.words + word * TILE_ROWS;
+        for (int line = 0; line < packed.lines; line += TILE_ROWS, to += left_panel_words(packed.depth_words)) {
+            UNROLLED
+            for (int i = 0; i < TILE_ROWS; i += LANES)
+                words_store(to + i, load_across(&source, format, line + i, packed.lines - line - i, word, depth));
+        }
+    }
+}
+
+INLINE uint32_t *right_column(Packed packed, int line)
+{
+    return packed.words + (int64_t)(line / TILE_COLUMNS) * TILE_COLUMNS * packed.depth_words + line % TILE_COLUMNS;
+}
+
+INLINE void pack_right_along(Packed packed, Matrix source, Format format, int depth)
+{
+    for (int line = 0; line < round_up(packed.lines, TILE_COLUMNS); line += LANES) {
+        uint32_t *to = right_column(packed, line);
+        for (int word = 0; word < packed.depth_words; word += LANES) {
+            Words block[LANES];
+            UNROLLED
+            for (int i = 0; i < LANES; i++)
+                block[i] = line + i < packed.lines ? load_along(&source, format, line + i, word, depth) : (Words){0};
+            words_transpose(block);
+            UNROLLED
+            for (int i = 0; i < LANES; i++, to += TILE_COLUMNS)
+                words_store(to, block[i]);
+        }
+    }
+}
+
+INLINE void pack_right_across(Packed packed, Matrix source, Format format, int depth)
+{
+    for (int word = 0; word < packed.depth_words; word++)
+        for (int line = 0; line < round_up(packed.lines, TILE_COLUMNS); line += LANES)
+            words_store(right_column(packed, line) + word * TILE_COLUMNS,
+                        load_across(&source, format, line, packed.lines - line, word, depth));
+}
+
+INLINE void pack_format(Packed packed, Matrix source, Format format, int depth, bool left)
+{
+    if (left && source.transposed)
+        pack_left_across(packed, source, format, depth);
+    else if (left)
+        pack_left_along(packed, source, format, depth);
+    else if (source.transposed)
+        pack_right_across(packed, source, format, depth);
+    else
+        pack_right_along(packed, source, format, depth);
+}
+
+INLINE Packed pack(uint32_t *words, Matrix source, int lines, int depth, bool pairs, bool left)
+{
+    const Packed packed = {words, lines, packed_depth_words(depth, pairs), pairs, source.transposed};
+    if (CAN_PAIR && pairs && source.half)
+        pack_format(packed, source, (Format){true, true}, depth, left);
+    else if (CAN_PAIR && pairs)
+        pack_format(packed, source, (Format){false, true}, depth, left);
+    else if (source.half)
+        pack_format(packed, source, (Format){true, false}, depth, left);
+    else
+        pack_format(packed, source, (Format){false, false}, depth, left);
+    return packed;
+}
+
+Packed pack_left(uint32_t *words, Matrix source, int lines, int depth, bool pairs)
+{
+    return pack(words, source, lines, depth, pairs, true);
+}
+
+Packed pack_right(uint32_t *words, Matrix source, int lines, int depth, bool pairs)
+{
+    return pack(words, source, lines, depth, pairs, false);
+}
