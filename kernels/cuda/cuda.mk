@@ -1,5 +1,44 @@
-# The CUDA back end.
+# The CUDA back end, or its stand-in where there is no usable nvcc.
+ifeq ($(origin NVCC),undefined)
+NVCC := $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
+endif
+CUDA_MAJOR := $(if $(NVCC),$(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p'))
+CUDA_GLUE_SOURCES := $(filter-out %/absent.c,$(wildcard kernels/cuda/*.c))
+CUDA_KERNEL_SOURCES := $(wildcard kernels/cuda/*.cu)
+
+ifeq ($(filter-out 9 10 11,$(CUDA_MAJOR)),)
+
 GPU_OBJECTS := $(BUILD)/kernels/cuda/absent.o
-GPU_SUMMARY := Built for the CPU alone.
+GPU_SUMMARY := Built for the CPU alone, $(if $(CUDA_MAJOR),since CUDA $(CUDA_MAJOR) is too old,without nvcc). \
+               For a GPU, install the CUDA Toolkit 12 or 13 and run make again.
+
+else
+
+comma := ,
+# Takes "75 90", "75,90", "7.5" and "sm_75" alike.
+CUDA_TARGETS := $(or $(strip $(subst sm_,,$(subst .,,$(subst $(comma), ,$(CUDA_ARCH))))),$(shell scripts/cuda-targets.sh $(NVCC)))
+CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+# Both are empty for a distribution's toolkit, which lies on the compiler's own paths.
+CUDA_INCLUDE := $(filter-out /usr/include/,$(dir $(firstword $(wildcard $(CUDA_ROOT)/include/cuda_runtime_api.h \
+                $(CUDA_ROOT)/targets/*/include/cuda_runtime_api.h))))
+CUDA_LIBRARY := $(dir $(firstword $(wildcard $(CUDA_ROOT)/lib64/libcudart.so $(CUDA_ROOT)/lib/libcudart.so)))
+CUDA_C_FLAGS := $(addprefix -isystem ,$(CUDA_INCLUDE))
+
+NVCC_FLAGS = -std=c++17 -O3 -lineinfo --threads 2 $(INCLUDES) -Xcompiler -Wall,-Wextra \
+             $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS) \
+             $(foreach sm,$(CUDA_TARGETS),-gencode arch=compute_$(sm),code=[sm_$(sm),compute_$(sm)])
+GPU_OBJECTS := $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o) $(CUDA_KERNEL_SOURCES:%.cu=$(BUILD)/%.cu.o)
+GPU_LIBS := $(foreach folder,$(CUDA_LIBRARY),-L$(folder) -Wl,-rpath,$(folder)) -lcudart -lstdc++
+GPU_SUMMARY := Built for the CPU and, with CUDA $(CUDA_MAJOR), for $(addprefix sm_,$(CUDA_TARGETS)).
+
+$(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): OBJECT_FLAGS = $(CUDA_C_FLAGS) -DGPU_TARGETS='"$(CUDA_TARGETS)"'
+$(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): $(BUILD)/cuda.flags
+
+$(BUILD)/%.cu.o: %.cu $(BUILD)/cuda.flags $(BUILD)/c.flags
+	@mkdir -p $(@D)
+	$(call show,NVCC,$<) $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+
+endif
+
 $(BUILD)/cuda.flags: FORCE
-	$(call remember,none)
+	$(call remember,$(NVCC) $(CUDA_MAJOR) $(NVCC_FLAGS))

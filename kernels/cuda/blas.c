@@ -1,0 +1,195 @@
+/* blas.c: the linear operation and its gradients, as cuBLASLt products.
+ *
+ * The library is column-major, so it sees each of our tensors transposed. The algorithm is the heuristic's first for a
+ * fixed workspace, never the fastest by timing, so that runs repeat bit for bit. */
+#include "kernels/cuda/state.h"
+
+/* d (m x n) = op(a) (m x k) op(b) (k x n) + bias, or += without a bias. a and b have the back end's precision. */
+typedef struct {
+    int64_t m, n, k;
+    cublasOperation_t op_a, op_b;
+    const void *a, *b, *bias;
+    void *d;
+    Precision d_precision;
+    bool adds;
+} Product;
+
+typedef struct {
+    cublasLtMatmulDesc_t operation;
+    cublasLtMatrixLayout_t a, b, d;
+    cublasLtMatmulPreference_t preference;
+} Descriptors;
+
+static bool check(Gpu *gpu, cublasStatus_t status, const char *call)
+{
+    if (status != CUBLAS_STATUS_SUCCESS && gpu->queue.status == cudaSuccess) {
+        error_write(&gpu->failure, ERROR_SYSTEM, "%s failed with cuBLAS status %d; %s", call, (int)status,
+                    status == CUBLAS_STATUS_ALLOC_FAILED ? "the GPU is out of memory, so lower micro_batch"
+                                                         : "run again with CUBLASLT_LOG_LEVEL=1 to see why");
+        gpu_halt(gpu);
+    }
+    return gpu->queue.status == cudaSuccess;
+}
+
+#define BLAS_CALL(gpu, function, ...) check(gpu, (gpu)->blas.library.function(__VA_ARGS__), #function)
+
+static cudaDataType_t data_type(Precision precision)
+{
+    return precision == PRECISION_BF16 ? CUDA_R_16BF : precision == PRECISION_FP16 ? CUDA_R_16F : CUDA_R_32F;
+}
+
+static int64_t stored_rows(cublasOperation_t op, int64_t rows, int64_t columns)
+{
+    return op == CUBLAS_OP_N ? rows : columns;
+}
+
+static bool create_layout(Gpu *gpu, cublasLtMatrixLayout_t *layout, Precision precision, cublasOperation_t op,
+                          int64_t rows, int64_t columns)
+{
+    const int64_t length = stored_rows(op, rows, columns);
+    return BLAS_CALL(gpu, cublasLtMatrixLayoutCreate, layout, data_type(precision), (uint64_t)length,
+                     (uint64_t)(op == CUBLAS_OP_N ? columns : rows), length);
+}
+
+#define SET_OPERATION(gpu, descriptors, attribute, value)                                                              \
+    BLAS_CALL(gpu, cublasLtMatmulDescSetAttribute, (descriptors)->operation, attribute, &(value), sizeof(value))
+#define SET_PREFERENCE(gpu, descriptors, attribute, value)                                                             \
+    BLAS_CALL(gpu, cublasLtMatmulPreferenceSetAttribute, (descriptors)->preference, attribute, &(value), sizeof(value))
+
+/* The heuristic assumes 256 bytes unless it is told less. */
+static bool prefer_alignment(Gpu *gpu, const Descriptors *descriptors, cublasLtMatmulPreferenceAttributes_t attribute,
+                             const void *pointer)
+{
+    const uint32_t bits = (uint32_t)(uintptr_t)pointer | 256, alignment = bits & -bits;
+    return SET_PREFERENCE(gpu, descriptors, attribute, alignment);
+}
+
+static bool describe(Gpu *gpu, const Product *product, Descriptors *out)
+{
+    const Precision precision = gpu->queue.precision;
+    const int32_t op_a = product->op_a, op_b = product->op_b;
+    const uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
+    const uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; /* split sums are not rounded to 16 bits */
+    const uint64_t workspace_bytes = gpu->blas.workspace_bytes;
+    return BLAS_CALL(gpu, cublasLtMatmulDescCreate, &out->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F) &&
+           SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_TRANSA, op_a) &&
+           SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_TRANSB, op_b) &&
+           (!product->bias || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue) &&
+                               SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product->bias))) &&
+           create_layout(gpu, &out->a, precision, product->op_a, product->m, product->k) &&
+           create_layout(gpu, &out->b, precision, product->op_b, product->k, product->n) &&
+           create_layout(gpu, &out->d, product->d_precision, CUBLAS_OP_N, product->m, product->n) &&
+           BLAS_CALL(gpu, cublasLtMatmulPreferenceCreate, &out->preference) &&
+           SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes) &&
+           SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, reductions) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, product->a) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, product->b) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, product->d) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, product->d);
+}
+
+static void destroy(const BlasLibrary *library, const Descriptors *descriptors)
+{
+    const cublasLtMatrixLayout_t layouts[] = {descriptors->a, descriptors->b, descriptors->d};
+    for (int i = 0; i < COUNT_OF(layouts) && layouts[i]; i++)
+        library->cublasLtMatrixLayoutDestroy(layouts[i]);
+    if (descriptors->preference)
+        library->cublasLtMatmulPreferenceDestroy(descriptors->preference);
+    if (descriptors->operation)
+        library->cublasLtMatmulDescDestroy(descriptors->operation);
+}
+
+static bool open_classic(Gpu *gpu)
+{
+    Blas *blas = &gpu->blas;
+    if (!blas_library_open_classic(&blas->library, &gpu->failure)) {
+        gpu_halt(gpu);
+        return false;
+    }
+    /* Setting the stream forgets the workspace, hence this order. */
+    return BLAS_CALL(gpu, cublasCreate_v2, &blas->classic) &&
+           BLAS_CALL(gpu, cublasSetStream_v2, blas->classic, gpu->queue.stream) &&
+           BLAS_CALL(gpu, cublasSetWorkspace_v2, blas->classic, blas->workspace, blas->workspace_bytes) &&
+           BLAS_CALL(gpu, cublasSetMathMode, blas->classic, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+}
+
+/* For a product that the heuristic has no algorithm for. The bias goes in first, so that the result is rounded once. */
+static void multiply_classically(Gpu *gpu, const Product *product)
+{
+    if (!gpu->blas.classic && !open_classic(gpu))
+        return;
+    if (product->bias)
+        launch_repeat_row(&gpu->queue, product->d, product->n, (int32_t)product->m, product->bias);
+    const float alpha = 1, beta = product->adds || product->bias ? 1 : 0;
+    const cudaDataType_t type = data_type(gpu->queue.precision);
+    const int m = (int)product->m, n = (int)product->n, k = (int)product->k;
+    BLAS_CALL(gpu, cublasGemmEx, gpu->blas.classic, product->op_a, product->op_b, m, n, k, &alpha, product->a, type,
+              (int)stored_rows(product->op_a, m, k), product->b, type, (int)stored_rows(product->op_b, k, n), &beta,
+              product->d, data_type(product->d_precision), m, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+}
+
+static void multiply(Gpu *gpu, const Product *product)
+{
+    if (gpu->queue.status != cudaSuccess || product->n == 0 || product->k == 0)
+        return;
+    const Blas *blas = &gpu->blas;
+    Descriptors with = {0};
+    if (describe(gpu, product, &with)) {
+        /* "No algorithm" arrives as an error or as an empty answer. */
+        cublasLtMatmulHeuristicResult_t choice;
+        int found = 0;
+        const cublasStatus_t status = blas->library.cublasLtMatmulAlgoGetHeuristic(
+            blas->lt, with.operation, with.a, with.b, with.d, with.d, with.preference, 1, &choice, &found);
+        const float alpha = 1, beta = product->adds ? 1 : 0;
+        if (status == CUBLAS_STATUS_SUCCESS && found > 0)
+            BLAS_CALL(gpu, cublasLtMatmul, blas->lt, with.operation, &alpha, product->a, with.a, product->b, with.b,
+                      &beta, product->d, with.d, product->d, with.d, &choice.algo, blas->workspace,
+                      blas->workspace_bytes, gpu->queue.stream);
+        else
+            multiply_classically(gpu, product);
+    }
+    destroy(&blas->library, &with);
+}
+
+void gpu_linear(Backend *backend, const LinearOp *op)
+{
+    multiply((Gpu *)backend, &(Product){op->outputs, op->rows, op->inputs, CUBLAS_OP_T, CUBLAS_OP_N, op->weight, op->x,
+                                        op->bias, op->y, backend->precision, false});
+}
+
+void gpu_linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *gradients)
+{
+    Gpu *gpu = (Gpu *)backend;
+    /* First, while the end of d_y is still in L2 from the kernel that wrote it. */
+    if (gradients->d_bias)
+        launch_column_sums(&gpu->queue, gradients->d_y, op->rows, op->outputs, gradients->d_bias);
+    if (gradients->d_weight)
+        multiply(gpu, &(Product){op->inputs, op->outputs, op->rows, CUBLAS_OP_N, CUBLAS_OP_T, op->x, gradients->d_y,
+                                 NULL, gradients->d_weight, PRECISION_FP32, true});
+    if (gradients->d_x)
+        multiply(gpu, &(Product){op->inputs, op->rows, op->outputs, CUBLAS_OP_N, CUBLAS_OP_N, op->weight,
+                                 gradients->d_y, NULL, gradients->d_x, backend->precision, gradients->add_to_d_x});
+}
+
+bool gpu_blas_open(Gpu *gpu, Error *error)
+{
+    Blas *blas = &gpu->blas;
+    if (!blas_library_open_lt(&blas->library, error))
+        return false;
+    /* NVIDIA advises this much from Hopper on. Older cards use it to split a weight gradient's long sum. */
+    blas->workspace_bytes = 32 << 20;
+    blas->workspace = gpu->backend.runtime.allocate(&gpu->backend, (int64_t)blas->workspace_bytes, error);
+    if (!blas->workspace)
+        return false;
+    BLAS_CALL(gpu, cublasLtCreate, &blas->lt);
+    return gpu_is_well(gpu, error);
+}
+
+void gpu_blas_close(Gpu *gpu)
+{
+    const Blas *blas = &gpu->blas;
+    if (blas->classic)
+        blas->library.cublasDestroy_v2(blas->classic);
+    if (blas->lt)
+        blas->library.cublasLtDestroy(blas->lt);
+}

@@ -1,0 +1,350 @@
+/* flash_tile.cuh: what the three flash attention kernels share.
+ *
+ * A block owns 128 tokens of one head of one row, 32 a warp. The tokens that they pair with stream past in tiles of 32
+ * through two stages of shared memory, the next one loading while this one is used. Tiles outside the block's spans are
+ * never loaded, and a warp skips those outside its own. Owned tokens are queries, or in the last backward kernel keys.
+ *
+ * A warp's 32 x N matrix of fp32 lives in mma accumulators: lane 4g + t holds the rows g + 8i and the columns
+ * 8j + 2t + e. In a 32 x 32 tile that is two of dropout's lattices (kernels/dropout.h), one for each e.
+ *
+ * Tokens past the end of the row are read as copies of the last one. No span reaches them, and they are never stored.
+ */
+#ifndef PRETRAIN_KERNELS_CUDA_FLASH_TILE_CUH
+#define PRETRAIN_KERNELS_CUDA_FLASH_TILE_CUH
+
+#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/vector.cuh"
+
+constexpr int TILE = 32, FLASH_WARPS = 4, FLASH_THREADS = 32 * FLASH_WARPS, FLASH_TOKENS = TILE * FLASH_WARPS;
+
+template <int N>
+struct Accumulator {
+    float fragments[2][N / 8][4];
+
+    __device__ __forceinline__ float &at(int i, int j, int e)
+    {
+        return fragments[i / 2][j][i % 2 * 2 + e];
+    }
+};
+
+/* A warp's 32 x K matrix of 16-bit values, as the left side of mma. */
+template <int K>
+struct Operand {
+    uint32_t fragments[2][K / 16][4];
+};
+
+/* Calls visit(i, j, e) for each of a lane's 32 entries of a 32 x 32 tile. */
+template <typename Visit>
+__device__ __forceinline__ void for_entries(Visit visit)
+{
+#pragma unroll
+    for (int j = 0; j < 4; j++)
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+#pragma unroll
+            for (int e = 0; e < 2; e++)
+                visit(i, j, e);
+}
+
+/* Rounds entry(i, j, e) into an operand. Two accumulator fragments side by side have an operand fragment's layout, so
+ * nothing moves between lanes. */
+template <typename T, typename Entry>
+__device__ __forceinline__ Operand<TILE> make_operand(Entry entry)
+{
+    Operand<TILE> operand;
+#pragma unroll
+    for (int j = 0; j < 4; j++)
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            operand.fragments[i / 2][j / 2][j % 2 * 2 + i % 2] = pack_pair(T{}, entry(i, j, 0), entry(i, j, 1));
+    return operand;
+}
+
+/* One head of the tokens of one row, in global memory. */
+template <typename T>
+struct HeadTokens {
+    T *first;
+    int stride, last;
+
+    __device__ __forceinline__ T *at(int token, int vector) const
+    {
+        return first + ((token < last ? token : last) * stride + 8 * vector);
+    }
+};
+
+/* 32 tokens of D features in shared memory. A token's 16-byte vectors are permuted by its number, so that the same
+ * vector of eight neighbouring tokens falls in eight different groups of banks. */
+template <typename T, int D>
+struct Tile {
+    static_assert(D == 32 || D == 64, "the permutation assumes that 128 bytes hold whole tokens");
+    static constexpr int VECTORS = D / 8, TOKEN_BYTES = 2 * D, BYTES = TILE * TOKEN_BYTES;
+    char *bytes;
+
+    static __device__ __forceinline__ Tile number(int index)
+    {
+        return {shared_memory() + index * BYTES};
+    }
+
+    /* Moving on by eight tokens leaves the permutation alone, so `eights` folds into an instruction's offset. */
+    __device__ __forceinline__ char *at(unsigned token, unsigned vector, int eights = 0) const
+    {
+        return bytes + (token * TOKEN_BYTES + (vector ^ token % 8 / (8 / VECTORS)) * 16) + eights * 8 * TOKEN_BYTES;
+    }
+
+    /* THREADS threads share the copy, `thread` being this one's number among them. */
+    template <int THREADS>
+    __device__ __forceinline__ void start_loading(const HeadTokens<T> &from, int first_token, unsigned thread) const
+    {
+#pragma unroll
+        for (int pass = 0; pass < TILE * VECTORS / THREADS; pass++) {
+            const unsigned token = thread / VECTORS + pass * (THREADS / VECTORS);
+            async_copy_16_bytes(at(token, thread % VECTORS), from.at(first_token + (int)token, thread % VECTORS));
+        }
+    }
+
+    __device__ __forceinline__ void load_fragment(uint32_t (&fragment)[4], int half, int k) const
+    {
+        const unsigned lane = threadIdx.x % 32;
+        load_matrices(fragment, at(lane % 16, 2 * k + lane / 16, 2 * half));
+    }
+
+    __device__ __forceinline__ Operand<D> load_operand() const
+    {
+        Operand<D> operand;
+#pragma unroll
+        for (int half = 0; half < 2; half++)
+#pragma unroll
+            for (int k = 0; k < D / 16; k++)
+                load_fragment(operand.fragments[half][k], half, k);
+        return operand;
+    }
+
+    /* product += (features 16k to 16k + 15 of 32 tokens, as two fragments) times the same features of this tile^T. */
+    __device__ __forceinline__ void add_dots(Accumulator<TILE> &product, const uint32_t (&upper)[4],
+                                             const uint32_t (&lower)[4], int k) const
+    {
+        const unsigned lane = threadIdx.x % 32;
+#pragma unroll
+        for (int j = 0; j < 4; j += 2) {
+            uint32_t b[4];
+            load_matrices(b, at(lane % 8 + lane / 16 * 8, 2 * k + lane / 8 % 2, j));
+            multiply_pair(product, upper, lower, b, j);
+        }
+    }
+
+    /* a times this tile^T: each of a's tokens dotted with each of these. */
+    __device__ __forceinline__ Accumulator<TILE> dots_with(const Operand<D> &a) const
+    {
+        Accumulator<TILE> product = {};
+#pragma unroll
+        for (int k = 0; k < D / 16; k++)
+            add_dots(product, a.fragments[0][k], a.fragments[1][k], k);
+        return product;
+    }
+
+    /* The same, for a kernel without the registers to hold `a`. */
+    __device__ __forceinline__ Accumulator<TILE> dots_with(const Tile &a) const
+    {
+        Accumulator<TILE> product = {};
+#pragma unroll
+        for (int k = 0; k < D / 16; k++) {
+            uint32_t upper[4], lower[4];
+            a.load_fragment(upper, 0, k);
+            a.load_fragment(lower, 1, k);
+            add_dots(product, upper, lower, k);
+        }
+        return product;
+    }
+
+    /* sum += weights times this tile. */
+    __device__ __forceinline__ void add_weighted(Accumulator<D> &sum, const Operand<TILE> &weights) const
+    {
+        const unsigned lane = threadIdx.x % 32;
+#pragma unroll
+        for (int k = 0; k < 2; k++) {
+#pragma unroll
+            for (int j = 0; j < D / 8; j += 2) {
+                uint32_t b[4];
+                load_matrices_transposed(b, at(lane % 16, j + lane / 16, 2 * k));
+                multiply_pair(sum, weights.fragments[0][k], weights.fragments[1][k], b, j);
+            }
+        }
+    }
+
+    /* Stores row g + 8i of `values` times factors[i]. The values pass through this tile, which must be the warp's own,
+     * so that global memory gets whole tokens. */
+    __device__ __forceinline__ void store(const HeadTokens<T> &to, int first_token, Accumulator<D> &values,
+                                          const Floats<4> &factors) const
+    {
+        const unsigned lane = threadIdx.x % 32;
+        __syncwarp();
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+#pragma unroll
+            for (int j = 0; j < VECTORS; j++)
+                ((uint32_t *)at(lane / 4, j, i))[lane % 4] =
+                    pack_pair(T{}, values.at(i, j, 0) * factors.at[i], values.at(i, j, 1) * factors.at[i]);
+        __syncwarp();
+#pragma unroll
+        for (int pass = 0; pass < VECTORS; pass++) {
+            const unsigned token = lane / VECTORS + pass * (32 / VECTORS);
+            if (first_token + (int)token <= to.last)
+                store_16_bytes(to.at(first_token + (int)token, lane % VECTORS),
+                               *(const uint4 *)at(token, lane % VECTORS));
+        }
+    }
+
+  private:
+    template <int N>
+    static __device__ __forceinline__ void multiply_pair(Accumulator<N> &c, const uint32_t (&upper)[4],
+                                                         const uint32_t (&lower)[4], const uint32_t (&b)[4], int j)
+    {
+        mma(T{}, c.fragments[0][j], upper, b[0], b[1]);
+        mma(T{}, c.fragments[1][j], lower, b[0], b[1]);
+        mma(T{}, c.fragments[0][j + 1], upper, b[2], b[3]);
+        mma(T{}, c.fragments[1][j + 1], lower, b[2], b[3]);
+    }
+};
+
+/* Dropout's decisions for a lane's entries of one tile. */
+struct Keeps {
+    RandomBlock lattices[2];
+    uint32_t threshold;
+
+    __device__ __forceinline__ bool operator()(int query_eighth, int key_eighth, int e) const
+    {
+        return dropout_keeps(lattices[e].word[query_eighth], key_eighth, threshold);
+    }
+};
+
+/* A thread's place in an AttentionOp. Blocks are numbered by (row, head, tokens), so that those which stream the same
+ * tiles run together and share them in L2. */
+template <typename T, int D>
+struct FlashThread {
+    static constexpr float SCORE_SCALE = D == 64 ? 0.125f : 0.17677669529663688f, EXPONENT_SCALE = SCORE_SCALE * LOG2_E;
+    const AttentionOp &op;
+    int row, head;
+    int warp, lane, first; /* `first` is the warp's first token */
+    int stream_begin, stream_end;
+    int some_begin, some_end; /* the tokens that any of the warp's pair with */
+    int all_begin, all_end;   /* and that all of them do */
+    BatchHeader header;
+
+    __device__ __forceinline__ explicit FlashThread(const AttentionOp &attention)
+        : op(attention), warp((int)threadIdx.x / 32), lane((int)threadIdx.x % 32),
+          header(op.dropout.threshold ? *op.dropout.header : BatchHeader{})
+    {
+        const unsigned blocks = (op.seq_len + FLASH_TOKENS - 1) / FLASH_TOKENS, pair = blockIdx.x / blocks;
+        row = (int)(pair / op.heads), head = (int)(pair % op.heads);
+        const int block_first = (int)(blockIdx.x % blocks) * FLASH_TOKENS;
+        first = block_first + warp * TILE;
+        /* Both ends of a span only rise along a row. */
+        stream_begin = span(block_first).begin / TILE * TILE, stream_end = span(block_first + FLASH_TOKENS - 1).end;
+        const Span top = span(first), bottom = span(first + TILE - 1);
+        some_begin = top.begin, some_end = first < op.seq_len ? bottom.end : 0;
+        all_begin = bottom.begin, all_end = top.end;
+    }
+
+    __device__ __forceinline__ int clamp(int token) const
+    {
+        return token < op.seq_len ? token : op.seq_len - 1;
+    }
+
+    __device__ __forceinline__ Span span(int token) const
+    {
+        return op.spans[row * op.seq_len + clamp(token)];
+    }
+
+    /* The token of the lane's row i. */
+    __device__ __forceinline__ int own_token(int i) const
+    {
+        return first + lane / 4 + 8 * i;
+    }
+
+    /* Part `part` of a tensor shaped [tokens, parts, heads, D]. */
+    __device__ __forceinline__ HeadTokens<T> tokens_of(const void *tensor, int part = 0, int parts = 1) const
+    {
+        const int stride = parts * op.heads * D;
+        return {(T *)tensor + (int64_t)row * op.seq_len * stride + (part * op.heads + head) * D, stride,
+                op.seq_len - 1};
+    }
+
+    /* In a tensor shaped [rows, heads, seq_len]. */
+    __device__ __forceinline__ float *statistic(float *tensor, int token) const
+    {
+        return tensor + ((int64_t)row * op.heads + head) * op.seq_len + clamp(token);
+    }
+
+    /* Sets the scores of pairs from different examples to -infinity. Most tiles have none. */
+    __device__ __forceinline__ void mask(Accumulator<TILE> &scores, int tile_first) const
+    {
+        if (tile_first >= all_begin && tile_first + TILE <= all_end)
+            return;
+        int from[4], to[4];
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const Span own = span(own_token(i));
+            from[i] = own.begin - (tile_first + lane % 4 * 2), to[i] = own.end - (tile_first + lane % 4 * 2);
+        }
+        for_entries([&](int i, int j, int e) {
+            scores.at(i, j, e) = 8 * j + e >= from[i] && 8 * j + e < to[i] ? scores.at(i, j, e) : -INFINITY;
+        });
+    }
+
+    __device__ __forceinline__ Keeps keeps(int tile_first, bool owns_keys) const
+    {
+        Keeps decisions = {{}, op.dropout.threshold};
+        if (op.dropout.threshold) {
+#pragma unroll
+            for (int e = 0; e < 2; e++) {
+                const int own = own_token(0), other = tile_first + lane % 4 * 2 + e;
+                decisions.lattices[e] = dropout_attention_block(&op.dropout, header, row, head, owns_keys ? other : own,
+                                                                owns_keys ? own : other);
+            }
+        }
+        return decisions;
+    }
+
+    /* Starts the first tile's loads, and waits for them and for any that the caller started. */
+    template <typename Load>
+    __device__ __forceinline__ void prime(Load start_loading) const
+    {
+        start_loading(stream_begin, 0);
+        async_wait();
+        __syncthreads();
+    }
+
+    /* After `prime`: calls use(tile_first, stage) for each tile that the warp needs. The one barrier a tile both
+     * publishes the next stage and frees this one. */
+    template <typename Load, typename Use>
+    __device__ __forceinline__ void stream(Load start_loading, Use use) const
+    {
+#pragma unroll 1
+        for (int tile_first = stream_begin, stage = 0; tile_first < stream_end; tile_first += TILE, stage ^= 1) {
+            if (tile_first + TILE < stream_end)
+                start_loading(tile_first + TILE, stage ^ 1);
+            if (tile_first < some_end && tile_first + TILE > some_begin)
+                use(tile_first, stage);
+            async_wait();
+            __syncthreads();
+        }
+    }
+};
+
+template <int VALUE>
+struct HeadSize {
+    static constexpr int D = VALUE;
+};
+
+/* Calls body(T{}, HeadSize<D>{}, blocks) for an operation that flash_attention_serves. */
+template <typename Body>
+static void with_flash_types(const Queue *queue, const AttentionOp *op, Body body)
+{
+    const unsigned blocks = blocks_for(op->seq_len, FLASH_TOKENS) * op->heads * op->rows;
+    if (queue->precision == PRECISION_BF16)
+        op->head_size == 64 ? body(Bf16{}, HeadSize<64>{}, blocks) : body(Bf16{}, HeadSize<32>{}, blocks);
+    else
+        op->head_size == 64 ? body(Fp16{}, HeadSize<64>{}, blocks) : body(Fp16{}, HeadSize<32>{}, blocks);
+}
+
+#endif

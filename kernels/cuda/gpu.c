@@ -1,0 +1,184 @@
+/* gpu.c: opening a card, and the table of its operations. */
+#include "kernels/cuda/gpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "kernels/cuda/state.h"
+#include "util/memory.h"
+
+enum { OLDEST_SM = 75, OLDEST_BF16_SM = 80 };
+
+GpuProbe gpu_probe(void)
+{
+    GpuProbe probe = {.runtime_version = CUDART_VERSION, .targets = GPU_TARGETS};
+    cudaDriverGetVersion(&probe.driver_version);
+    const cudaError_t status = cudaGetDeviceCount(&probe.device_count);
+    probe.status = (int)status;
+    probe.status_text = cudaGetErrorString(status);
+    if (status != cudaSuccess)
+        probe.device_count = 0;
+    return probe;
+}
+
+static Queue *queue_of(Backend *backend)
+{
+    return &((Gpu *)backend)->queue;
+}
+
+#define FORWARD(name, Op)                                                                                              \
+    static void name(Backend *backend, const Op *op)                                                                   \
+    {                                                                                                                  \
+        launch_##name(queue_of(backend), op);                                                                          \
+    }
+#define BACKWARD(name, Op, Gradients)                                                                                  \
+    static void name##_backward(Backend *backend, const Op *op, const Gradients *gradients)                            \
+    {                                                                                                                  \
+        launch_##name##_backward(queue_of(backend), op, gradients);                                                    \
+    }
+
+FORWARD(embed, EmbedOp)
+BACKWARD(embed, EmbedOp, EmbedGradients)
+FORWARD(norm, NormOp)
+BACKWARD(norm, NormOp, NormGradients)
+FORWARD(activation, ActivationOp)
+BACKWARD(activation, ActivationOp, ActivationGradients)
+FORWARD(gather, GatherOp)
+FORWARD(cross_entropy, CrossEntropyOp)
+FORWARD(update, UpdateOp)
+
+static void convert(Backend *backend, void *to, const float *from, int64_t count)
+{
+    launch_convert(queue_of(backend), to, from, count);
+}
+
+static bool takes_flash(const Backend *backend, int head_size)
+{
+    return ((const Gpu *)backend)->use_flash_attention && flash_attention_serves(backend->precision, head_size);
+}
+
+static void attention(Backend *backend, const AttentionOp *op)
+{
+    (takes_flash(backend, op->head_size) ? launch_flash_attention : launch_plain_attention)(queue_of(backend), op);
+}
+
+static void attention_backward(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients)
+{
+    if (takes_flash(backend, op->head_size))
+        launch_flash_attention_backward(queue_of(backend), op, gradients);
+    else
+        launch_plain_attention_backward(queue_of(backend), op, gradients);
+}
+
+static const Ops OPS = {.linear = gpu_linear,
+                        .linear_backward = gpu_linear_backward,
+                        .embed = embed,
+                        .embed_backward = embed_backward,
+                        .norm = norm,
+                        .norm_backward = norm_backward,
+                        .activation = activation,
+                        .activation_backward = activation_backward,
+                        .attention = attention,
+                        .attention_backward = attention_backward,
+                        .gather = gather,
+                        .cross_entropy = cross_entropy,
+                        .update = update,
+                        .convert = convert};
+
+static void close_gpu(Backend *backend)
+{
+    Gpu *gpu = (Gpu *)backend;
+    if (gpu->queue.stream)
+        cudaStreamSynchronize(gpu->queue.stream);
+    gpu_blas_close(gpu);
+    gpu_runtime_close(gpu);
+    free(gpu);
+}
+
+/* Replaces the general message for the failures that first contact with a card is known for. Always false. */
+static bool explain_first_contact(const Gpu *gpu, int sm, Error *error)
+{
+    const char *name = gpu->backend.name;
+    switch (gpu->queue.status) {
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+        return error_set(error, ERROR_SYSTEM,
+                         "this binary has no code that runs on %s (sm_%d): it was built for %s; rebuild it with `make "
+                         "CUDA_ARCH=%d`",
+                         name, sm, GPU_TARGETS, sm);
+    case cudaErrorDevicesUnavailable:
+        return error_set(error, ERROR_SYSTEM,
+                         "%s is busy: another process has it in exclusive mode; stop that one (nvidia-smi lists it) or "
+                         "choose another card with --device gpu:N",
+                         name);
+    case cudaErrorMemoryAllocation:
+        return error_set(error, ERROR_SYSTEM,
+                         "%s has too little free memory to start; stop other programs on it (nvidia-smi lists them) or "
+                         "choose another card with --device gpu:N",
+                         name);
+    default:
+        return false;
+    }
+}
+
+static bool choose_precision(Gpu *gpu, Precision wanted, int sm, int compiled_sm, Error *error)
+{
+    const bool has_bf16 = sm >= OLDEST_BF16_SM;
+    const Precision precision = wanted != PRECISION_AUTO ? wanted : has_bf16 ? PRECISION_BF16 : PRECISION_FP16;
+    gpu->backend.precision = gpu->queue.precision = precision;
+    if (precision == PRECISION_BF16 && !has_bf16)
+        return error_set(
+            error, ERROR_INPUT,
+            "precision = bf16 needs an Ampere card or later, and %s is sm_%d; use precision = auto or fp16",
+            gpu->backend.name, sm);
+    if (precision == PRECISION_BF16 && compiled_sm < OLDEST_BF16_SM)
+        return error_set(
+            error, ERROR_SYSTEM,
+            "this binary was built for sm_%d, which has no bf16; rebuild it for %s with `make CUDA_ARCH=%d`, or "
+            "use precision = fp16",
+            compiled_sm, gpu->backend.name, sm);
+    return true;
+}
+
+static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
+{
+    Backend *backend = &gpu->backend;
+    struct cudaDeviceProp properties;
+    if (!GPU_CALL(gpu, cudaGetDeviceProperties, &properties, options->device))
+        return gpu_is_well(gpu, error);
+    snprintf(backend->name, sizeof backend->name, "%.*s", (int)sizeof backend->name - 1, properties.name);
+    const int sm = 10 * properties.major + properties.minor;
+    if (sm < OLDEST_SM)
+        return error_set(
+            error, ERROR_SYSTEM,
+            "%s (sm_%d) is too old: pretrain needs a Turing card (sm_75) or later; use another, or --device cpu",
+            backend->name, sm);
+
+    (void)GPU_CALL(gpu, cudaSetDevice, options->device);
+    gpu_runtime_open(gpu);
+    gpu->queue.scratch = backend->runtime.allocate(backend, QUEUE_SCRATCH_BYTES, error);
+    if (!gpu->queue.scratch)
+        return explain_first_contact(gpu, sm, error);
+    int32_t compiled_sm = 0;
+    launch_compiled_sm(&gpu->queue, (int32_t *)gpu->queue.scratch);
+    if (!backend->runtime.download(backend, &compiled_sm, gpu->queue.scratch, sizeof compiled_sm, error))
+        return explain_first_contact(gpu, sm, error);
+
+    return choose_precision(gpu, options->precision, sm, compiled_sm, error) && gpu_blas_open(gpu, error) &&
+           (!takes_flash(backend, options->head_size) || gpu_check_flash_attention(gpu, options->head_size, error));
+}
+
+Backend *gpu_open(const GpuOptions *options, Error *error)
+{
+    Gpu *gpu = memory_allocate(1, sizeof *gpu);
+    gpu->backend.ops = OPS;
+    gpu->backend.is_gpu = true;
+    gpu->use_graphs = options->graphs;
+    gpu->use_flash_attention = true;
+    if (!start(gpu, options, error)) {
+        close_gpu(&gpu->backend);
+        return NULL;
+    }
+    gpu->backend.runtime.close = close_gpu;
+    return &gpu->backend;
+}

@@ -1,0 +1,69 @@
+/* kernels.h: the launchers, through which the C glue reaches the kernels. Each does what kernels/ops.h says of the
+ * operation with its name. */
+#ifndef PRETRAIN_KERNELS_CUDA_KERNELS_H
+#define PRETRAIN_KERNELS_CUDA_KERNELS_H
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/ops.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A launcher splits its work so that the partial sums fit. They are dead once its last kernel ends. */
+enum { QUEUE_SCRATCH_BYTES = 32 << 20 };
+
+typedef struct {
+    cudaStream_t stream;
+    Precision precision;
+    float *scratch;
+    cudaError_t status;    /* the first failure; nothing is launched after it */
+    const char *failed_in; /* the call that met it */
+} Queue;
+
+/* Keeps the first failure. True while there is none. */
+static inline bool queue_check(Queue *queue, cudaError_t status, const char *call)
+{
+    if (queue->status == cudaSuccess && status != cudaSuccess) {
+        queue->status = status;
+        queue->failed_in = call;
+    }
+    return queue->status == cudaSuccess;
+}
+
+/* Stores the architecture that the code for this card was compiled for. */
+void launch_compiled_sm(Queue *queue, int32_t *sm);
+void launch_convert(Queue *queue, void *to, const float *from, int64_t count);
+void launch_gather(Queue *queue, const GatherOp *op);
+void launch_embed(Queue *queue, const EmbedOp *op);
+void launch_embed_backward(Queue *queue, const EmbedOp *op, const EmbedGradients *gradients);
+void launch_norm(Queue *queue, const NormOp *op);
+void launch_norm_backward(Queue *queue, const NormOp *op, const NormGradients *gradients);
+void launch_activation(Queue *queue, const ActivationOp *op);
+void launch_activation_backward(Queue *queue, const ActivationOp *op, const ActivationGradients *gradients);
+void launch_cross_entropy(Queue *queue, const CrossEntropyOp *op);
+void launch_update(Queue *queue, const UpdateOp *op);
+
+/* sums[c] += x[0][c] + x[1][c] + ... */
+void launch_column_sums(Queue *queue, const void *x, int64_t rows, int32_t width, float *sums);
+/* Sets every row of y to `row`. */
+void launch_repeat_row(Queue *queue, void *y, int64_t rows, int32_t width, const void *row);
+
+/* Any precision and head size. */
+void launch_plain_attention(Queue *queue, const AttentionOp *op);
+void launch_plain_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
+
+static inline bool flash_attention_serves(Precision precision, int head_size)
+{
+    return precision != PRECISION_FP32 && (head_size == 32 || head_size == 64);
+}
+
+void launch_flash_attention(Queue *queue, const AttentionOp *op);
+void launch_flash_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,58 @@
+/* state.h: the CUDA back end's own state, shared by its C files. */
+#ifndef PRETRAIN_KERNELS_CUDA_STATE_H
+#define PRETRAIN_KERNELS_CUDA_STATE_H
+
+#include "kernels/cuda/blas_library.h"
+#include "kernels/cuda/kernels.h"
+
+enum { UPLOAD_SLOTS = 8, UPLOAD_SLOT_BYTES = 2 << 20 };
+
+typedef struct {
+    BlasLibrary library;
+    cublasLtHandle_t lt;
+    cublasHandle_t classic; /* only once a product has needed it */
+    void *workspace;
+    size_t workspace_bytes;
+} Blas;
+
+typedef struct Allocation Allocation;
+
+typedef struct {
+    Backend backend;
+    Queue queue;
+    Error failure; /* sticky; of a library, or the queue's status in words */
+    Blas blas;
+    bool use_graphs, use_flash_attention;
+    Graph *graphs;
+
+    Allocation *allocations;
+    int64_t held_bytes, peak_bytes;
+
+    /* Rings of pinned memory. A slot's event tells when the device has finished with it. */
+    char *upload_slots, *fetch_slots;
+    cudaEvent_t upload_events[UPLOAD_SLOTS], fetch_events[OPS_MAX_FETCHES];
+    int64_t uploads, fetches_begun, fetches_ended;
+} Gpu;
+
+/* Makes a CUDA call unless something has failed already. True if all is still well. */
+#define GPU_CALL(gpu, function, ...)                                                                                   \
+    ((gpu)->queue.status == cudaSuccess && queue_check(&(gpu)->queue, function(__VA_ARGS__), #function))
+
+/* runtime.c: fills in backend.runtime but for `close`, and makes the stream and the rings. */
+void gpu_runtime_open(Gpu *gpu);
+void gpu_runtime_close(Gpu *gpu);
+/* True while nothing has failed; otherwise copies the failure to `error`. */
+bool gpu_is_well(Gpu *gpu, Error *error);
+/* Stops the queue, after gpu->failure has been written. */
+void gpu_halt(Gpu *gpu);
+
+/* blas.c */
+bool gpu_blas_open(Gpu *gpu, Error *error);
+void gpu_blas_close(Gpu *gpu);
+void gpu_linear(Backend *backend, const LinearOp *op);
+void gpu_linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *gradients);
+
+/* self_check.c: turns use_flash_attention off, with a warning, if it disagrees with plain attention on this card. */
+bool gpu_check_flash_attention(Gpu *gpu, int head_size, Error *error);
+
+#endif
