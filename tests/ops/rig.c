@@ -293,3 +293,9 @@ const void *rig_result(Buffer *buffer)
     buffer->awaits_check = false;
     return buffer->bytes;
 }
+
+void assert_near(const char *name, double found, double expected, double relative_slack)
+{
+    if (!(fabs(found - expected) <= relative_slack * fabs(expected)))
+        fail_msg("%s is %.9g, not %.9g", name, found, expected);
+}

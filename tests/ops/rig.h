@@ -114,4 +114,6 @@ void rig_expect(Buffer *buffer, int64_t index, Expected expected);
 /* The plain bytes that the run left, which the caller then checks. */
 const void *rig_result(Buffer *buffer);
 
+void assert_near(const char *name, double found, double expected, double relative_slack);
+
 #endif

@@ -80,6 +80,8 @@ static Backend *open_cpu(const Target *target, bool graphs, Error *error)
     return cpu_open(&(CpuOptions){.precision = target->precision, .threads = 2, .isa = (CpuIsa)target->variant}, error);
 }
 
+const Target portable_cpu = {.name = "cpu portable", .variant = CPU_ISA_PORTABLE, .open = open_cpu};
+
 int target_run_on_cpu(const Case *const *tables)
 {
     const char *names[CPU_ISA_COUNT] = {

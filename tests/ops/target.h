@@ -33,6 +33,9 @@ int target_run(Target target, const Case *const *tables);
 int target_run_on_cpu(const Case *const *tables);
 int target_run_on_gpu(const Case *const *tables);
 
+/* fp32 in plain C: what whole steps elsewhere are compared with. */
+extern const Target portable_cpu;
+
 Backend *target_open_gpu(const Target *target, bool graphs, Error *error);
 
 #define assert_succeeds(call, error)                                                                                   \

@@ -34,12 +34,6 @@ static void update(Backend *backend, const void *op)
     backend->ops.update(backend, op);
 }
 
-static void assert_near(const char *name, double found, double expected, double relative_slack)
-{
-    if (!(fabs(found - expected) <= relative_slack * fabs(expected)))
-        fail_msg("%s is %.9g, not %.9g", name, found, expected);
-}
-
 static void expect_scaler(const State *state, bool dynamic, bool skipped)
 {
     Scaler expected = state->shape->scaler;
