@@ -8,7 +8,8 @@ TEST_PROGRAMS := $(TEST_SOURCES:%.c=$(BUILD)/%)
 $(TEST_PROGRAMS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
 	$(call show,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(LIBRARY) $(LIBS) $(GPU_LIBS) -lcmocka -o $@
 
-include $(wildcard tests/*/*.mk)
+# The harness uses the cases of ops and model, so its rules come last.
+include $(filter-out tests/harness/%,$(wildcard tests/*/*.mk)) tests/harness/harness.mk
 
 chosen = $(if $(ONLY),$(foreach path,$(1),$(if $(findstring $(ONLY),$(path)),$(path))),$(1))
 CHOSEN_TESTS := $(addprefix $(BUILD)/,$(call chosen,$(TEST_PROGRAMS:$(BUILD)/%=%)))

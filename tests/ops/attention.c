@@ -81,7 +81,8 @@ static void take_softmax(const Call *call, Query *query)
 static void add_scaled(const Call *call, Sum *sums, Expected weight, const double *values)
 {
     const Precision precision = call->qkv->precision;
-    const double slack = weight.slack + rounding_unit(precision) * fabs(weight.value) + 2 * rounding_floor(precision);
+    const double slack =
+        weight.slack + rounding_unit(precision) * (fabs(weight.value) + weight.slack) + 2 * rounding_floor(precision);
     for (int i = 0; i < call->op.head_size; i++)
         sum_add(&sums[i], weight.value * values[i], slack * fabs(values[i]));
 }
