@@ -28,16 +28,17 @@ python-environment: packages
 demo: $(BINARY)
 	@scripts/demo.sh '$(dir $(BINARY))$(notdir $(BINARY))' '$(DEMO_OUT)'
 
-PYTEST = PRETRAIN='$(abspath $(BINARY))' '$(VENV)/bin/python' -m pytest $(if $(ONLY),-k '$(ONLY)') $(if $(V),-vs)
+PYTEST = PRETRAIN='$(abspath $(BINARY))' PRETRAIN_BUILD='$(abspath $(BUILD))' \
+         '$(VENV)/bin/python' -m pytest $(if $(ONLY),-k '$(ONLY)') $(if $(V),-vs)
 PRINT_LOGITS := $(BUILD)/tests/parity/print_logits
 
 $(PRINT_LOGITS): %: %.o $(BUILD)/src/cli/arguments.o $(LIBRARY)
 	$(call show,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(GPU_LIBS) -o $@
 
 parity: $(BINARY) $(PRINT_LOGITS) python-environment
-	@PRINT_LOGITS='$(abspath $(PRINT_LOGITS))' $(PYTEST) tests/parity
+	@$(PYTEST) tests/parity
 
-simulate: $(BINARY) python-environment
+simulate: $(BINARY) $(filter %/test_gpu,$(TEST_PROGRAMS)) python-environment
 	@GPUSIM='$(GPUSIM)' $(PYTEST) tests/simulator
 
 CODE := $(call chosen,$(sort $(shell find .ci src kernels tests scripts -type f)))
@@ -60,12 +61,17 @@ lint-python: python-environment
 lint-shell: packages
 	$(call show,SHELLCHECK,scripts) shellcheck $(SHELL_CODE)
 
-# The CUDA sources are read as the host harness compiles them, so linting needs no toolkit.
-TIDY_FLAGS = $(C_FLAGS) -Itests/harness
-$(filter %.cu %.cpp,$(TIDY_TARGETS)): TIDY_FLAGS = -x c++ -std=c++17 -Itests/harness $(INCLUDES) $(WARNINGS)
-# clang-tidy counts aloud the warnings that it hides in system headers, so its output is shown only on failure.
+# The CUDA back end is read as the host harness compiles it, so linting needs no toolkit. clang-tidy counts aloud the
+# warnings that it hides in system headers, so its output is shown only on failure.
+tidy = found=$$(clang-tidy --quiet $* -- $(1) 2>&1) || { printf '%s\n' "$$found"; exit 1; };
+TIDY = $(call tidy,$(C_FLAGS))
+tidy/kernels/cuda/%.c: TIDY = $(call tidy,$(HARNESS_C_FLAGS))
+tidy/kernels/cuda/%.cu: TIDY = $(call tidy,$(HARNESS_CXX_FLAGS))
+tidy/tests/harness/%.c: TIDY = $(call tidy,$(HARNESS_C_FLAGS) -Wno-unused-parameter)
+tidy/kernels/cpu/simd/%.c: TIDY = $(foreach variant,$(SIMD_VARIANTS), \
+                                      $(call tidy,$(C_FLAGS) -DSIMD_VARIANT=$(variant) $(SIMD_FLAGS_$(variant))))
 $(TIDY_TARGETS): tidy/%: packages
-	$(call show,TIDY,$*) found=$$(clang-tidy --quiet $* -- $(TIDY_FLAGS) 2>&1) || { printf '%s\n' "$$found"; exit 1; }
+	$(call show,TIDY,$*) $(TIDY)
 
 format: packages $(if $(PYTHON_CODE),python-environment)
 	$(if $(NATIVE_CODE),$(call show,FORMAT,C and CUDA) clang-format -i $(NATIVE_CODE))

@@ -1,7 +1,6 @@
 """A checkpoint, opened as a user of transformers would open it."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -9,10 +8,10 @@ import torch
 import transformers
 
 from cases import BASE, TOLERANCE, assert_within_tolerance, errors, read_weights, worn_model
-from runs import BINARY, ROOT, SAMPLE, Settings, examples_by_step, flags, json_lines, succeed, train
+from runs import BINARY, BUILD, SAMPLE, Settings, examples_by_step, flags, json_lines, succeed, train
 from twin import UNSCORED, collate, load_model
 
-PRINT_LOGITS = os.environ.get("PRINT_LOGITS", str(ROOT / "build/tests/parity/print_logits"))
+PRINT_LOGITS = BUILD / "tests/parity/print_logits"
 
 MODELS: dict[str, Settings] = {
     "defaults": {},

@@ -92,7 +92,7 @@ def make_optimizer(model: Any, settings: Settings) -> torch.optim.Optimizer:
 def make_schedule(optimizer: torch.optim.Optimizer, settings: Settings) -> Any:
     names = {"constant": "constant_with_warmup", "wsd": "warmup_stable_decay"}
     schedule: str = settings["schedule"]
-    decay = {"num_decay_steps": settings["decay_steps"], "decay_type": "linear"} if schedule == "wsd" else None
+    decay = {"num_decay_steps": settings["decay_steps"]} if schedule == "wsd" else None
     return transformers.get_scheduler(
         names.get(schedule, schedule), optimizer, settings["warmup_steps"], settings["steps"], decay
     )

@@ -10,6 +10,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("PRETRAIN", str(ROOT / "pretrain"))
+BUILD = Path(os.environ.get("PRETRAIN_BUILD", ROOT / "build"))
 SAMPLE = ROOT / "data" / "sample"
 TIME_LIMIT_S = 1200
 
