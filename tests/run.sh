@@ -13,7 +13,7 @@ count() {
         /^\[  SKIPPED \] [0-9]+ test/ { skipped += $4 }
         END {
             failed = begun - passed - skipped
-            if (failed == 0 && (status != 0 || begun == 0))
+            if (failed == 0 && (status != 0 || (begun == 0 && ENVIRON["CASES"] == "")))
                 failed = 1
             print passed + 0, failed, skipped + 0
         }' "$1.log"
@@ -21,6 +21,14 @@ count() {
 
 summary() {
     echo "$1 passed, $2 failed$([ "$3" -eq 0 ] || echo ", $3 skipped")"
+}
+
+# Each skipped test's name, with the last thing that it said.
+skips() {
+    awk '/\[ RUN      \]/ { running = 1; reason = ""; next }
+        running && /^\[  SKIPPED \]/ { print "    skipped " substr($0, 14) reason }
+        /^\[/ { running = 0 }
+        { reason = ": " $0 }' "$1.log"
 }
 
 run_one() {
@@ -35,8 +43,9 @@ run_one() {
             begun { print begun; begun = "" } { print } END { print begun }')
         report+=$'\n'"$1 ended with status $(cat "$1.status")"$'\n'
     fi
-    printf '%s%-40s %s (%d s)\n' "$report" "${1##*tests/}" "$(summary "$passed" "$failed" "$skipped")" \
-        $((SECONDS - start))
+    report+=$(printf '%-32s %s (%d s)\n' "${1##*tests/}" "$(summary "$passed" "$failed" "$skipped")" \
+        $((SECONDS - start)) && skips "$1")
+    printf '%s\n' "$report"
 }
 
 if [ "${1:-}" = --one ]; then
@@ -60,4 +69,4 @@ for program in "$@"; do
     all_skipped=$((all_skipped + ${skipped:-0}))
 done
 summary "$all_passed" "$all_failed" "$all_skipped"
-[ "$all_failed" -eq 0 ]
+[ "$all_failed" -eq 0 ] && [ $((all_passed + all_skipped)) -gt 0 ]

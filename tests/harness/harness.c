@@ -7,7 +7,7 @@
 #include "tests/ops/cases.h"
 
 /* Fake stacks, the default of newer compilers, would make every fiber and every call dear. */
-const char *__asan_default_options(void) /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+const char *__asan_default_options(void)
 {
     return "detect_stack_use_after_return=0:allocator_may_return_null=1:quarantine_size_mb=64";
 }

@@ -111,7 +111,7 @@ const Case activation_cases[] = {
     {"activation, tanh GELU far out", check, &(Shape){9, 40, ACTIVATION_GELU_TANH, 300, false}},
     {"activation, tanh far out", check, &(Shape){9, 40, ACTIVATION_TANH, 300, false}},
     {"activation, no d_bias", check, &(Shape){1, 8, ACTIVATION_GELU_ERF, 1, true}},
-    {"activation, many rows", check, &(Shape){2311, 16, ACTIVATION_GELU_ERF, 1, false}},
+    {"activation, many rows", check, &(Shape){65611, 8, ACTIVATION_GELU_ERF, 1, false}},
     {"activation, wide", check, &(Shape){3, 4104, ACTIVATION_GELU_TANH, 1, false}},
     {"convert, ties and edges", check_convert, &(int64_t){8}},
     {"convert, many", check_convert, &(int64_t){70008}},

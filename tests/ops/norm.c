@@ -220,7 +220,7 @@ const Case norm_cases[] = {
     {"norm, large's width", check, &(Shape){.rows = 14, .width = 1024, FUSED, .dropout = 0.1}},
     {"norm, just past large's width", check, &(Shape){.rows = 6, .width = 1032, FUSED, .dropout = 0.1}},
     {"norm, the widest", check, &(Shape){.rows = 5, .width = OPS_MAX_NORM_WIDTH, FUSED, .dropout = 0.1}},
-    {"norm, many rows", check, &(Shape){.rows = 2311, .width = 16, FUSED, .dropout = 0.1}},
+    {"norm, many rows", check, &(Shape){.rows = 32811, .width = 8, FUSED, .dropout = 0.1}},
     {"norm, scattered rows", check, &(Shape){.rows = 43, .width = 136, FUSED, .dropout = 0.5, .scattered = true}},
     {"norm, dropout last", check, &(Shape){.rows = 31, .width = 520, .dropout = 0.2, .dropout_last = true}},
     {"norm, dropout last but off", check, &(Shape){.rows = 3, .width = 24, .dropout_last = true}},

@@ -6,6 +6,8 @@
 
 #define LEARNING_RATE 0.01f
 
+enum { WHOLE = UPDATE_CHUNK_ELEMENTS, MAX_CHUNKS = 1200 };
+
 typedef struct {
     int32_t count;
     bool decays;
@@ -22,6 +24,7 @@ typedef struct {
     Scaler scaler;   /* before the step */
     double gradient; /* their deviation, without the loss scale */
     double spoiler;  /* if not 0, replaces one gradient */
+    int32_t chunk_elements;
 } Shape;
 
 typedef struct {
@@ -113,15 +116,15 @@ static void expect_piece(const State *state, const UpdateDecision *decision, con
 }
 
 /* Returns the number of elements. */
-static int64_t add_chunks(Rig *rig, UpdateOp *op)
+static int64_t add_chunks(Rig *rig, UpdateOp *op, int32_t chunk_elements)
 {
-    UpdateChunk chunks[16];
+    UpdateChunk chunks[MAX_CHUNKS];
     int64_t offset = 0;
     for (const Piece *piece = PIECES; piece < PIECES + COUNT_OF(PIECES); offset += piece++->count) {
-        const int32_t first = op->chunk_count, end = first + (int32_t)divide_up(piece->count, UPDATE_CHUNK_ELEMENTS);
-        for (int32_t done = 0; done < piece->count; done += UPDATE_CHUNK_ELEMENTS)
+        const int32_t first = op->chunk_count, end = first + (int32_t)divide_up(piece->count, chunk_elements);
+        for (int32_t done = 0; done < piece->count; done += chunk_elements)
             chunks[op->chunk_count++] = (UpdateChunk){
-                offset + done, (int32_t)min_i64(piece->count - done, UPDATE_CHUNK_ELEMENTS), piece->decays, first, end};
+                offset + done, (int32_t)min_i64(piece->count - done, chunk_elements), piece->decays, first, end};
     }
     op->chunks = rig_bytes(rig, "chunks", chunks, op->chunk_count * (int64_t)sizeof *chunks)->device;
     return offset;
@@ -159,7 +162,7 @@ static void check(const Target *target, const void *given)
     const Shape *shape = given;
     Rig *rig = rig_begin(target);
     UpdateOp op = {.settings = shape->settings};
-    const int64_t count = add_chunks(rig, &op);
+    const int64_t count = add_chunks(rig, &op, shape->chunk_elements);
     const State state = make_state(rig, shape, count);
     op.master = state.master->device;
     op.gradients = state.gradients->device;
@@ -195,19 +198,21 @@ static void check(const Target *target, const void *given)
         OPTIMIZER_LAMB, 0.8, 0.98, 1e-6f, decay, limit                                                                 \
     }
 
-/* settings, {applied, skipped, loss scale, steps at it}, gradient, spoiler. The norm is about 150 times `gradient`. */
+/* settings, {applied, skipped, loss scale, steps at it}, gradient, spoiler, chunk.
+ * The norm is about 150 times `gradient`. */
 const Case update_cases[] = {
-    {"AdamW, the first step", check, &(Shape){ADAMW(0.1f, 0), {0, 0, 1, 0}, 0.1, 0}},
-    {"AdamW, clipped", check, &(Shape){ADAMW(0.1f, 1), {6, 2, 1, 0}, 0.1, 0}},
-    {"AdamW, under the limit, with a loss scale", check, &(Shape){ADAMW(0, 1), {1233, 0, 4096, 17}, 0.001, 0}},
-    {"AdamW, gradients near epsilon", check, &(Shape){ADAMW(0.01f, 1), {0, 0, 1, 0}, 1e-8, 0}},
+    {"AdamW, the first step", check, &(Shape){ADAMW(0.1f, 0), {0, 0, 1, 0}, 0.1, 0, WHOLE}},
+    {"AdamW, clipped", check, &(Shape){ADAMW(0.1f, 1), {6, 2, 1, 0}, 0.1, 0, WHOLE}},
+    {"AdamW, under the limit, with a loss scale", check, &(Shape){ADAMW(0, 1), {1233, 0, 4096, 17}, 0.001, 0, WHOLE}},
+    {"AdamW, gradients near epsilon", check, &(Shape){ADAMW(0.01f, 1), {0, 0, 1, 0}, 1e-8, 0, WHOLE}},
     {"AdamW, the scale grows", check,
-     &(Shape){ADAMW(0.1f, 1), {5000000000, 0, 256, LOSS_SCALE_GROWTH_INTERVAL - 1}, 1, 0}},
-    {"AdamW, an infinite gradient", check, &(Shape){ADAMW(0.1f, 1), {9, 1, 4096, 9}, 0.1, -INFINITY}},
-    {"AdamW, a NaN at the lowest scale", check, &(Shape){ADAMW(0.1f, 0), {9, 1, 1, 0}, 0.1, NAN}},
-    {"LAMB, the first step", check, &(Shape){LAMB(0.01f, 0), {0, 0, 1, 0}, 0.1, 0}},
-    {"LAMB, clipped, with a loss scale", check, &(Shape){LAMB(0.1f, 0.5f), {40, 3, 1024, 5}, 0.1, 0}},
-    {"LAMB, no weight decay", check, &(Shape){LAMB(0, 1), {3, 0, 1, 0}, 0.1, 0}},
-    {"LAMB, a NaN", check, &(Shape){LAMB(0.01f, 1), {9, 0, 2, 9}, 0.1, NAN}},
+     &(Shape){ADAMW(0.1f, 1), {5000000000, 0, 256, LOSS_SCALE_GROWTH_INTERVAL - 1}, 1, 0, WHOLE}},
+    {"AdamW, an infinite gradient", check, &(Shape){ADAMW(0.1f, 1), {9, 1, 4096, 9}, 0.1, -INFINITY, WHOLE}},
+    {"AdamW, a NaN at the lowest scale", check, &(Shape){ADAMW(0.1f, 0), {9, 1, 1, 0}, 0.1, NAN, WHOLE}},
+    {"LAMB, the first step", check, &(Shape){LAMB(0.01f, 0), {0, 0, 1, 0}, 0.1, 0, WHOLE}},
+    {"LAMB, clipped, with a loss scale", check, &(Shape){LAMB(0.1f, 0.5f), {40, 3, 1024, 5}, 0.1, 0, WHOLE}},
+    {"LAMB, no weight decay", check, &(Shape){LAMB(0, 1), {3, 0, 1, 0}, 0.1, 0, WHOLE}},
+    {"LAMB, a NaN", check, &(Shape){LAMB(0.01f, 1), {9, 0, 2, 9}, 0.1, NAN, WHOLE}},
+    {"LAMB, as many chunks as a real model", check, &(Shape){LAMB(0.01f, 1), {3, 0, 1, 0}, 0.1, 0, 24}},
     {0},
 };

@@ -8,8 +8,6 @@
 #include "cuda_runtime_api.h"
 #include "tests/harness/sim/stream.h"
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the names are CUDA's */
-
 #define __global__
 #define __device__
 #define __host__
@@ -23,8 +21,6 @@
 #define __syncwarp() sim_sync_warp()
 #define __uint_as_float(bits) __builtin_bit_cast(float, (uint32_t)(bits))
 #define __float_as_uint(value) __builtin_bit_cast(uint32_t, (float)(value))
-
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 #define VECTOR_TYPES(name, Element)                                                                                    \
     struct alignas(8) name##2                                                                                          \
