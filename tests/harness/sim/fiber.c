@@ -1,5 +1,6 @@
 /* fiber.c: a test switches stacks millions of times, so on x86-64 it is done by hand, without the system call that
- * swapcontext makes. AddressSanitizer is told of every switch. */
+ * swapcontext makes. AddressSanitizer takes all the fibers' stacks for one, and hears only of entering and leaving it.
+ */
 #include "tests/harness/sim/fiber.h"
 
 #include <sanitizer/common_interface_defs.h>
@@ -9,7 +10,12 @@
 
 #include "tests/harness/sim/sim.h"
 
-enum { STACK_BYTES = 256 << 10, FENCE_BYTES = 64 << 10 };
+enum {
+    STACK_BYTES = 256 << 10,
+    FENCE_BYTES = 64 << 10,
+    SLOT_BYTES = STACK_BYTES + FENCE_BYTES,
+    ALL_STACKS_BYTES = SIM_MAX_BLOCK_THREADS * SLOT_BYTES
+};
 
 #ifdef __x86_64__
 
@@ -51,23 +57,26 @@ static void prepare_context(Context *context, char *stack, size_t size_bytes, vo
 
 struct Fiber {
     Context context;
-    const void *stack;
-    size_t stack_bytes;
-    void *fake_stack; /* AddressSanitizer's */
     void (*entry)(void);
 };
 
 static Fiber main_fiber, *leaving, *entering;
+static char *stacks; /* SLOT_BYTES a fiber, each opening with a fence */
+static const void *main_stack;
+static size_t main_stack_bytes;
+static void *main_fake_stack, *fibers_fake_stack;
 
 Fiber *fiber_main(void)
 {
     return &main_fiber;
 }
 
-/* This is also how the main stack's bounds are learnt. */
 static void arrive(void)
 {
-    __sanitizer_finish_switch_fiber(entering->fake_stack, &leaving->stack, &leaving->stack_bytes);
+    if (leaving == &main_fiber)
+        __sanitizer_finish_switch_fiber(fibers_fake_stack, &main_stack, &main_stack_bytes);
+    else if (entering == &main_fiber)
+        __sanitizer_finish_switch_fiber(main_fake_stack, NULL, NULL);
 }
 
 static void start(void)
@@ -80,13 +89,16 @@ Fiber *fiber_create(void (*entry)(void))
 {
     static Fiber fibers[SIM_MAX_BLOCK_THREADS];
     static size_t count;
-    char *memory = mmap(NULL, FENCE_BYTES + STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (count == SIM_MAX_BLOCK_THREADS || memory == MAP_FAILED || mprotect(memory, FENCE_BYTES, PROT_NONE) != 0)
+    if (!stacks)
+        stacks = mmap(NULL, ALL_STACKS_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *stack = stacks + count * SLOT_BYTES + FENCE_BYTES;
+    if (count == SIM_MAX_BLOCK_THREADS || stacks == MAP_FAILED ||
+        mprotect(stack, STACK_BYTES, PROT_READ | PROT_WRITE) != 0)
         sim_fault("cannot make another stack");
     Fiber *fiber = &fibers[count++];
+    fiber->entry = entry;
     /* Staggered, or the tops of all stacks would compete for the same cache sets. */
-    *fiber = (Fiber){.stack = memory + FENCE_BYTES, .stack_bytes = STACK_BYTES - count % 64 * 320, .entry = entry};
-    prepare_context(&fiber->context, memory + FENCE_BYTES, fiber->stack_bytes, start);
+    prepare_context(&fiber->context, stack, STACK_BYTES - count % 64 * 320, start);
     return fiber;
 }
 
@@ -94,7 +106,10 @@ void fiber_switch(Fiber *from, Fiber *to)
 {
     leaving = from;
     entering = to;
-    __sanitizer_start_switch_fiber(&from->fake_stack, to->stack, to->stack_bytes);
+    if (from == &main_fiber)
+        __sanitizer_start_switch_fiber(&main_fake_stack, stacks, ALL_STACKS_BYTES);
+    else if (to == &main_fiber)
+        __sanitizer_start_switch_fiber(&fibers_fake_stack, main_stack, main_stack_bytes);
     fiber_swap(&from->context, &to->context);
     arrive();
 }
