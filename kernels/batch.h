@@ -24,7 +24,7 @@ typedef struct {
 } BatchHeader;
 
 /* The example that a token belongs to, as [begin, end) within its row. A padding token is an example of its own. */
-typedef struct {
+typedef struct __attribute__((aligned(4))) {
     uint16_t begin, end;
 } Span;
 

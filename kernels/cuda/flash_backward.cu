@@ -15,7 +15,7 @@ constexpr int STATISTICS_BYTES = 2 * 2 * TILE * (int)sizeof(float);
 template <typename T, int D>
 static __device__ __forceinline__ Tile<T, D> own_tile(int which)
 {
-    return Tile<T, D>::number(2 * ((int)threadIdx.x / 32) + which);
+    return Tile<T, D>::number(2 * (int)(threadIdx.x / 32) + which);
 }
 
 template <typename T, int D>
@@ -45,7 +45,6 @@ static __device__ __forceinline__ Floats<4> row_dots(const FlashThread<T, D> &th
         }
     }
     Floats<4> dots = {};
-    float reported = 0; /* lane 4g + t reports row g + 8t */
 #pragma unroll
     for (int i = 0; i < 4; i++) {
 #pragma unroll
@@ -56,10 +55,8 @@ static __device__ __forceinline__ Floats<4> row_dots(const FlashThread<T, D> &th
                 dots.at[i] += a.at[f] * b.at[f];
         }
         dots.at[i] = warp_sum<4>(dots.at[i]) * (1 - (float)op.dropout.threshold / 256);
-        reported = i == thread.lane % 4 ? dots.at[i] : reported;
     }
-    if (thread.own_token(thread.lane % 4) < op.seq_len)
-        *thread.statistic(gradients.scratch, thread.own_token(thread.lane % 4)) = reported;
+    thread.store_statistics(gradients.scratch, dots);
     return dots;
 }
 
@@ -88,8 +85,7 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2)
     Accumulator<D> d_q = {};
     thread.stream(start_loading, [&](int tile_first, int stage) {
         const Tile<T, D> keys = streamed_tile<T, D>(stage, 0), values = streamed_tile<T, D>(stage, 1);
-        Accumulator<TILE> scores = keys.dots_with(queries);
-        thread.mask(scores, tile_first);
+        Accumulator<TILE> scores = keys.dots_with(queries, thread.mask(tile_first));
         const Keeps keeps = thread.keeps(tile_first, false);
         Accumulator<TILE> d_p = values.dots_with(d_y);
         keys.add_weighted(d_q, make_operand<T>([&](int i, int j, int e) {
@@ -106,7 +102,7 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2)
 template <typename T, int D>
 static __device__ __forceinline__ float *streamed_statistics(int stage, int which)
 {
-    return (float *)Tile<T, D>::number(BACKWARD_TILES).bytes + (2 * stage + which) * TILE;
+    return (float *)Tile<T, D>::number(BACKWARD_TILES).at(0, 0) + (2 * stage + which) * TILE;
 }
 
 /* A warp owns 32 keys, so its tiles are the scores' transposes. Its two gradients take half of its registers, and its
@@ -122,10 +118,12 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2)
                                                                             threadIdx.x);
         streamed_tile<T, D>(stage, 1).template start_loading<FLASH_THREADS>(thread.tokens_of(gradients.d_y), tile_first,
                                                                             threadIdx.x);
-        if (thread.warp < 2)
-            async_copy_4_bytes(
-                streamed_statistics<T, D>(stage, 0) + threadIdx.x,
-                thread.statistic(thread.warp ? gradients.scratch : op.log_sums, tile_first + thread.lane));
+        if (thread.warp == 0) {
+            async_copy_4_bytes(streamed_statistics<T, D>(stage, 0) + thread.lane,
+                               thread.statistic(op.log_sums, tile_first + thread.lane));
+            async_copy_4_bytes(streamed_statistics<T, D>(stage, 1) + thread.lane,
+                               thread.statistic(gradients.scratch, tile_first + thread.lane));
+        }
     };
     keys.template start_loading<32>(thread.tokens_of(op.qkv, 1, 3), thread.first, thread.lane);
     values.template start_loading<32>(thread.tokens_of(op.qkv, 2, 3), thread.first, thread.lane);
@@ -138,20 +136,16 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2)
             const float2 pair = ((const float2 *)streamed_statistics<T, D>(stage, which))[4 * j + thread.lane % 4];
             return e ? pair.y : pair.x;
         };
-        Accumulator<TILE> p = queries.dots_with(keys);
-        thread.mask(p, tile_first);
-        /* A dropped probability is marked by its sign, which frees the registers of dropout's bits. */
+        Accumulator<TILE> p = queries.dots_with(keys, thread.mask(tile_first));
+        Accumulator<TILE> d_s = d_y.dots_with(values);
         const Keeps keeps = thread.keeps(tile_first, true);
         for_entries([&](int i, int j, int e) {
             const float probability = fast_exp2(fmaf(p.at(i, j, e), thread.EXPONENT_SCALE, -statistic(0, j, e)));
-            p.at(i, j, e) = keeps(j, i, e) ? probability : -probability;
+            p.at(i, j, e) = keeps(j, i, e) ? probability : 0;
+            d_s.at(i, j, e) = p.at(i, j, e) * d_s.at(i, j, e) - probability * statistic(1, j, e);
         });
-        d_y.add_weighted(d_v, make_operand<T>([&](int i, int j, int e) { return fmaxf(p.at(i, j, e), 0); }));
-        Accumulator<TILE> d_p = d_y.dots_with(values);
-        queries.add_weighted(d_k, make_operand<T>([&](int i, int j, int e) {
-                                 const float marked = p.at(i, j, e);
-                                 return fabsf(marked) * ((marked > 0 ? d_p.at(i, j, e) : 0) - statistic(1, j, e));
-                             }));
+        d_y.add_weighted(d_v, make_operand<T>([&](int i, int j, int e) { return p.at(i, j, e); }));
+        queries.add_weighted(d_k, make_operand<T>([&](int i, int j, int e) { return d_s.at(i, j, e); }));
     });
     const float keep_scale = dropout_scale(op.dropout.threshold);
     keys.store(thread.tokens_of(gradients.d_qkv, 1, 3), thread.first, d_k,

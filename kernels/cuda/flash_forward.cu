@@ -67,25 +67,21 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2) flash_attention_kerne
 
     Softmax<D> softmax;
     thread.stream(start_loading, [&](int tile_first, int stage) {
-        Accumulator<TILE> weights = keys(stage).dots_with(queries);
-        thread.mask(weights, tile_first);
+        Accumulator<TILE> weights = keys(stage).dots_with(queries, thread.mask(tile_first));
         softmax.weigh(weights, thread.EXPONENT_SCALE);
         const Keeps keeps = thread.keeps(tile_first, false);
         values(stage).add_weighted(
             softmax.y, make_operand<T>([&](int i, int j, int e) { return keeps(i, j, e) ? weights.at(i, j, e) : 0; }));
     });
 
-    Floats<4> factors;
-    float log_sum = 0; /* lane 4g + t reports row g + 8t */
+    Floats<4> factors, log_sums;
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         const float total = warp_sum<4>(softmax.total.at[i]);
         factors.at[i] = dropout_scale(op.dropout.threshold) * fast_reciprocal(total);
-        if (i == thread.lane % 4)
-            log_sum = softmax.reference.at[i] + log2f(total);
+        log_sums.at[i] = softmax.reference.at[i] + log2f(total);
     }
-    if (thread.own_token(thread.lane % 4) < op.seq_len)
-        *thread.statistic(op.log_sums, thread.own_token(thread.lane % 4)) = log_sum;
+    thread.store_statistics(op.log_sums, log_sums);
     own.store(thread.tokens_of(op.y), thread.first, softmax.y, factors);
 }
 

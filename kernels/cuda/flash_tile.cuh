@@ -68,7 +68,7 @@ struct HeadTokens {
 
     __device__ __forceinline__ T *at(int token, int vector) const
     {
-        return first + ((token < last ? token : last) * stride + 8 * vector);
+        return (T *)((char *)first + (unsigned)(2 * ((token < last ? token : last) * stride + 8 * vector)));
     }
 };
 
@@ -78,17 +78,19 @@ template <typename T, int D>
 struct Tile {
     static_assert(D == 32 || D == 64, "the permutation assumes that 128 bytes hold whole tokens");
     static constexpr int VECTORS = D / 8, TOKEN_BYTES = 2 * D, BYTES = TILE * TOKEN_BYTES;
-    char *bytes;
+    unsigned offset; /* in shared memory, a multiple of BYTES */
 
     static __device__ __forceinline__ Tile number(int index)
     {
-        return {shared_memory() + index * BYTES};
+        return {(unsigned)index * BYTES};
     }
 
-    /* Moving on by eight tokens leaves the permutation alone, so `eights` folds into an instruction's offset. */
-    __device__ __forceinline__ char *at(unsigned token, unsigned vector, int eights = 0) const
+    /* Vector `vector ^ flip` of token `token + 8 * eights`. With constants for the last two, one register serves a
+     * lane's addresses across the tile: `flip` costs an instruction and `eights` nothing. */
+    __device__ __forceinline__ char *at(unsigned token, unsigned vector, int flip = 0, int eights = 0) const
     {
-        return bytes + (token * TOKEN_BYTES + (vector ^ token % 8 / (8 / VECTORS)) * 16) + eights * 8 * TOKEN_BYTES;
+        const unsigned own = offset + token * TOKEN_BYTES + (vector ^ token % 8 / (8 / VECTORS)) * 16;
+        return shared_memory() + (own ^ flip * 16) + eights * 8 * TOKEN_BYTES;
     }
 
     /* THREADS threads share the copy, `thread` being this one's number among them. */
@@ -105,7 +107,7 @@ struct Tile {
     __device__ __forceinline__ void load_fragment(uint32_t (&fragment)[4], int half, int k) const
     {
         const unsigned lane = threadIdx.x % 32;
-        load_matrices(fragment, at(lane % 16, 2 * k + lane / 16, 2 * half));
+        load_matrices(fragment, at(lane % 16, lane / 16, 2 * k, 2 * half));
     }
 
     __device__ __forceinline__ Operand<D> load_operand() const
@@ -127,15 +129,14 @@ struct Tile {
 #pragma unroll
         for (int j = 0; j < 4; j += 2) {
             uint32_t b[4];
-            load_matrices(b, at(lane % 8 + lane / 16 * 8, 2 * k + lane / 8 % 2, j));
+            load_matrices(b, at(lane % 8 + lane / 16 * 8, lane / 8 % 2, 2 * k, j));
             multiply_pair(product, upper, lower, b, j);
         }
     }
 
-    /* a times this tile^T: each of a's tokens dotted with each of these. */
-    __device__ __forceinline__ Accumulator<TILE> dots_with(const Operand<D> &a) const
+    /* product + a times this tile^T: each of a's tokens dotted with each of these. */
+    __device__ __forceinline__ Accumulator<TILE> dots_with(const Operand<D> &a, Accumulator<TILE> product = {}) const
     {
-        Accumulator<TILE> product = {};
 #pragma unroll
         for (int k = 0; k < D / 16; k++)
             add_dots(product, a.fragments[0][k], a.fragments[1][k], k);
@@ -143,9 +144,8 @@ struct Tile {
     }
 
     /* The same, for a kernel without the registers to hold `a`. */
-    __device__ __forceinline__ Accumulator<TILE> dots_with(const Tile &a) const
+    __device__ __forceinline__ Accumulator<TILE> dots_with(const Tile &a, Accumulator<TILE> product = {}) const
     {
-        Accumulator<TILE> product = {};
 #pragma unroll
         for (int k = 0; k < D / 16; k++) {
             uint32_t upper[4], lower[4];
@@ -165,7 +165,7 @@ struct Tile {
 #pragma unroll
             for (int j = 0; j < D / 8; j += 2) {
                 uint32_t b[4];
-                load_matrices_transposed(b, at(lane % 16, j + lane / 16, 2 * k));
+                load_matrices_transposed(b, at(lane % 16, lane / 16, j, 2 * k));
                 multiply_pair(sum, weights.fragments[0][k], weights.fragments[1][k], b, j);
             }
         }
@@ -182,7 +182,7 @@ struct Tile {
         for (int i = 0; i < 4; i++)
 #pragma unroll
             for (int j = 0; j < VECTORS; j++)
-                ((uint32_t *)at(lane / 4, j, i))[lane % 4] =
+                ((uint32_t *)at(lane / 4, 0, j, i))[lane % 4] =
                     pack_pair(T{}, values.at(i, j, 0) * factors.at[i], values.at(i, j, 1) * factors.at[i]);
         __syncwarp();
 #pragma unroll
@@ -226,12 +226,11 @@ struct FlashThread {
     int row, head;
     int warp, lane, first; /* `first` is the warp's first token */
     int stream_begin, stream_end;
-    int some_begin, some_end; /* the tokens that any of the warp's pair with */
-    int all_begin, all_end;   /* and that all of them do */
+    int lane_begin, lane_end; /* the span of token first + lane; empty if the warp lies past the row's end */
     BatchHeader header;
 
     __device__ __forceinline__ explicit FlashThread(const AttentionOp &attention)
-        : op(attention), warp((int)threadIdx.x / 32), lane((int)threadIdx.x % 32),
+        : op(attention), warp((int)(threadIdx.x / 32)), lane((int)(threadIdx.x % 32)),
           header(op.dropout.threshold ? *op.dropout.header : BatchHeader{})
     {
         const unsigned blocks = (op.seq_len + FLASH_TOKENS - 1) / FLASH_TOKENS, pair = blockIdx.x / blocks;
@@ -240,9 +239,8 @@ struct FlashThread {
         first = block_first + warp * TILE;
         /* Both ends of a span only rise along a row. */
         stream_begin = span(block_first).begin / TILE * TILE, stream_end = span(block_first + FLASH_TOKENS - 1).end;
-        const Span top = span(first), bottom = span(first + TILE - 1);
-        some_begin = top.begin, some_end = first < op.seq_len ? bottom.end : 0;
-        all_begin = bottom.begin, all_end = top.end;
+        const Span own = span(first + lane);
+        lane_begin = own.begin, lane_end = first < op.seq_len ? own.end : 0;
     }
 
     __device__ __forceinline__ int clamp(int token) const
@@ -272,44 +270,59 @@ struct FlashThread {
     /* In a tensor shaped [rows, heads, seq_len]. */
     __device__ __forceinline__ float *statistic(float *tensor, int token) const
     {
-        return tensor + ((int64_t)row * op.heads + head) * op.seq_len + clamp(token);
+        return tensor + ((int64_t)row * op.heads + head) * op.seq_len + (unsigned)clamp(token);
     }
 
-    /* Sets the scores of pairs from different examples to -infinity. Most tiles have none. */
-    __device__ __forceinline__ void mask(Accumulator<TILE> &scores, int tile_first) const
+    /* A row's four lanes all hold its value, so lane 4g + t stores that of row g + 8t. */
+    __device__ __forceinline__ void store_statistics(float *tensor, Floats<4> values) const
     {
-        if (tile_first >= all_begin && tile_first + TILE <= all_end)
-            return;
+        const float low = lane & 1 ? values.at[1] : values.at[0], high = lane & 1 ? values.at[3] : values.at[2];
+        if (own_token(lane % 4) < op.seq_len)
+            *statistic(tensor, own_token(lane % 4)) = lane & 2 ? high : low;
+    }
+
+    /* What a tile's scores start from: -infinity for pairs from different examples, else 0. Masking first leaves no
+     * branch between the products and the arithmetic on them, so the compiler can interleave the two. */
+    __device__ __forceinline__ Accumulator<TILE> mask(int tile_first) const
+    {
+        Accumulator<TILE> start = {};
+        if (!warp_any(tile_first < lane_begin || tile_first + TILE > lane_end))
+            return start;
         int from[4], to[4];
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            const Span own = span(own_token(i));
-            from[i] = own.begin - (tile_first + lane % 4 * 2), to[i] = own.end - (tile_first + lane % 4 * 2);
+            from[i] = shuffle_from(lane_begin - tile_first, lane / 4 + 8 * i) - lane % 4 * 2;
+            to[i] = shuffle_from(lane_end - tile_first, lane / 4 + 8 * i) - lane % 4 * 2;
         }
         for_entries([&](int i, int j, int e) {
-            scores.at(i, j, e) = 8 * j + e >= from[i] && 8 * j + e < to[i] ? scores.at(i, j, e) : -INFINITY;
+            start.at(i, j, e) = 8 * j + e >= from[i] && 8 * j + e < to[i] ? 0 : -INFINITY;
         });
+        return start;
     }
 
+    /* Computed without dropout too, when all is kept: it hides behind the products, where a branch would not. */
     __device__ __forceinline__ Keeps keeps(int tile_first, bool owns_keys) const
     {
         Keeps decisions = {{}, op.dropout.threshold};
-        if (op.dropout.threshold) {
 #pragma unroll
-            for (int e = 0; e < 2; e++) {
-                const int own = own_token(0), other = tile_first + lane % 4 * 2 + e;
-                decisions.lattices[e] = dropout_attention_block(&op.dropout, header, row, head, owns_keys ? other : own,
-                                                                owns_keys ? own : other);
-            }
+        for (int e = 0; e < 2; e++) {
+            const int own = own_token(0), other = tile_first + lane % 4 * 2 + e;
+            decisions.lattices[e] = dropout_attention_block(&op.dropout, header, row, head, owns_keys ? other : own,
+                                                            owns_keys ? own : other);
         }
         return decisions;
+    }
+
+    static __device__ __forceinline__ int stage_of(int tile_first)
+    {
+        return (int)((unsigned)tile_first / TILE % 2);
     }
 
     /* Starts the first tile's loads, and waits for them and for any that the caller started. */
     template <typename Load>
     __device__ __forceinline__ void prime(Load start_loading) const
     {
-        start_loading(stream_begin, 0);
+        start_loading(stream_begin, stage_of(stream_begin));
         async_wait();
         __syncthreads();
     }
@@ -320,10 +333,11 @@ struct FlashThread {
     __device__ __forceinline__ void stream(Load start_loading, Use use) const
     {
 #pragma unroll 1
-        for (int tile_first = stream_begin, stage = 0; tile_first < stream_end; tile_first += TILE, stage ^= 1) {
+        for (int tile_first = stream_begin; tile_first < stream_end; tile_first += TILE) {
+            const int stage = stage_of(tile_first);
             if (tile_first + TILE < stream_end)
                 start_loading(tile_first + TILE, stage ^ 1);
-            if (tile_first < some_end && tile_first + TILE > some_begin)
+            if (warp_any(tile_first < lane_end && tile_first + TILE > lane_begin))
                 use(tile_first, stage);
             async_wait();
             __syncthreads();

@@ -42,7 +42,8 @@ __device__ __forceinline__ T shuffle_xor(T value, int lane_mask)
     return __shfl_xor_sync(0xffffffffu, value, lane_mask);
 }
 
-__device__ __forceinline__ float shuffle_from(float value, int lane)
+template <typename T>
+__device__ __forceinline__ T shuffle_from(T value, int lane)
 {
     return __shfl_sync(0xffffffffu, value, lane);
 }
