@@ -4,18 +4,20 @@
 
 #include <stdint.h>
 
+#include "data/boundary.h"
 #include "data/vocab.h"
 #include "util/error.h"
 
 typedef struct Dataset Dataset;
 
 typedef struct {
-    const char *path;   /* a shard folder, or text, which is then prepared once under `cache_folder` */
+    /* Shard folders, or text, which is then prepared once under `cache_folder`. Commas separate several paths. */
+    const char *path;
     const Vocab *vocab; /* shards made with another are refused. NULL: the shards' own, or for text a learnt one */
     Casing casing;      /* for a learnt vocabulary; checked against the shards */
     int vocab_size;     /* the most entries of a learnt vocabulary; 0 is the default */
-    const char *cache_folder;
-    int threads; /* 0 is all available */
+    const char *cache_folder; /* NULL: a temporary folder, removed on closing */
+    int threads;              /* 0 is all available */
 } DatasetOptions;
 
 /* Refuses data without a token. */
@@ -28,5 +30,21 @@ int64_t dataset_token_count(const Dataset *dataset);
 int64_t dataset_document_count(const Dataset *dataset);
 /* Depends on the tokens and the vocabulary, not on where they lie. */
 uint64_t dataset_fingerprint(const Dataset *dataset);
+/* The first shard folder. */
+const char *dataset_folder(const Dataset *dataset);
+/* The documents that `prepare` held out, as a `path` to open; NULL if there are none. */
+const char *dataset_holdout_path(const Dataset *dataset);
+
+/* A run of consecutive tokens. The caller says where it lies and lends the arrays. */
+typedef struct {
+    int64_t first, count;
+    int32_t *ids;        /* [count], or NULL if they are not wanted */
+    uint8_t *boundaries; /* [count], each a Boundary */
+    int64_t document;    /* set by reading: the number of the first token's document */
+} TokenRun;
+
+/* Checks what it reads against its checksums, and names a damaged shard. `first` must be below the token count. Past
+ * the corpus's end, boundaries read as BOUNDARY_DOCUMENT and ids are left as they are. */
+bool dataset_read(const Dataset *dataset, TokenRun *run, Error *error);
 
 #endif

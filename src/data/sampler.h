@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     int64_t rows, examples;  /* of an epoch */
     int64_t tokens;          /* of an epoch, with [CLS] and [SEP] and without padding */
-    int64_t paired_examples; /* those with an NSP label */
+    int64_t paired_examples; /* those with two segments; each has an NSP label unless no other document can match it */
     int longest_example;
 } SamplerStats;
 
@@ -36,7 +36,10 @@ SamplerStats sampler_stats(const Sampler *sampler);
 /* The shape of a micro-batch of `rows` rows. */
 BatchShape sampler_shape(const Sampler *sampler, int rows);
 
-/* The header of the first micro-batch of `step` (from 1). Its label counts come from lengths alone. */
+/* The header of the first micro-batch of `step` (from 1). Its label counts come from lengths alone. Fails on a damaged
+ * shard. */
+bool sampler_plan_step(const Sampler *sampler, int64_t step, BatchHeader *header, Error *error);
+/* The same for a caller that goes on to fill the whole step, which reports any damage. */
 BatchHeader sampler_header(const Sampler *sampler, int64_t step);
 /* Builds and finishes the micro-batch that `header` places. Fails on a damaged shard. */
 bool sampler_fill(const Sampler *sampler, BatchHeader header, const Batch *batch, Error *error);

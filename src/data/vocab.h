@@ -14,18 +14,25 @@ typedef struct {
     int32_t pad, unk, cls, sep, mask;
 } SpecialIds;
 
-/* `path` is a vocabulary file, or a model or shard folder. CASING_AUTO takes what a folder records, or else what the
- * entries show. */
+enum { VOCAB_MAX_SIZE = 1 << 22 };
+
+/* `path` is a vocab.txt, a tokenizer.json, or a model or shard folder. CASING_AUTO takes what is recorded there, or
+ * else what the entries show. A casing that contradicts the entries gets a warning. */
 Vocab *vocab_load(const char *path, Casing casing, Error *error);
 /* Accepts NULL. */
 void vocab_free(Vocab *vocab);
 
 /* Writes vocab.txt and tokenizer_config.json into an existing folder, as Hugging Face's tokenizer reads them. */
 bool vocab_save(const Vocab *vocab, const char *folder, int model_max_length, Error *error);
+/* Writes the entries alone, one a line. */
+bool vocab_save_entries(const Vocab *vocab, const char *path, Error *error);
 
 int32_t vocab_size(const Vocab *vocab);
 const char *vocab_token(const Vocab *vocab, int32_t id);
 SpecialIds vocab_special_ids(const Vocab *vocab);
+bool vocab_is_special(const Vocab *vocab, int32_t id);
+/* Whether the entry is a "##" piece, which goes on with the word before it. */
+bool vocab_continues_word(const Vocab *vocab, int32_t id);
 bool vocab_lower_case(const Vocab *vocab);
 /* Equal for vocabularies with the same entries in the same order and the same casing. */
 uint64_t vocab_fingerprint(const Vocab *vocab);

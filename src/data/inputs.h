@@ -1,0 +1,21 @@
+/* inputs.h: the files that a user's operands stand for. */
+#ifndef PRETRAIN_DATA_INPUTS_H
+#define PRETRAIN_DATA_INPUTS_H
+
+#include "data/folder.h"
+#include "util/base.h"
+
+typedef struct {
+    PathList files;
+    char *name;         /* of the whole, for messages */
+    int64_t size_bytes; /* as stored; 0 with a pipe */
+    bool has_pipe;      /* something that can be read only once */
+    uint64_t stamp;     /* changes when a file's size or time does */
+} Inputs;
+
+/* Operands are files, folders, patterns, or "-" for standard input. Folders are searched in depth, passing over hidden
+ * names and shard folders. After a failure there is nothing to free. */
+bool inputs_find(Inputs *inputs, char *const *operands, int count, Error *error);
+void inputs_free(Inputs *inputs);
+
+#endif

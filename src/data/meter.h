@@ -1,0 +1,21 @@
+/* meter.h: progress of slow work on standard error: a bar on a terminal, a line now and then in a log. Quick work
+ * shows nothing. */
+#ifndef PRETRAIN_DATA_METER_H
+#define PRETRAIN_DATA_METER_H
+
+#include "util/base.h"
+
+typedef struct {
+    const char *label, *unit;
+    int64_t total;
+    double started, next_showing;
+    bool terminal, drawn;
+} Meter;
+
+/* `unit` names a million of what is counted, such as "MB". A `total` of 0 is unknown. */
+Meter meter_start(const char *label, const char *unit, int64_t total);
+void meter_update(Meter *meter, int64_t done);
+/* Wipes the bar, as is needed before any other message. An update draws it again. */
+void meter_clear(Meter *meter);
+
+#endif

@@ -1,0 +1,82 @@
+/* vocab.c: a vocabulary in memory. */
+#include "data/vocab_entries.h"
+
+#include <stdlib.h>
+
+#include "util/memory.h"
+
+const char *const vocab_special_names[VOCAB_SPECIAL_COUNT] = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"};
+
+struct Vocab {
+    StringTable entries;
+    SpecialIds special;
+    bool lower_case;
+};
+
+Vocab *vocab_create(StringTable entries, bool lower_case, Error *error)
+{
+    int32_t ids[VOCAB_SPECIAL_COUNT];
+    for (int i = 0; i < VOCAB_SPECIAL_COUNT; i++) {
+        ids[i] = string_table_find(&entries, vocab_special_names[i], (int)strlen(vocab_special_names[i]));
+        if (ids[i] < 0) {
+            error_write(error, ERROR_INPUT,
+                        "none of its %d entries is %s; a BERT vocabulary has one entry a line, among them [PAD], "
+                        "[UNK], [CLS], [SEP] and [MASK]",
+                        entries.count, vocab_special_names[i]);
+            string_table_destroy(&entries);
+            return NULL;
+        }
+    }
+    Vocab *vocab = memory_allocate(1, sizeof *vocab);
+    *vocab = (Vocab){entries, {ids[0], ids[1], ids[2], ids[3], ids[4]}, lower_case};
+    return vocab;
+}
+
+void vocab_free(Vocab *vocab)
+{
+    if (vocab)
+        string_table_destroy(&vocab->entries);
+    free(vocab);
+}
+
+const StringTable *vocab_entries(const Vocab *vocab)
+{
+    return &vocab->entries;
+}
+
+int32_t vocab_size(const Vocab *vocab)
+{
+    return vocab->entries.count;
+}
+
+const char *vocab_token(const Vocab *vocab, int32_t id)
+{
+    return string_table_text(&vocab->entries, id);
+}
+
+SpecialIds vocab_special_ids(const Vocab *vocab)
+{
+    return vocab->special;
+}
+
+bool vocab_is_special(const Vocab *vocab, int32_t id)
+{
+    const SpecialIds special = vocab->special;
+    return id == special.pad || id == special.unk || id == special.cls || id == special.sep || id == special.mask;
+}
+
+bool vocab_continues_word(const Vocab *vocab, int32_t id)
+{
+    const char *token = vocab_token(vocab, id);
+    return token[0] == '#' && token[1] == '#' && token[2] != '\0';
+}
+
+bool vocab_lower_case(const Vocab *vocab)
+{
+    return vocab->lower_case;
+}
+
+uint64_t vocab_fingerprint(const Vocab *vocab)
+{
+    return XXH64(vocab->entries.text, vocab->entries.starts[vocab->entries.count], vocab->lower_case);
+}

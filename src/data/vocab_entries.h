@@ -1,0 +1,17 @@
+/* vocab_entries.h: a vocabulary as the table of strings that it is, for the code that makes one or searches it. */
+#ifndef PRETRAIN_DATA_VOCAB_ENTRIES_H
+#define PRETRAIN_DATA_VOCAB_ENTRIES_H
+
+#include "data/string_table.h"
+#include "data/vocab.h"
+
+enum { VOCAB_SPECIAL_COUNT = 5 };
+
+/* In the order of SpecialIds. */
+extern const char *const vocab_special_names[VOCAB_SPECIAL_COUNT];
+
+/* Takes over `entries`, also on failure. Fails if a special token is missing. */
+Vocab *vocab_create(StringTable entries, bool lower_case, Error *error);
+const StringTable *vocab_entries(const Vocab *vocab);
+
+#endif
