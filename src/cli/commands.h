@@ -7,6 +7,10 @@
 /* A line for each command, for --help. The caller frees it. */
 char *commands_describe(void);
 
+bool command_prepare(int argc, char **argv, Error *error);
+bool command_vocab(int argc, char **argv, Error *error);
+bool command_tokenize(int argc, char **argv, Error *error);
+bool command_batches(int argc, char **argv, Error *error);
 bool command_version(int argc, char **argv, Error *error);
 
 #endif

@@ -16,6 +16,10 @@ typedef struct {
 } Command;
 
 static const Command commands[] = {
+    {"prepare", command_prepare, "turns text or token ids into shards"},
+    {"vocab", command_vocab, "learns a WordPiece vocabulary"},
+    {"tokenize", command_tokenize, "prints the ids of each line of standard input"},
+    {"batches", command_batches, "shows the examples that the model will see"},
     {"version", command_version, "names this build, its CUDA version and its GPU targets"},
 };
 

@@ -1,0 +1,38 @@
+/* input_flags.c: the flags that say how to read a corpus. */
+#include "cli/input_flags.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+Option input_flag_layout(ReadOptions *read)
+{
+    static ValueWord words[LAYOUT_COUNT + 1];
+    for (int layout = 0; layout < LAYOUT_COUNT; layout++)
+        words[layout] = (ValueWord){layout_names[layout], layout};
+    return (Option)OPTION_CHOICE(
+        "layout", &read->layout, words,
+        "How the files are laid out, if what is detected is wrong; docs/data.md describes each.");
+}
+
+Option input_flag_field(ReadOptions *read)
+{
+    return (Option)OPTION_TEXT("field", "NAME", &read->field,
+                               "The JSON field or the column to read (default: text, or else input_ids). A number from "
+                               "1 is a column of a table that has no header.");
+}
+
+Option input_flag_skip_bad_records(ReadOptions *read)
+{
+    return (Option)OPTION_SWITCH("skip-bad-records", &read->skip_bad_records,
+                                 "Count a bad record and go on, instead of stopping at it.");
+}
+
+bool input_flags_find(const Arguments *arguments, Inputs *inputs, Error *error)
+{
+    if (arguments->operand_count > 0)
+        return inputs_find(inputs, arguments->operands, arguments->operand_count, error);
+    struct stat status;
+    if (fstat(STDIN_FILENO, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode)))
+        return inputs_find(inputs, (char *const[]){"-"}, 1, error);
+    return arguments_missing(arguments, "INPUT", error);
+}

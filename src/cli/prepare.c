@@ -1,0 +1,87 @@
+/* prepare.c: `pretrain prepare`, which turns text or token ids into shards. */
+#include "data/prepare.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "cli/input_flags.h"
+#include "data/learner.h"
+#include "data/manifest.h"
+#include "train/corpus.h"
+#include "util/log.h"
+
+static void print_report(const PrepareOptions *options, const PrepareReport *report)
+{
+    char *text = prepare_describe(report);
+    fputs(text, stdout);
+    free(text);
+    if (report->corpus.held_documents > 0)
+        printf("held out in %s/" MANIFEST_HOLDOUT_FOLDER ", on which training evaluates\n", options->out);
+    printf("train with  pretrain --config bert_base.cfg --data %s\n", options->out);
+    fflush(stdout);
+    prepare_warn(report);
+    if (options->holdout > 0 && report->corpus.held_documents == 0)
+        log_warning("there are too few documents to hold out %g of them; raise --holdout, or check --layout",
+                    options->holdout);
+    if (report->corpus.documents == 1)
+        log_warning("the input is one document, which gives no NSP labels; if it holds more, set --layout");
+}
+
+static bool prepare(const Arguments *arguments, PrepareOptions options, Error *error)
+{
+    const Config *config = arguments->config;
+    options.casing = corpus_casing(config);
+    options.threads = config->threads;
+    Inputs inputs;
+    if (!input_flags_find(arguments, &inputs, error))
+        return false;
+    Vocab *vocab = *config->vocab ? vocab_load(config->vocab, options.casing, error) : NULL;
+    options.vocab = vocab;
+    PrepareReport report;
+    const bool ok = (vocab || !*config->vocab) && prepare_corpus(&inputs, &options, &report, error);
+    if (ok)
+        print_report(&options, &report);
+    vocab_free(vocab);
+    inputs_free(&inputs);
+    return ok;
+}
+
+bool command_prepare(int argc, char **argv, Error *error)
+{
+    PrepareOptions options = {.read.separator = -1};
+    const Option flags[] = {
+        OPTION_TEXT("out", "DIR", &options.out, "The folder for the shards."),
+        input_flag_layout(&options.read),
+        input_flag_field(&options.read),
+        OPTION_INT("separator", &options.read.separator, 0, INT32_MAX,
+                   "The id that ends a document in tokenized data (default in a flat file: that of [SEP])."),
+        input_flag_skip_bad_records(&options.read),
+        OPTION_REAL("holdout", &options.holdout, 0, 0.5,
+                    "The share of documents to set aside for evaluation, such as 0.01."),
+        OPTION_INT("vocab-size", &options.vocab_size, LEARNER_MIN_SIZE, VOCAB_MAX_SIZE,
+                   "The size of the vocabulary that is learnt without --vocab (default: up to 30522)."),
+        OPTION_SWITCH("overwrite", &options.overwrite, "Replace another corpus in --out, once the new one is whole."),
+        {0}};
+    Config config;
+    Arguments arguments = {
+        .usage = "prepare INPUT... --vocab V --out DIR",
+        .summary = "Turns text or token ids into shards. An INPUT is a file, a folder, or - for standard "
+                   "input.\nLayout, compression and encoding are detected.",
+        .examples = "  pretrain prepare books/ --vocab vocab.txt --out shards\n"
+                    "  pretrain prepare web.jsonl.zst --field content --vocab my-model/ --holdout 0.01 --out shards\n"
+                    "  pretrain prepare notes.csv --field body --vocab-size 16000 --out shards\n",
+        .options = flags,
+        .config = &config,
+        .keys = "vocab lower_case threads",
+        .takes_operands = true};
+    if (!arguments_parse(&arguments, argc, argv, error))
+        return false;
+    if (!options.out || !*options.out)
+        return arguments_missing(&arguments, "--out", error);
+    if (options.vocab_size && *config.vocab)
+        return error_set(error, ERROR_INPUT,
+                         "--vocab-size is for learning a vocabulary, and --vocab gives one; leave one of them out");
+    options.read.has_separator = options.read.separator >= 0;
+    return prepare(&arguments, options, error);
+}

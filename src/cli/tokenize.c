@@ -1,0 +1,128 @@
+/* tokenize.c: `pretrain tokenize`, which prints the ids of each line of standard input. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "data/json_record.h"
+#include "data/reader.h"
+#include "data/source.h"
+#include "data/tokenizer.h"
+#include "train/corpus.h"
+#include "util/log.h"
+#include "util/memory.h"
+
+typedef struct {
+    bool jsonl, plain;
+    const char *field;
+    Tokenizer *tokenizer;
+    char *text;   /* [capacity] */
+    int32_t *ids; /* [capacity] */
+    int64_t capacity, invalid_bytes;
+    int64_t printed; /* ids of the current line */
+} Job;
+
+static bool take_field(Job *job, Text *line, Error *error)
+{
+    Text value;
+    if (!json_record_check(*line, error))
+        return false;
+    if (!json_record_find(text_trim(*line), text_of(job->field), &value) || value.bytes[0] != '"')
+        return error_set(error, ERROR_INPUT, "has no string in a field \"%s\"; --field chooses another", job->field);
+    *line = json_record_string(value, job->text);
+    return true;
+}
+
+/* printf would take most of the command's time. */
+static void print_id(int32_t id, bool first)
+{
+    char digits[16];
+    size_t start = sizeof digits;
+    do
+        digits[--start] = (char)('0' + id % 10);
+    while ((id /= 10) > 0);
+    if (!first) {
+        digits[--start] = ' ';
+        digits[--start] = ',';
+    }
+    fwrite_unlocked(digits + start, 1, sizeof digits - start, stdout);
+}
+
+static bool print_line(Job *job, const Source *source, Text line, bool begun, Error *error)
+{
+    if (line.length >= job->capacity) {
+        job->capacity = 2 * line.length + 1;
+        job->text = memory_resize(job->text, job->capacity, 1);
+        job->ids = memory_resize(job->ids, job->capacity, sizeof *job->ids);
+    }
+    if (job->jsonl && source->inside_line)
+        return error_set(error, ERROR_INPUT, "the record is longer than the limit of %d MiB; split it",
+                         READER_MAX_RECORD_BYTES >> 20);
+    if (job->jsonl && text_trim(line).length > 0 && !take_field(job, &line, error))
+        return false;
+    const int64_t count =
+        (job->plain ? tokenizer_encode : tokenizer_encode_prompt)(job->tokenizer, line, job->ids, &job->invalid_bytes);
+    if (!begun) {
+        putchar('[');
+        job->printed = 0;
+    }
+    for (int64_t i = 0; i < count; i++)
+        print_id(job->ids[i], job->printed++ == 0);
+    if (!source->inside_line)
+        puts("]");
+    return true;
+}
+
+static bool print_lines(Job *job, Error *error)
+{
+    Source source;
+    if (!source_open(&source, "-", error))
+        return false;
+    source_decode_text(&source);
+    bool ok = true, begun = false;
+    for (Text line; ok && !ferror(stdout) && source_line(&source, READER_MAX_RECORD_BYTES, &line);
+         begun = source.inside_line)
+        ok = print_line(job, &source, line, begun, error) || source_blame(&source, error);
+    ok = ok && source_check(&source, error);
+    if (job->invalid_bytes + source.invalid_bytes > 0)
+        log_warning("dropped %lld bytes that are not valid Unicode",
+                    (long long)job->invalid_bytes + source.invalid_bytes);
+    source_close(&source);
+    return ok;
+}
+
+bool command_tokenize(int argc, char **argv, Error *error)
+{
+    Job job = {0};
+    const Option flags[] = {OPTION_SWITCH("jsonl", &job.jsonl, "Read JSON Lines, and tokenize each line's `text`."),
+                            OPTION_TEXT("field", "NAME", &job.field, "The same, with another field."),
+                            OPTION_SWITCH("plain", &job.plain,
+                                          "Take a literal [MASK] or [SEP] as plain text, as `prepare` does. Without it "
+                                          "they are the special tokens, as in Hugging Face."),
+                            {0}};
+    Config config;
+    Arguments arguments = {
+        .usage = "tokenize --vocab V [--jsonl]",
+        .summary = "Prints a JSON array of ids for each line of standard input, with no special tokens added.",
+        .examples = "  echo 'Hello, world.' | pretrain tokenize --vocab vocab.txt\n"
+                    "  pretrain tokenize --vocab my-model/ --jsonl <records.jsonl\n",
+        .options = flags,
+        .config = &config,
+        .keys = "vocab lower_case"};
+    if (!arguments_parse(&arguments, argc, argv, error))
+        return false;
+    if (!*config.vocab)
+        return arguments_missing(&arguments, "--vocab", error);
+    job.jsonl |= job.field != NULL;
+    job.field = job.field ? job.field : "text";
+    Vocab *vocab = vocab_load(config.vocab, corpus_casing(&config), error);
+    if (!vocab)
+        return false;
+    job.tokenizer = tokenizer_create(vocab);
+    const bool ok = print_lines(&job, error);
+    tokenizer_destroy(job.tokenizer);
+    vocab_free(vocab);
+    free(job.text);
+    free(job.ids);
+    return ok;
+}
