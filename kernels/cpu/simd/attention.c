@@ -154,7 +154,7 @@ static void begin_queries(const Head *head, int first)
 static void score_tile(const Head *head, const Packed *keys, const Packed *packed_queries, int first_key)
 {
     Queries *queries = head->queries;
-    multiply_packed(keys, packed_queries, (Matrix){0}, matrix_of(queries->scores, TILE, false));
+    multiply_packed(keys, packed_queries, (Matrix){0}, matrix_of(queries->scores, TILE, false), NULL);
     const bool all_seen = first_key >= queries->shared_first && first_key + keys->lines <= queries->shared_end;
     for (int q = 0; q < queries->count && !all_seen; q += LANES) {
         const Integers begins = (Integers)words_load(queries->begins + q) - first_key;
@@ -242,7 +242,7 @@ static void forward_head(const void *context, int64_t task, void *scratch)
                     store_row(&head, sums, q, sums, q, shrink[q]);
             const Packed weights =
                 pack_left(weight_words, weights_by_query, queries->count, keys[tile].lines, head.pairs);
-            multiply_packed(&weights, &values[tile], earlier, sums);
+            multiply_packed(&weights, &values[tile], earlier, sums, NULL);
         }
         for (int q = 0; q < queries->count; q++) {
             store_row(&head, y, first + q, sums, q, 1 / queries->totals[q]);
@@ -293,7 +293,7 @@ static void add_product(const Head *head, uint32_t *words, Matrix source, int li
                         Matrix sums)
 {
     const Packed left = pack_left(words, source, lines, depth, head->pairs);
-    multiply_packed(&left, right, sums, sums);
+    multiply_packed(&left, right, sums, sums, NULL);
 }
 
 static void backward_head(const void *context, int64_t task, void *scratch)
@@ -327,7 +327,7 @@ static void backward_head(const void *context, int64_t task, void *scratch)
         for (int tile = queries->first_key / TILE; tile * TILE < queries->end_key; tile++) {
             const int key = tile * TILE, count = keys[tile].lines;
             score_tile(&head, &keys[tile], &q_tokens, key);
-            multiply_packed(&values[tile], &d_y_tokens, (Matrix){0}, d_scores);
+            multiply_packed(&values[tile], &d_y_tokens, (Matrix){0}, d_scores, NULL);
             differentiate_softmax(&head, count);
             add_product(&head, words[4], weights, count, queries->count, &d_y_features, matrix_from(d_v, key, 0));
             add_product(&head, words[4], d_scores, count, queries->count, &q_features, matrix_from(d_k, key, 0));

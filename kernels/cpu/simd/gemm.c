@@ -7,7 +7,8 @@
 enum {
     /* A right block takes half of a second-level cache: 512 KiB beside AVX2, and 1 MiB or more beside AVX-512. */
     BLOCK_DEPTH_WORDS = LANES == 16 ? 384 : 256,
-    BLOCK_COLUMNS = 256,
+    BLOCK_COLUMNS = BLOCK_DEPTH_WORDS,
+    /* Of a transposed left operand, so that whole cache lines of it are used. Any other is packed a panel at a time. */
     BLOCK_ROWS = 48,
     /* Bounds the fp32 partial sums that a task keeps for a bf16 result. */
     MAX_TASK_ROWS = 2064,
@@ -42,9 +43,13 @@ static void choose_parts(Job *job, int threads)
     const int64_t last_rows = min_i64(first_rows + threads - 1, divide_up(gemm->rows, TILE_ROWS));
     const int64_t last_columns = min_i64(first_columns + threads - 1, divide_up(gemm->columns, TILE_COLUMNS));
     int64_t best = INT64_MAX;
+    job->row_parts = first_rows;
+    job->column_parts = first_columns;
     for (int64_t row_parts = first_rows; row_parts <= last_rows; row_parts++) {
         const int64_t rows = largest_part(gemm->rows, TILE_ROWS, row_parts);
         for (int64_t column_parts = first_columns; column_parts <= last_columns; column_parts++) {
+            if (row_parts * column_parts > 2 * (first_rows * first_columns + threads))
+                break;
             const int64_t columns = largest_part(gemm->columns, TILE_COLUMNS, column_parts);
             const int64_t cost =
                 divide_up(row_parts * column_parts, threads) * (rows * columns + PACKING_COST * (rows + columns));
@@ -77,6 +82,7 @@ static void multiply_rectangle(const void *context, int64_t task, void *scratch)
     const int rows = (int)(part_start(gemm->rows, TILE_ROWS, job->row_parts, row_part + 1) - top);
     const int columns = (int)(part_start(gemm->columns, TILE_COLUMNS, job->column_parts, column_part + 1) - first);
 
+    const int block_rows = gemm->left.transposed ? BLOCK_ROWS : TILE_ROWS;
     uint32_t *left_words = scratch, *right_words = left_words + left_block_words();
     const Matrix result = matrix_from(gemm->result, top, first);
     const Matrix partial = result.half ? matrix_of(right_words + right_block_words(), BLOCK_COLUMNS, false) : result;
@@ -85,10 +91,16 @@ static void multiply_rectangle(const void *context, int64_t task, void *scratch)
         const Matrix from = k == 0 ? matrix_from(gemm->addend, top, first) : partial;
         const Matrix to = k + depth == gemm->depth ? result : partial;
         const Packed right = pack_right(right_words, matrix_from(gemm->right, first, k), columns, depth, job->pairs);
-        for (int row = 0; row < rows; row += BLOCK_ROWS) {
-            const int lines = (int)min_i64(BLOCK_ROWS, rows - row);
+        for (int row = 0; row < rows; row += block_rows) {
+            const int lines = (int)min_i64(block_rows, rows - row);
             const Packed left = pack_left(left_words, matrix_from(gemm->left, top + row, k), lines, depth, job->pairs);
-            multiply_packed(&left, &right, matrix_from(from, row, 0), matrix_from(to, row, 0));
+            const bool is_last = row + lines == rows;
+            const int next_row = is_last ? 0 : row + lines;
+            const int64_t next_k = is_last ? k + depth : k;
+            const Upcoming next =
+                upcoming_of(matrix_from(gemm->left, top + next_row, next_k), (int)min_i64(block_rows, rows - next_row),
+                            (int)min_i64(job->block_depth, gemm->depth - next_k));
+            multiply_packed(&left, &right, matrix_from(from, row, 0), matrix_from(to, row, 0), &next);
         }
     }
 }

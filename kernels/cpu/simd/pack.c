@@ -6,6 +6,9 @@ typedef struct {
     bool half, pairs;
 } Format;
 
+/* How many rows of a source are read side by side, so that their cache misses overlap. */
+enum { STREAMS = LANES < 8 ? LANES : 8 };
+
 #define EVEN_LANE(i) (2 * (i))
 #define ODD_LANE(i) (2 * (i) + 1)
 
@@ -38,23 +41,28 @@ INLINE Words load_across(const Matrix *source, Format format, int line, int coun
 
 INLINE void pack_left_along(Packed packed, Matrix source, Format format, int depth)
 {
-    for (int line = 0; line < round_up(packed.lines, TILE_ROWS); line++) {
-        uint32_t *to =
-            packed.words + line / TILE_ROWS * left_panel_words(packed.depth_words) + line % TILE_ROWS * LANES;
-        for (int word = 0; word < packed.depth_words; word += LANES, to += TILE_ROWS * LANES)
-            words_store(to, line < packed.lines ? load_along(&source, format, line, word, depth) : (Words){0});
+    for (int line = 0; line < packed.lines; line += TILE_ROWS) {
+        uint32_t *to = packed.words + line / TILE_ROWS * left_panel_words(packed.depth_words);
+        for (int word = 0; word < packed.depth_words; word += LANES) {
+            UNROLLED
+            for (int i = line; i < line + TILE_ROWS; i++, to += LANES)
+                words_store(to, i < packed.lines ? load_along(&source, format, i, word, depth) : (Words){0});
+        }
     }
 }
 
-/* Whole vectors are stored; the next word's store covers the overhang. */
+/* Whole vectors are stored; the next word's store covers the overhang. Whole vectors are loaded too wherever the source
+ * goes on, since what lies past the last line reaches only rows of a tile that are never stored. */
 INLINE void pack_left_across(Packed packed, Matrix source, Format format, int depth)
 {
     for (int word = 0; word < packed.depth_words; word++) {
         uint32_t *to = packed.words + word * TILE_ROWS;
+        const bool goes_on = (word + 1) * (format.pairs ? 2 : 1) < depth && source.stride >= 2 * LANES;
+        const int readable = packed.lines + (goes_on ? 2 * LANES : 0);
         for (int line = 0; line < packed.lines; line += TILE_ROWS, to += left_panel_words(packed.depth_words)) {
             UNROLLED
             for (int i = 0; i < TILE_ROWS; i += LANES)
-                words_store(to + i, load_across(&source, format, line + i, packed.lines - line - i, word, depth));
+                words_store(to + i, load_across(&source, format, line + i, readable - line - i, word, depth));
         }
     }
 }
@@ -83,10 +91,14 @@ INLINE void pack_right_along(Packed packed, Matrix source, Format format, int de
 
 INLINE void pack_right_across(Packed packed, Matrix source, Format format, int depth)
 {
-    for (int word = 0; word < packed.depth_words; word++)
-        for (int line = 0; line < round_up(packed.lines, TILE_COLUMNS); line += LANES)
-            words_store(right_column(packed, line) + word * TILE_COLUMNS,
-                        load_across(&source, format, line, packed.lines - line, word, depth));
+    for (int word = 0; word < packed.depth_words; word += STREAMS) {
+        for (int line = 0; line < round_up(packed.lines, TILE_COLUMNS); line += LANES) {
+            uint32_t *to = right_column(packed, line) + word * TILE_COLUMNS;
+            UNROLLED
+            for (int i = 0; i < STREAMS; i++, to += TILE_COLUMNS)
+                words_store(to, load_across(&source, format, line, packed.lines - line, word + i, depth));
+        }
+    }
 }
 
 INLINE void pack_format(Packed packed, Matrix source, Format format, int depth, bool left)

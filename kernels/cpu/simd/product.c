@@ -1,8 +1,10 @@
 /* product.c: the register tile, where nearly all of a step's time goes, and the loop that lays it over a result. */
 #include "kernels/cpu/simd/product.h"
 
+#include "kernels/cpu/backend.h"
+
 /* Tiles come in three heights, so that the last rows of a result waste little. */
-enum { ROW_STEP = TILE_ROWS / 3 };
+enum { ROW_STEP = TILE_ROWS / 3, MAX_PREFETCHES = 2 * LANES };
 
 typedef struct {
     const uint32_t *left, *right;
@@ -11,18 +13,29 @@ typedef struct {
     Matrix addend, result;
 } Tile;
 
-/* The same sum as a whole tile's, for edges and bf16. */
-static void store_tile(const Tile *tile, const float *sums)
+INLINE void store_columns(const Tile *tile, const float *sums, int columns, bool half)
 {
     const Matrix addend = tile->addend, result = tile->result;
-    for (int i = 0; i < tile->rows; i++) {
-        for (int j = 0; j < tile->columns; j += LANES) {
+    for (int i = 0, rows = tile->rows; i < rows; i++) {
+        UNROLLED
+        for (int j = 0; j < TILE_COLUMNS; j += LANES) {
+            if (j >= columns)
+                continue;
             Vector sum = vector_load(sums + i * TILE_COLUMNS + j);
             if (addend.data)
-                sum += tensor_load(addend.data, i * addend.stride + j, tile->columns - j, addend.half);
-            tensor_store(result.data, i * result.stride + j, sum, tile->columns - j, result.half);
+                sum += tensor_load(addend.data, i * addend.stride + j, columns - j, addend.half);
+            tensor_store(result.data, i * result.stride + j, sum, columns - j, half);
         }
     }
+}
+
+/* The same sum as a whole fp32 tile's, for edges and bf16. */
+static void store_tile(const Tile *tile, const float *sums)
+{
+    if (tile->columns == TILE_COLUMNS && tile->result.half)
+        store_columns(tile, sums, TILE_COLUMNS, true);
+    else
+        store_columns(tile, sums, tile->columns, tile->result.half);
 }
 
 INLINE void finish_tile(const Tile *tile, int rows, Vector sums[TILE_ROWS][2])
@@ -61,7 +74,8 @@ INLINE void compute_tile(const Tile *tile, int rows, bool transposed, bool pairs
         sums[i][0] = sums[i][1] = (Vector){0};
     const uint32_t *left = tile->left, *right = tile->right;
     for (int word = 0; word < tile->depth_words; word += LANES, left += TILE_ROWS * LANES) {
-        UNROLLED
+        /* Unrolled, this loop has GCC shuffle the sums from register to register. */
+#pragma GCC unroll 1
         for (int k = 0; k < LANES; k++, right += TILE_COLUMNS) {
             const Words first = words_load(right), second = words_load(right + LANES);
             UNROLLED
@@ -97,18 +111,67 @@ static void compute_any_format(const Tile *tile, bool transposed, bool pairs)
         compute_any_height(tile, false, false);
 }
 
-/* A left panel stays in the first-level cache while the right ones stream past it from the second. */
-void multiply_packed(const Packed *left, const Packed *right, Matrix addend, Matrix result)
+/* Asks for an Upcoming's cache lines a few at a time: more at once would stall the processor as a miss does. */
+typedef struct {
+    Upcoming rest;
+    int offset, lines_per_tile;
+} Prefetcher;
+
+static Prefetcher prefetcher_create(const Upcoming *upcoming, int64_t tiles)
 {
-    Tile tile = {.depth_words = left->depth_words};
+    if (!upcoming)
+        return (Prefetcher){0};
+    Prefetcher prefetcher = {*upcoming, 0, 0};
+    const int lead = (int)((uintptr_t)upcoming->start % CACHE_LINE_BYTES);
+    prefetcher.rest.start -= lead;
+    prefetcher.rest.run_bytes += lead;
+    const int64_t lines = upcoming->runs * divide_up(prefetcher.rest.run_bytes, CACHE_LINE_BYTES);
+    prefetcher.lines_per_tile = (int)min_i64(divide_up(lines, tiles), MAX_PREFETCHES);
+    return prefetcher;
+}
+
+INLINE void prefetcher_advance(Prefetcher *prefetcher)
+{
+    Upcoming *rest = &prefetcher->rest;
+    for (int i = 0; i < prefetcher->lines_per_tile && rest->runs > 0; i++) {
+        __builtin_prefetch(rest->start + prefetcher->offset, 0, 2);
+        prefetcher->offset += CACHE_LINE_BYTES;
+        if (prefetcher->offset >= rest->run_bytes) {
+            prefetcher->offset = 0;
+            rest->start += rest->stride_bytes;
+            rest->runs--;
+        }
+    }
+}
+
+/* The tile's sums take long enough for its part of the result to arrive. */
+INLINE void prefetch_result(const Tile *tile)
+{
+    const int element_bytes = tile->result.half ? 2 : 4;
+    const char *row = tile->result.data;
+    for (int i = 0; i < tile->rows; i++, row += tile->result.stride * element_bytes)
+        for (int offset = 0; offset < TILE_COLUMNS * element_bytes; offset += CACHE_LINE_BYTES)
+            __builtin_prefetch(row + offset, 1);
+}
+
+/* A left panel stays in the first-level cache while the right ones stream past it from the second. */
+void multiply_packed(const Packed *left, const Packed *right, Matrix addend, Matrix result, const Upcoming *upcoming)
+{
+    const int64_t tiles = divide_up(left->lines, TILE_ROWS) * divide_up(right->lines, TILE_COLUMNS);
+    Prefetcher prefetcher = prefetcher_create(upcoming, tiles);
+    Tile tile = {.depth_words = left->depth_words, .addend = addend, .result = result};
     for (int row = 0; row < left->lines; row += TILE_ROWS) {
         tile.left = left->words + row / TILE_ROWS * left_panel_words(tile.depth_words);
         tile.rows = (int)min_i64(TILE_ROWS, left->lines - row);
         for (int column = 0; column < right->lines; column += TILE_COLUMNS) {
             tile.right = right->words + (int64_t)column * tile.depth_words;
             tile.columns = (int)min_i64(TILE_COLUMNS, right->lines - column);
-            tile.addend = matrix_from(addend, row, column);
-            tile.result = matrix_from(result, row, column);
+            tile.addend.data = matrix_from(addend, row, column).data;
+            tile.result.data = matrix_from(result, row, column).data;
+            if (upcoming) {
+                prefetch_result(&tile);
+                prefetcher_advance(&prefetcher);
+            }
             compute_any_format(&tile, left->transposed, left->pairs);
         }
     }

@@ -70,12 +70,26 @@ INLINE int64_t packed_words(int lines, int depth, bool pairs)
     return round_up(max_i64(left, round_up(lines, TILE_COLUMNS) * depth_words), 16);
 }
 
+/* Memory that is to be packed next: `runs` stretches of `run_bytes`, `stride_bytes` apart. */
+typedef struct {
+    const char *start;
+    int64_t stride_bytes;
+    int runs, run_bytes;
+} Upcoming;
+
+INLINE Upcoming upcoming_of(Matrix source, int lines, int depth)
+{
+    const int element_bytes = source.half ? 2 : 4;
+    return (Upcoming){source.data, source.stride * element_bytes, source.transposed ? depth : lines,
+                      (source.transposed ? lines : depth) * element_bytes};
+}
+
 /* `source` is [lines, depth]. With `pairs`, one in fp32 is rounded to bf16. */
 Packed pack_left(uint32_t *words, Matrix source, int lines, int depth, bool pairs);
 Packed pack_right(uint32_t *words, Matrix source, int lines, int depth, bool pairs);
 
 /* result = addend + left right^T, neither being transposed. The addend may lack data, be the result, or have a stride
- * of 0. */
-void multiply_packed(const Packed *left, const Packed *right, Matrix addend, Matrix result);
+ * of 0. What is upcoming, if not NULL, is drawn into the cache meanwhile. */
+void multiply_packed(const Packed *left, const Packed *right, Matrix addend, Matrix result, const Upcoming *upcoming);
 
 #endif
