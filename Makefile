@@ -63,5 +63,5 @@ install: $(BINARY)
 clean:
 	rm -rf $(BUILD) $(BINARY)
 
-include tests/tests.mk scripts/tasks.mk
+include tests/tests.mk scripts/tasks.mk scripts/bench/bench.mk
 -include $(shell find $(BUILD) -name venv -prune -o -name '*.d' -type f -print 2>/dev/null)
