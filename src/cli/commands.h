@@ -7,6 +7,9 @@
 /* A line for each command, for --help. The caller frees it. */
 char *commands_describe(void);
 
+bool command_train(int argc, char **argv, Error *error);
+bool command_bench(int argc, char **argv, Error *error);
+bool command_eval(int argc, char **argv, Error *error);
 bool command_prepare(int argc, char **argv, Error *error);
 bool command_vocab(int argc, char **argv, Error *error);
 bool command_tokenize(int argc, char **argv, Error *error);

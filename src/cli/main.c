@@ -16,6 +16,9 @@ typedef struct {
 } Command;
 
 static const Command commands[] = {
+    {"train", command_train, "trains or resumes; this is also what no command does"},
+    {"bench", command_bench, "times optimizer steps"},
+    {"eval", command_eval, "scores a model on held-out data"},
     {"prepare", command_prepare, "turns text or token ids into shards"},
     {"vocab", command_vocab, "learns a WordPiece vocabulary"},
     {"tokenize", command_tokenize, "prints the ids of each line of standard input"},

@@ -1,0 +1,173 @@
+/* bench.c: `pretrain bench`: the speed of whole optimizer steps, queued exactly as training queues them. */
+#include <jansson.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "device/device.h"
+#include "train/plan.h"
+#include "train/session.h"
+#include "train/units.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/memory.h"
+
+enum { BERT_VOCAB_SIZE = 30522, GPU_STEPS = 20, CPU_STEPS = 5, MOST_WARMUP_STEPS = 3, MOST_STEPS = 1000000 };
+
+typedef struct {
+    int steps;
+    double tokens_per_s, steps_per_s;
+    double least_ms, median_ms, most_ms;
+} Timing;
+
+static bool open_rows(Session *session, Error *error)
+{
+    Config *config = &session->config;
+    if (*config->data && config_source(config, &config->data) == SOURCE_FLAG)
+        return corpus_open(&session->training, config, NULL, error);
+    if (*config->vocab) {
+        session->training.given_vocab = corpus_load_vocab(config, error);
+        if (!session->training.given_vocab)
+            return false;
+        config->model.vocab_size = vocab_size(session->training.given_vocab);
+    }
+    if (!config->model.vocab_size)
+        config->model.vocab_size = BERT_VOCAB_SIZE;
+    const SamplerOptions rows = corpus_sampler_options(config);
+    session->training.sampler = sampler_create_synthetic(config->model.vocab_size, &rows);
+    return true;
+}
+
+/* Stores the time from each report to the next. The only waits are for the reports. */
+static bool run_steps(Session *session, Loader *loader, int steps, double *step_ms, Error *error)
+{
+    double last_seconds = clock_seconds();
+    int skipped = 0;
+    for (int queued = 0, reported = 0; reported < steps; reported++) {
+        for (; queued < steps && queued - reported <= session_report_lag(session); queued++)
+            if (!session_queue_step(session, loader, session->config.learning_rate, error))
+                return false;
+        StepReport report;
+        if (!engine_next_report(session->engine, &report, error))
+            return false;
+        const double now = clock_seconds();
+        step_ms[reported] = 1e3 * (now - last_seconds);
+        last_seconds = now;
+        skipped += report.decision.skipped;
+    }
+    if (skipped)
+        log_warning("%d of %d steps skipped their update, which flatters the speed; lower learning_rate", skipped,
+                    steps);
+    return true;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static Timing summarize(const Config *config, double *step_ms, int steps)
+{
+    double total_ms = 0;
+    for (int i = 0; i < steps; i++)
+        total_ms += step_ms[i];
+    qsort(step_ms, (size_t)steps, sizeof *step_ms, compare_doubles);
+    const double steps_per_s = 1e3 * steps / total_ms;
+    return (Timing){.steps = steps,
+                    .tokens_per_s = steps_per_s * config->batch_size * config->seq_len,
+                    .steps_per_s = steps_per_s,
+                    .least_ms = step_ms[0],
+                    .median_ms = (step_ms[(steps - 1) / 2] + step_ms[steps / 2]) / 2,
+                    .most_ms = step_ms[steps - 1]};
+}
+
+static bool measure(Session *session, Timing *timing, Error *error)
+{
+    const Config *config = &session->config;
+    Backend *backend = session->backend;
+    const bool steps_given = config_source(config, &config->steps) == SOURCE_FLAG;
+    const int steps = steps_given ? config->steps : backend->is_gpu ? GPU_STEPS : CPU_STEPS;
+    const int warmup = backend->is_gpu ? (int)min_i64(steps, MOST_WARMUP_STEPS) : 1;
+    if (steps > MOST_STEPS)
+        return error_set(error, ERROR_INPUT, "--steps: bench times at most %d steps; give fewer", MOST_STEPS);
+    log_info("timing %d steps of %d rows of %d, %d a pass, after %d to warm up", steps, config->batch_size,
+             config->seq_len, config->micro_batch, warmup);
+    Loader *loader = loader_start(session->training.sampler, config->micro_batch, 1, warmup + steps, error);
+    double *step_ms = memory_allocate(steps, sizeof *step_ms);
+    bool ok = loader && run_steps(session, loader, warmup, step_ms, error);
+    if (ok) {
+        backend->runtime.set_profiling(backend, true);
+        ok = run_steps(session, loader, steps, step_ms, error);
+        backend->runtime.set_profiling(backend, false);
+    }
+    if (ok)
+        *timing = summarize(config, step_ms, steps);
+    free(step_ms);
+    loader_stop(loader);
+    return ok;
+}
+
+static void print_json(const Session *session, const Timing *timing)
+{
+    const Config *config = &session->config;
+    Backend *backend = session->backend;
+    const double mfu = session_mfu(session, timing->tokens_per_s);
+    json_t *json =
+        json_pack("{s:s, s:s, s:f, s:f, s:o, s:I, s:i, s:i, s:i, s:i, s:f, s:f, s:f, s:f}", "device", backend->name,
+                  "precision", precision_name(backend->precision), "steps_per_s", timing->steps_per_s, "tokens_per_s",
+                  timing->tokens_per_s, "mfu", isnan(mfu) ? json_null() : json_real(mfu), "peak_memory_bytes",
+                  (json_int_t)backend->runtime.peak_bytes(backend), "steps", timing->steps, "batch_size",
+                  config->batch_size, "micro_batch", config->micro_batch, "seq_len", config->seq_len, "step_ms_min",
+                  timing->least_ms, "step_ms_median", timing->median_ms, "step_ms_max", timing->most_ms,
+                  "flops_per_token", plan_flops_per_token(config));
+    json_dumpf(json, stdout, JSON_REAL_PRECISION(12));
+    putchar('\n');
+    json_decref(json);
+}
+
+static void print_table(const Session *session, const Timing *timing)
+{
+    const Config *config = &session->config;
+    const ModelConfig *model = &config->model;
+    Backend *backend = session->backend;
+    const double flops = plan_flops_per_token(config), peak = device_peak_flops(backend->name, backend->precision);
+    printf("device       %s, %s\n", backend->name, precision_name(backend->precision));
+    printf("speed        %s tokens/s, %.3g steps/s\n", units_count(llround(timing->tokens_per_s)).text,
+           timing->steps_per_s);
+    printf("step         %.1f ms median, from %.1f to %.1f over %d steps\n", timing->median_ms, timing->least_ms,
+           timing->most_ms, timing->steps);
+    printf("peak memory  %s\n", units_bytes(backend->runtime.peak_bytes(backend)).text);
+    printf("compute      %.3g TFLOP/s, ", timing->tokens_per_s * flops / 1e12);
+    if (peak > 0)
+        printf("MFU %.1f%% of %g\n", 100 * session_mfu(session, timing->tokens_per_s), peak / 1e12);
+    else
+        printf("no MFU, as no peak is known for this device and precision\n");
+    printf("FLOPs        %s a token = %s\n", units_count(llround(flops)).text, plan_flops_formula);
+    printf("             with L = %d layers, H = %d, I = %d, S = %d, p = %g masked, V = %d\n", model->num_hidden_layers,
+           model->hidden_size, model->intermediate_size, config->seq_len, config->mask_prob, model->vocab_size);
+}
+
+bool command_bench(int argc, char **argv, Error *error)
+{
+    Session session = {0};
+    bool json = false;
+    const Option options[] = {OPTION_SWITCH("json", &json, "Print one JSON object."), {0}};
+    Arguments arguments = {.usage = "bench --config FILE [--steps N] [--json]",
+                           .summary =
+                               "Times N whole optimizer steps after a warm-up: by default 20 on a GPU and 5 on the "
+                               "CPU.\nRows are full and random unless --data is given. Nothing is saved.",
+                           .examples = "  pretrain bench --config bert_base.cfg --seq_len 512\n"
+                                       "  pretrain bench --config bert_mini.cfg --device cpu --batch_size 32 --json\n",
+                           .options = options,
+                           .config = &session.config};
+    Timing timing;
+    const bool ok = arguments_parse(&arguments, argc, argv, error) && session_open_device(&session, error) &&
+                    open_rows(&session, error) && session_create_engine(&session, 0, error) &&
+                    session_start_weights(&session, error) && measure(&session, &timing, error);
+    if (ok)
+        (json ? print_json : print_table)(&session, &timing);
+    session_close(&session);
+    return ok;
+}

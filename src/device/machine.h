@@ -1,0 +1,21 @@
+/* machine.h: what this machine shows of NVIDIA GPUs, and what that means for the `device` that was asked for. */
+#ifndef PRETRAIN_DEVICE_MACHINE_H
+#define PRETRAIN_DEVICE_MACHINE_H
+
+#include "kernels/cuda/gpu.h"
+
+typedef struct {
+    GpuProbe cuda;
+    const char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL */
+    int pci_gpus;                /* seen without any driver */
+    int device_files;            /* /dev/nvidiaN */
+    bool in_container;
+} Machine;
+
+/* `root` goes before /sys and /dev; it is empty except in tests. */
+Machine machine_inspect(GpuProbe cuda, const char *root);
+
+/* Turns the value of the `device` key into a GPU's number or DEVICE_CPU, or else gives the cause and the mend. */
+bool machine_choose(const Machine *machine, int wanted, int *chosen, Error *error);
+
+#endif

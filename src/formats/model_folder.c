@@ -1,0 +1,72 @@
+/* model_folder.c: config.json to and from the model's keys. */
+#include "formats/model_folder.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/keys.h"
+#include "util/file.h"
+#include "util/memory.h"
+
+/* Every key is written, because transformers silently gives an absent one BERT-Base's value. */
+bool model_folder_write_config(const char *folder, const Config *config, Error *error)
+{
+    json_t *json = json_pack("{s:[s], s:s, s:i, s:b}", "architectures", "BertForPreTraining", "dtype", "float32",
+                             "pad_token_id", config->model.pad_token_id, "tie_word_embeddings", true);
+    for (const Key *key = config_keys; key->name; key++) {
+        if (!key_is_in_model(key))
+            continue;
+        const ValueText value = key_format(key, config);
+        json_object_set_new(json, key->name,
+                            key->spec.type == VALUE_REAL  ? json_real(strtod(value.text, NULL))
+                            : key->spec.type == VALUE_INT ? json_integer(strtol(value.text, NULL, 10))
+                                                          : json_string(value.text));
+    }
+    char *dumped = json_dumps(json, JSON_INDENT(2) | JSON_SORT_KEYS | JSON_REAL_PRECISION(15));
+    char *text = memory_format("%s\n", dumped), *path = memory_format("%s/config.json", folder);
+    const bool ok = file_write(path, text, (int64_t)strlen(text), error);
+    free(path);
+    free(text);
+    free(dumped);
+    json_decref(json);
+    return ok;
+}
+
+static bool load_config(const char *folder, Config *saved, Error *error)
+{
+    if (!file_is_folder(folder))
+        return error_set(error, ERROR_INPUT, "%s: is not a folder; name a checkpoint, such as runs/NAME/latest",
+                         folder);
+    char *path = memory_format("%s/config.json", folder), *latest = memory_format("%s/latest", folder);
+    const bool ok = file_exists(path) ? config_load(saved, path, error)
+                                      : error_set(error, ERROR_INPUT,
+                                                  "%s: has no config.json, so it is not a model folder; name a "
+                                                  "checkpoint, such as %s",
+                                                  folder, file_exists(latest) ? latest : "runs/NAME/latest");
+    free(latest);
+    free(path);
+    return ok;
+}
+
+bool model_folder_adopt_config(const char *folder, Config *config, Error *error)
+{
+    Config saved = config_defaults();
+    if (!load_config(folder, &saved, error))
+        return false;
+    if (!config->model.vocab_size)
+        config->model.vocab_size = saved.model.vocab_size;
+    for (const Key *key = config_keys; key->name; key++) {
+        if (!key_is_in_model(key))
+            continue;
+        const ValueText theirs = key_format(key, &saved), ours = key_format(key, config);
+        if (key_source(key, config) != SOURCE_DEFAULT && key->change == CHANGE_REFUSED &&
+            strcmp(theirs.text, ours.text) != 0)
+            return error_set(error, ERROR_INPUT,
+                             "%s = %s, but the model in %s has %s; leave the key out, or use that model's config",
+                             key->name, ours.text, folder, theirs.text);
+        if (!key_set(key, config, theirs.text, SOURCE_DEFAULT, error))
+            return false;
+    }
+    return true;
+}

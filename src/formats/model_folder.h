@@ -1,0 +1,13 @@
+/* model_folder.h: the config.json of a Hugging Face model folder. */
+#ifndef PRETRAIN_FORMATS_MODEL_FOLDER_H
+#define PRETRAIN_FORMATS_MODEL_FOLDER_H
+
+#include "config/config.h"
+
+bool model_folder_write_config(const char *folder, const Config *config, Error *error);
+
+/* Takes the model's keys from the folder. A key that was given stands if the weights allow it, as dropout does, and is
+ * refused if it contradicts them. */
+bool model_folder_adopt_config(const char *folder, Config *config, Error *error);
+
+#endif

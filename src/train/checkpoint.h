@@ -1,0 +1,36 @@
+/* checkpoint.h: one checkpoint: a Hugging Face model folder, the optimizer's state, and state.json, which holds the
+ * rest of what resuming needs and the checksums of all the files. docs/formats.md has the layout. */
+#ifndef PRETRAIN_TRAIN_CHECKPOINT_H
+#define PRETRAIN_TRAIN_CHECKPOINT_H
+
+#include "config/config.h"
+#include "data/vocab.h"
+#include "model/parameters.h"
+
+typedef struct {
+    int64_t step;
+    Scaler scaler;
+    int auto_micro_batch; /* what micro_batch = auto chose, or 0 if it was given */
+    uint64_t vocab_fingerprint, data_fingerprint;
+    uint64_t eval_fingerprint; /* 0 without evaluation data */
+    Config config;             /* as resolved */
+} CheckpointState;
+
+typedef enum {
+    CHECKPOINT_GOOD,
+    CHECKPOINT_DAMAGED,
+    CHECKPOINT_FOREIGN, /* whole, but written by a version that this one cannot follow */
+} CheckpointHealth;
+
+/* Fills an existing, empty folder. The caller makes that atomic. */
+bool checkpoint_write(const char *folder, const CheckpointState *state, const Parameters *parameters,
+                      const Vocab *vocab, Error *error);
+
+/* Reads state.json and checks the files against it: all of them, or `only_file` if that is not NULL. Unless the result
+ * is CHECKPOINT_GOOD, the error names the file and the fault, and leaves the mend to the caller. */
+CheckpointHealth checkpoint_inspect(const char *folder, const char *only_file, CheckpointState *state, Error *error);
+
+/* For a folder that is used as a model only. One without state.json passes, and leaves `state` as it is. */
+bool checkpoint_inspect_model(const char *folder, CheckpointState *state, Error *error);
+
+#endif

@@ -1,0 +1,46 @@
+/* interrupt.c: the signal handler. It may run on any thread. */
+#include "train/interrupt.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Wrappers such as `timeout` pass one Ctrl-C on twice, which must not count as impatience. */
+enum { REPEAT_SECONDS = 2 };
+
+static atomic_int received;
+static atomic_long received_at;
+
+static void note_signal(int number)
+{
+    static const char message[] = "\nfinishing the step and saving; Ctrl-C again leaves without saving\n";
+    int none = 0;
+    if (!atomic_load(&received))
+        atomic_store(&received_at, time(NULL));
+    if (atomic_compare_exchange_strong(&received, &none, number)) {
+        if (number == SIGINT && isatty(STDERR_FILENO) && write(STDERR_FILENO, message, sizeof message - 1) < 0)
+            return;
+    } else if (number == SIGINT && time(NULL) - atomic_load(&received_at) >= REPEAT_SECONDS) {
+        signal(SIGINT, SIG_DFL);
+        raise(SIGINT);
+    }
+}
+
+void interrupt_catch(void)
+{
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGUSR1, &action, NULL);
+    /* Ctrl-C also ends a `| tee`, and a limit on file sizes should be an error like a full disk. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+const char *interrupt_pending(void)
+{
+    const int number = atomic_load(&received);
+    return !number ? NULL : number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : "SIGUSR1";
+}

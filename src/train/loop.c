@@ -1,0 +1,204 @@
+/* loop.c: queues steps ahead of the device and reads their reports late. The queue runs dry only for an evaluation or a
+ * checkpoint. What is logged and evaluated depends on the step's number alone, never on where a run stopped, so that a
+ * resumed run writes the same metrics as an unbroken one. */
+#include "train/loop.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "train/interrupt.h"
+#include "train/metrics.h"
+#include "train/progress.h"
+#include "train/schedule.h"
+#include "train/units.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+enum { MOST_FAILED_STEPS = 10 };
+
+typedef struct {
+    Session *session;
+    RunFolder *folder;
+    CheckpointState *state; /* its step is the last whose report was read */
+    Metrics *metrics;
+    Loader *loader;
+    int64_t queued_step;
+    int failed_steps; /* skipped in a row, with no loss scale left to lower */
+
+    /* Speed is taken over the steps since the last logged one, without evaluations and checkpoints. */
+    int64_t window_step;
+    double window_seconds;
+} Loop;
+
+int64_t loop_last_step(const Config *config)
+{
+    return config->stop_after == CONFIG_NEVER ? config->steps : min_i64(config->stop_after, config->steps);
+}
+
+static bool is_due(int64_t step, int every)
+{
+    return every && step % every == 0;
+}
+
+static bool evaluates_at(const Session *session, int64_t step)
+{
+    return session->evaluation.sampler && (is_due(step, session->config.eval_every) || step == session->config.steps);
+}
+
+static bool diverged(const Loop *loop, const char *symptom, Error *error)
+{
+    return error_set(error, ERROR_SYSTEM, "the run has diverged: %s; lower learning_rate or raise warmup_steps%s",
+                     symptom, loop->session->backend->precision == PRECISION_FP16 ? ", or leave fp16" : "");
+}
+
+static bool note_skip(Loop *loop, const StepReport *report, Error *error)
+{
+    const int64_t step = loop->state->step;
+    if (!report->decision.skipped)
+        loop->failed_steps = 0;
+    else if (report->scaler.loss_scale > 1)
+        log_info("step %" PRId64 " overflowed fp16 and was skipped; the loss scale is now %.0f", step,
+                 report->scaler.loss_scale);
+    else if (++loop->failed_steps == 1)
+        log_warning("step %" PRId64 " was skipped, because its gradient is not finite", step);
+    return loop->failed_steps < MOST_FAILED_STEPS || diverged(loop, "its gradients are no longer finite", error);
+}
+
+static bool log_step(Loop *loop, const StepReport *report, Error *error)
+{
+    Session *session = loop->session;
+    const Config *config = &session->config;
+    const int64_t step = loop->state->step;
+    const double tokens = (double)(step - loop->window_step) * config->batch_size * config->seq_len;
+    StepMetrics line = {.step = step,
+                        .report = *report,
+                        .learning_rate = schedule_rate(config, step),
+                        .epoch =
+                            (double)step * config->batch_size / (double)sampler_stats(session->training.sampler).rows,
+                        .tokens_per_s = tokens / fmax(clock_seconds() - loop->window_seconds, 1e-9)};
+    Losses evaluation;
+    if (evaluates_at(session, step)) {
+        if (!session_evaluate(session, &evaluation, error))
+            return false;
+        line.evaluation = &evaluation;
+    }
+    loop->window_step = step;
+    loop->window_seconds = clock_seconds();
+    progress_print_step(session, &line);
+    return metrics_write(loop->metrics, &line, error);
+}
+
+/* A step that evaluates is always the last one queued, so the evaluation sees that step's weights. */
+static bool read_reports(Loop *loop, int lag, Error *error)
+{
+    const Config *config = &loop->session->config;
+    while (loop->state->step < loop->queued_step - lag) {
+        StepReport report;
+        if (!engine_next_report(loop->session->engine, &report, error))
+            return false;
+        const int64_t step = ++loop->state->step;
+        const bool logs =
+            step == 1 || step == config->steps || is_due(step, config->log_every) || evaluates_at(loop->session, step);
+        if ((logs && !log_step(loop, &report, error)) || !note_skip(loop, &report, error))
+            return false;
+    }
+    return true;
+}
+
+/* An update can leave weights that are finite but so large that the model is not, and no report has shown that yet. One
+ * row through the model does, before such weights push a good checkpoint out. */
+static bool check_weights(Loop *loop, Error *error)
+{
+    Losses losses;
+    return session_score(loop->session, loop->session->training.sampler, 1, 1, &losses, error) &&
+           (isfinite(losses.mlm.loss + losses.nsp.loss) || diverged(loop, "its loss is no longer finite", error));
+}
+
+static bool save(Loop *loop, Error *error)
+{
+    const Session *session = loop->session;
+    const double began = clock_seconds();
+    const int keep = loop->failed_steps ? 0 : session->config.keep_checkpoints;
+    if (!check_weights(loop, error) || !engine_read_scaler(session->engine, &loop->state->scaler, error) ||
+        !metrics_sync(loop->metrics, error) ||
+        !run_folder_save(loop->folder, loop->state, engine_parameters(session->engine),
+                         dataset_vocab(session->training.dataset), keep, error))
+        return false;
+    loop->window_seconds += clock_seconds() - began;
+    char *path = run_folder_checkpoint(loop->folder, 0);
+    log_info("saved %s", path);
+    free(path);
+    return true;
+}
+
+static const char *reason_to_stop(const Loop *loop, double start_seconds)
+{
+    const Config *config = &loop->session->config;
+    if (loop->queued_step >= loop_last_step(config))
+        return "stop_after";
+    if (config->time_limit > 0 && clock_seconds() - start_seconds >= config->time_limit)
+        return "time_limit";
+    return interrupt_pending();
+}
+
+/* Leaves every report read, and the reason for stopping in `reason`. */
+static bool take_steps(Loop *loop, double start_seconds, const char **reason, Error *error)
+{
+    Session *session = loop->session;
+    const Config *config = &session->config;
+    loop->loader = loader_start(session->training.sampler, config->micro_batch, loop->queued_step + 1,
+                                loop_last_step(config), error);
+    if (!loop->loader)
+        return false;
+    for (;;) {
+        const int64_t step = ++loop->queued_step;
+        const bool saves = is_due(step, config->checkpoint_every);
+        if (!session_queue_step(session, loop->loader, schedule_rate(config, step), error) ||
+            !read_reports(loop, saves || evaluates_at(session, step) ? 0 : session_report_lag(session), error))
+            return false;
+        *reason = reason_to_stop(loop, start_seconds);
+        if (*reason)
+            return read_reports(loop, 0, error);
+        if (saves && !loop->failed_steps && !save(loop, error))
+            return false;
+    }
+}
+
+static void explain_failure(const Loop *loop, Error *error)
+{
+    error_prefix(error, "after step %" PRId64, loop->state->step);
+    if (!run_folder_checkpoint_count(loop->folder))
+        return;
+    char *path = run_folder_checkpoint(loop->folder, 0);
+    error_write(error, error->kind, "%s. The newest checkpoint, %s, is intact", error->message, path);
+    free(path);
+}
+
+bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, double start_seconds, Error *error)
+{
+    const Config *config = &session->config;
+    Loop loop = {.session = session,
+                 .folder = folder,
+                 .state = state,
+                 .metrics = metrics_open(config->out, state->step, error),
+                 .queued_step = state->step,
+                 .window_step = state->step,
+                 .window_seconds = clock_seconds()};
+    if (!loop.metrics)
+        return false;
+    const char *reason = "stop_after";
+    const bool ok = (state->step >= loop_last_step(config) || take_steps(&loop, start_seconds, &reason, error)) &&
+                    save(&loop, error);
+    loader_stop(loop.loader);
+    metrics_close(loop.metrics);
+    if (!ok)
+        explain_failure(&loop, error);
+    else if (state->step == config->steps)
+        log_info("done in %s; %s/latest is a Hugging Face model folder",
+                 units_time(clock_seconds() - start_seconds).text, config->out);
+    else
+        log_info("stopped after step %" PRId64 " of %d (%s); to go on, run the same command%s", state->step,
+                 config->steps, reason, state->step == config->stop_after ? " without stop_after" : " again");
+    return ok;
+}

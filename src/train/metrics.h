@@ -1,0 +1,32 @@
+/* metrics.h: metrics.jsonl, a line for each logged step. */
+#ifndef PRETRAIN_TRAIN_METRICS_H
+#define PRETRAIN_TRAIN_METRICS_H
+
+#include "train/engine.h"
+
+/* Means. One that has no label behind it is NaN, which is written as null. */
+typedef struct {
+    double loss, mlm_loss, mlm_accuracy, nsp_loss, nsp_accuracy;
+} Scores;
+
+Scores metrics_scores(const Losses *losses);
+
+typedef struct {
+    int64_t step;
+    StepReport report;
+    double learning_rate, epoch, tokens_per_s;
+    const Losses *evaluation; /* or NULL */
+} StepMetrics;
+
+typedef struct Metrics Metrics;
+
+/* Drops the lines after `step`, and a torn last line, so that the file goes on as an unbroken run's would. */
+Metrics *metrics_open(const char *folder, int64_t step, Error *error);
+/* Accepts NULL. */
+void metrics_close(Metrics *metrics);
+
+bool metrics_write(Metrics *metrics, const StepMetrics *line, Error *error);
+/* Comes before a checkpoint, which must never be ahead of the file. */
+bool metrics_sync(Metrics *metrics, Error *error);
+
+#endif

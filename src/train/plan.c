@@ -1,0 +1,96 @@
+/* plan.c: fitting a micro-batch into memory. */
+#include "train/plan.h"
+
+#include "train/units.h"
+
+/* Beyond these a pass is no faster: the largest GPUs are full, and a CPU's activations have long left its caches. */
+enum { GPU_PASS_TOKENS = 32768, CPU_PASS_TOKENS = 2048 };
+/* Left for cuBLAS, graphs and kernel code, or on the CPU for the rest of the process. */
+enum { RESERVE_BYTES = 512 << 20 };
+
+static int64_t usable_bytes(PlanDevice device)
+{
+    return device.available_bytes - min_i64(RESERVE_BYTES, device.available_bytes / 8);
+}
+
+static EnginePlan plan_rows(EngineOptions options, PlanDevice device, int rows)
+{
+    options.capacity.rows = rows;
+    return engine_plan(&options, device.precision);
+}
+
+/* At most `limit`; 0 if not even one row fits. */
+static int most_rows(const EngineOptions *options, PlanDevice device, int limit)
+{
+    int fitting = 0;
+    limit = (int)min_i64(limit, BATCH_MAX_TOKENS / options->capacity.seq_len);
+    while (fitting < limit) {
+        const int rows = fitting + (limit - fitting + 1) / 2;
+        const EnginePlan plan = plan_rows(*options, device, rows);
+        if (plan.state_bytes + plan.activation_bytes <= usable_bytes(device))
+            fitting = rows;
+        else
+            limit = rows - 1;
+    }
+    return fitting;
+}
+
+/* Equal passes share one graph, which is worth up to a quarter of their size. */
+static int split_evenly(int batch_size, int most)
+{
+    for (int rows = most; 4 * rows >= 3 * most; rows--)
+        if (batch_size % rows == 0)
+            return rows;
+    return (int)divide_up(batch_size, divide_up(batch_size, most));
+}
+
+static bool refuse(const EngineOptions *options, PlanDevice device, int rows, int fitting, Error *error)
+{
+    const int seq_len = options->capacity.seq_len;
+    if ((int64_t)rows * seq_len > BATCH_MAX_TOKENS && fitting)
+        return error_set(error, ERROR_INPUT,
+                         "micro_batch = %d rows of %d tokens exceeds the limit of %s tokens a pass; the largest that "
+                         "fits is %d, or set micro_batch = auto",
+                         rows, seq_len, units_count(BATCH_MAX_TOKENS).text, fitting);
+    rows = fitting ? rows : 1;
+    const EnginePlan plan = plan_rows(*options, device, rows);
+    error_write(error, ERROR_INPUT,
+                "micro_batch = %d at seq_len = %d needs %s (%s for weights and their state, %s for activations), but "
+                "the %s has %s to use",
+                rows, seq_len, units_bytes(plan.state_bytes + plan.activation_bytes).text,
+                units_bytes(plan.state_bytes).text, units_bytes(plan.activation_bytes).text,
+                device.is_gpu ? "GPU" : "machine", units_bytes(usable_bytes(device)).text);
+    if (fitting)
+        return error_set(error, ERROR_INPUT, "%s; the largest that fits is %d, or set micro_batch = auto",
+                         error->message, fitting);
+    const bool activations_matter = plan.state_bytes < usable_bytes(device);
+    return error_set(error, ERROR_INPUT, "%s; %s%suse a smaller model, or free the memory that other programs hold",
+                     error->message,
+                     activations_matter && options->training && !options->recompute ? "set recompute = true, " : "",
+                     activations_matter ? "lower seq_len, " : "");
+}
+
+bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error)
+{
+    const int fitting = most_rows(options, device, options->batch_size);
+    int rows = (int)min_i64(wanted == CONFIG_AUTO ? 1 : wanted, options->batch_size);
+    if (rows > fitting)
+        return refuse(options, device, rows, fitting, error);
+    if (wanted == CONFIG_AUTO) {
+        const int64_t enough = divide_up(device.is_gpu ? GPU_PASS_TOKENS : CPU_PASS_TOKENS, options->capacity.seq_len);
+        rows =
+            earlier && earlier <= fitting ? earlier : split_evenly(options->batch_size, (int)min_i64(fitting, enough));
+    }
+    options->capacity.rows = rows;
+    return true;
+}
+
+const char plan_flops_formula[] = "6 L (4 H^2 + 2 H I) + 12 L S H + 6 p (H^2 + H V)";
+
+double plan_flops_per_token(const Config *config)
+{
+    const ModelConfig *model = &config->model;
+    const double width = model->hidden_size, layers = model->num_hidden_layers;
+    return 6 * layers * (4 * width * width + 2 * width * model->intermediate_size) +
+           12 * layers * config->seq_len * width + 6 * config->mask_prob * (width * width + width * model->vocab_size);
+}

@@ -1,0 +1,22 @@
+/* plan.h: how many rows a pass takes, and what a step costs. Arithmetic only: no device is touched. */
+#ifndef PRETRAIN_TRAIN_PLAN_H
+#define PRETRAIN_TRAIN_PLAN_H
+
+#include "config/config.h"
+#include "train/engine.h"
+
+typedef struct {
+    Precision precision;
+    bool is_gpu;
+    int64_t available_bytes;
+} PlanDevice;
+
+/* Sets options->capacity.rows: to `wanted`, which is refused if it does not fit, or for CONFIG_AUTO to `earlier` while
+ * that fits (0 if there is none) and otherwise to the best that does. */
+bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error);
+
+/* The model's FLOPs, forward and backward, as MFU counts them: whatever the engine skips or recomputes. */
+double plan_flops_per_token(const Config *config);
+extern const char plan_flops_formula[];
+
+#endif

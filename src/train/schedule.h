@@ -1,0 +1,12 @@
+/* schedule.h: the learning rate of each step, as transformers' schedulers give it. */
+#ifndef PRETRAIN_TRAIN_SCHEDULE_H
+#define PRETRAIN_TRAIN_SCHEDULE_H
+
+#include "config/config.h"
+
+/* Puts numbers in place of `auto`, and refuses phases that overlap. */
+bool schedule_resolve(Config *config, Error *error);
+/* `step` counts from 1, and the config is resolved. */
+double schedule_rate(const Config *config, int64_t step);
+
+#endif

@@ -1,0 +1,135 @@
+/* session.c: the stages of start-up that the commands share, and the passes that they run. */
+#include "train/session.h"
+
+#include <math.h>
+
+#include "device/device.h"
+#include "formats/model_folder.h"
+#include "train/checkpoint.h"
+#include "train/plan.h"
+#include "train/units.h"
+#include "train/weights.h"
+#include "util/log.h"
+
+enum { GPU_REPORT_LAG = 2 };
+
+bool session_open_device(Session *session, Error *error)
+{
+    Config *config = &session->config;
+    if ((*config->init && !model_folder_adopt_config(config->init, config, error)) || !config_check(config, error))
+        return false;
+    session->backend = device_open(config, error);
+    return session->backend != NULL;
+}
+
+/* One row that has room for a row of either corpus. */
+static BatchShape row_capacity(const Session *session)
+{
+    BatchShape capacity = {.rows = 1, .seq_len = session->config.seq_len};
+    const Sampler *samplers[] = {session->training.sampler, session->evaluation.sampler};
+    for (int i = 0; i < 2; i++) {
+        const BatchShape shape = samplers[i] ? sampler_shape(samplers[i], 1) : capacity;
+        capacity.masks_per_row = (int32_t)max_i64(capacity.masks_per_row, shape.masks_per_row);
+        capacity.examples_per_row = (int32_t)max_i64(capacity.examples_per_row, shape.examples_per_row);
+    }
+    return capacity;
+}
+
+bool session_create_engine(Session *session, int earlier_micro_batch, Error *error)
+{
+    Config *config = &session->config;
+    Backend *backend = session->backend;
+    EngineOptions options = {.model = config->model,
+                             .capacity = row_capacity(session),
+                             .training = session->training.sampler != NULL,
+                             .recompute = config->recompute,
+                             .seed = (uint64_t)config->seed,
+                             .batch_size = config->batch_size,
+                             .optimizer = {.kind = config->optimizer,
+                                           .beta1 = config->beta1,
+                                           .beta2 = config->beta2,
+                                           .epsilon = (float)config->epsilon,
+                                           .weight_decay = (float)config->weight_decay,
+                                           .max_grad_norm = (float)config->max_grad_norm}};
+    const PlanDevice device = {backend->precision, backend->is_gpu, backend->runtime.available_bytes(backend)};
+    if (!plan_micro_batch(&options, device, config->micro_batch, earlier_micro_batch, error))
+        return false;
+    config->micro_batch = options.capacity.rows;
+    const EnginePlan plan = engine_plan(&options, backend->precision);
+    log_info("model: %s parameters, %d layers of %d, vocabulary of %s; %s of weights and state, %s of activations",
+             units_count(plan.parameters).text, config->model.num_hidden_layers, config->model.hidden_size,
+             units_count(config->model.vocab_size).text, units_bytes(plan.state_bytes).text,
+             units_bytes(plan.activation_bytes).text);
+    session->engine = engine_create(backend, &options, error);
+    return session->engine != NULL;
+}
+
+bool session_start_weights(Session *session, Error *error)
+{
+    const Config *config = &session->config;
+    const Parameters *parameters = engine_parameters(session->engine);
+    if (!*config->init) {
+        parameters_randomize(parameters, (uint64_t)config->seed, config->model.initializer_range, config->threads);
+        return true;
+    }
+    CheckpointState unused;
+    return checkpoint_inspect_model(config->init, &unused, error) &&
+           weights_load(parameters, WEIGHTS_MODEL, config->init, error);
+}
+
+void session_close(Session *session)
+{
+    engine_destroy(session->engine);
+    corpus_close(&session->evaluation);
+    corpus_close(&session->training);
+    if (session->backend)
+        session->backend->runtime.close(session->backend);
+}
+
+bool session_queue_step(Session *session, Loader *loader, double learning_rate, Error *error)
+{
+    for (int row = 0; row < session->config.batch_size; row += session->config.micro_batch) {
+        const Batch *batch = loader_next(loader, error);
+        if (!batch)
+            return false;
+        engine_accumulate(session->engine, batch);
+    }
+    engine_update(session->engine, learning_rate);
+    return true;
+}
+
+/* The CPU has finished a step by the time it is queued, so a lag would only delay the news. */
+int session_report_lag(const Session *session)
+{
+    return session->backend->is_gpu ? GPU_REPORT_LAG : 0;
+}
+
+double session_mfu(const Session *session, double tokens_per_s)
+{
+    const double peak = device_peak_flops(session->backend->name, session->backend->precision);
+    return peak > 0 ? tokens_per_s * plan_flops_per_token(&session->config) / peak : NAN;
+}
+
+bool session_score(Session *session, const Sampler *sampler, int64_t rows, int micro_batch, Losses *losses,
+                   Error *error)
+{
+    Loader *loader =
+        loader_start(sampler, micro_batch, 1, divide_up(rows, sampler_options(sampler)->batch_size), error);
+    bool ok = loader != NULL;
+    while (ok && rows > 0) {
+        const Batch *batch = loader_next(loader, error);
+        ok = batch != NULL;
+        if (ok) {
+            engine_evaluate(session->engine, batch);
+            rows -= batch->shape.rows;
+        }
+    }
+    loader_stop(loader);
+    return ok && engine_finish_evaluation(session->engine, losses, error);
+}
+
+bool session_evaluate(Session *session, Losses *losses, Error *error)
+{
+    const Sampler *sampler = session->evaluation.sampler;
+    return session_score(session, sampler, sampler_stats(sampler).rows, session->config.micro_batch, losses, error);
+}

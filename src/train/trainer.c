@@ -1,0 +1,197 @@
+/* trainer.c: the start of a run. The quick checks come before the slow work, and nothing of an earlier run is changed
+ * until all have passed. */
+#include "train/trainer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "train/interrupt.h"
+#include "train/loop.h"
+#include "train/progress.h"
+#include "train/resume.h"
+#include "train/schedule.h"
+#include "train/weights.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/memory.h"
+
+enum { TRIAL_STEPS = 300, TRIAL_EVAL_EVERY = 100, TRIAL_LOG_EVERY = 20 };
+
+typedef struct {
+    Session session;
+    RunFolder *folder;
+    Resume resume;
+    CheckpointState state;
+} Trainer;
+
+static bool is_trial(const Config *config)
+{
+    return !*config->data;
+}
+
+/* A trial keeps out of the folder that the config's real run will want, unless that is already a trial's. */
+static bool name_folder(Config *config, Error *error)
+{
+    const bool typed = *config->out && config_source(config, &config->out) == SOURCE_FLAG;
+    const char *file = *config->file ? basename(config->file) : "bert", *dot = strrchr(file, '.');
+    char *base = *config->out ? memory_format("%s", config->out)
+                              : memory_format("runs/%.*s",
+                                              (int)(dot && dot != file ? (size_t)(dot - file) : strlen(file)), file);
+    char *sample = memory_format("%s/cache/train/sample.txt", base);
+    char *out = memory_format("%s%s", base, is_trial(config) && !typed && !file_exists(sample) ? "-trial" : "");
+    const bool ok = value_parse(&(ValueSpec){.type = VALUE_PATH}, out, config->out, error);
+    free(out);
+    free(sample);
+    free(base);
+    return ok;
+}
+
+static void cap_unless_flag(Config *config, int *field, int most)
+{
+    if (config_source(config, field) != SOURCE_FLAG && *field > most)
+        *field = most;
+}
+
+/* The rows are left as they are, so that a trial also shows whether the real run would fit and how fast it would go. */
+static void shorten_to_trial(Config *config)
+{
+    const int full_steps = config->steps;
+    cap_unless_flag(config, &config->steps, TRIAL_STEPS);
+    cap_unless_flag(config, &config->eval_every, TRIAL_EVAL_EVERY);
+    cap_unless_flag(config, &config->log_every, TRIAL_LOG_EVERY);
+    if (config->steps < full_steps) {
+        cap_unless_flag(config, &config->warmup_steps, config->steps / 10);
+        cap_unless_flag(config, &config->decay_steps, config->steps / 5);
+    }
+}
+
+static bool open_corpora(Session *session, Error *error)
+{
+    Config *config = &session->config;
+    char *training = memory_format("%s/cache/train", config->out),
+         *held_out = memory_format("%s/cache/eval", config->out);
+    const bool ok = corpus_open(&session->training, config, training, error) &&
+                    (!(*config->eval_data || is_trial(config)) ||
+                     corpus_open_evaluation(&session->evaluation, config, dataset_vocab(session->training.dataset),
+                                            SESSION_EVAL_MASK_PROB, held_out, error));
+    free(held_out);
+    free(training);
+    return ok;
+}
+
+/* A run that has a checkpoint no longer needs its `init`, which may have been pruned since. Its own newest checkpoint
+ * then lends the shape and the vocabulary. */
+static void replace_missing_init(Config *config)
+{
+    char *latest = memory_format("%s/latest", config->out);
+    if (*config->init && !file_exists(config->init) && file_exists(latest))
+        snprintf(config->init, sizeof config->init, "%s", latest);
+    free(latest);
+}
+
+static bool open_inputs(Trainer *trainer, Error *error)
+{
+    Config *config = &trainer->session.config;
+    Config given = *config;
+    replace_missing_init(config);
+    if (!session_open_device(&trainer->session, error))
+        return false;
+    if (is_trial(config))
+        log_info("no `data` was given, so this is a trial of %d steps on the built-in sample, in %s", config->steps,
+                 config->out);
+    given.model = config->model;
+    trainer->folder = run_folder_open(config->out, error);
+    const bool ok = trainer->folder && resume_find(&trainer->resume, trainer->folder, &given, error) &&
+                    resume_check_settings(&trainer->resume, &given, error) && open_corpora(&trainer->session, error);
+    memcpy(config->init, given.init, sizeof config->init);
+    return ok;
+}
+
+static bool identify_data(Trainer *trainer, Error *error)
+{
+    const Session *session = &trainer->session;
+    const Dataset *held_out = session->evaluation.dataset;
+    trainer->state = (CheckpointState){.step = trainer->resume.checkpoint ? trainer->resume.state.step : 0,
+                                       .vocab_fingerprint = vocab_fingerprint(dataset_vocab(session->training.dataset)),
+                                       .data_fingerprint = dataset_fingerprint(session->training.dataset),
+                                       .eval_fingerprint = held_out ? dataset_fingerprint(held_out) : 0,
+                                       .config = session->config};
+    return resume_check_data(&trainer->resume, &trainer->state, error);
+}
+
+/* The split into passes decides the last bits, so `auto` keeps its earlier choice on the same kind of device. */
+static bool create_engine(Trainer *trainer, Error *error)
+{
+    Session *session = &trainer->session;
+    const CheckpointState *saved = &trainer->resume.state;
+    const bool automatic = session->config.micro_batch == CONFIG_AUTO;
+    const bool same_kind = (saved->config.device != DEVICE_CPU) == session->backend->is_gpu;
+    if (!session_create_engine(session, trainer->resume.checkpoint && same_kind ? saved->auto_micro_batch : 0, error))
+        return false;
+    trainer->state.auto_micro_batch = automatic ? session->config.micro_batch : 0;
+    trainer->state.config = session->config;
+    return true;
+}
+
+static bool load_weights(Trainer *trainer, Error *error)
+{
+    Session *session = &trainer->session;
+    const Resume *resume = &trainer->resume;
+    if (!resume->checkpoint) {
+        if (*session->config.init)
+            log_info("starting from the weights in %s, with a fresh optimizer and schedule", session->config.init);
+        return session_start_weights(session, error);
+    }
+    resume_announce(resume, &trainer->state);
+    engine_write_scaler(session->engine, &resume->state.scaler);
+    return weights_load(engine_parameters(session->engine), WEIGHTS_MODEL, resume->checkpoint, error) &&
+           weights_load(engine_parameters(session->engine), WEIGHTS_OPTIMIZER, resume->checkpoint, error);
+}
+
+/* The folder is still mended, since the last start may have been killed between its checkpoint and its link. */
+static bool leave_finished_run(Trainer *trainer, Error *error)
+{
+    const Config *config = &trainer->session.config;
+    const int64_t step = trainer->state.step;
+    log_info("nothing to do: %s is at step %" PRId64 "; to train on, %s", trainer->resume.checkpoint, step,
+             step >= config->steps ? "raise steps, or start a new run with another --out" : "raise or drop stop_after");
+    return run_folder_rewind(trainer->folder, step, error);
+}
+
+static bool train(Trainer *trainer, Error *error)
+{
+    const double start_seconds = clock_seconds();
+    Session *session = &trainer->session;
+    Config *config = &session->config;
+    if (is_trial(config))
+        shorten_to_trial(config);
+    if (!name_folder(config, error) || !schedule_resolve(config, error) || !open_inputs(trainer, error) ||
+        !identify_data(trainer, error))
+        return false;
+    if (trainer->resume.checkpoint && trainer->state.step >= loop_last_step(config))
+        return leave_finished_run(trainer, error);
+    if (!create_engine(trainer, error))
+        return false;
+    progress_describe_run(session);
+    if (!load_weights(trainer, error))
+        return false;
+    interrupt_catch();
+    return run_folder_write_config(trainer->folder, config, error) &&
+           run_folder_rewind(trainer->folder, trainer->state.step, error) &&
+           loop_run(session, trainer->folder, &trainer->state, start_seconds, error);
+}
+
+bool trainer_run(const Config *config, Error *error)
+{
+    Trainer *trainer = memory_allocate(1, sizeof *trainer);
+    trainer->session.config = *config;
+    const bool ok = train(trainer, error);
+    session_close(&trainer->session);
+    run_folder_close(trainer->folder);
+    free(trainer->resume.checkpoint);
+    free(trainer);
+    return ok;
+}

@@ -1,0 +1,10 @@
+/* trainer.h: a whole training run, new or resumed. */
+#ifndef PRETRAIN_TRAIN_TRAINER_H
+#define PRETRAIN_TRAIN_TRAINER_H
+
+#include "config/config.h"
+
+/* True when the run is done, or has stopped cleanly with a checkpoint. */
+bool trainer_run(const Config *config, Error *error);
+
+#endif
