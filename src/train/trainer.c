@@ -18,7 +18,8 @@
 #include "util/log.h"
 #include "util/memory.h"
 
-enum { TRIAL_STEPS = 300, TRIAL_EVAL_EVERY = 100, TRIAL_LOG_EVERY = 20 };
+/* A config of up to LONGEST_TRIAL steps is taken to be meant for the sample. */
+enum { LONGEST_TRIAL = 5000, TRIAL_STEPS = 300, TRIAL_EVAL_EVERY = 100, TRIAL_LOG_EVERY = 20 };
 
 typedef struct {
     Session session;
@@ -58,14 +59,13 @@ static void cap_unless_flag(Config *config, int *field, int most)
 /* The rows are left as they are, so that a trial also shows whether the real run would fit and how fast it would go. */
 static void shorten_to_trial(Config *config)
 {
-    const int full_steps = config->steps;
-    cap_unless_flag(config, &config->steps, TRIAL_STEPS);
+    if (config->steps <= LONGEST_TRIAL || config_source(config, &config->steps) == SOURCE_FLAG)
+        return;
+    config->steps = TRIAL_STEPS;
     cap_unless_flag(config, &config->eval_every, TRIAL_EVAL_EVERY);
     cap_unless_flag(config, &config->log_every, TRIAL_LOG_EVERY);
-    if (config->steps < full_steps) {
-        cap_unless_flag(config, &config->warmup_steps, config->steps / 10);
-        cap_unless_flag(config, &config->decay_steps, config->steps / 5);
-    }
+    cap_unless_flag(config, &config->warmup_steps, config->steps / 10);
+    cap_unless_flag(config, &config->decay_steps, config->steps / 5);
 }
 
 static bool open_corpora(Session *session, Error *error)
@@ -166,6 +166,10 @@ static bool train(Trainer *trainer, Error *error)
     const double start_seconds = clock_seconds();
     Session *session = &trainer->session;
     Config *config = &session->config;
+    /* An unset shell variable gives this, and a job that was meant to train must not pass as a trial. */
+    if (is_trial(config) && config_source(config, &config->data) == SOURCE_FLAG)
+        return error_set(error, ERROR_INPUT,
+                         "--data is empty; give text or a shard folder, or leave it out for a trial");
     if (is_trial(config))
         shorten_to_trial(config);
     if (!name_folder(config, error) || !schedule_resolve(config, error) || !open_inputs(trainer, error) ||

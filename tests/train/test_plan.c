@@ -1,0 +1,131 @@
+/* test_plan.c: schedules, the choice of micro-batch and the FLOP count, which are arithmetic alone. */
+#include <math.h>
+#include <stdio.h>
+
+#include "tests/support/fixture.h"
+#include "train/plan.h"
+#include "train/schedule.h"
+
+/* What transformers' schedulers give over 8 steps with 2 of warm-up, and for wsd 4 of decay. */
+static void schedules_follow_transformers(void **state)
+{
+    (void)state;
+    const double expected[][8] = {
+        [SCHEDULE_LINEAR] = {0, 0.5, 1, 0.83333333, 0.66666667, 0.5, 0.33333333, 0.16666667},
+        [SCHEDULE_COSINE] = {0, 0.5, 1, 0.93301270, 0.75, 0.5, 0.25, 0.06698730},
+        [SCHEDULE_CONSTANT] = {0, 0.5, 1, 1, 1, 1, 1, 1},
+        [SCHEDULE_WSD] = {0, 0.5, 1, 1, 1, 0.85355339, 0.5, 0.14644661},
+    };
+    Config config = {.learning_rate = 2, .steps = 8, .warmup_steps = 2, .decay_steps = 4};
+    for (config.schedule = SCHEDULE_LINEAR; config.schedule <= SCHEDULE_WSD; config.schedule++)
+        for (int step = 1; step <= 8; step++)
+            assert_true(fabs(schedule_rate(&config, step) - 2 * expected[config.schedule][step - 1]) < 1e-7);
+    config.warmup_steps = 0;
+    assert_true(schedule_rate(&config, 1) == 2);
+}
+
+static void automatic_phases_follow_the_length_of_the_run(void **state)
+{
+    (void)state;
+    Config config = config_defaults();
+    Error error;
+    config.schedule = SCHEDULE_WSD;
+    config.steps = 500000;
+    assert_true(schedule_resolve(&config, &error));
+    assert_int_equal(config.warmup_steps, 10000);
+    assert_int_equal(config.decay_steps, 100000);
+    config.steps = 105000;
+    assert_false(schedule_resolve(&config, &error));
+    assert_contains(error.message, "decay_steps = 100000");
+}
+
+static EngineOptions bert_base(int batch_size, int seq_len)
+{
+    EngineOptions options = {.model = config_defaults().model,
+                             .capacity = {1, seq_len, seq_len / 6, 2},
+                             .training = true,
+                             .batch_size = batch_size};
+    options.model.vocab_size = 30522;
+    return options;
+}
+
+static int chosen_rows(EngineOptions options, double gigabytes, int wanted, int earlier, Error *error)
+{
+    const PlanDevice device = {PRECISION_BF16, true, (int64_t)(gigabytes * 1e9)};
+    if (!plan_micro_batch(&options, device, wanted, earlier, error))
+        return 0;
+    const EnginePlan plan = engine_plan(&options, device.precision);
+    assert_true(plan.state_bytes + plan.activation_bytes < device.available_bytes * 0.99);
+    return options.capacity.rows;
+}
+
+static void auto_fills_the_gpu_with_equal_passes(void **state)
+{
+    (void)state;
+    Error error;
+    assert_int_equal(chosen_rows(bert_base(256, 512), 80, CONFIG_AUTO, 0, &error), 64);
+    assert_int_equal(chosen_rows(bert_base(256, 128), 80, CONFIG_AUTO, 0, &error), 256);
+    assert_int_equal(chosen_rows(bert_base(200, 512), 80, CONFIG_AUTO, 0, &error), 50);
+    assert_int_equal(chosen_rows(bert_base(67, 512), 80, CONFIG_AUTO, 0, &error), 34);
+    assert_in_range(chosen_rows(bert_base(256, 512), 8, CONFIG_AUTO, 0, &error), 16, 63);
+}
+
+static void auto_keeps_its_earlier_choice_while_that_fits(void **state)
+{
+    (void)state;
+    Error error;
+    assert_int_equal(chosen_rows(bert_base(256, 512), 80, CONFIG_AUTO, 24, &error), 24);
+    assert_in_range(chosen_rows(bert_base(256, 512), 8, CONFIG_AUTO, 64, &error), 16, 63);
+    assert_int_equal(chosen_rows(bert_base(256, 512), 80, 8, 24, &error), 8);
+}
+
+static void a_refusal_gives_the_largest_that_fits(void **state)
+{
+    (void)state;
+    Error error;
+    int rows = 1;
+    while (chosen_rows(bert_base(256, 512), 8, rows + 1, 0, &error))
+        rows++;
+    char expected[64];
+    snprintf(expected, sizeof expected, "the largest that fits is %d,", rows);
+    assert_contains(error.message, expected);
+    assert_int_equal(chosen_rows(bert_base(256, 512), 1, CONFIG_AUTO, 0, &error), 0);
+    assert_contains(error.message, "use a smaller model");
+}
+
+/* 138 x 512 x 30,522 logits are more than 2^31. */
+static void sizes_are_64_bit(void **state)
+{
+    (void)state;
+    EngineOptions options = bert_base(138, 512);
+    options.capacity = (BatchShape){138, 512, 512, 0};
+    const EnginePlan plan = engine_plan(&options, PRECISION_BF16);
+    options.capacity.masks_per_row = 1;
+    const int64_t for_logits = plan.activation_bytes - engine_plan(&options, PRECISION_BF16).activation_bytes;
+    assert_int_equal(plan.parameters, 110106428);
+    assert_true(for_logits >= 2LL * 138 * 511 * 30522);
+}
+
+/* By hand: 6 x 84,934,656 in the layers' matrices, 56,623,104 in attention and 0.9 x 24,030,720 in the head. */
+static void bert_base_costs_588_megaflops_a_token(void **state)
+{
+    (void)state;
+    Config config = config_defaults();
+    config.model.vocab_size = 30522;
+    config.seq_len = 512;
+    assert_int_equal(llround(plan_flops_per_token(&config)), 587858688);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(schedules_follow_transformers),
+        cmocka_unit_test(automatic_phases_follow_the_length_of_the_run),
+        cmocka_unit_test(auto_fills_the_gpu_with_equal_passes),
+        cmocka_unit_test(auto_keeps_its_earlier_choice_while_that_fits),
+        cmocka_unit_test(a_refusal_gives_the_largest_that_fits),
+        cmocka_unit_test(sizes_are_64_bit),
+        cmocka_unit_test(bert_base_costs_588_megaflops_a_token),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
