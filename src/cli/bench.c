@@ -45,17 +45,17 @@ static bool run_steps(Session *session, Loader *loader, int steps, double *step_
 {
     double last_seconds = clock_seconds();
     int skipped = 0;
-    for (int queued = 0, reported = 0; reported < steps; reported++) {
-        for (; queued < steps && queued - reported <= session_report_lag(session); queued++)
-            if (!session_queue_step(session, loader, session->config.learning_rate, error))
-                return false;
-        StepReport report;
-        if (!engine_next_report(session->engine, &report, error))
+    for (int queued = 1, taken = 0; queued <= steps; queued++) {
+        if (!session_queue_step(session, loader, session->config.learning_rate, error))
             return false;
-        const double now = clock_seconds();
-        step_ms[reported] = 1e3 * (now - last_seconds);
-        last_seconds = now;
-        skipped += report.decision.skipped;
+        while (session_has_step(session, queued == steps)) {
+            FinishedStep step;
+            if (!session_take_step(session, &step, error))
+                return false;
+            step_ms[taken++] = 1e3 * (step.seconds - last_seconds);
+            last_seconds = step.seconds;
+            skipped += step.report.decision.skipped;
+        }
     }
     if (skipped)
         log_warning("%d of %d steps skipped their update, which flatters the speed; lower learning_rate", skipped,

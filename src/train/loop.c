@@ -65,18 +65,18 @@ static bool note_skip(Loop *loop, const StepReport *report, Error *error)
     return loop->failed_steps < MOST_FAILED_STEPS || diverged(loop, "its gradients are no longer finite", error);
 }
 
-static bool log_step(Loop *loop, const StepReport *report, Error *error)
+static bool log_step(Loop *loop, const FinishedStep *finished, Error *error)
 {
     Session *session = loop->session;
     const Config *config = &session->config;
     const int64_t step = loop->state->step;
     const double tokens = (double)(step - loop->window_step) * config->batch_size * config->seq_len;
     StepMetrics line = {.step = step,
-                        .report = *report,
+                        .report = finished->report,
                         .learning_rate = schedule_rate(config, step),
                         .epoch =
                             (double)step * config->batch_size / (double)sampler_stats(session->training.sampler).rows,
-                        .tokens_per_s = tokens / fmax(clock_seconds() - loop->window_seconds, 1e-9)};
+                        .tokens_per_s = tokens / fmax(finished->seconds - loop->window_seconds, 1e-9)};
     Losses evaluation;
     if (evaluates_at(session, step)) {
         if (!session_evaluate(session, &evaluation, error))
@@ -84,23 +84,23 @@ static bool log_step(Loop *loop, const StepReport *report, Error *error)
         line.evaluation = &evaluation;
     }
     loop->window_step = step;
-    loop->window_seconds = clock_seconds();
+    loop->window_seconds = line.evaluation ? clock_seconds() : finished->seconds;
     progress_print_step(session, &line);
     return metrics_write(loop->metrics, &line, error);
 }
 
 /* A step that evaluates is always the last one queued, so the evaluation sees that step's weights. */
-static bool read_reports(Loop *loop, int lag, Error *error)
+static bool read_reports(Loop *loop, bool drain, Error *error)
 {
     const Config *config = &loop->session->config;
-    while (loop->state->step < loop->queued_step - lag) {
-        StepReport report;
-        if (!engine_next_report(loop->session->engine, &report, error))
+    while (session_has_step(loop->session, drain)) {
+        FinishedStep finished;
+        if (!session_take_step(loop->session, &finished, error))
             return false;
         const int64_t step = ++loop->state->step;
         const bool logs =
             step == 1 || step == config->steps || is_due(step, config->log_every) || evaluates_at(loop->session, step);
-        if ((logs && !log_step(loop, &report, error)) || !note_skip(loop, &report, error))
+        if ((logs && !log_step(loop, &finished, error)) || !note_skip(loop, &finished.report, error))
             return false;
     }
     return true;
@@ -155,11 +155,11 @@ static bool take_steps(Loop *loop, double start_seconds, const char **reason, Er
         const int64_t step = ++loop->queued_step;
         const bool saves = is_due(step, config->checkpoint_every);
         if (!session_queue_step(session, loop->loader, schedule_rate(config, step), error) ||
-            !read_reports(loop, saves || evaluates_at(session, step) ? 0 : session_report_lag(session), error))
+            !read_reports(loop, saves || evaluates_at(session, step), error))
             return false;
         *reason = reason_to_stop(loop, start_seconds);
         if (*reason)
-            return read_reports(loop, 0, error);
+            return read_reports(loop, true, error);
         if (saves && !loop->failed_steps && !save(loop, error))
             return false;
     }

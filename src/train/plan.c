@@ -38,7 +38,7 @@ static int most_rows(const EngineOptions *options, PlanDevice device, int limit)
 /* Equal passes share one graph, which is worth up to a quarter of their size. */
 static int split_evenly(int batch_size, int most)
 {
-    for (int rows = most; 4 * rows >= 3 * most; rows--)
+    for (int rows = most; rows && 4 * rows >= 3 * most; rows--)
         if (batch_size % rows == 0)
             return rows;
     return (int)divide_up(batch_size, divide_up(batch_size, most));

@@ -9,9 +9,12 @@
 #include "train/plan.h"
 #include "train/units.h"
 #include "train/weights.h"
+#include "util/clock.h"
 #include "util/log.h"
 
-enum { GPU_REPORT_LAG = 2 };
+/* How many passes are queued behind a step before the host waits for it. With more, the host would block on an upload
+ * instead, and learn late when the step ended. */
+enum { GPU_PASSES_AHEAD = 2 };
 
 bool session_open_device(Session *session, Error *error)
 {
@@ -86,22 +89,43 @@ void session_close(Session *session)
         session->backend->runtime.close(session->backend);
 }
 
+static bool fetch_step(Session *session, Error *error)
+{
+    FinishedStep *step = &session->finished[session->fetched_steps++ % OPS_MAX_FETCHES];
+    const bool ok = engine_next_report(session->engine, &step->report, error);
+    step->seconds = clock_seconds();
+    return ok;
+}
+
 bool session_queue_step(Session *session, Loader *loader, double learning_rate, Error *error)
 {
-    for (int row = 0; row < session->config.batch_size; row += session->config.micro_batch) {
+    const int64_t passes = divide_up(session->config.batch_size, session->config.micro_batch);
+    for (int64_t pass = 1; pass <= passes; pass++) {
         const Batch *batch = loader_next(loader, error);
         if (!batch)
             return false;
         engine_accumulate(session->engine, batch);
+        const int64_t unfetched = session->queued_steps - session->fetched_steps;
+        if (unfetched && (unfetched - 1) * passes + pass >= GPU_PASSES_AHEAD && !fetch_step(session, error))
+            return false;
     }
     engine_update(session->engine, learning_rate);
-    return true;
+    session->queued_steps++;
+    /* The CPU has finished a step by the time it is queued. */
+    return session->backend->is_gpu || fetch_step(session, error);
 }
 
-/* The CPU has finished a step by the time it is queued, so a lag would only delay the news. */
-int session_report_lag(const Session *session)
+bool session_has_step(const Session *session, bool drain)
 {
-    return session->backend->is_gpu ? GPU_REPORT_LAG : 0;
+    return session->taken_steps < (drain ? session->queued_steps : session->fetched_steps);
+}
+
+bool session_take_step(Session *session, FinishedStep *step, Error *error)
+{
+    if (session->taken_steps == session->fetched_steps && !fetch_step(session, error))
+        return false;
+    *step = session->finished[session->taken_steps++ % OPS_MAX_FETCHES];
+    return true;
 }
 
 double session_mfu(const Session *session, double tokens_per_s)

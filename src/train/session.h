@@ -9,12 +9,21 @@
 /* Evaluation always masks this share unless told otherwise, so that scores compare between runs. */
 #define SESSION_EVAL_MASK_PROB 0.15
 
+typedef struct {
+    StepReport report;
+    double seconds; /* when the step ended, by clock_seconds */
+} FinishedStep;
+
 /* Start as {.config = ...}, then open the device, either corpus or both, and the engine. */
 typedef struct {
     Config config; /* each stage puts what it resolves in place of `auto` */
     Backend *backend;
     Corpus training, evaluation;
     Engine *engine; /* trains if `training` is open */
+
+    /* Counts of steps, in falling order. `finished` holds those fetched and not yet taken. */
+    int64_t queued_steps, fetched_steps, taken_steps;
+    FinishedStep finished[OPS_MAX_FETCHES];
 } Session;
 
 /* Takes the model's shape from `init` if that is given, checks the config, and opens the device. */
@@ -26,10 +35,13 @@ bool session_start_weights(Session *session, Error *error);
 /* At any stage. */
 void session_close(Session *session);
 
-/* Queues the loader's next step and its update. */
+/* Queues the loader's next step and its update. It waits for an earlier step only while the device has later passes to
+ * work on. Take the finished steps before the next call. */
 bool session_queue_step(Session *session, Loader *loader, double learning_rate, Error *error);
-/* How many reports to leave unread, so that the device always has work queued. */
-int session_report_lag(const Session *session);
+/* Whether there is a step to take: one known to be finished, or with `drain` any that was queued. */
+bool session_has_step(const Session *session, bool drain);
+/* The oldest step not yet taken. Waits if need be. */
+bool session_take_step(Session *session, FinishedStep *step, Error *error);
 /* NaN where the device's peak is unknown. */
 double session_mfu(const Session *session, double tokens_per_s);
 

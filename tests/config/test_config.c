@@ -42,16 +42,17 @@ static void files_as_people_save_them_read_like_clean_ones(void **state)
     const Config clean = PARSE("steps = 10000\nnsp = false\ndata = my text#1\ndevice = gpu:1\ntime_limit = 5400\n");
     assert_true(clean.steps == 10000 && !clean.nsp && clean.device == 1 && clean.time_limit == 5400);
     assert_string_equal(clean.data, "my text#1");
-    const Config variants[] = {
-        PARSE("\xef\xbb\xbf# title\r\n\r\nSTEPS=1e4\r\nnsp = No\r\ndata = my text#1 # why\r\ndevice = CUDA:1\r\n"
-              "time-limit = 90m"),
-        PARSE("\tsteps\t=\t10_000#why\rnsp = \"off\"\rdata = 'my text#1'  # why\rdevice = gpu:1\xc2\xa0\r"
-              "time_limit = 1:30:00\r"),
-        PARSE(" {\"steps\": 10000, \"nsp\": false, \"data\": \"my text#1\", \"device\": \"gpu:1\", \"time_limit\": "
-              "\"1.5h\"}"),
+    const char *variants[] = {
+        "\xef\xbb\xbf# title\r\n\r\nSTEPS=1e4\r\nnsp = No\r\ndata = my text#1 # why\r\ndevice = CUDA:1\r\ntime-limit = "
+        "90m",
+        "\tsteps\t=\t10_000#why\rnsp = \"off\"\rdata = 'my text#1'  # why\rdevice = gpu:1\xc2\xa0\rtime_limit = "
+        "1:30:00\r",
+        " {\"steps\": 10000, \"nsp\": false, \"data\": \"my text#1\", \"device\": \"gpu:1\", \"time_limit\": \"1.5h\"}",
     };
-    for (int i = 0; i < COUNT_OF(variants); i++)
-        assert_same(&clean, &variants[i]);
+    for (int i = 0; i < COUNT_OF(variants); i++) {
+        const Config variant = parse(variants[i], strlen(variants[i]));
+        assert_same(&clean, &variant);
+    }
     assert_int_equal(PARSE("\xff\xfes\0e\0e\0d\0=\0"
                            "7\0\r\0\n\0")
                          .seed,
