@@ -1,6 +1,7 @@
 # make                     builds ./pretrain, for this machine's GPUs if nvcc is found
 # make demo                trains a small model on the built-in sample
 # make test                runs the tests, with or without a GPU
+# make gpu-check           tests and benchmarks this machine's GPU, and writes a report
 # make install PREFIX=DIR  copies the binary to DIR/bin
 #
 # CUDA_ARCH="75 90" chooses the GPU architectures, NVCC=PATH the toolkit, and NVCC= builds for the CPU alone.
@@ -63,5 +64,5 @@ install: $(BINARY)
 clean:
 	rm -rf $(BUILD) $(BINARY)
 
-include tests/tests.mk scripts/tasks.mk scripts/bench/bench.mk
+include tests/tests.mk scripts/tasks.mk scripts/gpu-check/gpu-check.mk scripts/bench/bench.mk
 -include $(shell find $(BUILD) -name venv -prune -o -name '*.d' -type f -print 2>/dev/null)

@@ -214,6 +214,12 @@ typedef struct {
     void (*replay)(Backend *backend, Graph **graph, void (*record)(void *context), void *context);
     /* Brackets the work that an outside profiler should see. */
     void (*set_profiling)(Backend *backend, bool on);
+    /* For an outside profiler's timeline: names the work queued from here to the matching call with NULL. Ranges nest.
+     */
+    void (*name_range)(Backend *backend, const char *name);
+    /* The device's time between the two is added to `*seconds` by the next `wait`. Not while recording. */
+    void (*timer_start)(Backend *backend);
+    void (*timer_stop)(Backend *backend, double *seconds);
     void (*close)(Backend *backend);
 } Runtime;
 
@@ -223,7 +229,8 @@ struct Backend {
     Runtime runtime;
     Precision precision; /* never PRECISION_AUTO */
     bool is_gpu;
-    char name[160]; /* "NVIDIA H100 80GB HBM3", or "AMD EPYC (AVX2, 2 threads)" */
+    char name[160];   /* "NVIDIA H100 80GB HBM3", or "AMD EPYC (AVX2, 2 threads)" */
+    void *interposer; /* for whoever has put functions of their own in the tables */
 };
 
 #endif

@@ -23,6 +23,7 @@ typedef struct {
     int64_t held_bytes, peak_bytes;
     char fetches[OPS_MAX_FETCHES][OPS_MAX_FETCH_BYTES];
     int64_t fetches_begun, fetches_ended;
+    double timer_start_seconds;
 } Cpu;
 
 /* One build of simd/. */

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "kernels/cpu/backend.h"
+#include "util/clock.h"
 
 /* An allocation's size is kept in a header before it. */
 enum { HEADER_BYTES = 256, PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20, KIB = 1024 };
@@ -190,6 +191,21 @@ static void set_profiling(Backend *backend, bool on)
     (void)backend, (void)on;
 }
 
+static void name_range(Backend *backend, const char *name)
+{
+    (void)backend, (void)name;
+}
+
+static void timer_start(Backend *backend)
+{
+    cpu_of(backend)->timer_start_seconds = clock_seconds();
+}
+
+static void timer_stop(Backend *backend, double *seconds)
+{
+    *seconds += clock_seconds() - cpu_of(backend)->timer_start_seconds;
+}
+
 static void close_backend(Backend *backend)
 {
     Cpu *cpu = cpu_of(backend);
@@ -212,5 +228,8 @@ const Runtime cpu_runtime = {
     .wait = check,
     .replay = replay,
     .set_profiling = set_profiling,
+    .name_range = name_range,
+    .timer_start = timer_start,
+    .timer_stop = timer_stop,
     .close = close_backend,
 };

@@ -91,6 +91,7 @@ static void close_gpu(Backend *backend)
     if (gpu->queue.stream)
         cudaStreamSynchronize(gpu->queue.stream);
     gpu_blas_close(gpu);
+    gpu_observe_close(gpu);
     gpu_runtime_close(gpu);
     free(gpu);
 }
@@ -156,6 +157,7 @@ static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
 
     (void)GPU_CALL(gpu, cudaSetDevice, options->device);
     gpu_runtime_open(gpu);
+    gpu_observe_open(gpu);
     gpu->queue.scratch = backend->runtime.allocate(backend, QUEUE_SCRATCH_BYTES, error);
     if (!gpu->queue.scratch)
         return explain_first_contact(gpu, sm, error);

@@ -1,6 +1,5 @@
 /* runtime.c: device memory, copies and graphs, all on one stream. */
 #include <assert.h>
-#include <cuda_profiler_api.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -124,6 +123,7 @@ static bool wait_for_queue(Backend *backend, Error *error)
 {
     Gpu *gpu = (Gpu *)backend;
     (void)GPU_CALL(gpu, cudaStreamSynchronize, gpu->queue.stream);
+    gpu_collect_timers(gpu);
     return gpu_is_well(gpu, error);
 }
 
@@ -196,12 +196,6 @@ static void replay(Backend *backend, Graph **graph, void (*record)(void *context
         *graph = capture(gpu, record, context);
 }
 
-static void set_profiling(Backend *backend, bool on)
-{
-    (void)backend;
-    (void)(on ? cudaProfilerStart() : cudaProfilerStop()); /* a profiler's trouble is not the run's */
-}
-
 void gpu_runtime_open(Gpu *gpu)
 {
     gpu->backend.runtime = (Runtime){.allocate = allocate,
@@ -214,8 +208,7 @@ void gpu_runtime_open(Gpu *gpu)
                                      .fetch_begin = fetch_begin,
                                      .fetch_end = fetch_end,
                                      .wait = wait_for_queue,
-                                     .replay = replay,
-                                     .set_profiling = set_profiling};
+                                     .replay = replay};
     (void)GPU_CALL(gpu, cudaStreamCreateWithFlags, &gpu->queue.stream, cudaStreamNonBlocking);
     (void)GPU_CALL(gpu, cudaMallocHost, (void **)&gpu->upload_slots, (size_t)UPLOAD_SLOTS * UPLOAD_SLOT_BYTES);
     (void)GPU_CALL(gpu, cudaMallocHost, (void **)&gpu->fetch_slots, (size_t)OPS_MAX_FETCHES * OPS_MAX_FETCH_BYTES);

@@ -18,6 +18,11 @@ typedef struct {
 typedef struct Allocation Allocation;
 
 typedef struct {
+    cudaEvent_t start, stop;
+    double *seconds;
+} Timer;
+
+typedef struct {
     Backend backend;
     Queue queue;
     Error failure; /* sticky; of a library, or the queue's status in words */
@@ -32,6 +37,9 @@ typedef struct {
     char *upload_slots, *fetch_slots;
     cudaEvent_t upload_events[UPLOAD_SLOTS], fetch_events[OPS_MAX_FETCHES];
     int64_t uploads, fetches_begun, fetches_ended;
+
+    Timer *timers; /* kept for reuse; the first `timers_running` await collection */
+    int timer_count, timers_running;
 } Gpu;
 
 /* Makes a CUDA call unless something has failed already. True if all is still well. */
@@ -45,6 +53,12 @@ void gpu_runtime_close(Gpu *gpu);
 bool gpu_is_well(Gpu *gpu, Error *error);
 /* Stops the queue, after gpu->failure has been written. */
 void gpu_halt(Gpu *gpu);
+
+/* observe.c: adds the calls for profilers and timers to backend.runtime. */
+void gpu_observe_open(Gpu *gpu);
+void gpu_observe_close(Gpu *gpu);
+/* Once the stream is idle. */
+void gpu_collect_timers(Gpu *gpu);
 
 /* blas.c */
 bool gpu_blas_open(Gpu *gpu, Error *error);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "cli/arguments.h"
+#include "cli/bench_profile.h"
 #include "cli/commands.h"
 #include "device/device.h"
 #include "train/plan.h"
@@ -14,12 +15,20 @@
 #include "util/log.h"
 #include "util/memory.h"
 
-enum { BERT_VOCAB_SIZE = 30522, GPU_STEPS = 20, CPU_STEPS = 5, MOST_WARMUP_STEPS = 3, MOST_STEPS = 1000000 };
+enum {
+    BERT_VOCAB_SIZE = 30522,
+    GPU_STEPS = 20,
+    CPU_STEPS = 5,
+    MOST_WARMUP_STEPS = 3,
+    MOST_PROFILED_STEPS = 2,
+    MOST_STEPS = 1000000
+};
 
 typedef struct {
     int steps;
     double tokens_per_s, steps_per_s;
     double least_ms, median_ms, most_ms;
+    int64_t peak_bytes;
 } Timing;
 
 static bool open_rows(Session *session, Error *error)
@@ -83,7 +92,16 @@ static Timing summarize(const Config *config, double *step_ms, int steps)
                     .most_ms = step_ms[steps - 1]};
 }
 
-static bool measure(Session *session, Timing *timing, Error *error)
+/* Timers between the operations rule out graphs, so this takes steps of its own. */
+static bool run_profiled_steps(Session *session, Loader *loader, BenchProfile *breakdown, double *step_ms, Error *error)
+{
+    profile_begin(&breakdown->profile, session->backend, parameters_count(engine_parameters(session->engine)));
+    const bool ran = run_steps(session, loader, breakdown->steps, step_ms, error);
+    return profile_end(session->backend, error) && ran;
+}
+
+/* `breakdown` may be NULL. */
+static bool measure(Session *session, Timing *timing, BenchProfile *breakdown, Error *error)
 {
     const Config *config = &session->config;
     Backend *backend = session->backend;
@@ -94,7 +112,8 @@ static bool measure(Session *session, Timing *timing, Error *error)
         return error_set(error, ERROR_INPUT, "--steps: bench times at most %d steps; give fewer", MOST_STEPS);
     log_info("timing %d steps of %d rows of %d, %d a pass, after %d to warm up", steps, config->batch_size,
              config->seq_len, config->micro_batch, warmup);
-    Loader *loader = loader_start(session->training.sampler, config->micro_batch, 1, warmup + steps, error);
+    const int profiled = breakdown ? (int)min_i64(steps, MOST_PROFILED_STEPS) : 0;
+    Loader *loader = loader_start(session->training.sampler, config->micro_batch, 1, warmup + steps + profiled, error);
     double *step_ms = memory_allocate(steps, sizeof *step_ms);
     bool ok = loader && run_steps(session, loader, warmup, step_ms, error);
     if (ok) {
@@ -102,32 +121,42 @@ static bool measure(Session *session, Timing *timing, Error *error)
         ok = run_steps(session, loader, steps, step_ms, error);
         backend->runtime.set_profiling(backend, false);
     }
-    if (ok)
+    if (ok) {
         *timing = summarize(config, step_ms, steps);
+        timing->peak_bytes = backend->runtime.peak_bytes(backend);
+    }
+    if (ok && breakdown) {
+        breakdown->steps = profiled;
+        ok = run_profiled_steps(session, loader, breakdown, step_ms, error);
+        engine_destroy(session->engine); /* makes room */
+        session->engine = NULL;
+        ok = ok && ceilings_measure(backend, &breakdown->ceilings, error);
+    }
     free(step_ms);
     loader_stop(loader);
     return ok;
 }
 
-static void print_json(const Session *session, const Timing *timing)
+static void print_json(const Session *session, const Timing *timing, const BenchProfile *breakdown)
 {
     const Config *config = &session->config;
     Backend *backend = session->backend;
     const double mfu = session_mfu(session, timing->tokens_per_s);
-    json_t *json =
-        json_pack("{s:s, s:s, s:f, s:f, s:o, s:I, s:i, s:i, s:i, s:i, s:f, s:f, s:f, s:f}", "device", backend->name,
-                  "precision", precision_name(backend->precision), "steps_per_s", timing->steps_per_s, "tokens_per_s",
-                  timing->tokens_per_s, "mfu", isnan(mfu) ? json_null() : json_real(mfu), "peak_memory_bytes",
-                  (json_int_t)backend->runtime.peak_bytes(backend), "steps", timing->steps, "batch_size",
-                  config->batch_size, "micro_batch", config->micro_batch, "seq_len", config->seq_len, "step_ms_min",
-                  timing->least_ms, "step_ms_median", timing->median_ms, "step_ms_max", timing->most_ms,
-                  "flops_per_token", plan_flops_per_token(config));
+    json_t *json = json_pack(
+        "{s:s, s:s, s:f, s:f, s:o, s:I, s:i, s:i, s:i, s:i, s:f, s:f, s:f, s:f}", "device", backend->name, "precision",
+        precision_name(backend->precision), "steps_per_s", timing->steps_per_s, "tokens_per_s", timing->tokens_per_s,
+        "mfu", isnan(mfu) ? json_null() : json_real(mfu), "peak_memory_bytes", (json_int_t)timing->peak_bytes, "steps",
+        timing->steps, "batch_size", config->batch_size, "micro_batch", config->micro_batch, "seq_len", config->seq_len,
+        "step_ms_min", timing->least_ms, "step_ms_median", timing->median_ms, "step_ms_max", timing->most_ms,
+        "flops_per_token", plan_flops_per_token(config));
+    if (breakdown)
+        bench_profile_add_json(breakdown, json);
     json_dumpf(json, stdout, JSON_REAL_PRECISION(12));
     putchar('\n');
     json_decref(json);
 }
 
-static void print_table(const Session *session, const Timing *timing)
+static void print_table(const Session *session, const Timing *timing, const BenchProfile *breakdown)
 {
     const Config *config = &session->config;
     const ModelConfig *model = &config->model;
@@ -138,7 +167,7 @@ static void print_table(const Session *session, const Timing *timing)
            timing->steps_per_s);
     printf("step         %.1f ms median, from %.1f to %.1f over %d steps\n", timing->median_ms, timing->least_ms,
            timing->most_ms, timing->steps);
-    printf("peak memory  %s\n", units_bytes(backend->runtime.peak_bytes(backend)).text);
+    printf("peak memory  %s\n", units_bytes(timing->peak_bytes).text);
     printf("compute      %.3g TFLOP/s, ", timing->tokens_per_s * flops / 1e12);
     if (peak > 0)
         printf("MFU %.1f%% of %g\n", 100 * session_mfu(session, timing->tokens_per_s), peak / 1e12);
@@ -147,27 +176,34 @@ static void print_table(const Session *session, const Timing *timing)
     printf("FLOPs        %s a token = %s\n", units_count(llround(flops)).text, plan_flops_formula);
     printf("             with L = %d layers, H = %d, I = %d, S = %d, p = %g masked, V = %d\n", model->num_hidden_layers,
            model->hidden_size, model->intermediate_size, config->seq_len, config->mask_prob, model->vocab_size);
+    if (breakdown)
+        bench_profile_print(breakdown);
 }
 
 bool command_bench(int argc, char **argv, Error *error)
 {
     Session session = {0};
-    bool json = false;
-    const Option options[] = {OPTION_SWITCH("json", &json, "Print one JSON object."), {0}};
-    Arguments arguments = {.usage = "bench --config FILE [--steps N] [--json]",
+    bool json = false, profile = false;
+    const Option options[] = {
+        OPTION_SWITCH("json", &json, "Print one JSON object."),
+        OPTION_SWITCH("profile", &profile, "Also time each operation, beside the device's measured ceilings."),
+        {0}};
+    Arguments arguments = {.usage = "bench --config FILE [--steps N] [--profile] [--json]",
                            .summary =
                                "Times N whole optimizer steps after a warm-up: by default 20 on a GPU and 5 on the "
                                "CPU.\nRows are full and random unless --data is given. Nothing is saved.",
-                           .examples = "  pretrain bench --config bert_base.cfg --seq_len 512\n"
+                           .examples = "  pretrain bench --config bert_base.cfg --seq_len 512 --profile\n"
                                        "  pretrain bench --config bert_mini.cfg --device cpu --batch_size 32 --json\n",
                            .options = options,
                            .config = &session.config};
     Timing timing;
+    BenchProfile breakdown;
     const bool ok = arguments_parse(&arguments, argc, argv, error) && session_open_device(&session, error) &&
                     open_rows(&session, error) && session_create_engine(&session, 0, error) &&
-                    session_start_weights(&session, error) && measure(&session, &timing, error);
+                    session_start_weights(&session, error) &&
+                    measure(&session, &timing, profile ? &breakdown : NULL, error);
     if (ok)
-        (json ? print_json : print_table)(&session, &timing);
+        (json ? print_json : print_table)(&session, &timing, profile ? &breakdown : NULL);
     session_close(&session);
     return ok;
 }

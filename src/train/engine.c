@@ -121,8 +121,8 @@ void engine_write_scaler(Engine *engine, const Scaler *scaler)
 {
     Backend *backend = engine->backend;
     Scaler adapted = *scaler;
-    /* Only a scale that is moving has steps at it or skips behind it, so this tells a saved fp16 scale of 1. */
-    const bool was_dynamic = scaler->loss_scale > 1 || scaler->steps_at_scale || scaler->skipped_updates;
+    /* Other precisions save a scale of 1, which fp16 reaches only by skipping steps. */
+    const bool was_dynamic = scaler->loss_scale > 1 || scaler->skipped_updates;
     if (backend->precision != PRECISION_FP16 || !was_dynamic) {
         adapted.loss_scale = first_loss_scale(engine);
         adapted.steps_at_scale = 0;
@@ -133,9 +133,15 @@ void engine_write_scaler(Engine *engine, const Scaler *scaler)
 static void record_pass(void *context)
 {
     Engine *engine = context;
+    Backend *backend = engine->backend;
+    backend->runtime.name_range(backend, "forward");
     engine->model->forward(engine->model, &engine->pass);
-    if (engine->pass.training)
-        engine->model->backward(engine->model, &engine->pass);
+    backend->runtime.name_range(backend, NULL);
+    if (!engine->pass.training)
+        return;
+    backend->runtime.name_range(backend, "backward");
+    engine->model->backward(engine->model, &engine->pass);
+    backend->runtime.name_range(backend, NULL);
 }
 
 static Graph **pass_graph(Engine *engine, BatchShape shape, bool training)
@@ -162,8 +168,10 @@ static void run_pass(Engine *engine, const Batch *batch, bool training)
                           .dropout_key = random_key(engine->options.seed, RANDOM_DROPOUT),
                           .loss_scale = &engine->state->report.scaler.loss_scale,
                           .losses = training ? &engine->state->report.losses : &engine->state->evaluation};
+    backend->runtime.name_range(backend, training ? "micro-batch" : "evaluation");
     backend->runtime.upload(backend, engine->batch_block, batch->header, batch_size_bytes(shape));
     backend->runtime.replay(backend, pass_graph(engine, shape, training), record_pass, engine);
+    backend->runtime.name_range(backend, NULL);
 }
 
 void engine_accumulate(Engine *engine, const Batch *batch)
@@ -195,10 +203,12 @@ void engine_update(Engine *engine, double learning_rate)
     Backend *backend = engine->backend;
     DeviceState *state = engine->state;
     const float rate = (float)learning_rate;
+    backend->runtime.name_range(backend, "update");
     backend->runtime.upload(backend, &state->learning_rate, &rate, sizeof rate);
     backend->runtime.replay(backend, &engine->update_graph, record_update, engine);
     backend->runtime.fetch_begin(backend, &state->report, sizeof state->report);
     backend->runtime.zero(backend, &state->report.losses, sizeof state->report.losses);
+    backend->runtime.name_range(backend, NULL);
 }
 
 bool engine_next_report(Engine *engine, StepReport *report, Error *error)

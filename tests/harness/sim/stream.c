@@ -139,6 +139,13 @@ cudaError_t cudaEventQuery(cudaEvent_t event)
     return event->stream && event->stream->finished < event->position ? cudaErrorNotReady : cudaSuccess;
 }
 
+/* Each piece of queued work takes a millisecond. */
+cudaError_t cudaEventElapsedTime(float *elapsed_ms, cudaEvent_t start, cudaEvent_t stop)
+{
+    *elapsed_ms = (float)(stop->position - start->position);
+    return cudaEventQuery(stop);
+}
+
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
 {
     if (event->stream)

@@ -1,0 +1,157 @@
+#!/usr/bin/env bash
+# Tests and benchmarks this machine's GPU, and writes one report. Usage: run.sh REPORT TEST_PROGRAM...
+# `make gpu-check` sets PRETRAIN, PYTHON and SIZE. A stage that fails does not stop the rest. All stages share one time
+# limit, and the optional and slow ones come last. Exits with 1 if any stage failed.
+set -uo pipefail
+export LC_ALL=C HF_HUB_OFFLINE=1
+
+here=$(dirname "$0")
+report=$1
+shift
+test_programs=("$@")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+readonly LIMIT_SECONDS=${LIMIT_SECONDS:-540} SKIPPED=77 TIMED_OUT=124
+# Each benchmark is "preset seq_len".
+benchmarks=("bert_base 128" "bert_base 512" "bert_large 512")
+step_tokens=65536 timed_steps=5 vocab_size=30522
+if [ "${SIZE:-}" = tiny ]; then
+    benchmarks=("bert_tiny 64")
+    step_tokens=128 timed_steps=2 vocab_size=512
+fi
+# Head size 64, dropout, packed rows, a ragged last tile and a short last micro-batch.
+small_run=(--config bert_tiny.cfg --hidden_size 128 --num_attention_heads 2 --intermediate_size 256 --seq_len 136
+    --batch_size 3 --micro_batch 2 --steps 4 --warmup_steps 1 --learning_rate 1e-3 --log_every 1 --vocab_size 512
+    --data "$here/../../data/sample/valid.txt")
+
+# Runs a command for at most $1 seconds, and never past the common limit.
+within() {
+    local seconds=$((LIMIT_SECONDS - SECONDS < $1 ? LIMIT_SECONDS - SECONDS : $1))
+    shift
+    [ "$seconds" -gt 0 ] || return "$TIMED_OUT"
+    timeout --foreground --kill-after 3 "$seconds" "$@" </dev/null
+}
+
+# The same, but shows the command's messages only if it fails.
+quietly() {
+    within "$@" 2>"$work/messages" && return
+    local status=$?
+    tail -n 15 "$work/messages" >&2
+    return "$status"
+}
+
+describe_machine() {
+    date -u '+%Y-%m-%d %H:%M UTC'
+    uname -srm
+    "$PRETRAIN" --version
+    if command -v nvidia-smi >/dev/null; then
+        within 20 nvidia-smi --format=csv \
+            --query-gpu=name,driver_version,memory.total,memory.used,utilization.gpu,power.limit,clocks.max.sm
+    fi
+    within 60 "$PRETRAIN" bench "${small_run[@]}" --device gpu --steps 1 >/dev/null
+}
+
+run_tests() {
+    within 150 "$here/../../tests/run.sh" "${test_programs[@]}" | tee "$work/tests" | tail -n 60
+    local status=$?
+    ! grep -q '^0 passed' "$work/tests" && return "$status"
+}
+
+compare_with_cpu() {
+    local precision=$1 tolerance=$2
+    quietly 60 "$PRETRAIN" "${small_run[@]}" --device cpu --precision fp32 --out "$work/cpu" >/dev/null &&
+        quietly 60 "$PRETRAIN" "${small_run[@]}" --device gpu --precision "$precision" --out "$work/$precision" >/dev/null &&
+        awk -v tolerance="$tolerance" -f "$here/compare-metrics.awk" "$work"/{cpu,"$precision"}/metrics.jsonl
+}
+
+sanitize() {
+    if ! command -v compute-sanitizer >/dev/null; then
+        echo "compute-sanitizer is not installed."
+        return "$SKIPPED"
+    fi
+    within 60 compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 5 "$@" \
+        "$PRETRAIN" bench "${small_run[@]}" --device gpu --steps 1 2>&1 | grep '^=====\|^pretrain' | tail -n 40
+}
+
+benchmark() {
+    local preset=$1 seq_len=$2 out=$work/$1-$2
+    within 120 "$PRETRAIN" bench --config "$preset.cfg" --device gpu --seq_len "$seq_len" --vocab_size "$vocab_size" \
+        --batch_size $((step_tokens / seq_len)) --optimizer adamw --steps "$timed_steps" --profile 2>&1 | tee "$out"
+}
+
+# PyTorch starts from our micro-batch, and halves it until it fits.
+benchmark_peer() {
+    local preset=$1 seq_len=$2 ours=$work/$1-$2 precision rows result
+    shift 2
+    if [ -z "$has_peer" ] || ! grep -qs '^speed' "$ours"; then
+        echo "This needs our own figure, and torch and transformers in $PYTHON (choose another with PYTHON=)."
+        return "$SKIPPED"
+    fi
+    precision=$(awk '$1 == "device" { last = $NF } END { print last }' "$ours")
+    rows=$(sed -n 's/^timing.*, \([0-9]*\) a pass.*/\1/p' "$ours")
+    for (( ; ; rows /= 2)); do
+        result=$(quietly 200 "$PYTHON" "$here/../bench/torch_peer.py" --config "$preset.cfg" --device "${PEER_DEVICE:-cuda}" \
+            --precision "$precision" --seq_len "$seq_len" --batch_size $((step_tokens / seq_len)) --micro_batch "$rows" \
+            --vocab_size "$vocab_size" --steps "$timed_steps" "$@" 2>"$work/peer") && break
+        local status=$?
+        if [ "$status" = "$TIMED_OUT" ]; then
+            echo "No time was left for this."
+            return "$SKIPPED"
+        elif ! grep -qi 'out of memory' "$work/peer"; then
+            cat "$work/peer"
+            return "$status"
+        elif [ "$rows" -le 1 ]; then
+            echo "PyTorch runs out of memory on one row."
+            return "$SKIPPED"
+        fi
+    done
+    echo "$result"
+    awk -v json="$result" -v rows="$rows" '$1 == "speed" {
+        sub(/.*"tokens_per_s": /, "", json); gsub(/,/, "", $2)
+        printf "pretrain %d tokens/s, PyTorch %d (%d rows a pass): %.2f times\n", $2, json, rows, $2 / (json + 0) }' "$ours"
+}
+
+stage() {
+    local name=$1 start=$SECONDS result
+    shift
+    printf '\n== %s\n' "$name"
+    "$@" 2>&1
+    case $? in
+    0) result=ok ;;
+    "$SKIPPED") result=skipped ;;
+    "$TIMED_OUT") result='FAILED (out of time)' ;;
+    *) result=FAILED ;;
+    esac
+    printf '%-58s %4d s  %s\n' "$name" $((SECONDS - start)) "$result" >>"$work/summary"
+}
+
+run_stages() {
+    local each preset seq_len has_peer=
+    stage "machine" describe_machine
+    stage "tests on the card" run_tests
+    stage "GPU against CPU, fp32" compare_with_cpu fp32 1e-3
+    stage "GPU against CPU, 16 bits" compare_with_cpu auto 1e-2
+    stage "compute-sanitizer, memory" sanitize --tool memcheck
+    stage "compute-sanitizer, races" sanitize --tool racecheck --kernel-name kns=flash_attention --kernel-name kns=norm_ \
+        --kernel-name kns=activation_ --kernel-name kns=cross_entropy --kernel-name kns=add_partials
+    for each in "${benchmarks[@]}"; do
+        read -r preset seq_len <<<"$each"
+        stage "$preset at $seq_len tokens" benchmark "$preset" "$seq_len"
+    done
+    within 60 "$PYTHON" -c 'import torch, transformers' 2>/dev/null && has_peer=yes
+    for each in "${benchmarks[@]}"; do
+        read -r preset seq_len <<<"$each"
+        stage "$preset at $seq_len tokens, transformers as it comes" benchmark_peer "$preset" "$seq_len" --setup stock
+    done
+    for each in "${benchmarks[@]}"; do
+        read -r preset seq_len <<<"$each"
+        stage "$preset at $seq_len tokens, PyTorch tuned and compiled" benchmark_peer "$preset" "$seq_len" --setup tuned --compile
+    done
+    printf '\n== summary\n'
+    cat "$work/summary"
+}
+
+run_stages | tee "$report" || exit 1
+echo "The report is in $report."
+! grep -q FAILED "$work/summary"

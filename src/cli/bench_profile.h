@@ -1,0 +1,20 @@
+/* bench_profile.h: what `bench --profile` prints: a step's time by operation, beside the device's measured ceilings. */
+#ifndef PRETRAIN_CLI_BENCH_PROFILE_H
+#define PRETRAIN_CLI_BENCH_PROFILE_H
+
+#include <jansson.h>
+
+#include "device/ceilings.h"
+#include "device/profile.h"
+
+typedef struct {
+    Profile profile;
+    int steps; /* that the profile covers */
+    Ceilings ceilings;
+} BenchProfile;
+
+void bench_profile_print(const BenchProfile *measured);
+/* Adds the keys `profile`, `copy_bytes_per_s` and `gemm_flops_per_s`. */
+void bench_profile_add_json(const BenchProfile *measured, json_t *object);
+
+#endif

@@ -1,0 +1,185 @@
+/* profile.c: operations that start a timer, call the back end's own and count the work. */
+#include "device/profile.h"
+
+static const char *const NAMES[PROFILE_KINDS] = {
+    [PROFILE_LINEAR] = "linear",
+    [PROFILE_LINEAR_INPUT_GRADIENT] = "linear input gradient",
+    [PROFILE_LINEAR_WEIGHT_GRADIENT] = "linear weight gradient",
+    [PROFILE_LINEAR_BIAS_GRADIENT] = "linear bias gradient",
+    [PROFILE_ATTENTION] = "attention",
+    [PROFILE_ATTENTION_BACKWARD] = "attention backward",
+    [PROFILE_NORM] = "norm",
+    [PROFILE_NORM_BACKWARD] = "norm backward",
+    [PROFILE_ACTIVATION] = "activation",
+    [PROFILE_ACTIVATION_BACKWARD] = "activation backward",
+    [PROFILE_EMBED] = "embed",
+    [PROFILE_EMBED_BACKWARD] = "embed backward",
+    [PROFILE_GATHER] = "gather",
+    [PROFILE_CROSS_ENTROPY] = "cross-entropy",
+    [PROFILE_UPDATE] = "update",
+};
+
+static const Ops *start(Backend *backend)
+{
+    backend->runtime.timer_start(backend);
+    return &((const Profile *)backend->interposer)->ops;
+}
+
+static void stop(Backend *backend, ProfileKind kind, double bytes, double flops)
+{
+    ProfileEntry *entry = &((Profile *)backend->interposer)->entries[kind];
+    backend->runtime.timer_stop(backend, &entry->seconds);
+    entry->calls++;
+    entry->bytes += bytes;
+    entry->flops += flops;
+}
+
+static double tensor_bytes(const Backend *backend, int64_t rows, int64_t width)
+{
+    return (double)(rows * width * precision_bytes(backend->precision));
+}
+
+static void stop_product(Backend *backend, ProfileKind kind, const LinearOp *op, double weight_bytes)
+{
+    stop(backend, kind, tensor_bytes(backend, op->rows, op->inputs + op->outputs) + weight_bytes,
+         2.0 * (double)op->rows * op->inputs * op->outputs);
+}
+
+static void linear(Backend *backend, const LinearOp *op)
+{
+    start(backend)->linear(backend, op);
+    stop_product(backend, PROFILE_LINEAR, op, tensor_bytes(backend, op->outputs, op->inputs));
+}
+
+/* The three gradients are asked for one at a time, so that each has a time of its own. */
+static void linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *all)
+{
+    if (all->d_bias) {
+        start(backend)->linear_backward(backend, op, &(LinearGradients){.d_y = all->d_y, .d_bias = all->d_bias});
+        stop(backend, PROFILE_LINEAR_BIAS_GRADIENT, tensor_bytes(backend, op->rows, op->outputs), 0);
+    }
+    if (all->d_weight) {
+        start(backend)->linear_backward(backend, op, &(LinearGradients){.d_y = all->d_y, .d_weight = all->d_weight});
+        stop_product(backend, PROFILE_LINEAR_WEIGHT_GRADIENT, op, 2.0 * sizeof(float) * op->outputs * op->inputs);
+    }
+    if (all->d_x) {
+        start(backend)->linear_backward(
+            backend, op, &(LinearGradients){.d_y = all->d_y, .d_x = all->d_x, .add_to_d_x = all->add_to_d_x});
+        stop_product(backend, PROFILE_LINEAR_INPUT_GRADIENT, op,
+                     tensor_bytes(backend, op->outputs + (all->add_to_d_x ? op->rows : 0), op->inputs));
+    }
+}
+
+static void stop_attention(Backend *backend, ProfileKind kind, const AttentionOp *op, int tensors, int products)
+{
+    const int64_t tokens = (int64_t)op->rows * op->seq_len, width = (int64_t)op->heads * op->head_size;
+    stop(backend, kind, tensors * tensor_bytes(backend, tokens, width),
+         2.0 * products * (double)(tokens * width) * op->seq_len);
+}
+
+static void attention(Backend *backend, const AttentionOp *op)
+{
+    start(backend)->attention(backend, op);
+    stop_attention(backend, PROFILE_ATTENTION, op, 4, 2);
+}
+
+static void attention_backward(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients)
+{
+    start(backend)->attention_backward(backend, op, gradients);
+    stop_attention(backend, PROFILE_ATTENTION_BACKWARD, op, 8, 4);
+}
+
+static void norm(Backend *backend, const NormOp *op)
+{
+    start(backend)->norm(backend, op);
+    stop(backend, PROFILE_NORM, (op->residual ? 4 : 2) * tensor_bytes(backend, op->rows, op->width), 0);
+}
+
+static void norm_backward(Backend *backend, const NormOp *op, const NormGradients *gradients)
+{
+    start(backend)->norm_backward(backend, op, gradients);
+    stop(backend, PROFILE_NORM_BACKWARD, (gradients->d_x ? 4 : 3) * tensor_bytes(backend, op->rows, op->width), 0);
+}
+
+static void activation(Backend *backend, const ActivationOp *op)
+{
+    start(backend)->activation(backend, op);
+    stop(backend, PROFILE_ACTIVATION, 2 * tensor_bytes(backend, op->rows, op->width), 0);
+}
+
+static void activation_backward(Backend *backend, const ActivationOp *op, const ActivationGradients *gradients)
+{
+    start(backend)->activation_backward(backend, op, gradients);
+    stop(backend, PROFILE_ACTIVATION_BACKWARD, 3 * tensor_bytes(backend, op->rows, op->width), 0);
+}
+
+static void embed(Backend *backend, const EmbedOp *op)
+{
+    start(backend)->embed(backend, op);
+    stop(backend, PROFILE_EMBED, 2 * tensor_bytes(backend, op->tokens, op->width), 0);
+}
+
+/* Rows of the tables are left out, since how many are touched depends on the text. */
+static void embed_backward(Backend *backend, const EmbedOp *op, const EmbedGradients *gradients)
+{
+    start(backend)->embed_backward(backend, op, gradients);
+    stop(backend, PROFILE_EMBED_BACKWARD, tensor_bytes(backend, op->tokens, op->width), 0);
+}
+
+static void gather(Backend *backend, const GatherOp *op)
+{
+    start(backend)->gather(backend, op);
+    stop(backend, PROFILE_GATHER, tensor_bytes(backend, op->rows, op->width), 0);
+}
+
+static void cross_entropy(Backend *backend, const CrossEntropyOp *op)
+{
+    start(backend)->cross_entropy(backend, op);
+    stop(backend, PROFILE_CROSS_ENTROPY, (op->weight ? 2 : 1) * tensor_bytes(backend, op->rows, op->width), 0);
+}
+
+/* The norm reads the gradient; the step reads and writes four arrays, and LAMB passes over three of them again. */
+static void update(Backend *backend, const UpdateOp *op)
+{
+    start(backend)->update(backend, op);
+    const int bytes = 4 + 32 + (op->weights ? 2 : 0) + (op->settings.kind == OPTIMIZER_LAMB ? 12 : 0);
+    stop(backend, PROFILE_UPDATE, (double)(bytes * ((const Profile *)backend->interposer)->parameters), 0);
+}
+
+static void run_directly(Backend *backend, Graph **graph, void (*record)(void *context), void *context)
+{
+    (void)backend, (void)graph;
+    record(context);
+}
+
+void profile_begin(Profile *profile, Backend *backend, int64_t parameters)
+{
+    *profile = (Profile){.parameters = parameters, .ops = backend->ops, .runtime = backend->runtime};
+    for (int kind = 0; kind < PROFILE_KINDS; kind++)
+        profile->entries[kind].name = NAMES[kind];
+    backend->interposer = profile;
+    backend->runtime.replay = run_directly;
+    backend->ops = (Ops){.linear = linear,
+                         .linear_backward = linear_backward,
+                         .embed = embed,
+                         .embed_backward = embed_backward,
+                         .norm = norm,
+                         .norm_backward = norm_backward,
+                         .activation = activation,
+                         .activation_backward = activation_backward,
+                         .attention = attention,
+                         .attention_backward = attention_backward,
+                         .gather = gather,
+                         .cross_entropy = cross_entropy,
+                         .update = update,
+                         .convert = profile->ops.convert};
+}
+
+bool profile_end(Backend *backend, Error *error)
+{
+    const Profile *profile = backend->interposer;
+    backend->ops = profile->ops;
+    backend->runtime = profile->runtime;
+    backend->interposer = NULL;
+    return backend->runtime.wait(backend, error);
+}

@@ -1,0 +1,46 @@
+/* profile.h: where a back end's time goes, by operation, and how much work each did in it. */
+#ifndef PRETRAIN_DEVICE_PROFILE_H
+#define PRETRAIN_DEVICE_PROFILE_H
+
+#include "kernels/ops.h"
+
+typedef enum {
+    PROFILE_LINEAR,
+    PROFILE_LINEAR_INPUT_GRADIENT,
+    PROFILE_LINEAR_WEIGHT_GRADIENT,
+    PROFILE_LINEAR_BIAS_GRADIENT,
+    PROFILE_ATTENTION,
+    PROFILE_ATTENTION_BACKWARD,
+    PROFILE_NORM,
+    PROFILE_NORM_BACKWARD,
+    PROFILE_ACTIVATION,
+    PROFILE_ACTIVATION_BACKWARD,
+    PROFILE_EMBED,
+    PROFILE_EMBED_BACKWARD,
+    PROFILE_GATHER,
+    PROFILE_CROSS_ENTROPY,
+    PROFILE_UPDATE,
+    PROFILE_KINDS
+} ProfileKind;
+
+/* `bytes` is the least that the calls must move, each tensor once. `flops` counts the matrix products of the
+ * mathematics, on full rows, and nothing that a kernel recomputes. */
+typedef struct {
+    const char *name;
+    int64_t calls;
+    double seconds, bytes, flops;
+} ProfileEntry;
+
+typedef struct {
+    ProfileEntry entries[PROFILE_KINDS];
+    int64_t parameters; /* that an update moves */
+    Ops ops;            /* the back end's own */
+    Runtime runtime;
+} Profile;
+
+/* Until profile_end, times each operation on `backend`, and runs graphs' work directly. Results keep their bits. */
+void profile_begin(Profile *profile, Backend *backend, int64_t parameters);
+/* Waits for the queued work, and completes the entries. */
+bool profile_end(Backend *backend, Error *error);
+
+#endif
