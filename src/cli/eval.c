@@ -4,6 +4,7 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "formats/model_folder.h"
 #include "train/checkpoint.h"
 #include "train/metrics.h"
 #include "train/session.h"
@@ -14,10 +15,11 @@
 static bool follow_checkpoint(Config *config, Error *error)
 {
     CheckpointState state = {.config = *config};
-    if (!checkpoint_inspect_model(config->init, &state, error))
+    if (!model_folder_adopt_config(config->init, config, error) ||
+        !checkpoint_inspect_model(config->init, &state, error))
         return false;
     if (config_source(config, &config->seq_len) == SOURCE_DEFAULT)
-        config->seq_len = state.config.seq_len;
+        config->seq_len = (int)min_i64(state.config.seq_len, config->model.max_position_embeddings);
     if (config_source(config, &config->nsp) == SOURCE_DEFAULT)
         config->nsp = state.config.nsp;
     config->batch_size = (int)max_i64(state.config.batch_size, config->micro_batch);

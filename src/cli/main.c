@@ -16,7 +16,7 @@ typedef struct {
 } Command;
 
 static const Command commands[] = {
-    {"train", command_train, "trains or resumes; this is also what no command does"},
+    {"train", command_train, "trains or resumes; the default command"},
     {"bench", command_bench, "times optimizer steps"},
     {"eval", command_eval, "scores a model on held-out data"},
     {"prepare", command_prepare, "turns text or token ids into shards"},

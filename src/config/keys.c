@@ -64,8 +64,8 @@ const Key config_keys[] = {
      "A checkpoint whose weights, shape and vocabulary start a new run."},
 
     {KEY("data", data), PATH, "", CHANGE_APPLIED,
-     "A shard folder, or text, which is prepared once under out. Without it the run is a trial on the sample."},
-    {KEY("data", eval_data), PATH, "", CHANGE_APPLIED, "Shards or text to evaluate on."},
+     "Shards, or text, which is prepared once under out; commas separate paths. Without it the run is a trial."},
+    {KEY("data", eval_data), PATH, "", CHANGE_APPLIED, "Shards or text to evaluate on. Without it: what prepare held out, if anything."},
     {KEY("data", vocab), PATH, "", CHANGE_APPLIED,
      "A WordPiece vocabulary. Without it: that of init, or of the shards, or one learnt from the text."},
     {KEY("data", lower_case), CHOICE(casings), "auto", CHANGE_APPLIED,

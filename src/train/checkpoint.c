@@ -17,7 +17,9 @@
 
 enum { FORMAT_VERSION = 1, STATE_LIMIT_BYTES = 1 << 20, HASH_BLOCK_BYTES = 1 << 20 };
 
-static const char *const checked_files[] = {"config.json", "vocab.txt", "tokenizer_config.json", "model.safetensors",
+/* The first two make a model. Its other files are for people to edit, unless the run is to be resumed. */
+enum { MODEL_FILES = 2 };
+static const char *const checked_files[] = {"model.safetensors", "vocab.txt", "config.json", "tokenizer_config.json",
                                             "optimizer.safetensors"};
 
 /* JSON numbers cannot hold 64 bits. */
@@ -163,7 +165,7 @@ static bool check_file(const char *folder, const char *name, const json_t *files
     return ok;
 }
 
-CheckpointHealth checkpoint_inspect(const char *folder, const char *only_file, CheckpointState *state, Error *error)
+static CheckpointHealth inspect(const char *folder, int file_count, CheckpointState *state, Error *error)
 {
     char *path = memory_format("%s/state.json", folder);
     json_t *json = read_state(path, error);
@@ -172,13 +174,17 @@ CheckpointHealth checkpoint_inspect(const char *folder, const char *only_file, C
         error_prefix(error, "%s", path);
         health = CHECKPOINT_FOREIGN;
     }
-    for (int i = 0; i < COUNT_OF(checked_files) && health == CHECKPOINT_GOOD; i++)
-        if ((!only_file || strcmp(only_file, checked_files[i]) == 0) &&
-            !check_file(folder, checked_files[i], json_object_get(json, "files"), error))
+    for (int i = 0; i < file_count && health == CHECKPOINT_GOOD; i++)
+        if (!check_file(folder, checked_files[i], json_object_get(json, "files"), error))
             health = CHECKPOINT_DAMAGED;
     json_decref(json);
     free(path);
     return health;
+}
+
+CheckpointHealth checkpoint_inspect(const char *folder, CheckpointState *state, Error *error)
+{
+    return inspect(folder, COUNT_OF(checked_files), state, error);
 }
 
 bool checkpoint_inspect_model(const char *folder, CheckpointState *state, Error *error)
@@ -186,7 +192,7 @@ bool checkpoint_inspect_model(const char *folder, CheckpointState *state, Error 
     char *path = memory_format("%s/state.json", folder);
     const bool has_state = file_exists(path);
     free(path);
-    return !has_state || checkpoint_inspect(folder, "model.safetensors", state, error) == CHECKPOINT_GOOD ||
+    return !has_state || inspect(folder, MODEL_FILES, state, error) == CHECKPOINT_GOOD ||
            error_set(error, ERROR_INPUT, "%s; use another checkpoint, or remove its state.json to load it unchecked",
                      error->message);
 }

@@ -26,11 +26,11 @@ typedef enum {
 bool checkpoint_write(const char *folder, const CheckpointState *state, const Parameters *parameters,
                       const Vocab *vocab, Error *error);
 
-/* Reads state.json and checks the files against it: all of them, or `only_file` if that is not NULL. Unless the result
- * is CHECKPOINT_GOOD, the error names the file and the fault, and leaves the mend to the caller. */
-CheckpointHealth checkpoint_inspect(const char *folder, const char *only_file, CheckpointState *state, Error *error);
+/* Reads state.json and checks every file against it. Unless the result is CHECKPOINT_GOOD, the error names the file and
+ * the fault, and leaves the mend to the caller. */
+CheckpointHealth checkpoint_inspect(const char *folder, CheckpointState *state, Error *error);
 
-/* For a folder that is used as a model only. One without state.json passes, and leaves `state` as it is. */
+/* Checks the weights and the vocabulary alone. A folder without state.json passes, and leaves `state` as it is. */
 bool checkpoint_inspect_model(const char *folder, CheckpointState *state, Error *error);
 
 #endif

@@ -178,10 +178,12 @@ static void explain_failure(const Loop *loop, Error *error)
 bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, double start_seconds, Error *error)
 {
     const Config *config = &session->config;
+    /* A run that branches from another folder's checkpoint has no earlier lines of its own. */
+    const int64_t logged_step = run_folder_checkpoint_count(folder) ? state->step : 0;
     Loop loop = {.session = session,
                  .folder = folder,
                  .state = state,
-                 .metrics = metrics_open(config->out, state->step, error),
+                 .metrics = metrics_open(config->out, logged_step, error),
                  .queued_step = state->step,
                  .window_step = state->step,
                  .window_seconds = clock_seconds()};

@@ -12,6 +12,8 @@
 static void describe_positions(const Config *config, SamplerStats stats)
 {
     const int longest = stats.longest_example, positions = config->model.max_position_embeddings;
+    if (!*config->data)
+        return; /* a trial's model is not meant to be kept */
     if (longest < config->seq_len)
         log_warning("the longest example has %d tokens, so this run never trains positions %d to %d; use longer "
                     "documents or a lower seq_len",

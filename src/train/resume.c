@@ -23,7 +23,7 @@ static bool find_newest(Resume *resume, const RunFolder *folder, const char *out
 {
     for (int age = 0; age < run_folder_checkpoint_count(folder); age++) {
         char *path = run_folder_checkpoint(folder, age);
-        const CheckpointHealth health = checkpoint_inspect(path, NULL, &resume->state, error);
+        const CheckpointHealth health = checkpoint_inspect(path, &resume->state, error);
         if (health == CHECKPOINT_GOOD) {
             resume->checkpoint = path;
             return true;
@@ -50,7 +50,7 @@ static bool find_named(Resume *resume, const RunFolder *folder, const Config *co
         return error_set(error, ERROR_INPUT,
                          "resume = %s: no such folder; give auto, never or a checkpoint such as %s/latest",
                          config->resume, config->out);
-    if (checkpoint_inspect(config->resume, NULL, &resume->state, error) != CHECKPOINT_GOOD)
+    if (checkpoint_inspect(config->resume, &resume->state, error) != CHECKPOINT_GOOD)
         return error_set(error, ERROR_INPUT, "%s; resume from another checkpoint", error->message);
     char *newest = run_folder_checkpoint_count(folder) ? run_folder_checkpoint(folder, 0) : NULL;
     const bool ok = !newest || same_file(newest, config->resume) ||

@@ -203,12 +203,14 @@ bool run_folder_write_config(const RunFolder *folder, const Config *config, Erro
 
 bool run_folder_rewind(RunFolder *folder, int64_t step, Error *error)
 {
-    bool ok = true;
-    while (ok && folder->count && folder->steps[folder->count - 1] > step)
-        ok = rename_step(folder, folder->steps[--folder->count], "", ".damaged", error);
-    if (ok)
-        link_latest(folder);
-    return ok;
+    while (folder->count && folder->steps[folder->count - 1] > step) {
+        const int64_t damaged = folder->steps[--folder->count];
+        if (!rename_step(folder, damaged, "", ".damaged", error))
+            return false;
+        log_info("the damaged checkpoint is kept as %s/checkpoints/step-%" PRId64 ".damaged", folder->path, damaged);
+    }
+    link_latest(folder);
+    return true;
 }
 
 static bool prune(RunFolder *folder, int keep, Error *error)

@@ -21,6 +21,8 @@
 /* A config of up to LONGEST_TRIAL steps is taken to be meant for the sample. */
 enum { LONGEST_TRIAL = 5000, TRIAL_STEPS = 300, TRIAL_EVAL_EVERY = 100, TRIAL_LOG_EVERY = 20 };
 
+static const ValueSpec path_spec = {.type = VALUE_PATH};
+
 typedef struct {
     Session session;
     RunFolder *folder;
@@ -43,7 +45,7 @@ static bool name_folder(Config *config, Error *error)
                                               (int)(dot && dot != file ? (size_t)(dot - file) : strlen(file)), file);
     char *sample = memory_format("%s/cache/train/sample.txt", base);
     char *out = memory_format("%s%s", base, is_trial(config) && !typed && !file_exists(sample) ? "-trial" : "");
-    const bool ok = value_parse(&(ValueSpec){.type = VALUE_PATH}, out, config->out, error);
+    const bool ok = value_parse(&path_spec, out, config->out, error);
     free(out);
     free(sample);
     free(base);
@@ -71,14 +73,22 @@ static void shorten_to_trial(Config *config)
 static bool open_corpora(Session *session, Error *error)
 {
     Config *config = &session->config;
-    char *training = memory_format("%s/cache/train", config->out),
-         *held_out = memory_format("%s/cache/eval", config->out);
-    const bool ok = corpus_open(&session->training, config, training, error) &&
-                    (!(*config->eval_data || is_trial(config)) ||
-                     corpus_open_evaluation(&session->evaluation, config, dataset_vocab(session->training.dataset),
-                                            SESSION_EVAL_MASK_PROB, held_out, error));
-    free(held_out);
-    free(training);
+    char *cache = memory_format("%s/cache/train", config->out);
+    bool ok = corpus_open(&session->training, config, cache, error);
+    free(cache);
+    if (!ok)
+        return false;
+    const char *held_out = dataset_holdout_path(session->training.dataset);
+    if (!*config->eval_data && held_out) {
+        log_info("evaluating on the documents that `prepare` held out");
+        ok = value_parse(&path_spec, held_out, config->eval_data, error);
+    }
+    if (!ok || (!*config->eval_data && !is_trial(config)))
+        return ok;
+    cache = memory_format("%s/cache/eval", config->out);
+    ok = corpus_open_evaluation(&session->evaluation, config, dataset_vocab(session->training.dataset),
+                                SESSION_EVAL_MASK_PROB, cache, error);
+    free(cache);
     return ok;
 }
 

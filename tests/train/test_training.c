@@ -117,6 +117,16 @@ static void evaluation_repeats_and_does_not_alter_training(void **state)
     assert_float_equal(denser / runs_number(first.out, "masked_tokens"), 2, 0.2);
 }
 
+static void held_out_documents_are_found(void **state)
+{
+    (void)state;
+    assert_int_equal(
+        fixture_run("pretrain prepare train.txt valid.txt --vocab vocab.txt --holdout 0.3 --out shards").status, 0);
+    runs_train("--data shards --stop_after 3");
+    assert_null(strstr(runs_train("--data shards"), "changed:"));
+    assert_true(runs_metric("run", 12, "eval_mlm_loss") > 0);
+}
+
 static void empty_data_is_refused_by_name(void **state)
 {
     (void)state;
@@ -223,6 +233,7 @@ int main(void)
         runs_test(a_loss_without_labels_is_null),
         runs_test(a_diverged_run_stops_and_keeps_its_good_weights),
         runs_test(evaluation_repeats_and_does_not_alter_training),
+        runs_test(held_out_documents_are_found),
         runs_test(empty_data_is_refused_by_name),
         runs_test(vocabularies_must_agree),
         runs_test(a_second_phase_takes_a_new_length_batch_and_schedule),
