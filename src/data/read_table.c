@@ -188,8 +188,8 @@ static bool check_row(TableRow row, Table table, Error *error)
     if (row.unclosed)
         return error_set(error, ERROR_INPUT, "a quoted cell is not closed, or holds a quote that is not doubled");
     if (row.cells <= table.column)
-        return error_set(error, ERROR_INPUT, "the row ends after %d cells, before column %d", row.cells,
-                         table.column + 1);
+        return error_set(error, ERROR_INPUT, "the row ends after %d cell%s, before column %d", row.cells,
+                         row.cells == 1 ? "" : "s", table.column + 1);
     return table.columns == 0 || row.filled_cells <= table.columns ||
            error_set(error, ERROR_INPUT,
                      "the row has %d cells and the header %d; a cell that holds the separator needs quotes",

@@ -1,0 +1,1 @@
+$(filter $(BUILD)/tests/data/%,$(TEST_PROGRAMS)): $(BUILD)/tests/data/corpora.o

@@ -1,0 +1,150 @@
+/* test_token_ids.c: data that is already tokenized. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "tests/data/corpora.h"
+
+static const char *read_file(const char *path)
+{
+    return read_back(path, (ReadOptions){0}, NULL);
+}
+
+static void json_lines_of_ids_lose_their_special_tokens(void **state)
+{
+    (void)state;
+    fixture_write(
+        "a",
+        "{\"input_ids\": [2, 5, 11, 3, 6, 4, 1, 3, 0, 0]}\n{\"input_ids\": [2, 3]}\n{\"input_ids\": [7, 12, 8]}\n");
+    PrepareReport report;
+    assert_string_equal(read_back("a", (ReadOptions){0}, &report), "one##s | two [UNK] || three . | four");
+    assert_int_equal(report.read.special_ids, 7);
+    assert_int_equal(report.read.masked_ids, 1);
+    assert_int_equal(report.read.empty_documents, 1);
+    assert_string_equal(read_back_text("a", "[5, 6]\n[]\n[7]\n"), "one two || three");
+    assert_contains(read_back_text("a", "[5, 6]\n[21]\n"), "a:2: id 21 is outside the vocabulary of 21 entries");
+    assert_contains(read_back_text("a", "[5, 6]\n[5.5]\n"), "a:2: holds [5.5]");
+    assert_contains(open_error("a"), "a: holds token ids, from which no vocabulary can be learnt");
+}
+
+static void flat_files_are_split_at_the_separator(void **state)
+{
+    (void)state;
+    const uint16_t narrow[] = {ONE, TWO, SEP, THREE, SIX, FOUR, SEP};
+    const uint32_t wide[] = {ONE, TWO, SEP, THREE, SIX, FOUR, SEP}, foreign[] = {ONE, 65535, TWO};
+    write_bytes("narrow", narrow, sizeof narrow);
+    write_bytes("wide.bin", wide, sizeof wide);
+    write_bytes("foreign", foreign, sizeof foreign);
+    assert_string_equal(read_file("narrow"), "one two || three six four");
+    assert_string_equal(read_file("wide.bin"), "one two || three six four");
+    assert_string_equal(read_back("narrow", (ReadOptions){.has_separator = true, .separator = SIX}, NULL),
+                        "one two | three || four");
+    assert_string_equal(read_back("foreign", (ReadOptions){.has_separator = true, .separator = 65535}, NULL),
+                        "one || two");
+    assert_contains(read_back("foreign", (ReadOptions){.layout = LAYOUT_UINT32}, NULL),
+                    "foreign: at index 1, id 65535 is outside");
+    assert_int_equal(truncate("narrow", sizeof narrow - 1), 0);
+    assert_contains(read_back("narrow", (ReadOptions){.layout = LAYOUT_UINT16}, NULL), "ends in the middle of an id");
+}
+
+static const char *read_npy(const char *type, const char *order, const char *shape, const void *data, int size_bytes)
+{
+    char file[512];
+    memcpy(file, "\x93NUMPY\1\0\x76\0", 11);
+    memset(file + 10, ' ', 118);
+    file[10 + sprintf(file + 10, "{'descr': '%s', 'fortran_order': %s, 'shape': %s, }", type, order, shape)] = ' ';
+    file[127] = '\n';
+    memcpy(file + 128, data, (size_t)size_bytes);
+    write_bytes("a.npy", file, 128 + size_bytes);
+    return read_file("a.npy");
+}
+
+static void npy_arrays_are_flat_or_a_document_a_row(void **state)
+{
+    (void)state;
+    const int64_t ids[] = {ONE, SEP, TWO, THREE, FOUR, PAD};
+    assert_string_equal(read_npy("<i8", "False", "(6,)", ids, sizeof ids), "one || two three four");
+    assert_string_equal(read_npy("<i8", "False", "(2, 3)", ids, sizeof ids), "one | two || three four");
+    assert_string_equal(read_npy(">u2", "False", "(2,)", "\0\5\0\6", 4), "one two");
+    assert_contains(read_npy("<i2", "False", "(1,)", "\x9C\xFF", 2), "id -100 is outside");
+    assert_contains(read_npy("<i8", "False", "(7,)", ids, sizeof ids), "a.npy: holds fewer than the 7 ids");
+    assert_contains(read_npy("<f8", "False", "(6,)", ids, sizeof ids), "a.npy: its elements are not integers");
+    assert_contains(read_npy("<i8", "True", "(2, 3)", ids, sizeof ids), "stored by columns");
+    assert_contains(read_npy("<i8", "False", "(1, 2, 3)", ids, sizeof ids), "its shape is not");
+}
+
+/* Every length and value here is below 128, and so takes one byte as a varint. */
+typedef struct {
+    uint8_t bytes[256];
+    int length;
+} Message;
+
+static void add_field(Message *message, int number, const void *bytes, int length)
+{
+    assert_true(length < 128);
+    message->bytes[message->length++] = (uint8_t)(number << 3 | 2);
+    message->bytes[message->length++] = (uint8_t)length;
+    memcpy(message->bytes + message->length, bytes, (size_t)length);
+    message->length += length;
+}
+
+static void add_feature(Message *features, const char *name, const uint8_t *values, int count)
+{
+    Message list = {0}, feature = {0}, entry = {0};
+    add_field(&list, 1, values, count);
+    add_field(&feature, 3, list.bytes, list.length);
+    add_field(&entry, 1, name, (int)strlen(name));
+    add_field(&entry, 2, feature.bytes, feature.length);
+    add_field(features, 1, entry.bytes, entry.length);
+}
+
+static void write_checked(FILE *file, const void *bytes, int length)
+{
+    uint32_t crc = UINT32_MAX;
+    for (int bit = 0; bit < 8 * length; bit++)
+        crc = crc >> 1 ^ ((crc ^ ((const uint8_t *)bytes)[bit / 8] >> bit % 8) & 1 ? 0x82F63B78 : 0);
+    crc = (~crc >> 15 | ~crc << 17) + 0xA282EAD8;
+    fwrite(bytes, 1, (size_t)length, file);
+    fwrite(&crc, sizeof crc, 1, file);
+}
+
+static void write_record(FILE *file, uint8_t random_next)
+{
+    Message features = {0}, example = {0};
+    add_feature(&features, "masked_lm_ids", (const uint8_t[]){TWO, FOUR, 0}, 3);
+    add_feature(&features, "input_ids", (const uint8_t[]){CLS, ONE, MASK, SEP, THREE, SIX, SEP, PAD}, 8);
+    add_feature(&features, "next_sentence_labels", &random_next, 1);
+    add_feature(&features, "masked_lm_positions", (const uint8_t[]){2, 5, 0}, 3);
+    add_field(&example, 1, features.bytes, features.length);
+    const uint64_t length = (uint64_t)example.length;
+    write_checked(file, &length, sizeof length);
+    write_checked(file, example.bytes, example.length);
+}
+
+static void tfrecords_get_their_masked_tokens_back(void **state)
+{
+    (void)state;
+    FILE *file = fopen("a", "wbe");
+    write_record(file, 0);
+    const long second = ftell(file);
+    write_record(file, 1);
+    fclose(file);
+    assert_string_equal(read_file("a"), "one two | three four || one two || three four");
+    flip_bit("a", second + 40);
+    assert_contains(read_file("a"), "a: record 2: it fails its checksum");
+    assert_string_equal(read_back("a", (ReadOptions){.skip_bad_records = true}, NULL), "one two | three four");
+    assert_int_equal(truncate("a", second + 50), 0);
+    assert_contains(read_file("a"), "a: record 2: the file ends in the middle of it");
+    flip_bit("a", second);
+    assert_contains(read_file("a"), "a: record 2: its length is damaged");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        fixture_test(json_lines_of_ids_lose_their_special_tokens),
+        fixture_test(flat_files_are_split_at_the_separator),
+        fixture_test(npy_arrays_are_flat_or_a_document_a_row),
+        fixture_test(tfrecords_get_their_masked_tokens_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
