@@ -151,9 +151,8 @@ bool machine_choose(const Machine *machine, int wanted, int *chosen, Error *erro
     if (*chosen < usable)
         return true;
     if (usable)
-        return error_set(error, ERROR_INPUT, "device = gpu:%d, but CUDA sees %d GPU%s%s%s; choose gpu:0 to gpu:%d",
-                         wanted, usable, usable == 1 ? "" : "s",
-                         machine->visible_devices ? " with CUDA_VISIBLE_DEVICES=" : "",
+        return error_set(error, ERROR_INPUT, "device = gpu:%d, but CUDA sees %d GPU%s%s%s; the last is gpu:%d", wanted,
+                         usable, usable == 1 ? "" : "s", machine->visible_devices ? " with CUDA_VISIBLE_DEVICES=" : "",
                          machine->visible_devices ? machine->visible_devices : "", usable - 1);
     explain(machine, error);
     return error_set(error, ERROR_SYSTEM, "no usable GPU: %s. To run on the CPU, far more slowly, pass --device cpu",

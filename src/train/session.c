@@ -59,8 +59,9 @@ bool session_create_engine(Session *session, int earlier_micro_batch, Error *err
         return false;
     config->micro_batch = options.capacity.rows;
     const EnginePlan plan = engine_plan(&options, backend->precision);
-    log_info("model: %s parameters, %d layers of %d, vocabulary of %s; %s of weights and state, %s of activations",
-             units_count(plan.parameters).text, config->model.num_hidden_layers, config->model.hidden_size,
+    log_info("model: %s parameters, %d layer%s of %d, vocabulary of %s; %s of weights and state, %s of activations",
+             units_count(plan.parameters).text, config->model.num_hidden_layers,
+             config->model.num_hidden_layers == 1 ? "" : "s", config->model.hidden_size,
              units_count(config->model.vocab_size).text, units_bytes(plan.state_bytes).text,
              units_bytes(plan.activation_bytes).text);
     session->engine = engine_create(backend, &options, error);
