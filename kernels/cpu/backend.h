@@ -11,7 +11,7 @@ enum { CACHE_LINE_BYTES = 64 };
 typedef struct {
     char *memory;
     int64_t size_bytes;
-} Buffer;
+} CpuBuffer;
 
 typedef struct {
     Backend base;
@@ -19,7 +19,7 @@ typedef struct {
     bool half;  /* tensors are bf16 */
     bool pairs; /* matrix products use the bf16 dot-product instruction */
     Error failure;
-    Buffer scratch, workspace;
+    CpuBuffer scratch, workspace;
     int64_t held_bytes, peak_bytes;
     char fetches[OPS_MAX_FETCHES][OPS_MAX_FETCH_BYTES];
     int64_t fetches_begun, fetches_ended;

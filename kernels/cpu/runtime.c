@@ -79,11 +79,11 @@ static void release(Backend *backend, void *memory)
     free(block);
 }
 
-static bool reserve(Cpu *cpu, Buffer *buffer, int64_t size_bytes)
+static bool reserve(Cpu *cpu, CpuBuffer *buffer, int64_t size_bytes)
 {
     if (!cpu->failure.kind && (!buffer->memory || size_bytes > buffer->size_bytes)) {
         release(&cpu->base, buffer->memory);
-        *buffer = (Buffer){allocate(&cpu->base, size_bytes, &cpu->failure), size_bytes};
+        *buffer = (CpuBuffer){allocate(&cpu->base, size_bytes, &cpu->failure), size_bytes};
     }
     return !cpu->failure.kind;
 }

@@ -26,6 +26,8 @@ typedef long long X86Integers __attribute__((vector_size(32)));
 #endif
 #ifdef X86
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 /* Loops over registers must unroll, and helpers inline, for the vectors to stay out of memory. The emulated build has
@@ -111,11 +113,8 @@ INLINE Vector vector_fma(Vector a, Vector b, Vector c)
 {
 #if defined(X86)
     return X86(fmadd_ps)(a, b, c);
-#elif defined(__ARM_FEATURE_FMA)
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
-        c[i] = fmaf(a[i], b[i], c[i]);
-    return c;
+#elif LANES == 4 && defined(__aarch64__)
+    return vfmaq_f32(c, a, b);
 #else
     return a * b + c;
 #endif
