@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from runs import SAMPLE, Settings, train
 from twin import Tensors
@@ -30,13 +30,13 @@ BASE: Settings = {
     "batch_size": 7,
     "micro_batch": 7,
     "optimizer": "adamw",
-    "learning_rate": 3e-3,
+    "learning_rate": 2e-3,
     "schedule": "constant",
     "warmup_steps": 0,
     "weight_decay": 0.1,
     "beta1": 0.9,
     "beta2": 0.999,
-    "epsilon": 1e-6,
+    "epsilon": 1e-4,
     "max_grad_norm": 0,
     "seed": 2**40 + 7,
     "steps": 10,
@@ -44,9 +44,17 @@ BASE: Settings = {
 
 
 def worn_model(folder: Path, settings: Settings) -> Path:
-    """A checkpoint whose biases are not 0 and whose gains are not 1, since those values hide a missing term."""
-    rough = {"optimizer": "lamb", "weight_decay": 0.1, "learning_rate": 0.1, "schedule": "constant", "warmup_steps": 0}
-    return train(folder, {**settings, **rough, "nsp": True, "seed": 1, "steps": 3}).latest
+    """A model whose biases are not 0 and whose gains are not 1, since those values hide a missing term."""
+    model = train(folder, {**settings, "stop_after": 0}).latest
+    generator = torch.Generator().manual_seed(0)
+    weights = {
+        name: tensor + (tensor.ndim == 1) * 0.1 * torch.randn(tensor.shape, generator=generator)
+        for name, tensor in sorted(load_file(model / "model.safetensors").items())
+    }
+    save_file(weights, model / "model.safetensors", {"format": "pt"})
+    # It holds the old checksums.
+    (model / "state.json").unlink()
+    return model
 
 
 def read_weights(checkpoint: Path) -> Tensors:

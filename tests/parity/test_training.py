@@ -24,6 +24,7 @@ GRADIENT_CASES: dict[str, Settings] = {
 
 STEP_CASES: dict[str, Settings] = {
     "AdamW, constant": {},
+    "AdamW, small epsilon": {"epsilon": 1e-6},
     "AdamW, linear, clipped, accumulated": {
         "schedule": "linear",
         "warmup_steps": 3,
@@ -93,9 +94,12 @@ def test_every_gradient_agrees(tmp_path: Path, case: str) -> None:
 )
 def test_a_slightly_different_model_would_be_noticed(tmp_path: Path, mistake: Settings) -> None:
     settings, initial = start(tmp_path, {})
-    twin = Twin(initial, settings, **mistake)
-    twin.backward(examples_by_step(settings)[0])
-    assert max(errors(first_gradients(tmp_path, settings), twin.gradients()).values()) > 2 * TOLERANCE
+    right, wrong = Twin(initial, settings), Twin(initial, settings, **mistake)
+    for twin in (right, wrong):
+        twin.backward(examples_by_step(settings)[0])
+    ours = first_gradients(tmp_path, settings)
+    assert max(errors(ours, right.gradients()).values()) <= TOLERANCE
+    assert max(errors(ours, wrong.gradients()).values()) > 2 * TOLERANCE
 
 
 @pytest.mark.parametrize("case", STEP_CASES)
@@ -114,7 +118,12 @@ def test_ten_steps_agree(tmp_path: Path, case: str) -> None:
     for kind in ("exp_avg", "exp_avg_sq"):
         assert_within_tolerance(kind, errors(read_moments(run.latest, kind), twin.moments(kind)))
     weights, expected = read_weights(run.latest), {name: weight.detach() for name, weight in twin.weights()}
-    assert_within_tolerance("weights", errors(weights, expected))
+    # Adam multiplies the noise in the key bias's gradient by up to rate / epsilon, so under a small epsilon no two
+    # programs agree on that tensor. Its gradient is still judged, by the moments above.
+    noisy = settings["epsilon"] < BASE["epsilon"]
+    assert_within_tolerance(
+        "weights", {name: error for name, error in errors(weights, expected).items() if not (noisy and is_inert(name))}
+    )
     # Ten steps move a weight by a few hundredths of its size, so the distance moved is the sharper measure.
     moved = {name: (expected[name] - before[name]).norm().item() for name in expected if not is_inert(name)}
     missed = {name: (weights[name] - expected[name]).norm().item() / max(moved[name], 1e-30) for name in moved}

@@ -16,6 +16,10 @@ from runs import Record, Settings
 UNSCORED = -100
 Tensors = dict[str, torch.Tensor]
 
+# The model is too small to gain from threads, which on a busy machine wait for each other.
+torch.set_num_threads(1)
+transformers.logging.disable_progress_bar()
+
 
 def load_model(checkpoint: Path, **overrides: Any) -> Any:
     return transformers.AutoModelForPreTraining.from_pretrained(
