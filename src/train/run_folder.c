@@ -15,6 +15,9 @@
 #include "util/log.h"
 #include "util/memory.h"
 
+/* A killed run holds its lock until the kernel has torn it down, and its successor may start before that. */
+enum { LOCK_TRIES = 100, LOCK_PAUSE_US = 20000 };
+
 static const char config_heading[] = "# Every key of this run, as pretrain resolved it.";
 
 struct RunFolder {
@@ -47,8 +50,13 @@ static bool lock(RunFolder *folder, Error *error)
     if (folder->lock < 0)
         return error_set(error, ERROR_SYSTEM, "%s: cannot write in it: %s; choose another --out", folder->path,
                          strerror(errno));
-    if (flock(folder->lock, LOCK_EX | LOCK_NB) == 0)
-        return true;
+    for (int tries = 1;; tries++) {
+        if (flock(folder->lock, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        if (errno != EWOULDBLOCK || tries == LOCK_TRIES)
+            break;
+        usleep(LOCK_PAUSE_US);
+    }
     if (errno == EWOULDBLOCK)
         return error_set(error, ERROR_INPUT, "%s: another run is using this folder; stop it, or choose another --out",
                          folder->path);
