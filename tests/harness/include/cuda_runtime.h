@@ -43,9 +43,21 @@ VECTOR_TYPES(float, float)
 VECTOR_TYPES(uint, unsigned)
 #undef VECTOR_TYPES
 
+/* As the special-function unit gives it: subnormals flushed, and but for powers of two, off by up to `units` in the
+ * last place, which the callers take from the PTX ISA. So no test passes only because the host's library is exact. */
+SIM_UNCHECKED float sim_approximate(float exact, uint32_t units)
+{
+    const uint32_t bits = __float_as_uint(exact);
+    if (fabsf(exact) < 0x1p-126f)
+        return copysignf(0, exact);
+    return bits << 9 == 0 || exact != exact
+               ? exact
+               : __uint_as_float(bits + (bits * 2654435761u >> 16) % (2 * units + 1) - units);
+}
+
 inline float rsqrtf(float x)
 {
-    return 1 / sqrtf(x);
+    return sim_approximate((float)(1 / sqrt((double)x)), 2);
 }
 
 struct dim3 : SimIndex {

@@ -45,19 +45,14 @@ inline bool warp_any(bool condition)
     return sim_any(condition);
 }
 
-SIM_UNCHECKED float flush_subnormal(float x)
-{
-    return fabsf(x) < 0x1p-126f ? copysignf(0, x) : x;
-}
-
 SIM_UNCHECKED float fast_exp2(float x)
 {
-    return flush_subnormal(exp2f(x));
+    return sim_approximate(exp2f(x), 2);
 }
 
 SIM_UNCHECKED float fast_reciprocal(float x)
 {
-    return flush_subnormal(1 / flush_subnormal(x));
+    return sim_approximate(1 / x, 1);
 }
 
 SIM_UNCHECKED void require_bf16()
