@@ -43,21 +43,21 @@ VECTOR_TYPES(float, float)
 VECTOR_TYPES(uint, unsigned)
 #undef VECTOR_TYPES
 
-/* As the special-function unit gives it: subnormals flushed, and but for powers of two, off by up to `units` in the
- * last place, which the callers take from the PTX ISA. So no test passes only because the host's library is exact. */
-SIM_UNCHECKED float sim_approximate(float exact, uint32_t units)
+/* As the special-function unit may give it: subnormals flushed, powers of two exact, and the rest off by up to `units`
+ * in the last place, which the callers take from the PTX ISA. So no test passes only because the host is exact. */
+SIM_UNCHECKED float sim_approximate(double exact, double units)
 {
-    const uint32_t bits = __float_as_uint(exact);
-    if (fabsf(exact) < 0x1p-126f)
-        return copysignf(0, exact);
-    return bits << 9 == 0 || exact != exact
-               ? exact
-               : __uint_as_float(bits + (bits * 2654435761u >> 16) % (2 * units + 1) - units);
+    const float nearest = (float)exact;
+    const uint32_t bits = __float_as_uint(nearest);
+    if (fabsf(nearest) < 0x1p-126f)
+        return copysignf(0, nearest);
+    const double unit = 0x1p-23 * __uint_as_float(bits & 0x7f800000), noise = bits * 2654435761u * 0x1p-31 - 1;
+    return bits << 9 == 0 ? nearest : (float)(exact + (units - 0.5) * unit * noise);
 }
 
 inline float rsqrtf(float x)
 {
-    return sim_approximate((float)(1 / sqrt((double)x)), 2);
+    return sim_approximate(1 / sqrt((double)x), 2);
 }
 
 struct dim3 : SimIndex {

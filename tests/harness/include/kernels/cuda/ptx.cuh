@@ -47,12 +47,12 @@ inline bool warp_any(bool condition)
 
 SIM_UNCHECKED float fast_exp2(float x)
 {
-    return sim_approximate(exp2f(x), 2);
+    return sim_approximate(exp2((double)x), 2);
 }
 
 SIM_UNCHECKED float fast_reciprocal(float x)
 {
-    return sim_approximate(1 / x, 1);
+    return sim_approximate(1.0 / x, 1);
 }
 
 SIM_UNCHECKED void require_bf16()
