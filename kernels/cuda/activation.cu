@@ -23,8 +23,9 @@ static __device__ __forceinline__ Curve activate(float x)
     } else if constexpr (KIND == ACTIVATION_GELU_TANH) {
         /* (1 + tanh(u)) / 2 is the logistic function of 2u. */
         constexpr float LINEAR = 2 * 0.79788456f, CUBIC = LINEAR * 0.044715f;
-        const float gate = fast_reciprocal(1 + fast_exp2(x * fmaf(x * x, -CUBIC * LOG2_E, -LINEAR * LOG2_E)));
-        return {x * gate, fmaf(x * gate * (1 - gate), fmaf(x * x, 3 * CUBIC, LINEAR), gate)};
+        const float odds = fast_exp2(fminf(x * fmaf(x * x, -CUBIC * LOG2_E, -LINEAR * LOG2_E), 126));
+        const float gate = fast_reciprocal(1 + odds), rest = odds * gate; /* 1 - gate would cancel */
+        return {x * gate, fmaf(x * gate * rest, fmaf(x * x, 3 * CUBIC, LINEAR), gate)};
     } else {
         const float y = tanhf(x);
         return {y, 1 - y * y};

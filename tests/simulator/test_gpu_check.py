@@ -1,0 +1,76 @@
+"""What `make gpu-check` reports when things go wrong. Its flow on a sound card is a stage of .ci/run."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from runs import BINARY
+from simulated import GPUSIM, needs_simulator
+
+pytestmark = needs_simulator
+
+SCRIPT = Path(__file__).parents[2] / "scripts/gpu-check/run.sh"
+GPU_TESTS = Path(os.environ.get("PRETRAIN_BUILD", "build")) / "tests/ops/test_gpu"
+
+FAULT_FINDING_SANITIZER = """echo '========= Invalid __global__ read of size 16 bytes'; exit 1"""
+PEER_THAT_FITS_ONE_ROW = """
+case "$*" in
+-c*) ;;
+*--compile*) echo 'no working compiler' >&2; exit 1 ;;
+*'--micro_batch 1 '*) echo '{"steps_per_s": 1.0, "tokens_per_s": 0.5, "loss": 7.0}' ;;
+*) echo 'CUDA out of memory' >&2; exit 1 ;;
+esac"""
+
+
+def check(folder: Path, gpus: int, limit_seconds: int = 1800) -> tuple[int, str, dict[str, str]]:
+    """The exit status, the report and each stage's result."""
+    for name, script in (("compute-sanitizer", FAULT_FINDING_SANITIZER), ("peer", PEER_THAT_FITS_ONE_ROW)):
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    variables = {
+        "PATH": f"{folder}:{os.environ['PATH']}",
+        "PRETRAIN": str(BINARY),
+        "PYTHON": str(folder / "peer"),
+        "SIZE": "tiny",
+        "CASES": "*gather*",
+        "LIMIT_SECONDS": str(limit_seconds),
+    }
+    command = [GPUSIM, "--gpus", str(gpus), "--", str(SCRIPT), str(folder / "report.txt"), str(GPU_TESTS)]
+    status = subprocess.run(command, env=os.environ | variables, capture_output=True, check=False).returncode
+    report = (folder / "report.txt").read_text()
+    return status, report, dict(re.findall(r"^(.*?) +\d+ s  (.*)$", report.partition("== summary")[2], re.MULTILINE))
+
+
+def test_goes_on_past_failures_and_reports_them(tmp_path: Path) -> None:
+    status, report, results = check(tmp_path, gpus=1)
+    assert status == 1
+    assert results == {
+        "machine": "ok",
+        "tests on the card": "ok",
+        "GPU against CPU, fp32": "ok",
+        "GPU against CPU, 16 bits": "ok",
+        "compute-sanitizer, memory": "FAILED",
+        "compute-sanitizer, races": "FAILED",
+        "bert_tiny at 64 tokens": "ok",
+        "bert_tiny at 64 tokens, transformers as it comes": "ok",
+        "bert_tiny at 64 tokens, PyTorch tuned and compiled": "FAILED",
+    }, report
+    for part in ("Invalid __global__ read", "no working compiler", "attention backward"):
+        assert part in report
+    ratio = re.search(r"pretrain (\d+) tokens/s, PyTorch \d+ \(1 rows a pass\): ([\d.]+) times", report)
+    assert ratio
+    assert float(ratio[2]) == 2 * int(ratio[1])
+
+
+def test_nothing_passes_without_a_gpu(tmp_path: Path) -> None:
+    status, report, results = check(tmp_path, gpus=0)
+    assert status == 1
+    assert "no usable GPU" in report
+    assert set(results.values()) == {"FAILED", "skipped"}
+
+
+def test_stages_past_the_time_limit_do_not_pass(tmp_path: Path) -> None:
+    status, _, results = check(tmp_path, gpus=1, limit_seconds=0)
+    assert status == 1
+    assert set(results.values()) == {"FAILED (out of time)", "skipped"}
