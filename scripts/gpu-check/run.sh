@@ -71,7 +71,7 @@ sanitize() {
         return "$SKIPPED"
     fi
     within 60 compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 5 "$@" \
-        "$PRETRAIN" bench "${small_run[@]}" --device gpu --steps 1 2>&1 | grep '^=====\|^pretrain' | tail -n 40
+        "$PRETRAIN" bench "${small_run[@]}" --device gpu --steps 1 2>&1 | sed -n '/^=====\|^pretrain/p' | tail -n 40
 }
 
 benchmark() {
