@@ -175,7 +175,7 @@ static void run_block(void)
     memset(block.shared, SIM_NAN_BYTE, block.shared_bytes);
     for (int i = 0; i < block.warp_count; i++) {
         const int64_t lanes = min_i64(block.thread_count - i * SIM_WARP_LANES, SIM_WARP_LANES);
-        warps[i].alive = warps[i].runnable = UINT32_MAX >> (SIM_WARP_LANES - lanes);
+        warps[i].alive = warps[i].runnable = lanes == SIM_WARP_LANES ? UINT32_MAX : (1u << (lanes & 31)) - 1;
     }
     block.alive = block.thread_count;
     switch_to(next_thread());
