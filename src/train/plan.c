@@ -1,6 +1,8 @@
 /* plan.c: fitting a micro-batch into memory. */
 #include "train/plan.h"
 
+#include <assert.h>
+
 #include "train/units.h"
 
 /* Beyond these a pass is no faster: the largest GPUs are full, and a CPU's activations have long left its caches. */
@@ -38,6 +40,7 @@ static int most_rows(const EngineOptions *options, PlanDevice device, int limit)
 /* Equal passes share one graph, which is worth up to a quarter of their size. */
 static int split_evenly(int batch_size, int most)
 {
+    assert(most > 0 && batch_size >= most);
     for (int rows = most; rows && 4 * rows >= 3 * most; rows--)
         if (batch_size % rows == 0)
             return rows;
