@@ -4,12 +4,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "data/chunk.h"
+
 static const char *const abbreviations[] = {"mr", "mrs", "ms", "dr", "prof", "st", "jr", "sr", "vs", "fig", "al", "cf"};
 /* Ideographic full stop, full-width ! and ?, and the Devanagari danda: three bytes each, and no space need follow. */
 static const char *const wide_stops[] = {"\u3002", "\uFF01", "\uFF1F", "\u0964"};
 static const char *const closers[] = {"\"", "'", ")", "]", "\u201D", "\u2019", "\u00BB", "\u300D", "\u300F", "\uFF09"};
-static const bool may_end[256] = {
-    ['.'] = true, ['!'] = true, ['?'] = true, ['\n'] = true, [0xE0] = true, [0xE3] = true, [0xEF] = true};
 
 static bool is_letter(char byte)
 {
@@ -55,10 +55,26 @@ static int64_t sentence_end(Text text, int64_t at)
     return wide || (end < text.length && is_ascii_space(text.bytes[end])) ? end : 0;
 }
 
+/* The next byte from `at` on that could begin a sentence's end, or the text's length or more. */
+static int64_t next_stop(Text text, int64_t at)
+{
+    int offset = CHUNK_BYTES;
+    for (; offset == CHUNK_BYTES && at < text.length; at += offset) {
+        Chunk bytes = {0};
+        if (at + CHUNK_BYTES <= text.length)
+            bytes = chunk_load(text.bytes + at);
+        else
+            memcpy(&bytes, text.bytes + at, (size_t)(text.length - at));
+        offset = chunk_first_set((Chunk)((bytes == '.') | (bytes == '!') | (bytes == '?') | (bytes == '\n') |
+                                         (bytes == 0xE0) | (bytes == 0xE3) | (bytes == 0xEF)));
+    }
+    return at;
+}
+
 int64_t sentence_length(Text text)
 {
-    for (int64_t at = 0; at < text.length; at++) {
-        int64_t end = may_end[(uint8_t)text.bytes[at]] ? sentence_end(text, at) : 0;
+    for (int64_t at = 0; (at = next_stop(text, at)) < text.length; at++) {
+        int64_t end = sentence_end(text, at);
         if (end == 0)
             continue;
         while (end < text.length && is_ascii_space(text.bytes[end]))

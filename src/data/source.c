@@ -13,7 +13,7 @@
 #include "data/words.h"
 #include "util/memory.h"
 
-enum { CHUNK_BYTES = 256 << 10, CHARACTER_BYTES = 4, ZSTD_WINDOW_BITS = 31, SNIFF_BYTES = 4096 };
+enum { READ_BYTES = 256 << 10, CHARACTER_BYTES = 4, ZSTD_WINDOW_BITS = 31, SNIFF_BYTES = 4096 };
 
 /* Writes up to `capacity` bytes and returns how many. Sets `ended` when there will be no more. */
 typedef int64_t Produce(Source *source, Decoder *decoder, char *out, int64_t capacity);
@@ -41,16 +41,16 @@ static Decoder *push_decoder(Source *source, Produce *produce)
 static Text peek(Source *source, Decoder *decoder, int64_t length)
 {
     while (decoder->end - decoder->start < length && !decoder->ended && !source->fault.kind) {
-        if (decoder->capacity - decoder->end < CHUNK_BYTES) {
+        if (decoder->capacity - decoder->end < READ_BYTES) {
             memmove(decoder->buffer, decoder->buffer + decoder->start, (size_t)(decoder->end - decoder->start));
             decoder->end -= decoder->start;
             decoder->start = 0;
         }
-        if (decoder->capacity - decoder->end < CHUNK_BYTES) {
-            decoder->capacity = 2 * (decoder->end + CHUNK_BYTES);
+        if (decoder->capacity - decoder->end < READ_BYTES) {
+            decoder->capacity = 2 * (decoder->end + READ_BYTES);
             decoder->buffer = memory_resize(decoder->buffer, decoder->capacity, 1);
         }
-        decoder->end += decoder->produce(source, decoder, decoder->buffer + decoder->end, CHUNK_BYTES);
+        decoder->end += decoder->produce(source, decoder, decoder->buffer + decoder->end, READ_BYTES);
     }
     return (Text){decoder->buffer + decoder->start, decoder->end - decoder->start};
 }
@@ -226,8 +226,8 @@ void source_decode_text(Source *source)
     }
     if (text_starts_with(source_peek(source, 3), "\xEF\xBB\xBF", 3))
         source_skip(source, 3);
-    start = source_peek(source, CHUNK_BYTES);
-    const size_t length = (size_t)min_i64(start.length, CHUNK_BYTES);
+    start = source_peek(source, READ_BYTES);
+    const size_t length = (size_t)min_i64(start.length, READ_BYTES);
     if (length > 0 && !memchr(start.bytes, '\n', length) && memchr(start.bytes, '\r', length - 1))
         source->line_end = '\r';
 }

@@ -1,4 +1,5 @@
-/* tokenizer.c: WordPiece, longest piece first. Most words are entries themselves and cost one hash lookup. */
+/* tokenizer.c: WordPiece, longest piece first. Most words are short entries themselves, and a table that holds those in
+ * its slots answers for them from one cache line. */
 #include "data/tokenizer.h"
 
 #include <stdlib.h>
@@ -7,10 +8,19 @@
 #include "data/words.h"
 #include "util/memory.h"
 
-enum { PREFIX_BYTES = 2 /* "##" */ };
+enum { PREFIX_BYTES = 2 /* "##" */, SHORT_ENTRY_BYTES = 12, MAX_SHORT_BITS = 18, WORDS_AHEAD = 32 };
+
+/* Zero in an empty slot. */
+typedef struct {
+    uint64_t head;
+    uint32_t rest;
+    int32_t id;
+} ShortEntry;
 
 struct Tokenizer {
     const StringTable *entries;
+    ShortEntry *short_entries; /* at most half full; what finds no room is found in `entries` */
+    int short_bits;
     int32_t unk;
     bool lower_case;
     /* The longest piece in bytes, by whether it continues a word and by its first two bytes. This keeps scripts that
@@ -23,12 +33,49 @@ static int first_two_bytes(const char *text)
     return (uint8_t)text[0] << 8 | (uint8_t)text[1];
 }
 
+static inline uint64_t first_short_slot(const Tokenizer *tokenizer, Chunk word)
+{
+    const uint64_t mixed = ((ChunkHalves)word)[0] + ((ChunkHalves)word)[1] * 0xC2B2AE3D27D4EB4Full;
+    return mixed * 0x9E3779B97F4A7C15ull >> (64 - tokenizer->short_bits);
+}
+
+/* The slot that holds the word, or the empty one where it belongs. */
+static inline ShortEntry *short_slot(const Tokenizer *tokenizer, Chunk word)
+{
+    const uint64_t head = ((ChunkHalves)word)[0], rest = ((ChunkHalves)word)[1];
+    for (uint64_t at = first_short_slot(tokenizer, word);; at++) {
+        ShortEntry *slot = &tokenizer->short_entries[at & ((1u << tokenizer->short_bits) - 1)];
+        if (((slot->head ^ head) | (slot->rest ^ rest)) == 0 || slot->head == 0)
+            return slot;
+    }
+}
+
+/* Vocabularies list common words first, so those get the slots that are tried first. */
+static void fill_short_entries(Tokenizer *tokenizer, const Vocab *vocab)
+{
+    tokenizer->short_bits = 1;
+    while (tokenizer->short_bits < MAX_SHORT_BITS && 1 << tokenizer->short_bits < 2 * vocab_size(vocab))
+        tokenizer->short_bits++;
+    tokenizer->short_entries = memory_allocate(1 << tokenizer->short_bits, sizeof(ShortEntry));
+    for (int32_t id = 0; id < min_i64(vocab_size(vocab), 1 << (tokenizer->short_bits - 1)); id++) {
+        const char *text = vocab_token(vocab, id);
+        const int length = string_table_length(tokenizer->entries, id);
+        if (length == 0 || length > SHORT_ENTRY_BYTES || vocab_continues_word(vocab, id))
+            continue;
+        ChunkHalves word = {0, 0};
+        memcpy(&word, text, (size_t)length);
+        *short_slot(tokenizer, (Chunk)word) =
+            (ShortEntry){word[0], (uint32_t)word[1], string_table_find(tokenizer->entries, text, length)};
+    }
+}
+
 Tokenizer *tokenizer_create(const Vocab *vocab)
 {
     Tokenizer *tokenizer = memory_allocate(1, sizeof *tokenizer);
     tokenizer->entries = vocab_entries(vocab);
     tokenizer->unk = vocab_special_ids(vocab).unk;
     tokenizer->lower_case = vocab_lower_case(vocab);
+    fill_short_entries(tokenizer, vocab);
     for (int32_t id = 0; id < vocab_size(vocab); id++) {
         const bool continues = vocab_continues_word(vocab, id);
         const int skip = continues ? PREFIX_BYTES : 0, length = string_table_length(tokenizer->entries, id) - skip;
@@ -42,6 +89,8 @@ Tokenizer *tokenizer_create(const Vocab *vocab)
 
 void tokenizer_destroy(Tokenizer *tokenizer)
 {
+    if (tokenizer)
+        free(tokenizer->short_entries);
     free(tokenizer);
 }
 
@@ -71,18 +120,48 @@ static int split_word(const Tokenizer *tokenizer, const Word *word, int32_t *ids
     return count;
 }
 
+static int encode_word(const Tokenizer *tokenizer, const Word *word, int32_t *ids)
+{
+    ids[0] = word->too_long ? tokenizer->unk : string_table_find(tokenizer->entries, word->text, word->length);
+    const int pieces = ids[0] >= 0 ? 1 : split_word(tokenizer, word, ids);
+    if (pieces == 0)
+        ids[0] = tokenizer->unk;
+    return pieces ? pieces : 1;
+}
+
+static int encode_short_word(const Tokenizer *tokenizer, const ShortWord *short_word, int32_t *ids)
+{
+    const ShortEntry *entry = short_slot(tokenizer, short_word->bytes);
+    ids[0] = entry->id;
+    if (entry->head)
+        return 1;
+    Word word;
+    memcpy(word.text, &short_word->bytes, sizeof short_word->bytes);
+    word.length = short_word->length;
+    word.too_long = false;
+    return encode_word(tokenizer, &word, ids);
+}
+
 int64_t tokenizer_encode(const Tokenizer *tokenizer, Text text, int32_t *ids, int64_t *invalid_bytes)
 {
     WordScanner scanner = words_start(text, tokenizer->lower_case);
     int64_t count = 0;
-    for (Word word; words_next(&scanner, &word);) {
-        const int32_t whole =
-            word.too_long ? tokenizer->unk : string_table_find(tokenizer->entries, word.text, word.length);
-        const int pieces = whole >= 0 ? 0 : split_word(tokenizer, &word, ids + count);
-        if (pieces > 0)
-            count += pieces;
-        else
-            ids[count++] = whole >= 0 ? whole : tokenizer->unk;
+    for (;;) {
+        /* Waiting for a slot would take longer than all the rest, so many are fetched at once. */
+        ShortWord ahead[WORDS_AHEAD];
+        int found = 0;
+        for (; found < WORDS_AHEAD && (ahead[found] = words_peek_short(&scanner)).length > 0; found++) {
+            __builtin_prefetch(&tokenizer->short_entries[first_short_slot(tokenizer, ahead[found].bytes)]);
+            scanner.at += ahead[found].span;
+        }
+        for (int i = 0; i < found; i++)
+            count += encode_short_word(tokenizer, &ahead[i], ids + count);
+        if (found == WORDS_AHEAD)
+            continue;
+        Word word;
+        if (!words_next(&scanner, &word))
+            break;
+        count += encode_word(tokenizer, &word, ids + count);
     }
     *invalid_bytes += scanner.invalid_bytes;
     return count;

@@ -45,7 +45,19 @@ WordScanner words_start(Text text, bool lower_case)
 {
     pthread_once(&shortcuts_made, make_shortcuts);
     const uint8_t *bytes = (const uint8_t *)text.bytes;
-    return (WordScanner){bytes, bytes + text.length, shortcut_tables[lower_case], lower_case, 0};
+    return (WordScanner){
+        .at = bytes, .end = bytes + text.length, .shortcuts = shortcut_tables[lower_case], .lower_case = lower_case};
+}
+
+/* One of the added spaces counts as text, so that taking a word with its space never passes the end. */
+void words_move_to_tail(WordScanner *scanner)
+{
+    const size_t length = (size_t)(scanner->end - scanner->at);
+    memset(scanner->tail, ' ', sizeof scanner->tail);
+    memcpy(scanner->tail, scanner->at, length);
+    scanner->at = scanner->tail;
+    scanner->end = scanner->tail + length + 1;
+    scanner->in_tail = true;
 }
 
 /* A word under construction. Only its first WORD_MAX_BYTES are kept, which is enough to tell that it is too long. */
