@@ -1,8 +1,7 @@
 /* characters.c: utf8proc's tables, corrected to the ones that Hugging Face's tokenizers library was built with.
  *
- * That library takes its categories from Unicode 8, its decompositions from a slightly later version and its lower
- * case from a current one. The ranges below are the differences from Unicode 15, found by asking both about every code
- * point; `make parity` asks again. */
+ * That library's categories and decompositions are older than utf8proc's, and its lower case is newer. The ranges below
+ * are the differences from Unicode 15, found by asking both about every code point; `make parity` asks again. */
 #include "data/characters.h"
 
 #include <utf8proc.h>
@@ -46,6 +45,18 @@ static const Range later_accents[] = {
     {0x1E000, 0x1E006}, {0x1E008, 0x1E018}, {0x1E01B, 0x1E021}, {0x1E023, 0x1E024}, {0x1E026, 0x1E02A},
     {0x1E08F, 0x1E08F}, {0x1E130, 0x1E136}, {0x1E2AE, 0x1E2AE}, {0x1E2EC, 0x1E2EF}, {0x1E4EC, 0x1E4EF},
     {0x1E944, 0x1E94A},
+};
+
+/* Marks that canonical ordering does not move. */
+static const Range later_combining[] = {
+    {0x7FD, 0x7FD},     {0x898, 0x89F},     {0x8CA, 0x8D3},     {0x9FE, 0x9FE},     {0xC3C, 0xC3C},
+    {0xD3B, 0xD3C},     {0xEBA, 0xEBA},     {0x1715, 0x1715},   {0x1ABF, 0x1ACE},   {0x1DF6, 0x1DFA},
+    {0xA82C, 0xA82C},   {0x10D24, 0x10D27}, {0x10EAB, 0x10EAC}, {0x10EFD, 0x10EFF}, {0x10F46, 0x10F50},
+    {0x10F82, 0x10F85}, {0x11070, 0x11070}, {0x1133B, 0x1133B}, {0x1145E, 0x1145E}, {0x11839, 0x1183A},
+    {0x1193D, 0x1193E}, {0x11943, 0x11943}, {0x119E0, 0x119E0}, {0x11A34, 0x11A34}, {0x11A47, 0x11A47},
+    {0x11A99, 0x11A99}, {0x11D42, 0x11D42}, {0x11D44, 0x11D45}, {0x11D97, 0x11D97}, {0x11F41, 0x11F42},
+    {0x16FF0, 0x16FF1}, {0x1E08F, 0x1E08F}, {0x1E130, 0x1E136}, {0x1E2AE, 0x1E2AE}, {0x1E2EC, 0x1E2EF},
+    {0x1E4EC, 0x1E4EF},
 };
 
 /* Capitals that are newer than Unicode 15, and the small letter of the first in each range. */
@@ -103,7 +114,8 @@ int character_decompose(int32_t code, int32_t parts[CHARACTER_MAX_PARTS])
 
 int character_combining_class(int32_t code)
 {
-    return utf8proc_get_property(code)->combining_class;
+    const int combining_class = utf8proc_get_property(code)->combining_class;
+    return combining_class && IN_RANGES(code, later_combining) ? 0 : combining_class;
 }
 
 bool character_is_accent(int32_t code)

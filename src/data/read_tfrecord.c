@@ -35,16 +35,20 @@ static void make_crc_table(void)
     }
 }
 
-/* Whether the bytes are followed by their checksum, in TensorFlow's masked form. */
-static bool checksum_follows(const char *bytes, int64_t length)
+uint32_t tfrecord_checksum(Text text)
 {
     pthread_once(&crc_table_made, make_crc_table);
     uint32_t crc = UINT32_MAX;
-    for (int64_t i = 0; i < length; i++)
-        crc = crc >> 8 ^ crc_table[(crc ^ (uint8_t)bytes[i]) & 0xFF];
+    for (int64_t i = 0; i < text.length; i++)
+        crc = crc >> 8 ^ crc_table[(crc ^ (uint8_t)text.bytes[i]) & 0xFF];
     crc = ~crc;
-    const uint32_t masked = (crc >> 15 | crc << 17) + 0xA282EAD8;
-    return memcmp(&masked, bytes + length, sizeof masked) == 0;
+    return (crc >> 15 | crc << 17) + 0xA282EAD8;
+}
+
+static bool checksum_follows(const char *bytes, int64_t length)
+{
+    const uint32_t checksum = tfrecord_checksum((Text){bytes, length});
+    return memcmp(&checksum, bytes + length, sizeof checksum) == 0;
 }
 
 bool tfrecord_detect(Text sample)

@@ -55,6 +55,8 @@ bool layout_is_wikitext_title(Text line);
 /* Whether the first line of a sample is a header that names the wanted column, and if so with which separator. */
 Layout table_detect(Text sample, const char *field);
 bool tfrecord_detect(Text sample);
+/* CRC-32C in TensorFlow's masked form. */
+uint32_t tfrecord_checksum(Text text);
 
 bool read_text(Reading *reading, Error *error);
 bool read_json_lines(Reading *reading, Error *error);

@@ -61,11 +61,11 @@ static Casing casing_from_json(const json_t *value)
 
 static bool place_token(const char **tokens, int64_t capacity, const char *token, const json_t *id, Error *error)
 {
-    const int64_t index = json_integer_value(id);
-    if (!token || !json_is_integer(id) || index < 0 || index >= capacity)
+    const double index = json_number_value(id);
+    if (!token || !json_is_number(id) || index < 0 || index >= (double)capacity)
         return error_set(error, ERROR_INPUT, "\"%s\" has no id between 0 and %" PRId64 "; export the tokenizer again",
                          token ? token : "", capacity - 1);
-    tokens[index] = token;
+    tokens[(int64_t)index] = token;
     return true;
 }
 
@@ -131,7 +131,8 @@ static json_t *read_json(Source *source, Error *error)
     if (!source_check(source, error))
         return NULL;
     json_error_t fault;
-    json_t *root = json_loadb(text.bytes, (size_t)text.length, JSON_DECODE_ANY, &fault);
+    /* transformers writes a model_max_length of 10^30 as an integer. */
+    json_t *root = json_loadb(text.bytes, (size_t)text.length, JSON_DECODE_INT_AS_REAL, &fault);
     if (!root)
         error_write(error, ERROR_INPUT, "%s:%d: is not valid JSON: %s; copy the file again", source->name, fault.line,
                     fault.text);

@@ -152,6 +152,7 @@ static void every_way_of_saving_a_vocabulary_reads_the_same(void **state)
         "\"vocab\": {\"##\\u00e9\": 6, \"b\": 5, \"[PAD]\": 0, \"[UNK]\": 1, \"[CLS]\": 2, \"[SEP]\": 3}}}");
     assert_int_equal(fixture_run("iconv -f UTF-8 -t UTF-16 plain.txt >wide.txt; head -c -1 plain.txt >open.txt").status,
                      0);
+    fixture_write("tokenizer_config.json", "{\"model_max_length\": 1000000000000000019884624838656}");
     static const char *const paths[] = {"windows.txt", "wide.txt", "open.txt", "tokenizer.json", "."};
     for (int i = 0; i < COUNT_OF(paths); i++)
         assert_int_equal(fingerprint_of(paths[i], CASING_AUTO), fingerprint_of("plain.txt", CASING_LOWER));
