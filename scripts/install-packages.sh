@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the system packages that are missing for some purposes, on Debian and Ubuntu. Elsewhere it names them.
 # It looks for the tools and headers themselves, so a library installed by other means is left alone.
-# Usage: install-packages.sh PURPOSE...   (build, test, lint, python, simulator). Reads CC, CXX and CFLAGS.
+# Usage: install-packages.sh PURPOSE...   (build, test, lint, python, simulator, fuzz, download). Reads CC, CXX and CFLAGS.
 set -eu
 
 cc=${CC:-cc}
@@ -54,6 +54,15 @@ missing_for() {
     python)
         python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
         ;;
+    fuzz)
+        need_command clang clang
+        echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' |
+            clang -fsanitize=fuzzer,address -x c - -o /dev/null 2>/dev/null || echo libclang-rt-dev
+        ;;
+    download)
+        need_command curl curl
+        need_command unzip unzip
+        ;;
     simulator)
         need_command "$cxx" g++
         need_command python3 python3
@@ -75,8 +84,8 @@ give_up() {
 
 for purpose; do
     case $purpose in
-    build | test | lint | python | simulator) ;;
-    *) give_up "install-packages.sh: '$purpose' is not one of build, test, lint, python and simulator." ;;
+    build | test | lint | python | simulator | fuzz | download) ;;
+    *) give_up "install-packages.sh: '$purpose' is none of build, test, lint, python, simulator, fuzz, download." ;;
     esac
 done
 

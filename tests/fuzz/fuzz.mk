@@ -1,0 +1,24 @@
+# make fuzz                fuzzes every parser with libFuzzer under ASan and UBSan, for FUZZ_SECONDS each
+#
+# FUZZ_RUNS=N instead tries N inputs a parser from a fixed seed, as CI does. ONLY=word chooses among the parsers.
+.PHONY: fuzz
+
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 30
+PURPOSES_fuzz := fuzz
+
+FUZZ_FLAGS = $(filter-out $(CFLAGS),$(C_FLAGS)) -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c src/config/*.c src/data/*.c src/util/*.c) src/formats/safetensors.c \
+                kernels/batch.c $(BUILD)/embedded.c
+FUZZER := $(BUILD)/fuzz/fuzzer
+
+$(BUILD)/fuzz/%.o: %.c $(BUILD)/c.flags
+	@mkdir -p $(@D)
+	$(call show,FUZZ,$<) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+$(FUZZER): $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o)
+	$(call show,LINK,$@) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+fuzz: $(FUZZER) $(BINARY)
+	@ONLY='$(ONLY)' tests/fuzz/run.sh '$(abspath $(FUZZER))' '$(abspath $(BINARY))' \
+	    $(if $(FUZZ_RUNS),-seed=1 -runs=$(FUZZ_RUNS),-max_total_time=$(FUZZ_SECONDS))

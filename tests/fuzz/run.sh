@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Writes sound inputs for each parser, and lets the fuzzer mutate them. A failing input is kept beside the fuzzer.
+# Usage, from the project's root: run.sh FUZZER BINARY LIBFUZZER_FLAG...
+set -euo pipefail
+
+fuzzer=$1
+pretrain=$2
+shift 2
+root=$PWD
+kept=$(dirname "$fuzzer")
+# The shard parsers sync files for every input, which costs nothing in memory.
+work=$(mktemp -d -p "$([ -w /dev/shm ] && echo /dev/shm || echo "${TMPDIR:-/tmp}")")
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+targets=(config vocab text json table npy tfrecord manifest shard rows safetensors)
+mkdir "${targets[@]}"
+
+write_text_seeds() {
+    cp "$root"/data/configs/bert_tiny.cfg config/
+    echo '{"model_type": "bert", "hidden_size": 64, "hidden_act": "gelu", "layer_norm_eps": 1e-12}' >config/json
+    printf '%s\n' '[PAD]' '[UNK]' '[CLS]' '[SEP]' '[MASK]' {a..z} '##'{a..z} the . é '##é' | tee vocab.txt >vocab/lines
+    echo '{"added_tokens": [{"id": 5, "content": "x"}], "normalizer": {"normalizers": [{"type": "Lowercase"}]},
+        "model": {"continuing_subword_prefix": "##",
+        "vocab": {"[PAD]": 0, "[UNK]": 1, "[CLS]": 2, "[SEP]": 3, "[MASK]": 4}}}' >vocab/json
+    head -c 700 "$root"/data/sample/train.txt >text/sentences
+    printf ' \n = A = \n \n Dr. É said "hi." 中文。한국어 a\xcc\xa3\xcc\x87 ≠ 𝅘𝅥𝅮𝅭 [MASK]\r\n \n = B = \n \n' >text/wikitext
+    iconv -f UTF-8 -t UTF-16 text/wikitext >text/wide
+    gzip -n <text/wikitext >text/gzip
+    printf '\x28\xb5\x2f\xfd\x20\x04\x21\0\0one\n' >text/zstd
+    printf '%s' '{"id": [1.5e3, true, {"a": null}], "text": "a\n\u00e9\ud83d\ude00\""}' >json/text
+    printf '{"input_ids": [2, 5, 31, 3, 0]}\n{"input_ids": ["a", "b"]}\n[7, 8]\n' >json/ids
+    printf 'title\nid,text\r\n1,"a ""b""\nc"\r\n2,d\n' >table/csv
+    printf 'text\tid\n"a" b\t1\n' >table/tsv
+}
+
+write_binary_seeds() {
+    printf "\x93NUMPY\1\0\x3c\0{'descr': '<u2', 'fortran_order': False, 'shape': (2, 2), }\n\5\0\6\0\3\0\7\0" >npy/rows
+    printf '\5\0\0\0\3\0\0\0\6\0\0\0' >npy/flat
+    printf '\n\x4d\n\x15\n\tinput_ids\x12\x08\x1a\x06\n\x04\2\4\5\3%b%b' \
+        '\n\x1c\n\x13masked_lm_positions\x12\x05\x1a\x03\n\x01\1' \
+        '\n\x16\n\rmasked_lm_ids\x12\x05\x1a\x03\n\x01\6' >tfrecord/example
+    printf '\x3a\0\0\0\0\0\0\0{"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}    12345678' >safetensors/one
+    head -c 1500 "$root"/data/sample/train.txt | "$pretrain" prepare - --vocab vocab.txt --out corpus
+    "$pretrain" batches --data corpus --seq-len 32 --batch-size 1
+    cp corpus/corpus.json manifest/
+    cp corpus/*.shard shard/
+    cp corpus/*.rows rows/
+}
+
+write_text_seeds
+write_binary_seeds >seeds.log 2>&1 || { cat seeds.log && exit 1; }
+
+status=0
+for target in "${targets[@]}"; do
+    [[ $target == *"${ONLY:-}"* ]] || continue
+    rm -rf scratch && cp -r corpus scratch
+    if FUZZ_TARGET=$target "$fuzzer" "$@" -max_len=8192 -timeout=20 -malloc_limit_mb=256 -close_fd_mask=2 \
+        -artifact_prefix="$kept/$target-" "$target" >log 2>&1; then
+        printf '%-12s %s\n' "$target" "$(sed -n 's/^#\([0-9]*\).*DONE *cov: \([0-9]*\).*/\1 inputs, \2 edges/p' log)"
+    else
+        grep -v '^#[0-9]' log | tail -n 60
+        echo "$target FAILED" && status=1
+    fi
+done
+exit "$status"

@@ -1,0 +1,279 @@
+/* targets.c: libFuzzer's entry to each parser, chosen by FUZZ_TARGET. A parser may refuse its input, with a message;
+ * what it accepts must keep the promises of its header.
+ *
+ * run.sh provides the working folder, with vocab.txt and a sound corpus in scratch/. Checksums are mended after
+ * mutation, since they would otherwise hide everything behind them. */
+#include <assert.h>
+#include <glob.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "config/config.h"
+#include "data/block_file.h"
+#include "data/json_record.h"
+#include "data/manifest.h"
+#include "data/reading.h"
+#include "data/sampler.h"
+#include "data/sentences.h"
+#include "data/tokenizer.h"
+#include "formats/safetensors.h"
+#include "util/memory.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static char input_path[] = "input";
+static Vocab *vocab;
+static Tokenizer *tokenizer;
+
+static void write_input(const char *path, Text bytes)
+{
+    FILE *file = fopen(path, "wbe");
+    assert(file);
+    fwrite(bytes.bytes, 1, (size_t)bytes.length, file);
+    fclose(file);
+}
+
+/* With `spare` zeros after it. Its exact size lets the sanitizer see an overrun. */
+static char *copy_of(Text text, int spare)
+{
+    return memcpy(memory_allocate(text.length + spare, 1), text.bytes, (size_t)text.length);
+}
+
+static bool outcome(bool ok, const Error *error)
+{
+    assert(ok || (error->kind == ERROR_INPUT && error->message[0]));
+    return ok;
+}
+
+static void fuzz_config(Text input)
+{
+    static Config config, again;
+    Error error = {0};
+    char *text = copy_of(input, 1);
+    config = again = config_defaults();
+    if (outcome(config_parse(&config, "input", text, input.length, &error) && config_check(&config, &error), &error)) {
+        char *saved = config_format(&config);
+        const bool reads_back = config_parse(&again, "saved", saved, (int64_t)strlen(saved), &error);
+        assert(reads_back);
+        free(saved);
+    }
+    free(text);
+}
+
+static void fuzz_vocab(Text input)
+{
+    Error error = {0};
+    write_input(input_path, input);
+    Vocab *loaded = vocab_load(input_path, CASING_AUTO, &error);
+    if (outcome(loaded, &error)) {
+        Tokenizer *own = tokenizer_create(loaded);
+        int32_t *ids = memory_allocate(input.length, sizeof *ids);
+        int64_t invalid_bytes = 0;
+        tokenizer_encode_prompt(own, input, ids, &invalid_bytes);
+        free(ids);
+        tokenizer_destroy(own);
+    }
+    vocab_free(loaded);
+}
+
+/* Cutting text at any sentence must not change its ids. */
+static bool take_text(void *context, Passage passage, Error *error)
+{
+    (void)context, (void)error;
+    const Text text = {copy_of(passage.text, 0), passage.text.length};
+    int32_t *whole = memory_allocate(text.length, sizeof *whole), *parts = memory_allocate(text.length, sizeof *parts);
+    int64_t invalid_bytes = 0, count = 0;
+    for (Text rest = text, sentence; rest.length > 0; rest = text_from(rest, sentence.length)) {
+        sentence = (Text){rest.bytes, sentence_length(rest)};
+        count += tokenizer_encode(tokenizer, sentence, parts + count, &invalid_bytes);
+    }
+    const int64_t whole_count = tokenizer_encode(tokenizer, text, whole, &invalid_bytes);
+    assert(whole_count == count && memcmp(whole, parts, (size_t)count * sizeof *whole) == 0);
+    free(whole);
+    free(parts);
+    free((char *)text.bytes);
+    return true;
+}
+
+static bool take_ids(void *context, const int32_t *ids, const uint8_t *boundaries, int64_t count, Error *error)
+{
+    (void)context, (void)error;
+    for (int64_t i = 0; i < count; i++)
+        assert(ids[i] >= 0 && ids[i] < vocab_size(vocab) && boundaries[i] <= BOUNDARY_DOCUMENT);
+    return true;
+}
+
+static void read_input(Text input, Layout layout)
+{
+    write_input(input_path, input);
+    const Inputs inputs = {.files = {(char *[]){input_path}, 1}, .name = input_path};
+    const ReadOptions options = {.layout = layout, .skip_bad_records = input.length % 2, .quiet = true};
+    ReadCounts counts;
+    Error error = {0};
+    outcome(reader_run(&inputs, &options, &(Sink){NULL, take_text, take_ids, vocab}, "", &counts, &error), &error);
+}
+
+static void fuzz_text(Text input)
+{
+    read_input(input, LAYOUT_AUTO);
+    read_input(input, (Layout)(LAYOUT_SENTENCES + input.length % (LAYOUT_JSONL - LAYOUT_SENTENCES)));
+}
+
+/* What jansson accepts, our scanner must accept, with the same text. */
+static void fuzz_json(Text input)
+{
+    read_input(input, LAYOUT_JSONL);
+    Error error = {0};
+    const bool valid = outcome(json_record_check(input, &error), &error);
+    json_t *root = json_loadb(input.bytes, (size_t)input.length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
+    const json_t *expected = json_object_get(root, "text");
+    /* jansson passes over a NUL between values, and nests deeper. */
+    if (json_is_string(expected) && input.length < 128 && !memchr(input.bytes, 0, (size_t)input.length)) {
+        char buffer[128];
+        Text value;
+        const bool found = valid && json_record_find(text_trim(input), text_of("text"), &value);
+        assert(found);
+        value = json_record_string(value, buffer);
+        assert(value.length == (int64_t)json_string_length(expected) &&
+               text_starts_with(value, json_string_value(expected), value.length));
+    }
+    json_decref(root);
+}
+
+static void fuzz_table(Text input)
+{
+    read_input(input, input.length % 3 ? LAYOUT_CSV : LAYOUT_TSV);
+}
+
+static void fuzz_npy(Text input)
+{
+    read_input(input, LAYOUT_NPY);
+    read_input(input, input.length % 3 ? LAYOUT_UINT16 : LAYOUT_UINT32);
+}
+
+static char *append_checked(char *out, const void *bytes, int64_t length)
+{
+    const uint32_t checksum = tfrecord_checksum((Text){bytes, length});
+    return mempcpy(mempcpy(out, bytes, (size_t)length), &checksum, sizeof checksum);
+}
+
+/* The input is an example, which is framed; then it follows its own record as a raw one. */
+static void fuzz_tfrecord(Text input)
+{
+    char *file = memory_allocate(2 * input.length + 16, 1);
+    char *end = append_checked(append_checked(file, &input.length, sizeof input.length), input.bytes, input.length);
+    end = mempcpy(end, input.bytes, (size_t)input.length);
+    read_input((Text){file, end - file}, LAYOUT_AUTO);
+    free(file);
+}
+
+static void sample_corpus(void)
+{
+    Error error = {0};
+    const SamplerOptions options = {
+        .seq_len = 32, .batch_size = 8, .mask_prob = 0.3, .whole_word_mask = true, .nsp = true};
+    Dataset *dataset = dataset_open(&(DatasetOptions){.path = "scratch"}, &error);
+    Sampler *sampler = dataset ? sampler_create(dataset, &options, &error) : NULL;
+    if (outcome(sampler, &error)) {
+        const BatchShape shape = sampler_shape(sampler, options.batch_size);
+        const Batch batch = batch_view(memory_allocate(batch_size_bytes(shape), 1), shape);
+        if (outcome(sampler_fill(sampler, sampler_header(sampler, 1), &batch, &error), &error))
+            for (int64_t token = 0; token < batch_tokens(shape); token++)
+                assert((uint32_t)batch.lookups[LOOKUP_WORD].keys[token] < (uint32_t)vocab_size(vocab));
+        free(batch.header);
+    }
+    sampler_destroy(sampler);
+    dataset_close(dataset);
+}
+
+static void fuzz_manifest(Text input)
+{
+    write_input("scratch/" MANIFEST_NAME, input);
+    sample_corpus();
+}
+
+/* Returns the header's checksum. */
+static uint64_t write_sealed(const char *path, Text input)
+{
+    char *bytes = copy_of(input, sizeof(BlockHeader));
+    BlockHeader *header = (BlockHeader *)bytes;
+    const uint64_t seal = header->checksum = XXH64(header, offsetof(BlockHeader, checksum), 0);
+    const int64_t size = header->block_bytes, payload = size - BLOCK_CHECKSUM_BYTES;
+    for (int64_t at = sizeof *header, index = 0; payload > 0 && at + size <= input.length; at += size, index++) {
+        const uint64_t checksum = XXH64(bytes + at, (size_t)payload, (uint64_t)index);
+        memcpy(bytes + at + payload, &checksum, sizeof checksum);
+    }
+    write_input(path, (Text){bytes, input.length});
+    free(bytes);
+    return seal;
+}
+
+static void fuzz_shard(Text input)
+{
+    uint64_t checksum = write_sealed("scratch/00000.shard", input);
+    const Manifest manifest = {
+        .vocab_fingerprint = vocab_fingerprint(vocab), .shard_checksums = &checksum, .shard_count = 1};
+    Error error = {0};
+    if (manifest_write(&manifest, "scratch", &error))
+        sample_corpus();
+    glob_t tables = {0};
+    glob("scratch/*.rows", 0, NULL, &tables);
+    for (size_t i = 0; i < tables.gl_pathc; i++)
+        remove(tables.gl_pathv[i]);
+    globfree(&tables);
+}
+
+static void fuzz_rows(Text input)
+{
+    glob_t tables = {0};
+    glob("scratch/*.rows", 0, NULL, &tables);
+    assert(tables.gl_pathc == 1);
+    write_sealed(tables.gl_pathv[0], input);
+    globfree(&tables);
+    sample_corpus();
+}
+
+static void fuzz_safetensors(Text input)
+{
+    Error error = {0};
+    float values[2];
+    write_input(input_path, input);
+    Safetensors *file = safetensors_open(input_path, &error);
+    outcome(file && safetensors_read(file, &(TensorInfo){"w", 1, {COUNT_OF(values)}}, values, &error), &error);
+    safetensors_close(file);
+}
+
+static const struct {
+    const char *name;
+    void (*run)(Text input);
+} targets[] = {{"config", fuzz_config},
+               {"vocab", fuzz_vocab},
+               {"text", fuzz_text},
+               {"json", fuzz_json},
+               {"table", fuzz_table},
+               {"npy", fuzz_npy},
+               {"tfrecord", fuzz_tfrecord},
+               {"manifest", fuzz_manifest},
+               {"shard", fuzz_shard},
+               {"rows", fuzz_rows},
+               {"safetensors", fuzz_safetensors}};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!vocab) {
+        Error error = {0};
+        vocab = vocab_load("vocab.txt", CASING_AUTO, &error);
+        assert(vocab);
+        tokenizer = tokenizer_create(vocab);
+    }
+    const char *name = getenv("FUZZ_TARGET");
+    for (int i = 0; name && i < COUNT_OF(targets); i++) {
+        if (strcmp(name, targets[i].name) == 0) {
+            targets[i].run((Text){(const char *)data, (int64_t)size});
+            return 0;
+        }
+    }
+    abort();
+}
