@@ -64,5 +64,5 @@ install: $(BINARY)
 clean:
 	rm -rf $(BUILD) $(BINARY)
 
-include tests/tests.mk scripts/tasks.mk scripts/gpu-check/gpu-check.mk scripts/bench/bench.mk
+include tests/tests.mk scripts/tasks.mk scripts/gpu-check/gpu-check.mk scripts/bench/bench.mk scripts/bench/data.mk
 -include $(shell find $(BUILD) -name venv -prune -o -name '*.d' -type f -print 2>/dev/null)

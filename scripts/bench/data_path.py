@@ -1,0 +1,168 @@
+"""Measures the data path: `prepare` beside Hugging Face tokenizers, its memory, the loader, and a restart.
+
+Large corpora are copies of one text. The tokenizer keeps nothing from one word to the next, so repeats do not help it.
+"""
+
+import argparse
+import filecmp
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+SAMPLE = Path(__file__).resolve().parents[2] / "data/sample/train.txt"
+MB = 10**6
+PEER_BYTES, REPEATS = 10 * MB, 3
+
+# The peer has a process of its own: a child's peak memory starts from that of its parent, which must stay small.
+PEER = """
+import json, sys, time, tokenizers
+peer = tokenizers.BertWordPieceTokenizer(sys.argv[1])
+lines = open(sys.argv[2], encoding="utf-8").readlines()
+wall, processor = time.perf_counter(), time.process_time()
+encodings = peer.encode_batch(lines, add_special_tokens=False)
+print(json.dumps([time.perf_counter() - wall, time.process_time() - processor, tokenizers.__version__]))
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    processor_seconds: float
+    peak_mb: float
+    output: str
+
+
+def run(command: Sequence[object], piece: bytes = b"", copies: int = 0) -> Cost:
+    """Runs a command with that many copies of `piece` on its standard input."""
+    words = [str(word) for word in command]
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as messages:
+        started = time.perf_counter()
+        child = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=output, stderr=messages)
+        assert child.stdin
+        with child.stdin:
+            child.stdin.writelines([piece] * copies)
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        messages.seek(0)
+        if child.returncode != 0:
+            sys.exit(f"{messages.read()}\nThis command failed: {' '.join(words)}")
+        return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / MB, output.read())
+
+
+def report(what: str, figure: str, target: str = "", met: bool = True) -> None:
+    print(f"{what:<44} {figure:<46} {target and f'{target}: ' + ('met' if met else 'MISSED')}".rstrip())
+
+
+@dataclass(frozen=True)
+class Bench:
+    binary: str
+    loader: str
+    threads: int
+    vocab: Path
+    piece: bytes
+    folder: Path
+
+    def write_text(self, size: int) -> Path:
+        path = self.folder / "text"
+        with path.open("wb") as file:
+            file.writelines([self.piece] * max(1, round(size / len(self.piece))))
+        return path
+
+    def prepare(self, source: object, name: str, threads: int, copies: int = 0) -> Cost:
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        flags = ["--vocab", self.vocab, "--threads", threads, "--out", self.folder / name]
+        return run([self.binary, "prepare", source, *flags], self.piece, copies)
+
+    def speed(self) -> None:
+        text = self.write_text(PEER_BYTES)
+        size = text.stat().st_size / MB
+        wall, processor, version = min(
+            json.loads(run([sys.executable, "-c", PEER, self.vocab, text]).output) for _ in range(REPEATS)
+        )
+        peer, peer_core = size / wall, size / processor
+        report(f"tokenizers {version}, encode_batch", f"{peer:.1f} MB/s, {peer_core:.1f} a processor second")
+        for wanted in (100, 1000):
+            size = self.write_text(wanted * MB).stat().st_size / MB
+            costs = [self.prepare(text, "shards", self.threads) for _ in range(REPEATS if wanted == 100 else 1)]
+            best, peak_mb = min(costs, key=lambda cost: cost.seconds), max(cost.peak_mb for cost in costs)
+            rate, core = size / best.seconds, size / best.processor_seconds
+            report(f"prepare, {size:.0f} MB to shards", f"{rate:.0f} MB/s, {core:.0f} a processor second")
+            report(
+                "  beside tokenizers",
+                f"{rate / peer:.1f} times, {core / peer_core:.1f} in processor time",
+                "20 times",
+                rate >= 20 * peer,
+            )
+            report("  peak memory", f"{peak_mb:.0f} MB", "under 300 MB", peak_mb < 300)
+            if wanted == 100:
+                self.prepare(text, "serial", 1)
+                same = filecmp.cmp(self.folder / "shards/00000.shard", self.folder / "serial/00000.shard", False)
+                report("  shards from one thread", "the same bytes" if same else "other bytes", "the same", same)
+        text.unlink()
+
+    def loading(self) -> None:
+        for seq_len, nsp, whole_words in (
+            (128, False, False),
+            (128, True, True),
+            (512, False, False),
+            (512, True, True),
+        ):
+            flags = [f"--seq-len={seq_len}", f"--nsp={nsp}", f"--whole-word-mask={whole_words}", "--batch-size=64"]
+            cost = run([self.loader, "--data", self.folder / "shards", f"--steps={128000 // seq_len}", *flags])
+            rate = json.loads(cost.output)["tokens_per_s"] / 1e6
+            figure = f"{rate:.1f}M tokens a processor second, {cost.peak_mb:.0f} MB"
+            report(f"loader, {seq_len} tokens{', NSP, whole words' if nsp else ''}", figure, "3M", rate >= 3)
+
+    def token_count(self) -> int:
+        return int(json.loads((self.folder / "shards/corpus.json").read_text())["tokens"])
+
+    def restart(self, tokens: int) -> None:
+        self.prepare("-", "shards", self.threads, 1)
+        self.prepare("-", "shards", self.threads, -(-tokens // self.token_count()))
+        command = [self.binary, "--config=bert_tiny.cfg", "--device=cpu", "--batch-size=8", "--nsp=true"]
+        command += [f"--threads={self.threads}", f"--data={self.folder / 'shards'}", f"--out={self.folder / 'run'}"]
+        first = run([*command, "--stop-after=1"])
+        report(
+            f"first start on {self.token_count() / 1e6:.0f}M tokens", f"{first.seconds:.2f} s, with packing the rows"
+        )
+        for path in (self.folder / "shards").iterdir():
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        again = run([*command, "--stop-after=2"])
+        figure = f"{again.seconds:.2f} s, with a step and a checkpoint"
+        report("restart, shards not in the page cache", figure, "under 2 s", again.seconds < 2)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", required=True)
+    parser.add_argument("--loader", required=True, help="loader_speed.c, built")
+    parser.add_argument("--text", type=Path, default=SAMPLE, help="some 10 MB of text; the sample is too easy")
+    parser.add_argument("--vocab", type=Path, help="an uncased vocab.txt; by default one is learnt from the text")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--restart-tokens", type=int, default=10**9, help="0 leaves the restart out")
+    options = parser.parse_args()
+    os.environ["RAYON_NUM_THREADS"] = str(options.threads)
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
+    with tempfile.TemporaryDirectory() as folder:
+        vocab = options.vocab or Path(folder, "vocab.txt")
+        if not options.vocab:
+            run([options.binary, "vocab", options.text, "--out", vocab])
+        print(f"{options.text.name} with {vocab.name}, {options.threads} threads, load {os.getloadavg()[0]:.1f}")
+        bench = Bench(options.binary, options.loader, options.threads, vocab, options.text.read_bytes(), Path(folder))
+        bench.speed()
+        bench.loading()
+        if options.restart_tokens:
+            bench.restart(options.restart_tokens)
+
+
+if __name__ == "__main__":
+    main()
