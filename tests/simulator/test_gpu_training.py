@@ -130,8 +130,9 @@ def test_follows_the_cpu_without_fused_epilogues(case: Case, tmp_path: Path) -> 
 @pytest.mark.parametrize(
     ("machine", "changes", "words"),
     [
-        ("--gpus 0", {}, ["no gpu"]),
-        ("--driver none", {}, ["driver"]),
+        ("--gpus 0", {}, ["no usable gpu", "--device cpu"]),
+        # The cause is the missing driver or the missing card, as the PCI bus of this machine shows.
+        ("--driver none", {}, ["no usable gpu", "--device cpu"]),
         ("--driver 11.4", {}, ["driver", "11.4"]),
         ("--gpus 1", {"device": "gpu:1"}, ["gpu:1"]),
         ("--gpu rtx2080super", {"precision": "bf16"}, ["bf16", "fp16"]),
