@@ -1,4 +1,6 @@
-/* pool.c: workers spin briefly, since a training step hands out thousands of short jobs, and then sleep. */
+/* pool.c: tasks are numbered on from one job to the next, and a job is over when its tasks are. So nobody waits for a
+ * worker that holds no task, which on a busy machine may not run for milliseconds. A waiting thread spins briefly,
+ * since a training step hands out thousands of short jobs, and then sleeps. */
 #include "util/pool.h"
 
 #include <pthread.h>
@@ -8,20 +10,24 @@
 #include <stdlib.h>
 
 #include "util/base.h"
+#include "util/clock.h"
 #include "util/memory.h"
 
-enum { YIELDS_BEFORE_SLEEP = 400 };
+static const double SPIN_SECONDS = 200e-6;
 
 struct Pool {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pthread_t *workers;
     int threads;
-    atomic_int next_thread;
-    atomic_llong jobs_posted, workers_finished, next_task; /* the first two only ever grow */
-    PoolTask *run;                                         /* NULL tells the workers to leave */
+    atomic_int next_thread, sleepers;
+    atomic_bool closing;
+    atomic_llong posted, claimed, finished; /* counts of tasks, in falling order */
+
+    /* The job, which cannot change while a claimed task is unfinished. */
+    PoolTask *run;
     void *context;
-    int64_t count;
+    int64_t first_task;
 };
 
 static int cgroup_quota_threads(void)
@@ -46,42 +52,48 @@ int pool_available_threads(void)
 
 static void await(Pool *pool, atomic_llong *counter, int64_t target)
 {
-    for (int i = 0; i < YIELDS_BEFORE_SLEEP; i++) {
+    for (const double deadline = clock_seconds() + SPIN_SECONDS; clock_seconds() < deadline;)
         if (*counter >= target)
             return;
-        sched_yield();
-    }
     pthread_mutex_lock(&pool->lock);
-    while (*counter < target)
+    pool->sleepers++;
+    while (*counter < target && !pool->closing)
         pthread_cond_wait(&pool->changed, &pool->lock);
+    pool->sleepers--;
     pthread_mutex_unlock(&pool->lock);
 }
 
 static void wake_sleepers(Pool *pool)
 {
+    if (!pool->sleepers)
+        return;
     pthread_mutex_lock(&pool->lock);
     pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->lock);
 }
 
-static void take_tasks(Pool *pool, int thread)
+/* Returns the number of the next task, which was not yet posted. */
+static int64_t take_tasks(Pool *pool, int thread)
 {
-    for (int64_t task = pool->next_task++; task < pool->count; task = pool->next_task++)
-        pool->run(pool->context, task, thread);
+    long long task = pool->claimed;
+    while (task < pool->posted) {
+        if (!atomic_compare_exchange_weak(&pool->claimed, &task, task + 1))
+            continue;
+        pool->run(pool->context, task - pool->first_task, thread);
+        if (++pool->finished == pool->posted && thread != 0)
+            wake_sleepers(pool);
+        task = pool->claimed;
+    }
+    return task;
 }
 
 static void *work(void *argument)
 {
     Pool *pool = argument;
     const int thread = ++pool->next_thread;
-    for (int64_t job = 1;; job++) {
-        await(pool, &pool->jobs_posted, job);
-        if (!pool->run)
-            return NULL;
-        take_tasks(pool, thread);
-        if (++pool->workers_finished == job * (pool->threads - 1))
-            wake_sleepers(pool);
-    }
+    while (!pool->closing)
+        await(pool, &pool->posted, take_tasks(pool, thread) + 1);
+    return NULL;
 }
 
 Pool *pool_create(int threads)
@@ -101,8 +113,7 @@ void pool_destroy(Pool *pool)
 {
     if (!pool)
         return;
-    pool->run = NULL;
-    pool->jobs_posted++;
+    pool->closing = true;
     wake_sleepers(pool);
     for (int i = 1; i < pool->threads; i++)
         pthread_join(pool->workers[i], NULL);
@@ -126,10 +137,9 @@ void pool_run(Pool *pool, int64_t count, PoolTask *run, void *context)
     }
     pool->run = run;
     pool->context = context;
-    pool->count = count;
-    pool->next_task = 0;
-    const int64_t job = ++pool->jobs_posted;
+    pool->first_task = pool->posted;
+    pool->posted += count;
     wake_sleepers(pool);
     take_tasks(pool, 0);
-    await(pool, &pool->workers_finished, job * (pool->threads - 1));
+    await(pool, &pool->finished, pool->first_task + count);
 }
