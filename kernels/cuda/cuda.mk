@@ -1,23 +1,27 @@
 # The CUDA back end, or its stand-in where there is no usable nvcc.
+cuda_major = $(shell $(1) --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p')
+# A distribution's old nvcc often stands on PATH before a newer toolkit, so the first that is new enough wins.
 ifeq ($(origin NVCC),undefined)
-NVCC := $(firstword $(shell command -v nvcc) $(wildcard $(CUDA_HOME)/bin/nvcc /usr/local/cuda/bin/nvcc))
+FOUND_NVCCS := $(wildcard $(addsuffix /bin/nvcc,$(CUDA_HOME)) $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)
+NVCC := $(firstword $(foreach each,$(FOUND_NVCCS),$(if $(filter-out 9 10 11,$(call cuda_major,$(each))),$(each))) $(FOUND_NVCCS))
 endif
-CUDA_MAJOR := $(if $(NVCC),$(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p'))
+CUDA_MAJOR := $(if $(NVCC),$(call cuda_major,$(NVCC)))
 CUDA_GLUE_SOURCES := $(filter-out %/absent.c,$(wildcard kernels/cuda/*.c))
 CUDA_KERNEL_SOURCES := $(wildcard kernels/cuda/*.cu)
 
 ifeq ($(filter-out 9 10 11,$(CUDA_MAJOR)),)
 
 GPU_OBJECTS := $(BUILD)/kernels/cuda/absent.o
-GPU_SUMMARY := Built for the CPU alone, $(if $(CUDA_MAJOR),since CUDA $(CUDA_MAJOR) is too old,without nvcc). \
-               For a GPU, install the CUDA Toolkit 12 or 13 and run make again.
+GPU_SUMMARY := Built for the CPU alone, $(if $(CUDA_MAJOR),since $(NVCC) is CUDA $(CUDA_MAJOR),without nvcc). \
+               For a GPU, install the CUDA Toolkit 12 or 13 and run make again, with NVCC=PATH if it is not found.
 
 else
 
 comma := ,
 # Takes "75 90", "75,90", "7.5" and "sm_75" alike.
 CUDA_TARGETS := $(or $(strip $(subst sm_,,$(subst .,,$(subst $(comma), ,$(CUDA_ARCH))))),$(shell scripts/cuda-targets.sh $(NVCC)))
-CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+# nvcc is asked, because the command may be a wrapper that lies elsewhere.
+CUDA_ROOT := $(abspath $(shell $(NVCC) --dryrun -c any.cu 2>&1 | sed -n 's/^.. _HERE_=//p' | head -n 1)/..)
 # Both are empty for a distribution's toolkit, which lies on the compiler's own paths.
 CUDA_INCLUDE := $(filter-out /usr/include/,$(dir $(firstword $(wildcard $(CUDA_ROOT)/include/cuda_runtime_api.h \
                 $(CUDA_ROOT)/targets/*/include/cuda_runtime_api.h))))

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "kernels/cuda/state.h"
+#include "util/log.h"
 #include "util/memory.h"
 
 enum { OLDEST_SM = 75, OLDEST_BF16_SM = 80 };
@@ -141,6 +142,17 @@ static bool choose_precision(Gpu *gpu, Precision wanted, int sm, int compiled_sm
     return true;
 }
 
+static bool prepare_attention(Gpu *gpu, int head_size, Error *error)
+{
+    if (takes_flash(&gpu->backend, head_size))
+        return gpu_check_flash_attention(gpu, head_size, error);
+    if (head_size && gpu->backend.precision != PRECISION_FP32)
+        log_warning("attention heads of %d values cannot use the tensor cores, and will be much slower; choose "
+                    "num_attention_heads so that a head has 32 or 64",
+                    head_size);
+    return true;
+}
+
 static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
 {
     Backend *backend = &gpu->backend;
@@ -166,8 +178,7 @@ static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
     if (!backend->runtime.download(backend, &compiled_sm, gpu->queue.scratch, sizeof compiled_sm, error))
         return explain_first_contact(gpu, sm, error);
 
-    return choose_precision(gpu, options->precision, sm, compiled_sm, error) && gpu_blas_open(gpu, error) &&
-           (!takes_flash(backend, options->head_size) || gpu_check_flash_attention(gpu, options->head_size, error));
+    return choose_precision(gpu, options->precision, sm, compiled_sm, error) && gpu_blas_open(gpu, error);
 }
 
 Backend *gpu_open(const GpuOptions *options, Error *error)
@@ -177,7 +188,7 @@ Backend *gpu_open(const GpuOptions *options, Error *error)
     gpu->backend.is_gpu = true;
     gpu->use_graphs = options->graphs;
     gpu->use_flash_attention = true;
-    if (!start(gpu, options, error)) {
+    if (!start(gpu, options, error) || !prepare_attention(gpu, options->head_size, error)) {
         close_gpu(&gpu->backend);
         return NULL;
     }

@@ -89,7 +89,7 @@ benchmark_peer() {
         return "$SKIPPED"
     fi
     precision=$(awk '$1 == "device" { last = $NF } END { print last }' "$ours")
-    rows=$(sed -n 's/^timing.*, \([0-9]*\) a pass.*/\1/p' "$ours")
+    rows=$(sed -n 's/^timing.* micro_batch \([0-9]*\),.*/\1/p' "$ours")
     for (( ; ; rows /= 2)); do
         result=$(quietly 200 "$PYTHON" "$here/../bench/torch_peer.py" --config "$preset.cfg" --device "${PEER_DEVICE:-cuda}" \
             --precision "$precision" --seq_len "$seq_len" --batch_size $((step_tokens / seq_len)) --micro_batch "$rows" \

@@ -110,8 +110,8 @@ static bool measure(Session *session, Timing *timing, BenchProfile *breakdown, E
     const int warmup = backend->is_gpu ? (int)min_i64(steps, MOST_WARMUP_STEPS) : 1;
     if (steps > MOST_STEPS)
         return error_set(error, ERROR_INPUT, "--steps: bench times at most %d steps; give fewer", MOST_STEPS);
-    log_info("timing %d steps of %d rows of %d, %d a pass, after %d to warm up", steps, config->batch_size,
-             config->seq_len, config->micro_batch, warmup);
+    log_info("timing %d step%s of %d x %d tokens, micro_batch %d, after %d to warm up", steps, steps == 1 ? "" : "s",
+             config->batch_size, config->seq_len, config->micro_batch, warmup);
     const int profiled = breakdown ? (int)min_i64(steps, MOST_PROFILED_STEPS) : 0;
     Loader *loader = loader_start(session->training.sampler, config->micro_batch, 1, warmup + steps + profiled, error);
     double *step_ms = memory_allocate(steps, sizeof *step_ms);

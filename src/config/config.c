@@ -27,43 +27,60 @@ ConfigSource config_source(const Config *config, const void *field)
     return key_source(key, config);
 }
 
-static bool check_multiple_of_8(const char *name, int value, Error *error)
+/* Names the config file, if one of the two keys at fault stands in it and no flag has changed either. Always false. */
+static bool blame(const Config *config, const void *field, const void *other_field, Error *error)
 {
-    return value % 8 == 0 || error_set(error, ERROR_INPUT, "%s = %d is not a multiple of 8; use %d or %d", name, value,
-                                       value / 8 * 8, value / 8 * 8 + 8);
+    if (*config->file && max_i64(config_source(config, field), config_source(config, other_field)) == SOURCE_FILE)
+        error_prefix(error, "%s", config->file);
+    return false;
 }
 
-static bool check_model(const ModelConfig *model, Error *error)
+static bool check_multiple_of_8(const Config *config, const char *name, const int *value, Error *error)
 {
-    const int width = model->hidden_size, heads = model->num_attention_heads;
-    if (!check_multiple_of_8("hidden_size", width, error) ||
-        !check_multiple_of_8("intermediate_size", model->intermediate_size, error))
-        return false;
+    if (*value % 8 == 0)
+        return true;
+    error_write(error, ERROR_INPUT, "%s = %d is not a multiple of 8; use %d or %d", name, *value, *value / 8 * 8,
+                *value / 8 * 8 + 8);
+    return blame(config, value, value, error);
+}
+
+static bool check_heads(const Config *config, Error *error)
+{
+    const int width = config->model.hidden_size, heads = config->model.num_attention_heads;
     if (width % heads != 0)
-        return error_set(error, ERROR_INPUT,
-                         "hidden_size = %d is not a multiple of num_attention_heads = %d; change one of them (64 "
-                         "values a head is usual)",
-                         width, heads);
-    if (width / heads > OPS_MAX_HEAD_SIZE)
-        return error_set(error, ERROR_INPUT,
-                         "hidden_size = %d and num_attention_heads = %d make heads of %d values, and the limit is %d; "
-                         "use more heads",
-                         width, heads, width / heads, OPS_MAX_HEAD_SIZE);
-    return true;
+        error_write(error, ERROR_INPUT,
+                    "hidden_size = %d is not a multiple of num_attention_heads = %d; change one of them (64 values a "
+                    "head is usual)",
+                    width, heads);
+    else if (width / heads > OPS_MAX_HEAD_SIZE)
+        error_write(error, ERROR_INPUT,
+                    "hidden_size = %d and num_attention_heads = %d make heads of %d values, and the limit is %d; use "
+                    "more heads",
+                    width, heads, width / heads, OPS_MAX_HEAD_SIZE);
+    else
+        return true;
+    return blame(config, &config->model.hidden_size, &config->model.num_attention_heads, error);
 }
 
 bool config_check(const Config *config, Error *error)
 {
-    if (!check_model(&config->model, error))
+    const ModelConfig *model = &config->model;
+    if (!check_multiple_of_8(config, "hidden_size", &model->hidden_size, error) ||
+        !check_multiple_of_8(config, "intermediate_size", &model->intermediate_size, error) ||
+        !check_heads(config, error))
         return false;
-    if (config->seq_len > config->model.max_position_embeddings)
-        return error_set(error, ERROR_INPUT, "seq_len = %d exceeds max_position_embeddings = %d; lower seq_len%s",
-                         config->seq_len, config->model.max_position_embeddings,
-                         *config->init ? "" : " or raise max_position_embeddings");
-    if (config->nsp && config->model.type_vocab_size < 2)
-        return error_set(error, ERROR_INPUT,
-                         "nsp = true needs two segment types, but type_vocab_size = 1; set nsp = false or "
-                         "type_vocab_size = 2");
+    if (config->seq_len > model->max_position_embeddings) {
+        error_write(error, ERROR_INPUT, "seq_len = %d exceeds max_position_embeddings = %d; lower seq_len%s",
+                    config->seq_len, model->max_position_embeddings,
+                    *config->init ? "" : " or raise max_position_embeddings");
+        return blame(config, &config->seq_len, &model->max_position_embeddings, error);
+    }
+    if (config->nsp && model->type_vocab_size < 2) {
+        error_write(
+            error, ERROR_INPUT,
+            "nsp = true needs two segment types, but type_vocab_size = 1; set nsp = false or type_vocab_size = 2");
+        return blame(config, &config->nsp, &model->type_vocab_size, error);
+    }
     return true;
 }
 

@@ -169,6 +169,14 @@ Dataset *dataset_open(const DatasetOptions *options, Error *error)
     return NULL;
 }
 
+bool dataset_check_path(const char *path, Error *error)
+{
+    PathList paths = {0};
+    const bool ok = path_list_expand(&paths, path, error);
+    path_list_free(&paths);
+    return ok;
+}
+
 void dataset_close(Dataset *dataset)
 {
     if (!dataset)

@@ -22,6 +22,8 @@ typedef struct {
 
 /* Refuses data without a token. */
 Dataset *dataset_open(const DatasetOptions *options, Error *error);
+/* Only looks whether `path` names files that exist, which takes no time. */
+bool dataset_check_path(const char *path, Error *error);
 /* Accepts NULL. */
 void dataset_close(Dataset *dataset);
 

@@ -121,9 +121,7 @@ void engine_write_scaler(Engine *engine, const Scaler *scaler)
 {
     Backend *backend = engine->backend;
     Scaler adapted = *scaler;
-    /* Other precisions save a scale of 1, which fp16 reaches only by skipping steps. */
-    const bool was_dynamic = scaler->loss_scale > 1 || scaler->skipped_updates;
-    if (backend->precision != PRECISION_FP16 || !was_dynamic) {
+    if (backend->precision != PRECISION_FP16 || scaler->loss_scale == 0) {
         adapted.loss_scale = first_loss_scale(engine);
         adapted.steps_at_scale = 0;
     }

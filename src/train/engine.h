@@ -39,7 +39,7 @@ void engine_destroy(Engine *engine);
 const Parameters *engine_parameters(const Engine *engine);
 /* Waits for queued work. */
 bool engine_read_scaler(Engine *engine, Scaler *scaler, Error *error);
-/* For resuming. A loss scale saved under another precision gives way to this one's. */
+/* For resuming. A loss scale of 0, or any outside fp16, gives way to the engine's own choice. */
 void engine_write_scaler(Engine *engine, const Scaler *scaler);
 
 /* Queues the forward and backward pass of a finished host batch, which is free to reuse on return. */

@@ -24,7 +24,8 @@ typedef struct {
     Metrics *metrics;
     Loader *loader;
     int64_t queued_step;
-    int failed_steps; /* skipped in a row, with no loss scale left to lower */
+    int failed_steps; /* in a row: with a wild loss, or skipped with no loss scale left to lower */
+    double wild_loss; /* an MLM loss above this is divergence, not noise; 0 until a step has had one */
 
     /* Speed is taken over the steps since the last logged one, without evaluations and checkpoints. */
     int64_t window_step;
@@ -52,17 +53,30 @@ static bool diverged(const Loop *loop, const char *symptom, Error *error)
                      symptom, loop->session->backend->precision == PRECISION_FP16 ? ", or leave fp16" : "");
 }
 
-static bool note_skip(Loop *loop, const StepReport *report, Error *error)
+static bool is_wild(const Loop *loop, Tally mlm)
+{
+    return loop->wild_loss > 0 && mlm.loss > loop->wild_loss * (double)mlm.count;
+}
+
+static bool watch_for_divergence(Loop *loop, const StepReport *report, Error *error)
 {
     const int64_t step = loop->state->step;
-    if (!report->decision.skipped)
-        loop->failed_steps = 0;
-    else if (report->scaler.loss_scale > 1)
+    const Tally mlm = report->losses.mlm;
+    /* Three times a blind guess's loss, unless large initial weights start near that. */
+    if (loop->wild_loss == 0 && mlm.count)
+        loop->wild_loss = fmax(3 * log(loop->session->config.model.vocab_size), 2 * mlm.loss / (double)mlm.count);
+    const bool skipped = report->decision.skipped;
+    if (skipped && report->scaler.loss_scale > 1)
         log_info("step %" PRId64 " overflowed fp16 and was skipped; the loss scale is now %.0f", step,
                  report->scaler.loss_scale);
+    else if (!skipped && !is_wild(loop, mlm))
+        loop->failed_steps = 0;
     else if (++loop->failed_steps == 1)
-        log_warning("step %" PRId64 " was skipped, because its gradient is not finite", step);
-    return loop->failed_steps < MOST_FAILED_STEPS || diverged(loop, "its gradients are no longer finite", error);
+        log_warning("step %" PRId64 " %s", step,
+                    skipped ? "was skipped, because its gradient is not finite"
+                            : "has a loss far above a blind guess's");
+    return loop->failed_steps < MOST_FAILED_STEPS ||
+           diverged(loop, skipped ? "its gradients are no longer finite" : "its loss has blown up", error);
 }
 
 static bool log_step(Loop *loop, const FinishedStep *finished, Error *error)
@@ -100,7 +114,7 @@ static bool read_reports(Loop *loop, bool drain, Error *error)
         const int64_t step = ++loop->state->step;
         const bool logs =
             step == 1 || step == config->steps || is_due(step, config->log_every) || evaluates_at(loop->session, step);
-        if ((logs && !log_step(loop, &finished, error)) || !note_skip(loop, &finished.report, error))
+        if ((logs && !log_step(loop, &finished, error)) || !watch_for_divergence(loop, &finished.report, error))
             return false;
     }
     return true;
@@ -108,20 +122,21 @@ static bool read_reports(Loop *loop, bool drain, Error *error)
 
 /* An update can leave weights that are finite but so large that the model is not, and no report has shown that yet. One
  * row through the model does, before such weights push a good checkpoint out. */
-static bool check_weights(Loop *loop, Error *error)
+static bool check_weights(Loop *loop, Losses *losses, Error *error)
 {
-    Losses losses;
-    return session_score(loop->session, loop->session->training.sampler, 1, 1, &losses, error) &&
-           (isfinite(losses.mlm.loss + losses.nsp.loss) || diverged(loop, "its loss is no longer finite", error));
+    return session_score(loop->session, loop->session->training.sampler, 1, 1, losses, error) &&
+           (isfinite(losses->mlm.loss + losses->nsp.loss) || diverged(loop, "its loss is no longer finite", error));
 }
 
 static bool save(Loop *loop, Error *error)
 {
     const Session *session = loop->session;
     const double began = clock_seconds();
-    const int keep = loop->failed_steps ? 0 : session->config.keep_checkpoints;
-    if (!check_weights(loop, error) || !engine_read_scaler(session->engine, &loop->state->scaler, error) ||
-        !metrics_sync(loop->metrics, error) ||
+    Losses probe;
+    if (!check_weights(loop, &probe, error))
+        return false;
+    const int keep = loop->failed_steps || is_wild(loop, probe.mlm) ? 0 : session->config.keep_checkpoints;
+    if (!engine_read_scaler(session->engine, &loop->state->scaler, error) || !metrics_sync(loop->metrics, error) ||
         !run_folder_save(loop->folder, loop->state, engine_parameters(session->engine),
                          dataset_vocab(session->training.dataset), keep, error))
         return false;

@@ -3,6 +3,7 @@
 #include "train/trainer.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -156,7 +157,10 @@ static bool load_weights(Trainer *trainer, Error *error)
         return session_start_weights(session, error);
     }
     resume_announce(resume, &trainer->state);
-    engine_write_scaler(session->engine, &resume->state.scaler);
+    Scaler scaler = resume->state.scaler;
+    if (resume->state.config.precision != PRECISION_FP16)
+        scaler.loss_scale = 0;
+    engine_write_scaler(session->engine, &scaler);
     return weights_load(engine_parameters(session->engine), WEIGHTS_MODEL, resume->checkpoint, error) &&
            weights_load(engine_parameters(session->engine), WEIGHTS_OPTIMIZER, resume->checkpoint, error);
 }
@@ -171,15 +175,33 @@ static bool leave_finished_run(Trainer *trainer, Error *error)
     return run_folder_rewind(trainer->folder, step, error);
 }
 
+static void warn_of_rounded_dropout(const char *key, double probability)
+{
+    const double realised = dropout_threshold(probability) / 256.0;
+    if (fabs(realised - probability) > 0.1 * probability)
+        log_warning("%s = %g acts as %.3g, since dropout comes in steps of 1/256", key, probability, realised);
+}
+
+/* Settings that are sound for other commands, but not for training. */
+static bool check_settings(const Config *config, Error *error)
+{
+    /* An unset shell variable gives this, and a job that was meant to train must not pass as a trial. */
+    if (is_trial(config) && config_source(config, &config->data) == SOURCE_FLAG)
+        return error_set(error, ERROR_INPUT,
+                         "--data is empty; give text or a shard folder, or leave it out for a trial");
+    if (config->mask_prob == 0 && !config->nsp)
+        return error_set(error, ERROR_INPUT, "mask_prob = 0 with nsp = false leaves nothing to learn; raise mask_prob");
+    /* The training text may take hours to prepare, and the evaluation text comes after it. */
+    return !*config->eval_data || dataset_check_path(config->eval_data, error);
+}
+
 static bool train(Trainer *trainer, Error *error)
 {
     const double start_seconds = clock_seconds();
     Session *session = &trainer->session;
     Config *config = &session->config;
-    /* An unset shell variable gives this, and a job that was meant to train must not pass as a trial. */
-    if (is_trial(config) && config_source(config, &config->data) == SOURCE_FLAG)
-        return error_set(error, ERROR_INPUT,
-                         "--data is empty; give text or a shard folder, or leave it out for a trial");
+    if (!check_settings(config, error))
+        return false;
     if (is_trial(config))
         shorten_to_trial(config);
     if (!name_folder(config, error) || !schedule_resolve(config, error) || !open_inputs(trainer, error) ||
@@ -190,6 +212,8 @@ static bool train(Trainer *trainer, Error *error)
     if (!create_engine(trainer, error))
         return false;
     progress_describe_run(session);
+    warn_of_rounded_dropout("hidden_dropout_prob", config->model.hidden_dropout_prob);
+    warn_of_rounded_dropout("attention_probs_dropout_prob", config->model.attention_probs_dropout_prob);
     if (!load_weights(trainer, error))
         return false;
     interrupt_catch();

@@ -164,6 +164,14 @@ static void precision_suits_the_card(void **state)
     assert_contains(error.message, "too old");
 }
 
+static void a_head_size_off_the_tensor_cores_is_named(void **state)
+{
+    (void)state;
+    Target target = harness_target(90, PRECISION_BF16);
+    assert_contains(open_checked(&target, 26), "heads of 26 values cannot use the tensor cores");
+    target.backend->runtime.close(target.backend);
+}
+
 #define card_test(test) cmocka_unit_test_setup_teardown(test, start_test, fixture_leave_folder)
 
 int main(void)
@@ -171,6 +179,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         card_test(sound_tensor_cores_are_used_without_a_word),
         card_test(faulty_tensor_cores_hand_over_loudly),
+        card_test(a_head_size_off_the_tensor_cores_is_named),
         card_test(products_without_an_algorithm_go_to_classic_cublas),
         card_test(a_failed_capture_costs_only_speed),
         card_test(a_failed_launch_is_sticky_and_reported),

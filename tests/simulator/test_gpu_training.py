@@ -1,5 +1,6 @@
 """The binary that nvcc built, training on simulated GPUs with dropout on."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -121,6 +122,13 @@ def test_a_resumed_run_ends_on_the_same_bits(case: Case, tmp_path: Path) -> None
     resumed, report = simulate(tmp_path, case.gpu, case.settings)
     assert report["totals"]["graph_launches"] < case.report["totals"]["graph_launches"], "it started again"
     case.assert_same_bits(resumed)
+
+
+def test_an_fp32_run_resumes_in_fp16_with_a_fresh_loss_scale(tmp_path: Path) -> None:
+    settings = MODELS["heads of 64"]
+    train(tmp_path / "run", {**settings, "device": "cpu", "precision": "fp32", "stop_after": 3})
+    resumed, _ = simulate(tmp_path, "rtx2080super", {**settings, "precision": "fp16"})
+    assert json.loads((resumed.latest / "state.json").read_text())["loss_scale"] == 512  # 3 x 150 tokens, rounded up
 
 
 def test_follows_the_cpu_without_fused_epilogues(case: Case, tmp_path: Path) -> None:

@@ -97,6 +97,27 @@ static void a_diverged_run_stops_and_keeps_its_good_weights(void **state)
     runs_assert_same("whole", "run");
 }
 
+static void a_finite_but_wild_loss_stops_the_run_too(void **state)
+{
+    (void)state;
+    runs_train("--steps 100 --stop_after 4");
+    const char *messages = runs_fail(1, "--steps 100 --learning_rate 30 --keep_checkpoints 1 --checkpoint_every 1");
+    assert_contains(messages, "far above a blind guess");
+    assert_contains(messages, "the run has diverged");
+    assert_contains(fixture_run("ls run/checkpoints").out, "step-4\n");
+}
+
+static void settings_that_would_waste_the_run_are_named(void **state)
+{
+    (void)state;
+    assert_contains(runs_fail(2, "--mask_prob 0 --nsp false"), "nothing to learn");
+    assert_contains(runs_fail(2, "--eval_data nowhere.txt"), "nowhere.txt");
+    assert_int_equal(fixture_run("test -e run").status, 1);
+    fixture_write("odd.cfg", "hidden_size = 100\n");
+    assert_contains(fixture_run("pretrain --config odd.cfg").err, "odd.cfg: hidden_size = 100 is not a multiple of 8");
+    assert_contains(runs_train("--hidden_dropout_prob 0.001"), "hidden_dropout_prob = 0.001 acts as 0,");
+}
+
 static void evaluation_repeats_and_does_not_alter_training(void **state)
 {
     (void)state;
@@ -232,6 +253,8 @@ int main(void)
         runs_test(every_split_of_a_batch_gives_the_same_update),
         runs_test(a_loss_without_labels_is_null),
         runs_test(a_diverged_run_stops_and_keeps_its_good_weights),
+        runs_test(a_finite_but_wild_loss_stops_the_run_too),
+        runs_test(settings_that_would_waste_the_run_are_named),
         runs_test(evaluation_repeats_and_does_not_alter_training),
         runs_test(held_out_documents_are_found),
         runs_test(empty_data_is_refused_by_name),
