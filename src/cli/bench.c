@@ -10,10 +10,10 @@
 #include "device/device.h"
 #include "train/plan.h"
 #include "train/session.h"
-#include "train/units.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/units.h"
 
 enum {
     BERT_VOCAB_SIZE = 30522,

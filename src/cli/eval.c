@@ -8,8 +8,8 @@
 #include "train/checkpoint.h"
 #include "train/metrics.h"
 #include "train/session.h"
-#include "train/units.h"
 #include "train/weights.h"
+#include "util/units.h"
 
 /* By default the rows are those that the run itself evaluated on, so that the scores agree with its metrics. */
 static bool follow_checkpoint(Config *config, Error *error)

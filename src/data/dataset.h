@@ -37,6 +37,9 @@ const char *dataset_folder(const Dataset *dataset);
 /* The documents that `prepare` held out, as a `path` to open; NULL if there are none. */
 const char *dataset_holdout_path(const Dataset *dataset);
 
+/* Shards are read in blocks of this many tokens, so a run that keeps within them costs least. */
+enum { DATASET_BLOCK_TOKENS = 1024 };
+
 /* A run of consecutive tokens. The caller says where it lies and lends the arrays. */
 typedef struct {
     int64_t first, count;

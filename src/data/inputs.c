@@ -2,6 +2,7 @@
 #include "data/inputs.h"
 
 #include <errno.h>
+#include <fts.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,50 +12,60 @@
 #include "util/log.h"
 #include "util/memory.h"
 
-/* The folders above the one being walked, to notice a link back to one of them. */
-typedef struct Ancestor {
-    const struct stat *status;
-    const struct Ancestor *parent;
-} Ancestor;
-
-static bool add_path(Inputs *inputs, const char *path, const Ancestor *parent, Error *error);
-
-static bool add_folder(Inputs *inputs, const char *folder, const Ancestor *self, Error *error)
+static void add_file(Inputs *inputs, const char *path, const struct stat *status)
 {
-    for (const Ancestor *above = self->parent; above; above = above->parent)
-        if (above->status->st_dev == self->status->st_dev && above->status->st_ino == self->status->st_ino)
-            return true;
-    if (manifest_claims_folder(folder))
-        return self->parent ||
-               error_set(error, ERROR_INPUT, "%s: holds shards, not text; train on it with --data %s", folder, folder);
-    PathList names = {0};
-    bool ok = folder_list(folder, &names, error);
-    for (int i = 0; ok && i < names.count; i++) {
-        char *path = memory_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", names.paths[i]);
-        ok = names.paths[i][0] == '.' || add_path(inputs, path, self, error);
-        free(path);
-    }
-    path_list_free(&names);
-    return ok;
+    path_list_add(&inputs->files, path);
+    inputs->size_bytes += status->st_size;
+    inputs->has_pipe |= !S_ISREG(status->st_mode);
+    const int64_t facts[] = {(int64_t)status->st_ino, status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
+    inputs->stamp = XXH64(facts, sizeof facts, inputs->stamp);
 }
 
-static bool add_path(Inputs *inputs, const char *path, const Ancestor *parent, Error *error)
+static bool unreadable(const char *path, int cause, Error *error)
 {
-    struct stat status = {0};
-    if (strcmp(path, "-") != 0 && stat(path, &status) != 0)
-        return error_set(error, ERROR_INPUT, "%s: %s; check the path", path, strerror(errno));
-    if (S_ISDIR(status.st_mode))
-        return add_folder(inputs, path, &(Ancestor){&status, parent}, error);
-    if (parent && !S_ISREG(status.st_mode)) {
-        log_warning("%s: is not an ordinary file, and is left out", path);
+    return error_set(error, ERROR_INPUT, "%s: cannot read it: %s; check the path and its permissions", path,
+                     strerror(cause));
+}
+
+static bool add_entry(Inputs *inputs, FTS *walk, FTSENT *entry, Error *error)
+{
+    const bool named = entry->fts_level == FTS_ROOTLEVEL, folder = entry->fts_info == FTS_D;
+    const bool shards = folder && manifest_claims_folder(entry->fts_path);
+    if (named && shards)
+        return error_set(error, ERROR_INPUT, "%s: holds shards, not text; give it to training's --data",
+                         entry->fts_path);
+    if (!named && (shards || entry->fts_name[0] == '.'))
+        fts_set(walk, entry, FTS_SKIP);
+    else if (entry->fts_info == FTS_F || (named && entry->fts_info == FTS_DEFAULT))
+        add_file(inputs, entry->fts_path, entry->fts_statp);
+    else if (entry->fts_info == FTS_DEFAULT || entry->fts_info == FTS_SLNONE)
+        log_warning("%s: is a broken link or not an ordinary file, and is left out", entry->fts_path);
+    else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
+        return unreadable(entry->fts_path, entry->fts_errno, error);
+    return true;
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* Links are followed, except back to a folder above. */
+static bool add_path(Inputs *inputs, char *path, Error *error)
+{
+    if (strcmp(path, "-") == 0) {
+        add_file(inputs, path, &(struct stat){.st_mode = S_IFIFO});
         return true;
     }
-    path_list_add(&inputs->files, path);
-    inputs->size_bytes += status.st_size;
-    inputs->has_pipe |= !S_ISREG(status.st_mode);
-    const int64_t facts[] = {(int64_t)status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-    inputs->stamp = XXH64(facts, sizeof facts, inputs->stamp);
-    return true;
+    FTS *walk = fts_open((char *const[]){path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
+    if (!walk)
+        return unreadable(path, errno, error);
+    bool ok = true;
+    for (FTSENT *entry; ok && (entry = fts_read(walk));)
+        ok = add_entry(inputs, walk, entry, error);
+    ok = ok && (errno == 0 || unreadable(path, errno, error));
+    fts_close(walk);
+    return ok;
 }
 
 bool inputs_find(Inputs *inputs, char *const *operands, int count, Error *error)
@@ -67,7 +78,7 @@ bool inputs_find(Inputs *inputs, char *const *operands, int count, Error *error)
     for (int i = 0; ok && i < count; i++)
         ok = path_list_expand(&paths, operands[i], error);
     for (int i = 0; ok && i < paths.count; i++)
-        ok = add_path(inputs, paths.paths[i], NULL, error);
+        ok = add_path(inputs, paths.paths[i], error);
     path_list_free(&paths);
     if (ok && inputs->files.count == 0)
         ok =

@@ -103,7 +103,7 @@ static void spell_words(Learner *learner, StringTable *characters)
         spelling->start = start;
         for (int at = 0, size; text[at]; at += size) {
             char piece[8] = "##";
-            size = utf8proc_utf8class[(uint8_t)text[at]];
+            size = (uint8_t)utf8proc_utf8class[(uint8_t)text[at]];
             memcpy(piece + 2, text + at, (size_t)size);
             learner->pieces[start + spelling->length++] =
                 at ? find_or_append(characters, piece, size + 2) : find_or_append(characters, piece + 2, size);
@@ -114,9 +114,9 @@ static void spell_words(Learner *learner, StringTable *characters)
 /* So that a model learnt from little text can still spell any English word. */
 static void add_ascii(StringTable *entries, bool lower_case)
 {
-    for (char byte = '!'; byte <= '~'; byte++) {
+    for (int byte = '!'; byte <= '~'; byte++) {
         const bool capital = byte >= 'A' && byte <= 'Z';
-        const char piece[] = {'#', '#', byte};
+        const char piece[] = {'#', '#', (char)byte};
         if (capital && lower_case)
             continue;
         find_or_append(entries, piece + 2, 1);
@@ -234,8 +234,10 @@ static int32_t best_pair(Learner *learner, int64_t least_count)
 Vocab *learner_learn(const Inputs *inputs, const ReadOptions *options, int size, Casing casing, Error *error)
 {
     if (size != 0 && (size < LEARNER_MIN_SIZE || size > VOCAB_MAX_SIZE)) {
-        error_write(error, ERROR_INPUT, "a vocabulary of %d entries cannot be learnt; ask for %d to %d", size,
-                    LEARNER_MIN_SIZE, VOCAB_MAX_SIZE);
+        error_write(
+            error, ERROR_INPUT,
+            "a vocabulary of %d entries cannot be learnt; set vocab_size (for `vocab`, --size) to between %d and %d",
+            size, LEARNER_MIN_SIZE, VOCAB_MAX_SIZE);
         return NULL;
     }
     Learner learner = {0};

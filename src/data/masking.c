@@ -23,16 +23,18 @@ static int draw_below(RandomStream *stream, int bound)
     return (int)((uint64_t)random_u32(stream) * (uint64_t)bound >> 32);
 }
 
-/* A word that would overshoot the quota is passed over. Only when no word fits is a part of one taken, because the
- * step's label count has been fixed from the lengths. */
-static void choose(const Masking *masking, const Maskable *maskable, int quota, RandomStream *stream, bool *chosen)
+/* A word that would overshoot the quota is passed over, and so is [UNK], which is no use to predict. The step's label
+ * count has been fixed from the lengths, so when nothing else is left a part of a word is taken, or else [UNK]. */
+static void choose(const Masking *masking, const Maskable *maskable, const int32_t *row_ids, RandomStream *stream,
+                   bool *chosen)
 {
     uint16_t starts[BATCH_MAX_SEQ_LEN];
-    int units = 0, passed_over = 0;
-    for (int i = 0; i < maskable->count; i++)
-        if (!masking->whole_words || maskable->starts_word[i])
-            starts[units++] = (uint16_t)i;
     memset(chosen, 0, (size_t)maskable->count);
+    int quota = masking_quota(masking, maskable->count, stream), units = 0, passed_over = 0;
+    for (int i = 0; i < maskable->count; i++)
+        if ((!masking->whole_words || maskable->starts_word[i]) &&
+            row_ids[maskable->columns[i]] != masking->special.unk)
+            starts[units++] = (uint16_t)i;
     while (quota > 0 && units > 0) {
         const int pick = draw_below(stream, units), start = starts[pick];
         starts[pick] = starts[--units];
@@ -46,7 +48,10 @@ static void choose(const Masking *masking, const Maskable *maskable, int quota, 
         memset(chosen + start, true, (size_t)length);
         quota -= length;
     }
-    memset(chosen + passed_over, true, (size_t)quota);
+    for (int i = passed_over; quota > 0; i++) {
+        quota -= !chosen[i];
+        chosen[i] = true;
+    }
 }
 
 static int32_t replacement(const Masking *masking, int32_t id, RandomStream *stream)
@@ -67,8 +72,8 @@ static int32_t replacement(const Masking *masking, int32_t id, RandomStream *str
 void masking_apply(const Masking *masking, const Maskable *maskable, RandomStream *stream, const Batch *batch, int row)
 {
     bool chosen[BATCH_MAX_SEQ_LEN];
-    choose(masking, maskable, masking_quota(masking, maskable->count, stream), stream, chosen);
     int32_t *ids = batch->lookups[LOOKUP_WORD].keys;
+    choose(masking, maskable, ids + (int64_t)row * batch->shape.seq_len, stream, chosen);
     int64_t slot = (int64_t)row * batch->shape.masks_per_row;
     for (int i = 0; i < maskable->count; i++) {
         if (!chosen[i])

@@ -14,9 +14,9 @@ typedef struct {
 
 /* `example` is one that packing paired, and its boundaries hold one more than its count.
  *
- * A stand-in comes from another document and matches the real second segment in length and in the form of both edges.
- * It is looked for before the label is drawn, and an example with none has no label. So both labels are equally likely
- * whatever the lengths and edges. */
+ * A stand-in comes from another document and matches the real second segment in length, in the form of both edges
+ * and in holding one, two or more sentences. It is looked for before the label is drawn, and an example with none has
+ * no label. So both labels are equally likely whatever the lengths and edges. */
 bool pairing_draw(const Dataset *dataset, Packing packing, const TokenRun *example, RandomStream *stream, Pair *pair,
                   Error *error);
 

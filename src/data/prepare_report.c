@@ -5,26 +5,9 @@
 #include "data/prepare.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/units.h"
 
 static const double high_unknown_rate = 0.01, high_tokens_per_word = 3, high_invalid_rate = 1e-3;
-
-typedef struct {
-    char text[32];
-} Digits;
-
-/* 1234567 as "1,234,567". */
-static Digits grouped(int64_t value)
-{
-    char plain[24];
-    Digits digits = {{0}};
-    const int length = snprintf(plain, sizeof plain, "%lld", (long long)value);
-    for (int from = 0, to = 0; from < length; from++) {
-        if (from > 0 && (length - from) % 3 == 0)
-            digits.text[to++] = ',';
-        digits.text[to++] = plain[from];
-    }
-    return digits;
-}
 
 static double ratio(int64_t part, int64_t whole)
 {
@@ -45,7 +28,7 @@ static void describe_dropped(FILE *out, const ReadCounts *read)
     for (int i = 0; i < COUNT_OF(losses); i++) {
         if (losses[i].count == 0)
             continue;
-        fprintf(out, "%-11s %s: %s\n", label, losses[i].reason, grouped(losses[i].count).text);
+        fprintf(out, "%-11s %s: %s\n", label, losses[i].reason, units_count(losses[i].count).text);
         label = "";
     }
     if (*label)
@@ -61,21 +44,23 @@ char *prepare_describe(const PrepareReport *report)
     if (!out)
         return memory_format("%s", "");
     const double megabytes = (double)report->read.stored_bytes / 1e6;
-    fprintf(out, "input       %s file%s, %.2f MB, in %.2f s (%.0f MB/s)\n", grouped(report->files).text,
-            report->files == 1 ? "" : "s", megabytes, report->seconds, megabytes / report->seconds);
-    fprintf(out, "vocabulary  %s entries, %s%s\n", grouped(report->vocab_size).text,
+    fprintf(out, "input       %s, %.2f MB, in %.2f s (%.0f MB/s)\n", units_of(report->files, "file").text, megabytes,
+            report->seconds, megabytes / report->seconds);
+    fprintf(out, "vocabulary  %s entries, %s%s\n", units_count(report->vocab_size).text,
             report->lower_case ? "uncased" : "cased", report->vocab_learnt ? ", learnt from the input" : "");
-    fprintf(out, "documents   %s, with %s sentences\n", grouped(corpus->documents).text,
-            grouped(corpus->sentences).text);
-    fprintf(out, "tokens      %s, %.2f a word\n", grouped(corpus->tokens).text, ratio(corpus->tokens, corpus->words));
+    fprintf(out, "documents   %s, with %s\n", units_count(corpus->documents).text,
+            units_of(corpus->sentences, "sentence").text);
+    fprintf(out, "tokens      %s, %.2f a word\n", units_count(corpus->tokens).text,
+            ratio(corpus->tokens, corpus->words));
     fprintf(out, "lengths     shortest %s, median %s, mean %s, longest %s tokens a document; none is truncated\n",
-            grouped(corpus->shortest).text, grouped(corpus->median).text,
-            grouped((corpus->tokens + corpus->documents / 2) / corpus->documents).text, grouped(corpus->longest).text);
-    fprintf(out, "[UNK]       %s (%.3f%%)\n", grouped(corpus->unknown_tokens).text,
+            units_count(corpus->shortest).text, units_count(corpus->median).text,
+            units_count((corpus->tokens + corpus->documents / 2) / corpus->documents).text,
+            units_count(corpus->longest).text);
+    fprintf(out, "[UNK]       %s (%.3f%%)\n", units_count(corpus->unknown_tokens).text,
             100 * ratio(corpus->unknown_tokens, corpus->tokens));
     if (corpus->held_documents > 0)
-        fprintf(out, "held out    %s of the documents, with %s of the tokens\n", grouped(corpus->held_documents).text,
-                grouped(corpus->held_tokens).text);
+        fprintf(out, "held out    %s of the documents, with %s of the tokens\n",
+                units_count(corpus->held_documents).text, units_count(corpus->held_tokens).text);
     describe_dropped(out, &report->read);
     fclose(out);
     return text;
@@ -96,5 +81,5 @@ void prepare_warn(const PrepareReport *report)
     if (ratio(report->read.invalid_bytes, report->read.stored_bytes) > high_invalid_rate)
         log_warning("%s bytes were dropped as invalid; if the text is in another encoding, convert it, as with `iconv "
                     "-f CP1252 -t UTF-8`",
-                    grouped(report->read.invalid_bytes).text);
+                    units_count(report->read.invalid_bytes).text);
 }

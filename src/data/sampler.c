@@ -42,12 +42,15 @@ static Sampler *allocate(const SamplerOptions *options, int32_t vocab_size, Spec
 static void warn_of_missing_pairs(const Sampler *sampler)
 {
     const SamplerStats stats = sampler->table.stats;
+    const char *what = sampler->options.single_pass ? "evaluation data" : "data";
     if (!sampler->packing.pairs)
-        log_warning("the data is one document, so no example has an NSP label; set nsp = false, or see `--layout` in "
-                    "`pretrain prepare --help`");
+        log_warning("the %s is one document, so no example has an NSP label; set nsp = false, or see `--layout` in "
+                    "`pretrain prepare --help`",
+                    what);
     else if (stats.paired_examples * 2 < stats.examples)
-        log_warning("only %.0f%% of the examples have an NSP label, since a document of one sentence has no next one",
-                    100.0 * (double)stats.paired_examples / (double)stats.examples);
+        log_warning("only %.0f%% of the examples in the %s have an NSP label, since a document of one sentence has no "
+                    "next one; use longer documents, or set nsp = false",
+                    100.0 * (double)stats.paired_examples / (double)stats.examples, what);
 }
 
 Sampler *sampler_create(const Dataset *dataset, const SamplerOptions *options, Error *error)

@@ -6,7 +6,7 @@
 
 #include "util/memory.h"
 
-enum { BLOCK_TOKENS = 1024, BOUNDARIES_PER_BYTE = 4, NARROW_VOCAB_SIZE = 1 << 16 };
+enum { BLOCK_TOKENS = DATASET_BLOCK_TOKENS, BOUNDARIES_PER_BYTE = 4, NARROW_VOCAB_SIZE = 1 << 16 };
 enum { FIELD_TOKENS, FIELD_DOCUMENTS, FIELD_VOCAB_SIZE, FIELD_VOCAB_FINGERPRINT };
 
 static const BlockFormat format = {
@@ -80,15 +80,6 @@ static bool unpack_ids(const Shard *shard, const Block *block, int64_t first, in
     return valid;
 }
 
-static int64_t count_documents(const uint8_t *boundaries, int64_t count)
-{
-    int64_t documents = 0;
-    const uint8_t *end = boundaries + count;
-    for (const uint8_t *at = boundaries; (at = memchr(at, BOUNDARY_DOCUMENT, (size_t)(end - at))); at++)
-        documents++;
-    return documents;
-}
-
 bool shard_read(const Shard *shard, TokenRun *run, Error *error)
 {
     for (int64_t done = 0; done < run->count;) {
@@ -104,7 +95,8 @@ bool shard_read(const Shard *shard, TokenRun *run, Error *error)
         unpack_boundaries(&block, boundaries);
         memcpy(run->boundaries + done, boundaries + first, (size_t)count);
         if (done == 0)
-            run->document = (int64_t)block.documents_before + count_documents(boundaries, first + 1) - 1;
+            run->document =
+                (int64_t)block.documents_before + boundary_count(boundaries, first + 1, BOUNDARY_DOCUMENT) - 1;
         done += count;
     }
     return true;
@@ -132,7 +124,7 @@ bool shard_writer_append(ShardWriter *writer, const int32_t *ids, const uint8_t 
         const size_t first = fields[FIELD_TOKENS] % BLOCK_TOKENS;
         const int64_t taken = min_i64(count - done, (int64_t)(BLOCK_TOKENS - first));
         fields[FIELD_TOKENS] += (uint64_t)taken;
-        fields[FIELD_DOCUMENTS] += (uint64_t)count_documents(boundaries + done, taken);
+        fields[FIELD_DOCUMENTS] += (uint64_t)boundary_count(boundaries + done, taken, BOUNDARY_DOCUMENT);
         for (size_t at = first; at < first + (size_t)taken; at++, done++) {
             block->boundaries[at / BOUNDARIES_PER_BYTE] |= (uint8_t)(boundaries[done] << at % BOUNDARIES_PER_BYTE * 2);
             if (narrow)

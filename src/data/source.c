@@ -145,6 +145,12 @@ static bool is_zstd(Text start)
            (start.length >= 8 && memcmp(start.bytes, "\x50\x2A\x4D\x18", 4) == 0 && start.bytes[7] == 0);
 }
 
+/* Someone who is typing should not wait for a sample to fill. */
+static Text sniff(Source *source, int64_t length)
+{
+    return source_peek(source, source->terminal ? 1 : length);
+}
+
 bool source_open(Source *source, const char *path, Error *error)
 {
     const bool standard_input = strcmp(path, "-") == 0;
@@ -153,7 +159,8 @@ bool source_open(Source *source, const char *path, Error *error)
     if (descriptor < 0)
         return read_failed(source->name, error);
     push_decoder(source, produce_file)->descriptor = descriptor;
-    const Text start = source_peek(source, 8);
+    source->terminal = isatty(descriptor);
+    const Text start = sniff(source, 8);
     bool ready = true;
     if (text_starts_with(start, "\x1F\x8B\x08", 3)) {
         source->compression = "gzip";
@@ -204,7 +211,7 @@ static bool is_unmarked_utf16(Text start, int low_byte)
 
 void source_decode_text(Source *source)
 {
-    Text start = source_peek(source, SNIFF_BYTES);
+    Text start = sniff(source, SNIFF_BYTES);
     const int unit_bytes =
         text_starts_with(start, "\xFF\xFE\0\0", 4) || text_starts_with(start, "\0\0\xFE\xFF", 4) ? 4 : 2;
     if (unit_bytes == 4)
@@ -224,9 +231,9 @@ void source_decode_text(Source *source)
         decoder->converter = converter;
         decoder->unit_bytes = unit_bytes;
     }
-    if (text_starts_with(source_peek(source, 3), "\xEF\xBB\xBF", 3))
+    if (text_starts_with(sniff(source, 3), "\xEF\xBB\xBF", 3))
         source_skip(source, 3);
-    start = source_peek(source, READ_BYTES);
+    start = sniff(source, READ_BYTES);
     const size_t length = (size_t)min_i64(start.length, READ_BYTES);
     if (length > 0 && !memchr(start.bytes, '\n', length) && memchr(start.bytes, '\r', length - 1))
         source->line_end = '\r';

@@ -20,6 +20,7 @@ typedef struct {
     bool inside_line;        /* whether more of that line is to come */
 
     Decoder *decoder;
+    bool terminal;
     char line_end;
     Error fault;
 } Source;

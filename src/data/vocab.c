@@ -1,6 +1,7 @@
 /* vocab.c: a vocabulary in memory. */
 #include "data/vocab_entries.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "util/memory.h"
@@ -78,5 +79,6 @@ bool vocab_lower_case(const Vocab *vocab)
 
 uint64_t vocab_fingerprint(const Vocab *vocab)
 {
+    assert(vocab->entries.text);
     return XXH64(vocab->entries.text, vocab->entries.starts[vocab->entries.count], vocab->lower_case);
 }

@@ -10,7 +10,7 @@
 #include "util/log.h"
 #include "util/memory.h"
 
-enum { MAX_FILE_BYTES = 128 << 20, MAX_ENTRY_BYTES = 1024 };
+enum { MAX_FILE_BYTES = 128 << 20, MAX_ENTRY_BYTES = 1024, LETTERS = 26 };
 
 static bool add_entry(StringTable *entries, const char *text, int64_t length, Error *error)
 {
@@ -101,14 +101,19 @@ static bool has_text(const json_t *object, const char *key, const char *expected
     return text && strcmp(text, expected) == 0;
 }
 
+/* The normalizer is BERT's own, or a sequence of steps. */
 static Casing normalizer_casing(const json_t *normalizer)
 {
     const json_t *steps = json_object_get(normalizer, "normalizers");
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        if (normalizer_casing(json_array_get(steps, i)) == CASING_LOWER)
+    Casing casing = CASING_AUTO;
+    for (size_t i = 0; i < (steps ? json_array_size(steps) : 1); i++) {
+        const json_t *step = steps ? json_array_get(steps, i) : normalizer;
+        if (has_text(step, "type", "Lowercase") || json_is_true(json_object_get(step, "lowercase")))
             return CASING_LOWER;
-    return has_text(normalizer, "type", "Lowercase") ? CASING_LOWER
-                                                     : casing_from_json(json_object_get(normalizer, "lowercase"));
+        if (json_is_false(json_object_get(step, "lowercase")))
+            casing = CASING_KEEP;
+    }
+    return casing;
 }
 
 /* A few models keep accents while they lower the case, or the reverse. Shards and checkpoints record one switch. */
@@ -217,19 +222,20 @@ static bool read_folder(const char *folder, StringTable *entries, Casing *record
     return ok;
 }
 
-/* Uncased vocabularies hold a few stray capitals, and many in names such as [MASK] and <S>; cased ones hold hundreds.
- * CASING_AUTO means that too few entries have a case to tell. */
+/* Uncased vocabularies hold a few stray capitals, and many in names such as [MASK] and <S>; cased ones hold the whole
+ * alphabet, and usually thousands of words. CASING_AUTO means that too few entries have a case to tell. */
 static Casing casing_of_entries(const StringTable *entries)
 {
-    int64_t upper = 0, lower = 0;
+    int64_t upper = 0, lower = 0, alphabet = 0;
     for (int32_t id = 0; id < entries->count; id++) {
         const char *text = string_table_text(entries, id);
         int32_t first = 0;
         utf8proc_iterate((const uint8_t *)text, -1, &first);
         upper += first > 0 && utf8proc_tolower(first) != first;
         lower += first > 0 && utf8proc_toupper(first) != first;
+        alphabet += first >= 'A' && first <= 'Z' && !text[1];
     }
-    return upper * 100 > lower ? CASING_KEEP : lower >= 26 ? CASING_LOWER : CASING_AUTO;
+    return alphabet >= LETTERS || upper * 100 > lower ? CASING_KEEP : lower >= LETTERS ? CASING_LOWER : CASING_AUTO;
 }
 
 Vocab *vocab_load(const char *path, Casing casing, Error *error)
@@ -240,12 +246,16 @@ Vocab *vocab_load(const char *path, Casing casing, Error *error)
         string_table_destroy(&entries);
         return NULL;
     }
-    const Casing shown = casing_of_entries(&entries), known = recorded != CASING_AUTO ? recorded : shown;
-    if (casing == CASING_LOWER && known == CASING_KEEP)
-        log_warning("%s: is a cased vocabulary, but lower_case is true, so its entries with capitals go unused", path);
-    if (casing == CASING_KEEP && known == CASING_LOWER)
-        log_warning("%s: is an uncased vocabulary, but lower_case is false, so words with capitals become [UNK]", path);
-    Vocab *vocab = vocab_create(entries, (casing != CASING_AUTO ? casing : known) != CASING_KEEP, error);
+    const Casing shown = casing_of_entries(&entries);
+    const char *setting = casing == CASING_AUTO ? "its recorded do_lower_case" : "lower_case";
+    if (casing == CASING_AUTO)
+        casing = recorded != CASING_AUTO ? recorded : shown;
+    if (casing == CASING_LOWER && (shown == CASING_KEEP || recorded == CASING_KEEP))
+        log_warning("%s: is a cased vocabulary, but %s is true, so its entries with capitals go unused", path, setting);
+    if (casing == CASING_KEEP && (shown == CASING_LOWER || recorded == CASING_LOWER))
+        log_warning("%s: is an uncased vocabulary, but %s is false, so words with capitals become [UNK]", path,
+                    setting);
+    Vocab *vocab = vocab_create(entries, casing != CASING_KEEP, error);
     if (!vocab)
         error_prefix(error, "%s", path);
     return vocab;

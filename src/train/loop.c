@@ -11,9 +11,9 @@
 #include "train/metrics.h"
 #include "train/progress.h"
 #include "train/schedule.h"
-#include "train/units.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/units.h"
 
 enum { MOST_FAILED_STEPS = 10 };
 

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "train/units.h"
 #include "util/memory.h"
+#include "util/units.h"
 
 static const char line_start[] = "{\"step\": ";
 

@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "train/units.h"
+#include "util/units.h"
 
 /* Beyond these a pass is no faster: the largest GPUs are full, and a CPU's activations have long left its caches. */
 enum { GPU_PASS_TOKENS = 32768, CPU_PASS_TOKENS = 2048 };

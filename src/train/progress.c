@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 #include "config/keys.h"
-#include "train/units.h"
 #include "util/log.h"
+#include "util/units.h"
 
 static void describe_positions(const Config *config, SamplerStats stats)
 {
@@ -29,23 +29,20 @@ void progress_describe_run(const Session *session)
     const Dataset *dataset = session->training.dataset;
     const SamplerStats stats = sampler_stats(session->training.sampler);
     const double epochs_a_step = config->batch_size / (double)stats.rows;
-    log_info("data: %s tokens in %s documents, packed into %s rows that are %.1f%% full",
-             units_count(dataset_token_count(dataset)).text, units_count(dataset_document_count(dataset)).text,
-             units_count(stats.rows).text, 100 * (double)stats.tokens / ((double)stats.rows * config->seq_len));
-    log_info("batch: %d rows of %d, %d a pass; about %s tokens and %s examples a step", config->batch_size,
+    log_info("data: %s in %s, packed into %s, %.1f%% full", units_of(dataset_token_count(dataset), "token").text,
+             units_of(dataset_document_count(dataset), "document").text, units_of(stats.rows, "row").text,
+             100 * (double)stats.tokens / ((double)stats.rows * config->seq_len));
+    log_info("batch: %s of %d, %d a pass; about %s tokens and %s a step", units_of(config->batch_size, "row").text,
              config->seq_len, config->micro_batch, units_count(llround((double)stats.tokens * epochs_a_step)).text,
-             units_count(llround((double)stats.examples * epochs_a_step)).text);
-    log_info("run: %s steps, %.2f epochs; %s, rate %g, %s schedule with %s of warm-up; in %s",
-             units_count(config->steps).text, config->steps * epochs_a_step,
+             units_of(llround((double)stats.examples * epochs_a_step), "example").text);
+    log_info("run: %s, %.2f epochs; %s, rate %g, %s schedule with %s of warm-up; in %s",
+             units_of(config->steps, "step").text, config->steps * epochs_a_step,
              key_format(key_find("optimizer"), config).text, config->learning_rate,
              key_format(key_find("schedule"), config).text, units_count(config->warmup_steps).text, config->out);
     describe_positions(config, stats);
     if (config->warmup_steps >= config->steps)
         log_warning("warmup_steps = %d is not below steps = %d, so the rate never reaches its peak",
                     config->warmup_steps, config->steps);
-    if (config->nsp && 2 * stats.paired_examples < stats.examples)
-        log_warning("only %s of %s examples can form a sentence pair; use longer documents, or set nsp = false",
-                    units_count(stats.paired_examples).text, units_count(stats.examples).text);
 }
 
 static UnitText loss_text(double loss, int64_t labels)
@@ -61,7 +58,7 @@ static UnitText loss_text(double loss, int64_t labels)
 static void print_evaluation(int64_t step, const Losses *losses)
 {
     const Scores scores = metrics_scores(losses);
-    char mlm[80] = "no masked token", nsp[80] = "";
+    char mlm[128] = "no masked token", nsp[128] = "";
     if (losses->mlm.count)
         snprintf(mlm, sizeof mlm, "mlm loss %s, accuracy %.1f%%", loss_text(scores.mlm_loss, 1).text,
                  100 * scores.mlm_accuracy);
@@ -76,7 +73,7 @@ void progress_print_step(const Session *session, const StepMetrics *line)
     const Config *config = &session->config;
     const Losses *losses = &line->report.losses;
     const Scores scores = metrics_scores(losses);
-    char parts[96] = "", mfu[32] = "";
+    char parts[128] = "", mfu[32] = "";
     if (config->nsp)
         snprintf(parts, sizeof parts, " (mlm %s, nsp %s)", loss_text(scores.mlm_loss, losses->mlm.count).text,
                  loss_text(scores.nsp_loss, losses->nsp.count).text);

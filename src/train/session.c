@@ -7,10 +7,10 @@
 #include "formats/model_folder.h"
 #include "train/checkpoint.h"
 #include "train/plan.h"
-#include "train/units.h"
 #include "train/weights.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/units.h"
 
 /* How many passes are queued behind a step before the host waits for it. With more, the host would block on an upload
  * instead, and learn late when the step ended. */
@@ -59,10 +59,9 @@ bool session_create_engine(Session *session, int earlier_micro_batch, Error *err
         return false;
     config->micro_batch = options.capacity.rows;
     const EnginePlan plan = engine_plan(&options, backend->precision);
-    log_info("model: %s parameters, %d layer%s of %d, vocabulary of %s; %s of weights and state, %s of activations",
-             units_count(plan.parameters).text, config->model.num_hidden_layers,
-             config->model.num_hidden_layers == 1 ? "" : "s", config->model.hidden_size,
-             units_count(config->model.vocab_size).text, units_bytes(plan.state_bytes).text,
+    log_info("model: %s parameters, %s of %d, vocabulary of %s; %s of weights and state, %s of activations",
+             units_count(plan.parameters).text, units_of(config->model.num_hidden_layers, "layer").text,
+             config->model.hidden_size, units_count(config->model.vocab_size).text, units_bytes(plan.state_bytes).text,
              units_bytes(plan.activation_bytes).text);
     session->engine = engine_create(backend, &options, error);
     return session->engine != NULL;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "data/loader.h"
+#include "data/masking.h"
 #include "data/permutation.h"
 #include "tests/data/corpora.h"
 #include "util/memory.h"
@@ -226,8 +227,9 @@ static void the_shuffle_sends_any_row_anywhere(void **state)
         neighbours += permutation_at(5, epoch, ROWS, 1) == permutation_at(5, epoch, ROWS, 0) + 1;
     }
     /* Each count has mean 1,000 and deviation 30. */
-    for (int i = 0; i < ROWS * ROWS; i++)
-        assert_between(places[i / ROWS][i % ROWS], 860, 1140);
+    for (int index = 0; index < ROWS; index++)
+        for (int row = 0; row < ROWS; row++)
+            assert_between(places[index][row], 860, 1140);
     assert_between(neighbours, 860, 1140);
 }
 
@@ -309,7 +311,45 @@ static void masks_follow_the_rates_and_are_fresh_each_epoch(void **state)
     free_corpus(corpus);
 }
 
-enum { CLUE_START, CLUE_END, CLUE_JUST_PAST_SENTENCE, CLUE_FIRST_LENGTH, CLUE_SECOND_LENGTH, CLUE_FULL, CLUES };
+static void unknown_words_are_masked_only_when_nothing_else_is_left(void **state)
+{
+    (void)state;
+    enum { LENGTH = 22, KNOWN = 5 };
+    static Maskable maskable = {.count = LENGTH - 2};
+    const BatchShape shape = {1, LENGTH, LENGTH, 0};
+    void *block = memory_allocate(batch_size_bytes(shape), 1);
+    const Batch batch = batch_view(block, shape);
+    for (int quota = 1; quota <= maskable.count; quota++) {
+        batch_clear(&batch, PAD);
+        for (int i = 0; i < maskable.count; i++) {
+            maskable.columns[i] = (uint16_t)(i + 1);
+            maskable.starts_word[i] = true;
+            batch.lookups[LOOKUP_WORD].keys[i + 1] = i % 4 == 3 ? FIRST_WORD : UNK;
+        }
+        const Masking masking = {quota / 20.0 + 1e-12, quota % 2, 50, {PAD, UNK, CLS, SEP, MASK}};
+        RandomStream stream = random_stream(0, RANDOM_MASKS, (uint64_t)quota, 0);
+        masking_apply(&masking, &maskable, &stream, &batch, 0);
+        int known = 0, unknown = 0;
+        for (int slot = 0; slot < LENGTH; slot++) {
+            known += batch.slot_labels[slot] == FIRST_WORD;
+            unknown += batch.slot_labels[slot] == UNK;
+        }
+        assert_int_equal(known, min_i64(quota, KNOWN));
+        assert_int_equal(known + unknown, quota);
+    }
+    free(block);
+}
+
+enum {
+    CLUE_START,
+    CLUE_END,
+    CLUE_JUST_PAST_SENTENCE,
+    CLUE_FIRST_LENGTH,
+    CLUE_SECOND_LENGTH,
+    CLUE_FULL,
+    CLUE_SENTENCES,
+    CLUES
+};
 
 typedef struct {
     double labels[CLUES][8][2]; /* by clue, its value, and label */
@@ -331,14 +371,16 @@ static void gather_clues(const Numbered *corpus, const Seen *example, void *cont
     assert_true(example->next_label == 1 || second[0] == first + example->split);
     const uint8_t *edges = corpus->boundaries + second[0];
     const int end = (int)min_i64(edges[length], BOUNDARY_SENTENCE);
-    const int values[CLUES] = {[CLUE_START] =
-                                   edges[0] + 4 * (corpus->boundaries[first + example->split] == BOUNDARY_SENTENCE),
-                               [CLUE_END] = end,
-                               [CLUE_JUST_PAST_SENTENCE] = end == BOUNDARY_WORD && length > 4 &&
-                                                           memchr(edges + length - 4, BOUNDARY_SENTENCE, 4),
-                               [CLUE_FIRST_LENGTH] = example->split / 16,
-                               [CLUE_SECOND_LENGTH] = length / 16,
-                               [CLUE_FULL] = end + 4 * (example->length >= 123)};
+    const int values[CLUES] = {
+        [CLUE_START] = edges[0] + 4 * (corpus->boundaries[first + example->split] == BOUNDARY_SENTENCE),
+        [CLUE_END] = end,
+        [CLUE_JUST_PAST_SENTENCE] =
+            end == BOUNDARY_WORD && length > 4 && memchr(edges + length - 4, BOUNDARY_SENTENCE, 4),
+        [CLUE_FIRST_LENGTH] = example->split / 16,
+        [CLUE_SECOND_LENGTH] = length / 16,
+        [CLUE_FULL] = end + 4 * (example->length >= 123),
+        [CLUE_SENTENCES] =
+            (int)min_i64(boundary_count(edges + 1, length - 1, BOUNDARY_SENTENCE), 2) + 4 * (length > 32)};
     for (int clue = 0; clue < CLUES; clue++)
         clues->labels[clue][values[clue]][example->next_label]++;
     clues->labelled++;
@@ -394,6 +436,7 @@ int main(void)
         fixture_test(the_shuffle_sends_any_row_anywhere),
         fixture_test(rows_are_nearly_full_and_a_tenth_of_the_examples_short),
         fixture_test(masks_follow_the_rates_and_are_fresh_each_epoch),
+        fixture_test(unknown_words_are_masked_only_when_nothing_else_is_left),
         fixture_test(no_length_or_edge_gives_the_nsp_label_away),
         fixture_test(one_document_gives_no_nsp_label),
         fixture_test(synthetic_rows_are_full),

@@ -1,9 +1,10 @@
 /* units.c: formatting of counts, sizes and times. */
-#include "train/units.h"
+#include "util/units.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 UnitText units_count(int64_t count)
 {
@@ -15,6 +16,14 @@ UnitText units_count(int64_t count)
             *to++ = ',';
         *to++ = digits[i];
     }
+    return result;
+}
+
+UnitText units_of(int64_t count, const char *noun)
+{
+    UnitText result = units_count(count);
+    const size_t used = strlen(result.text);
+    snprintf(result.text + used, sizeof result.text - used, " %s%s", noun, count == 1 ? "" : "s");
     return result;
 }
 
