@@ -208,6 +208,16 @@ typedef struct {
     void (*fetch_begin)(Backend *backend, const void *from, int64_t size_bytes);
     bool (*fetch_end)(Backend *backend, void *to, int64_t size_bytes, Error *error);
     bool (*wait)(Backend *backend, Error *error);
+    /* Whether all queued work has ended. Does not wait. */
+    bool (*is_idle)(Backend *backend);
+
+    /* Large downloads that run beside the work queued after them. Their host memory is asked for once, lives until the
+     * back end closes, and is NULL if the machine cannot spare it. A copy sees the work queued before it, and only what
+     * is queued after the fence may change its source. `snapshot_end` waits for the copies alone. */
+    void *(*snapshot_memory)(Backend *backend, int64_t size_bytes);
+    void (*snapshot_begin)(Backend *backend, void *to, const void *from, int64_t size_bytes);
+    void (*snapshot_fence)(Backend *backend);
+    bool (*snapshot_end)(Backend *backend, Error *error);
 
     /* Has the effect of record(context), which may queue only operations and `zero`, the same ones each time. `*graph`
      * starts as NULL; a back end may keep a recording there, which lives until it closes, and replay that instead. */
@@ -229,8 +239,11 @@ struct Backend {
     Runtime runtime;
     Precision precision; /* never PRECISION_AUTO */
     bool is_gpu;
-    char name[160];   /* "NVIDIA H100 80GB HBM3", or "AMD EPYC (AVX2, 2 threads)" */
-    void *interposer; /* for whoever has put functions of their own in the tables */
+    char name[160];         /* "NVIDIA H100 80GB HBM3", or "AMD EPYC (AVX2, 2 threads)" */
+    char bus_id[32];        /* a GPU's PCI address, or empty */
+    int multiprocessors;    /* of a GPU */
+    bool has_faulty_kernel; /* one failed its check, and a slower one has taken over */
+    void *interposer;       /* for whoever has put functions of their own in the tables */
 };
 
 #endif

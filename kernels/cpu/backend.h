@@ -20,6 +20,7 @@ typedef struct {
     bool pairs; /* matrix products use the bf16 dot-product instruction */
     Error failure;
     CpuBuffer scratch, workspace;
+    void *snapshot_memory;
     int64_t held_bytes, peak_bytes;
     char fetches[OPS_MAX_FETCHES][OPS_MAX_FETCH_BYTES];
     int64_t fetches_begun, fetches_ended;

@@ -1,51 +1,26 @@
 /* runtime.c: memory and threads for the CPU back end. Nothing is queued: each operation is done when it returns. */
 #include <assert.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "kernels/cpu/backend.h"
 #include "util/clock.h"
+#include "util/memory.h"
 
 /* An allocation's size is kept in a header before it. */
 enum { HEADER_BYTES = 256, PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20, KIB = 1024 };
 
-/* The number after `label` at the start of a line, times `unit`; or -1. */
-static int64_t read_figure(const char *path, const char *label, int64_t unit)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return -1;
-    int64_t figure = -1;
-    char line[256];
-    while (figure < 0 && fgets(line, sizeof line, file)) {
-        if (strncmp(line, label, strlen(label)) != 0)
-            continue;
-        char *start = line + strlen(label), *end = start;
-        const int64_t value = strtoll(start, &end, 10);
-        figure = end == start ? -1 : value * unit;
-    }
-    fclose(file);
-    return figure;
-}
-
 static int64_t available_bytes(Backend *backend)
 {
-    int64_t available = read_figure("/proc/meminfo", "MemAvailable:", KIB);
-    if (available < 0)
-        available = INT64_MAX / 2;
-    const int64_t limit = read_figure("/sys/fs/cgroup/memory.max", "", 1);
-    if (limit >= 0)
-        available = min_i64(available, limit - read_figure("/sys/fs/cgroup/memory.stat", "anon ", 1));
     /* The system does not count pages that we hold but have yet to touch. */
-    const int64_t untouched = cpu_of(backend)->held_bytes - read_figure("/proc/self/status", "RssAnon:", KIB);
-    return max_i64(available - max_i64(untouched, 0), 0);
+    const int64_t untouched = cpu_of(backend)->held_bytes - memory_resident_bytes();
+    return max_i64(memory_available_bytes() - max_i64(untouched, 0), 0);
 }
 
 static int64_t peak_bytes(Backend *backend)
 {
-    return max_i64(cpu_of(backend)->peak_bytes, read_figure("/proc/self/status", "VmHWM:", KIB));
+    return max_i64(cpu_of(backend)->peak_bytes, memory_peak_bytes());
 }
 
 static void *allocate(Backend *backend, int64_t size_bytes, Error *error)
@@ -179,6 +154,25 @@ static bool fetch_end(Backend *backend, void *to, int64_t size_bytes, Error *err
     return download(backend, to, cpu->fetches[cpu->fetches_ended++ % OPS_MAX_FETCHES], size_bytes, error);
 }
 
+static bool is_idle(Backend *backend)
+{
+    (void)backend;
+    return true;
+}
+
+static void *snapshot_memory(Backend *backend, int64_t size_bytes)
+{
+    Error ignored;
+    if (size_bytes > available_bytes(backend) / 2)
+        return NULL;
+    return cpu_of(backend)->snapshot_memory = allocate(backend, size_bytes, &ignored);
+}
+
+static void snapshot_fence(Backend *backend)
+{
+    (void)backend;
+}
+
 static void replay(Backend *backend, Graph **graph, void (*record)(void *context), void *context)
 {
     (void)backend, (void)graph;
@@ -211,6 +205,7 @@ static void close_backend(Backend *backend)
     Cpu *cpu = cpu_of(backend);
     release(backend, cpu->scratch.memory);
     release(backend, cpu->workspace.memory);
+    release(backend, cpu->snapshot_memory);
     pool_destroy(cpu->pool);
     free(cpu);
 }
@@ -226,6 +221,11 @@ const Runtime cpu_runtime = {
     .fetch_begin = fetch_begin,
     .fetch_end = fetch_end,
     .wait = check,
+    .is_idle = is_idle,
+    .snapshot_memory = snapshot_memory,
+    .snapshot_begin = upload,
+    .snapshot_fence = snapshot_fence,
+    .snapshot_end = check,
     .replay = replay,
     .set_profiling = set_profiling,
     .name_range = name_range,

@@ -6,6 +6,12 @@ GpuProbe gpu_probe(void)
     return (GpuProbe){.status_text = "built without CUDA", .targets = ""};
 }
 
+bool gpu_describe(int device, GpuFacts *facts)
+{
+    (void)device, (void)facts;
+    return false;
+}
+
 Backend *gpu_open(const GpuOptions *options, Error *error)
 {
     (void)options;

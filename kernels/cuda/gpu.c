@@ -22,6 +22,17 @@ GpuProbe gpu_probe(void)
     return probe;
 }
 
+bool gpu_describe(int device, GpuFacts *facts)
+{
+    struct cudaDeviceProp properties;
+    if (cudaGetDeviceProperties(&properties, device) != cudaSuccess)
+        return false;
+    *facts =
+        (GpuFacts){.sm = 10 * properties.major + properties.minor, .memory_bytes = (int64_t)properties.totalGlobalMem};
+    snprintf(facts->name, sizeof facts->name, "%s", properties.name);
+    return true;
+}
+
 static Queue *queue_of(Backend *backend)
 {
     return &((Gpu *)backend)->queue;
@@ -55,7 +66,7 @@ static void convert(Backend *backend, void *to, const float *from, int64_t count
 
 static bool takes_flash(const Backend *backend, int head_size)
 {
-    return ((const Gpu *)backend)->use_flash_attention && flash_attention_serves(backend->precision, head_size);
+    return !backend->has_faulty_kernel && flash_attention_serves(backend->precision, head_size);
 }
 
 static void attention(Backend *backend, const AttentionOp *op)
@@ -91,6 +102,7 @@ static void close_gpu(Backend *backend)
     Gpu *gpu = (Gpu *)backend;
     if (gpu->queue.stream)
         cudaStreamSynchronize(gpu->queue.stream);
+    gpu_snapshots_close(gpu);
     gpu_blas_close(gpu);
     gpu_observe_close(gpu);
     gpu_runtime_close(gpu);
@@ -160,6 +172,11 @@ static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
     if (!GPU_CALL(gpu, cudaGetDeviceProperties, &properties, options->device))
         return gpu_is_well(gpu, error);
     snprintf(backend->name, sizeof backend->name, "%.*s", (int)sizeof backend->name - 1, properties.name);
+    backend->multiprocessors = properties.multiProcessorCount;
+    if (cudaDeviceGetPCIBusId(backend->bus_id, sizeof backend->bus_id, options->device) != cudaSuccess) {
+        cudaGetLastError();
+        backend->bus_id[0] = '\0';
+    }
     const int sm = 10 * properties.major + properties.minor;
     if (sm < OLDEST_SM)
         return error_set(
@@ -170,6 +187,7 @@ static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
     (void)GPU_CALL(gpu, cudaSetDevice, options->device);
     gpu_runtime_open(gpu);
     gpu_observe_open(gpu);
+    gpu_snapshots_open(gpu);
     gpu->queue.scratch = backend->runtime.allocate(backend, QUEUE_SCRATCH_BYTES, error);
     if (!gpu->queue.scratch)
         return explain_first_contact(gpu, sm, error);
@@ -187,7 +205,6 @@ Backend *gpu_open(const GpuOptions *options, Error *error)
     gpu->backend.ops = OPS;
     gpu->backend.is_gpu = true;
     gpu->use_graphs = options->graphs;
-    gpu->use_flash_attention = true;
     if (!start(gpu, options, error) || !prepare_attention(gpu, options->head_size, error)) {
         close_gpu(&gpu->backend);
         return NULL;

@@ -17,6 +17,15 @@ typedef struct {
 GpuProbe gpu_probe(void);
 
 typedef struct {
+    char name[256];
+    int sm;
+    int64_t memory_bytes;
+} GpuFacts;
+
+/* Takes none of the card's memory. */
+bool gpu_describe(int device, GpuFacts *facts);
+
+typedef struct {
     int device; /* below GpuProbe's device_count */
     Precision precision;
     bool graphs;

@@ -127,6 +127,11 @@ static bool wait_for_queue(Backend *backend, Error *error)
     return gpu_is_well(gpu, error);
 }
 
+static bool is_idle(Backend *backend)
+{
+    return cudaStreamQuery(((Gpu *)backend)->queue.stream) != cudaErrorNotReady;
+}
+
 static bool download(Backend *backend, void *to, const void *from, int64_t size_bytes, Error *error)
 {
     Gpu *gpu = (Gpu *)backend;
@@ -208,6 +213,7 @@ void gpu_runtime_open(Gpu *gpu)
                                      .fetch_begin = fetch_begin,
                                      .fetch_end = fetch_end,
                                      .wait = wait_for_queue,
+                                     .is_idle = is_idle,
                                      .replay = replay};
     (void)GPU_CALL(gpu, cudaStreamCreateWithFlags, &gpu->queue.stream, cudaStreamNonBlocking);
     (void)GPU_CALL(gpu, cudaMallocHost, (void **)&gpu->upload_slots, (size_t)UPLOAD_SLOTS * UPLOAD_SLOT_BYTES);

@@ -86,7 +86,7 @@ bool gpu_check_flash_attention(Gpu *gpu, int head_size, Error *error)
             "attention takes over. Training is correct but much slower; please report this with the output of "
             "`pretrain --version`",
             backend->name, forward, backward);
-        gpu->use_flash_attention = false;
+        backend->has_faulty_kernel = true;
     }
     return ok;
 }

@@ -23,11 +23,17 @@ typedef struct {
 } Timer;
 
 typedef struct {
+    void *memory; /* pinned */
+    cudaStream_t stream;
+    cudaEvent_t ready, copied;
+} Snapshots;
+
+typedef struct {
     Backend backend;
     Queue queue;
     Error failure; /* sticky; of a library, or the queue's status in words */
     Blas blas;
-    bool use_graphs, use_flash_attention;
+    bool use_graphs;
     Graph *graphs;
 
     Allocation *allocations;
@@ -37,6 +43,8 @@ typedef struct {
     char *upload_slots, *fetch_slots;
     cudaEvent_t upload_events[UPLOAD_SLOTS], fetch_events[OPS_MAX_FETCHES];
     int64_t uploads, fetches_begun, fetches_ended;
+
+    Snapshots snapshots;
 
     Timer *timers; /* kept for reuse; the first `timers_running` await collection */
     int timer_count, timers_running;
@@ -60,13 +68,18 @@ void gpu_observe_close(Gpu *gpu);
 /* Once the stream is idle. */
 void gpu_collect_timers(Gpu *gpu);
 
+/* snapshot.c: adds its calls to backend.runtime. */
+void gpu_snapshots_open(Gpu *gpu);
+void gpu_snapshots_close(Gpu *gpu);
+
 /* blas.c */
 bool gpu_blas_open(Gpu *gpu, Error *error);
 void gpu_blas_close(Gpu *gpu);
 void gpu_linear(Backend *backend, const LinearOp *op);
 void gpu_linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *gradients);
 
-/* self_check.c: turns use_flash_attention off, with a warning, if it disagrees with plain attention on this card. */
+/* self_check.c: sets has_faulty_kernel, with a warning, if flash attention disagrees with plain attention on this card.
+ */
 bool gpu_check_flash_attention(Gpu *gpu, int head_size, Error *error);
 
 #endif

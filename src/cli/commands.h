@@ -6,9 +6,12 @@
 
 /* A line for each command, for --help. The caller frees it. */
 char *commands_describe(void);
+/* The version, and what CUDA this binary was built with. The caller frees it. */
+char *commands_describe_build(void);
 
 bool command_train(int argc, char **argv, Error *error);
 bool command_bench(int argc, char **argv, Error *error);
+bool command_doctor(int argc, char **argv, Error *error);
 bool command_eval(int argc, char **argv, Error *error);
 bool command_prepare(int argc, char **argv, Error *error);
 bool command_vocab(int argc, char **argv, Error *error);

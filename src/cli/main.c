@@ -17,6 +17,7 @@ typedef struct {
 
 static const Command commands[] = {
     {"train", command_train, "trains or resumes; the default command"},
+    {"doctor", command_doctor, "says whether this machine can train on a GPU, and if not, why"},
     {"bench", command_bench, "times optimizer steps"},
     {"eval", command_eval, "scores a model on held-out data"},
     {"prepare", command_prepare, "turns text or token ids into shards"},

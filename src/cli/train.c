@@ -9,6 +9,9 @@
 bool command_train(int argc, char **argv, Error *error)
 {
     Config config;
+    bool dry = false;
+    const Option options[] = {OPTION_SWITCH("dry-run", &dry, "Check everything, print the plan and change nothing."),
+                              {0}};
     char *commands = commands_describe();
     char *summary = memory_format("Pretrains BERT. The same command again resumes from the newest checkpoint.\n"
                                   "Presets: bert_tiny.cfg, bert_mini.cfg, bert_base.cfg and bert_large.cfg.\n\n%s",
@@ -18,11 +21,14 @@ bool command_train(int argc, char **argv, Error *error)
         .summary = summary,
         .examples = "  pretrain --config bert_tiny.cfg                  # a short trial on the built-in sample\n"
                     "  pretrain --config bert_base.cfg --data corpus.txt --eval_data held-out.txt --vocab vocab.txt\n"
+                    "  pretrain --config bert_base.cfg --data shards --dry-run\n"
                     "  pretrain --config bert_base.cfg --data shards --time_limit 12h --out runs/base\n"
                     "  pretrain --config bert_base.cfg --data shards --init runs/base/latest --seq_len 512 \\\n"
                     "           --steps 100000 --out runs/base_512      # a second phase, on longer rows\n",
+        .options = options,
         .config = &config};
-    const bool ok = arguments_parse(&arguments, argc, argv, error) && trainer_run(&config, error);
+    const bool ok =
+        arguments_parse(&arguments, argc, argv, error) && (dry ? trainer_dry_run : trainer_run)(&config, error);
     free(summary);
     free(commands);
     return ok;

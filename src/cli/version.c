@@ -1,22 +1,32 @@
 /* version.c: `pretrain --version`. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "kernels/cuda/gpu.h"
+#include "util/memory.h"
 
 #define PRETRAIN_VERSION "0.1.0"
 
+char *commands_describe_build(void)
+{
+    const GpuProbe probe = gpu_probe();
+    if (!probe.runtime_version)
+        return memory_format("pretrain " PRETRAIN_VERSION ", built without CUDA (CPU only)");
+    return memory_format("pretrain " PRETRAIN_VERSION ", CUDA %d.%d, GPU targets %s", probe.runtime_version / 1000,
+                         probe.runtime_version % 1000 / 10, probe.targets);
+}
+
 bool command_version(int argc, char **argv, Error *error)
 {
-    Arguments arguments = {.usage = "--version", .summary = "Names this build, its CUDA version and its GPU targets."};
+    Arguments arguments = {.usage = "--version",
+                           .summary = "Names this build, its CUDA version and its GPU targets.",
+                           .examples = "  pretrain --version\n"};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
-    const GpuProbe probe = gpu_probe();
-    if (probe.runtime_version)
-        printf("pretrain " PRETRAIN_VERSION ", CUDA %d.%d, GPU targets %s\n", probe.runtime_version / 1000,
-               probe.runtime_version % 1000 / 10, probe.targets);
-    else
-        printf("pretrain " PRETRAIN_VERSION ", built without CUDA (CPU only)\n");
+    char *build = commands_describe_build();
+    puts(build);
+    free(build);
     return true;
 }

@@ -45,7 +45,8 @@ typedef struct {
     int stop_after;    /* or CONFIG_NEVER */
     double time_limit; /* in seconds; 0 is none */
     char out[VALUE_TEXT_BYTES], resume[VALUE_TEXT_BYTES];
-    int log_every, eval_every, checkpoint_every, keep_checkpoints;
+    int log_every, eval_every, keep_checkpoints;
+    Period checkpoint_every;
 
     char file[VALUE_TEXT_BYTES];           /* what --config named */
     ConfigSource sources[CONFIG_MAX_KEYS]; /* in the order of config_keys */

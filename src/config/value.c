@@ -118,10 +118,45 @@ static bool parse_path(const char *text, char *path, Error *error)
     return true;
 }
 
+static bool refuse(const ValueSpec *spec, const char *text, Error *error)
+{
+    return error_set(error, ERROR_INPUT, "\"%.80s\" is not allowed; give %s", text, value_describe(spec).text);
+}
+
+static bool parse_period(const ValueSpec *spec, const char *text, Period *period, Error *error)
+{
+    const bool counts_steps = !isnan(read_real(text));
+    const double number = read_number(counts_steps ? VALUE_INT : VALUE_DURATION, text);
+    if (!(number >= spec->least && number <= spec->most))
+        return refuse(spec, text, error);
+    *period = counts_steps ? (Period){.steps = (int)number} : (Period){.seconds = number};
+    return true;
+}
+
+static ValueText format_number(double number)
+{
+    ValueText text = {""};
+    if (number == floor(number))
+        append(&text, "%.0f", number);
+    for (int digits = 1; strtod(text.text, NULL) != number && digits <= 17; digits++)
+        snprintf(text.text, sizeof text.text, "%.*g", digits, number);
+    return text;
+}
+
+static ValueText format_period(const Period *period)
+{
+    const bool in_minutes = fmod(period->seconds, 60) == 0;
+    ValueText text = format_number(period->steps + period->seconds / (in_minutes ? 60 : 1));
+    append(&text, "%s", period->seconds == 0 ? "" : in_minutes ? "m" : "s");
+    return text;
+}
+
 bool value_parse(const ValueSpec *spec, const char *text, void *value, Error *error)
 {
     if (spec->type == VALUE_PATH)
         return parse_path(text, value, error);
+    if (spec->type == VALUE_PERIOD)
+        return parse_period(spec, text, value, error);
     for (const ValueWord *word = words_of(spec); word && word->text; word++) {
         if (suggest_same_name(text, word->text)) {
             store_number(spec->type, value, word->value);
@@ -130,7 +165,7 @@ bool value_parse(const ValueSpec *spec, const char *text, void *value, Error *er
     }
     const double number = read_number(spec->type, text);
     if (!(number >= spec->least && number <= spec->most))
-        return error_set(error, ERROR_INPUT, "\"%.80s\" is not allowed; give %s", text, value_describe(spec).text);
+        return refuse(spec, text, error);
     store_number(spec->type, value, number);
     return true;
 }
@@ -142,14 +177,13 @@ ValueText value_format(const ValueSpec *spec, const void *value)
         append(&text, "%s", (const char *)value);
         return text;
     }
+    if (spec->type == VALUE_PERIOD)
+        return format_period(value);
     const double number = load_number(spec->type, value);
     if (word_for(spec, number))
         append(&text, "%s", word_for(spec, number));
-    else if (number == floor(number))
-        append(&text, "%s%.0f", spec->type == VALUE_DEVICE ? "gpu:" : "", number);
     else
-        for (int digits = 1; strtod(text.text, NULL) != number && digits <= 17; digits++)
-            snprintf(text.text, sizeof text.text, "%.*g", digits, number);
+        append(&text, "%s%s", spec->type == VALUE_DEVICE ? "gpu:" : "", format_number(number).text);
     return text;
 }
 
@@ -165,6 +199,8 @@ ValueText value_describe(const ValueSpec *spec)
         append(&text, "a number from %g to %g", spec->least, spec->most);
     else if (spec->type == VALUE_DURATION)
         append(&text, "a time such as 90s or 30m or 12h or 2d or 1:30:00");
+    else if (spec->type == VALUE_PERIOD)
+        append(&text, "a number of steps, a time such as 30m");
     else if (spec->type == VALUE_DEVICE)
         append(&text, "gpu:N");
     else if (spec->type == VALUE_PATH)

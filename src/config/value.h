@@ -14,10 +14,17 @@ typedef enum {
     VALUE_INT64,    /* int64_t */
     VALUE_REAL,     /* double */
     VALUE_DURATION, /* double, in seconds: 90, 30m, 12h, 2d or 1:30:00 */
+    VALUE_PERIOD,   /* Period: a whole number of steps, or a duration with its unit */
     VALUE_CHOICE,   /* an enum: one of the words and nothing else */
     VALUE_PATH,     /* char[VALUE_TEXT_BYTES]; may be empty */
     VALUE_DEVICE,   /* int: one of the words, or N for gpu:N */
 } ValueType;
+
+/* At most one is not 0. */
+typedef struct {
+    int steps;
+    double seconds;
+} Period;
 
 typedef struct {
     const char *text;

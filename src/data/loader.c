@@ -2,10 +2,11 @@
 #include "data/loader.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
+#include "util/job.h"
 #include "util/memory.h"
 
 enum { RING_BLOCKS = 4 };
@@ -92,12 +93,7 @@ Loader *loader_start(const Sampler *sampler, int micro_batch, int64_t first_step
     for (int i = 0; i < RING_BLOCKS; i++)
         loader->blocks[i] = memory_allocate(batch_size_bytes(sampler_shape(sampler, micro_batch)), 1);
 
-    /* Signals are for the training loop. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int status = pthread_create(&loader->thread, NULL, produce, loader);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const int status = job_create_thread(&loader->thread, produce, loader);
     if (status == 0)
         return loader;
     error_write(error, ERROR_SYSTEM, "cannot start the loader's thread: %s; raise the limit on processes (ulimit -u)",
@@ -116,6 +112,20 @@ void loader_stop(Loader *loader)
     pthread_mutex_unlock(&loader->lock);
     pthread_join(loader->thread, NULL);
     release(loader);
+}
+
+bool loader_await(Loader *loader, double seconds)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    const int64_t nanoseconds = deadline.tv_nsec + (int64_t)(1e9 * seconds);
+    deadline = (struct timespec){deadline.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    pthread_mutex_lock(&loader->lock);
+    if (seconds > 0 && loader->lent == loader->made && !loader->finished)
+        pthread_cond_timedwait(&loader->changed, &loader->lock, &deadline);
+    const bool ready = loader->lent < loader->made || loader->finished;
+    pthread_mutex_unlock(&loader->lock);
+    return ready;
 }
 
 const Batch *loader_next(Loader *loader, Error *error)

@@ -12,6 +12,8 @@ Loader *loader_start(const Sampler *sampler, int micro_batch, int64_t first_step
 /* At any time. Accepts NULL. */
 void loader_stop(Loader *loader);
 
+/* Waits for at most `seconds`, and says whether loader_next would return at once. */
+bool loader_await(Loader *loader, double seconds);
 /* Lends the next micro-batch until the next call. NULL on failure. */
 const Batch *loader_next(Loader *loader, Error *error);
 

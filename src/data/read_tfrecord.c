@@ -1,16 +1,15 @@
 /* read_tfrecord.c: the pretraining examples of Google's BERT, turned back into plain documents.
  *
- * A record is a length (8 bytes), its checksum (4), a tf.train.Example, and that one's checksum (4). An Example is
- * nested protocol buffers: features (1) > entries (1) > name (1) and feature (2) > int64_list (3) > values (1). */
+ * A record is a tf.train.Example, which is nested protocol buffers: features (1) > entries (1) > name (1) and feature
+ * (2) > int64_list (3) > values (1). */
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "data/reading.h"
+#include "formats/tfrecord.h"
 #include "util/memory.h"
 
-enum { LENGTH_BYTES = 8, CHECKSUM_BYTES = 4, FRAME_BYTES = LENGTH_BYTES + CHECKSUM_BYTES, MAX_VALUES = 1 << 16 };
-enum { WIRE_VARINT = 0, WIRE_FIXED_64 = 1, WIRE_BYTES = 2, WIRE_FIXED_32 = 5 };
+enum { FRAME_BYTES = TFRECORD_LENGTH_BYTES + TFRECORD_CHECKSUM_BYTES, MAX_VALUES = 1 << 16 };
 enum { INPUT_IDS, MASKED_POSITIONS, MASKED_IDS, NEXT_SENTENCE, FEATURE_COUNT };
 
 static const char *const feature_names[FEATURE_COUNT] = {"input_ids", "masked_lm_positions", "masked_lm_ids",
@@ -21,39 +20,15 @@ typedef struct {
     int count;
 } Feature;
 
-static uint32_t crc_table[256];
-static pthread_once_t crc_table_made = PTHREAD_ONCE_INIT;
-
-/* CRC-32C, which zlib lacks. */
-static void make_crc_table(void)
-{
-    for (uint32_t byte = 0; byte < 256; byte++) {
-        uint32_t crc = byte;
-        for (int bit = 0; bit < 8; bit++)
-            crc = crc >> 1 ^ (crc & 1 ? 0x82F63B78 : 0);
-        crc_table[byte] = crc;
-    }
-}
-
-uint32_t tfrecord_checksum(Text text)
-{
-    pthread_once(&crc_table_made, make_crc_table);
-    uint32_t crc = UINT32_MAX;
-    for (int64_t i = 0; i < text.length; i++)
-        crc = crc >> 8 ^ crc_table[(crc ^ (uint8_t)text.bytes[i]) & 0xFF];
-    crc = ~crc;
-    return (crc >> 15 | crc << 17) + 0xA282EAD8;
-}
-
 static bool checksum_follows(const char *bytes, int64_t length)
 {
-    const uint32_t checksum = tfrecord_checksum((Text){bytes, length});
+    const uint32_t checksum = tfrecord_checksum(bytes, length);
     return memcmp(&checksum, bytes + length, sizeof checksum) == 0;
 }
 
 bool tfrecord_detect(Text sample)
 {
-    return sample.length >= FRAME_BYTES && checksum_follows(sample.bytes, LENGTH_BYTES);
+    return sample.length >= FRAME_BYTES && checksum_follows(sample.bytes, TFRECORD_LENGTH_BYTES);
 }
 
 static bool take_varint(Text *text, uint64_t *value)
@@ -166,7 +141,8 @@ static bool read_record(Reading *reading, int64_t number, Feature *features, Err
     uint64_t length = UINT64_MAX;
     if (tfrecord_detect(text))
         memcpy(&length, text.bytes, sizeof length);
-    const int64_t size_bytes = length <= READER_MAX_RECORD_BYTES ? FRAME_BYTES + (int64_t)length + CHECKSUM_BYTES : -1;
+    const int64_t size_bytes =
+        length <= READER_MAX_RECORD_BYTES ? FRAME_BYTES + (int64_t)length + TFRECORD_CHECKSUM_BYTES : -1;
     /* Without a sound length there is no telling where the next record starts. */
     if (size_bytes < 0 || (text = source_peek(source, size_bytes)).length < size_bytes)
         return error_set(error, ERROR_INPUT, "%s: record %" PRId64 ": %s; copy the file again", source->name, number,

@@ -2,9 +2,9 @@
 #ifndef PRETRAIN_DATA_READING_H
 #define PRETRAIN_DATA_READING_H
 
-#include "data/meter.h"
 #include "data/reader.h"
 #include "data/source.h"
+#include "util/meter.h"
 
 enum { READING_ID_BUFFER = 4096 };
 
@@ -55,8 +55,6 @@ bool layout_is_wikitext_title(Text line);
 /* Whether the first line of a sample is a header that names the wanted column, and if so with which separator. */
 Layout table_detect(Text sample, const char *field);
 bool tfrecord_detect(Text sample);
-/* CRC-32C in TensorFlow's masked form. */
-uint32_t tfrecord_checksum(Text text);
 
 bool read_text(Reading *reading, Error *error);
 bool read_json_lines(Reading *reading, Error *error);

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "data/folder.h"
-#include "data/meter.h"
 #include "util/file.h"
 #include "util/memory.h"
+#include "util/meter.h"
 
 enum { BLOCK_ROWS = 62, WINDOW_TOKENS = 1 << 18 };
 enum {
@@ -124,14 +124,15 @@ static bool open_in(RowTable *table, const char *folder, bool may_build, const D
     return ok;
 }
 
-bool row_table_open(RowTable *table, const Dataset *dataset, Packing packing, const char *cache_folder, Error *error)
+bool row_table_open(RowTable *table, const Dataset *dataset, Packing packing, const SamplerOptions *options,
+                    Error *error)
 {
     *table = (RowTable){0};
-    const bool writable = access(dataset_folder(dataset), W_OK) == 0;
+    const bool writable = !options->leave_shards_alone && access(dataset_folder(dataset), W_OK) == 0;
     Error fault = {0};
     bool ok = open_in(table, dataset_folder(dataset), writable, dataset, packing, &fault);
-    if (!ok && !writable && cache_folder) {
-        ok = open_in(table, cache_folder, true, dataset, packing, &fault);
+    if (!ok && !writable && options->cache_folder) {
+        ok = open_in(table, options->cache_folder, true, dataset, packing, &fault);
     } else if (!ok && !writable) {
         char *folder = folder_make_temporary(&fault);
         ok = folder && open_in(table, folder, true, dataset, packing, &fault);

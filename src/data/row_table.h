@@ -15,9 +15,10 @@ typedef struct {
     int most_pairs; /* in one row */
 } RowTable;
 
-/* Finds the table or builds it: beside the shards if it may write there, else in `cache_folder`, and if that is NULL in
- * a temporary file. */
-bool row_table_open(RowTable *table, const Dataset *dataset, Packing packing, const char *cache_folder, Error *error);
+/* Finds the table or builds it: beside the shards if it may write there, else in the cache folder, and if that is NULL
+ * in a temporary file. */
+bool row_table_open(RowTable *table, const Dataset *dataset, Packing packing, const SamplerOptions *options,
+                    Error *error);
 /* Accepts a zeroed table. */
 void row_table_close(RowTable *table);
 /* Sets the run's `first` and `count`. */

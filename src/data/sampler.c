@@ -64,7 +64,7 @@ Sampler *sampler_create(const Dataset *dataset, const SamplerOptions *options, E
     Sampler *sampler = allocate(options, vocab_size(vocab), vocab_special_ids(vocab),
                                 options->nsp && dataset_document_count(dataset) > 1);
     sampler->dataset = dataset;
-    if (!row_table_open(&sampler->table, dataset, sampler->packing, options->cache_folder, error)) {
+    if (!row_table_open(&sampler->table, dataset, sampler->packing, options, error)) {
         sampler_destroy(sampler);
         return NULL;
     }

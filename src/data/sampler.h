@@ -15,6 +15,7 @@ typedef struct {
     /* For evaluation: every row once, in order, and nothing but padding after the last. */
     bool single_pass;
     const char *cache_folder; /* for the row table, if it cannot lie beside the shards */
+    bool leave_shards_alone;  /* as if it could not */
 } SamplerOptions;
 
 typedef struct {

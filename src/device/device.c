@@ -9,7 +9,7 @@ Backend *device_open(Config *config, Error *error)
 {
     const int wanted = config->device;
     if (wanted != DEVICE_CPU) {
-        const Machine machine = machine_inspect(gpu_probe(), "");
+        const Machine machine = machine_survey();
         if (!machine_choose(&machine, wanted, &config->device, error))
             return NULL;
     }

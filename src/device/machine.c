@@ -2,21 +2,29 @@
  * either: under WSL, for one. */
 #include "device/machine.h"
 
+#include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "config/config.h"
 #include "util/file.h"
 #include "util/memory.h"
 
-enum { PCI_VENDOR_NVIDIA = 0x10de, PCI_CLASS_DISPLAY = 0x03 };
+enum { PCI_VENDOR_NVIDIA = 0x10de, PCI_CLASS_DISPLAY = 0x03, LISTING_PATIENCE_MS = 800 };
 
 /* cudaError_t's values, which a build without CUDA has no header for. */
 enum {
     CUDA_STUB_LIBRARY = 34,
     CUDA_INSUFFICIENT_DRIVER = 35,
     CUDA_NO_DEVICE = 100,
+    CUDA_INVALID_DEVICE = 101,
     CUDA_SYSTEM_NOT_READY = 802,
     CUDA_DRIVER_MISMATCH = 803,
     CUDA_COMPAT_NOT_SUPPORTED = 804,
@@ -64,6 +72,49 @@ Machine machine_inspect(GpuProbe cuda, const char *root)
                                      count_paths(root, "/.singularity.d", file_exists)};
 }
 
+static bool all_are_hidden(const Machine *machine)
+{
+    const GpuProbe *cuda = &machine->cuda;
+    return machine->visible_devices && cuda->driver_version && !cuda->device_count &&
+           (cuda->status == 0 || cuda->status == CUDA_NO_DEVICE || cuda->status == CUDA_INVALID_DEVICE);
+}
+
+/* CUDA reads the variable once in a process, and nothing else numbers the GPUs as it does. */
+static void list_hidden_gpus(char *text, size_t size_bytes)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    char *program = memory_format("/proc/%d/exe", (int)getpid());
+    char *const words[] = {"env", "-u", "CUDA_VISIBLE_DEVICES", program, "doctor", "--list", NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    pid_t child = 0;
+    const bool started = posix_spawnp(&child, words[0], &actions, NULL, words, environ) == 0;
+    close(ends[1]);
+    if (started) {
+        const bool answered = poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, LISTING_PATIENCE_MS) > 0;
+        text[max_i64(answered ? read(ends[0], text, size_bytes - 1) - 1 : 0, 0)] = '\0';
+        kill(child, SIGKILL);
+        waitpid(child, NULL, answered ? 0 : WNOHANG);
+    }
+    for (char *end = text; (end = strchr(end, '\n'));)
+        *end = '|';
+    close(ends[0]);
+    posix_spawn_file_actions_destroy(&actions);
+    free(program);
+}
+
+Machine machine_survey(void)
+{
+    Machine machine = machine_inspect(gpu_probe(), "");
+    if (all_are_hidden(&machine))
+        list_hidden_gpus(machine.hidden_gpus, sizeof machine.hidden_gpus);
+    return machine;
+}
+
 static int gpus_present(const Machine *machine)
 {
     return machine->device_files ? machine->device_files : machine->pci_gpus;
@@ -79,8 +130,10 @@ static bool has_no_gpu_at_all(const Machine *machine)
 
 static void explain_hidden_gpus(const Machine *machine, Error *error)
 {
-    char existing[64] = "";
-    if (gpus_present(machine))
+    char existing[sizeof machine->hidden_gpus + 32] = "";
+    if (*machine->hidden_gpus)
+        snprintf(existing, sizeof existing, " (this machine has GPU %s)", machine->hidden_gpus);
+    else if (gpus_present(machine))
         snprintf(existing, sizeof existing, " (this machine has %d)", gpus_present(machine));
     error_write(error, ERROR_SYSTEM,
                 "CUDA_VISIBLE_DEVICES=\"%.200s\" leaves no GPU visible%s; GPUs are numbered from 0, so unset it or set "
@@ -118,7 +171,8 @@ static void explain(const Machine *machine, Error *error)
             "`make` again",
             none ? "and no NVIDIA GPU is in sight; on a machine with one," : "though an NVIDIA GPU is present;");
     else if (none)
-        error_write(error, ERROR_SYSTEM, "this machine has no NVIDIA GPU; use one that has%s",
+        error_write(error, ERROR_SYSTEM, "this machine has no NVIDIA GPU%s; use one that has%s",
+                    no_driver ? ", and no NVIDIA driver" : "",
                     machine->in_container ? " (a container also needs `--gpus all`)" : "");
     else if (no_driver && machine->in_container)
         error_write(error, ERROR_SYSTEM,
@@ -133,7 +187,7 @@ static void explain(const Machine *machine, Error *error)
                     "driver, or build with a toolkit that it supports",
                     cuda->driver_version / 1000, cuda->driver_version % 1000 / 10, cuda->runtime_version / 1000,
                     cuda->runtime_version % 1000 / 10);
-    else if (machine->visible_devices && (cuda->status == 0 || cuda->status == CUDA_NO_DEVICE))
+    else if (all_are_hidden(machine))
         explain_hidden_gpus(machine, error);
     else
         error_write(error, ERROR_SYSTEM, "CUDA says \"%s\" (error %d): %s", cuda->status_text, cuda->status,

@@ -10,10 +10,13 @@ typedef struct {
     int pci_gpus;                /* seen without any driver */
     int device_files;            /* /dev/nvidiaN */
     bool in_container;
+    char hidden_gpus[1024]; /* if CUDA_VISIBLE_DEVICES hides all: what CUDA sees without it */
 } Machine;
 
 /* `root` goes before /sys and /dev; it is empty except in tests. */
 Machine machine_inspect(GpuProbe cuda, const char *root);
+/* This machine. To list hidden GPUs it starts this program again, as `doctor --list`. */
+Machine machine_survey(void);
 
 /* Turns the value of the `device` key into a GPU's number or DEVICE_CPU, or else gives the cause and the mend. */
 bool machine_choose(const Machine *machine, int wanted, int *chosen, Error *error);

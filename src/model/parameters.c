@@ -102,6 +102,18 @@ int64_t parameters_count(const Parameters *parameters)
     return count;
 }
 
+int64_t parameters_store_bytes(const Parameters *parameters, Store store)
+{
+    (void)store;
+    return parameters->elements * (int64_t)sizeof(float);
+}
+
+int64_t parameters_saved_bytes(const Parameters *parameters)
+{
+    return parameters_store_bytes(parameters, STORE_MASTER) +
+           2 * parameters_store_bytes(parameters, STORE_FIRST_MOMENT);
+}
+
 typedef struct {
     float *values; /* with room for a multiple of four */
     int64_t count;
@@ -152,8 +164,12 @@ void parameters_randomize(const Parameters *parameters, uint64_t seed, double de
 bool parameters_read(const Parameters *parameters, Store store, const Tensor *tensor, float *values, Error *error)
 {
     Backend *backend = parameters->backend;
-    return backend->runtime.download(backend, values, parameters->stores[store] + tensor->offset,
-                                     tensor_elements(tensor) * (int64_t)sizeof *values, error);
+    const float *from = parameters->stores[store] + tensor->offset;
+    const int64_t size_bytes = tensor_elements(tensor) * (int64_t)sizeof *values;
+    if (backend)
+        return backend->runtime.download(backend, values, from, size_bytes, error);
+    memcpy(values, from, (size_t)size_bytes);
+    return true;
 }
 
 static void *weight_address(const Parameters *parameters, const Tensor *tensor)

@@ -25,7 +25,7 @@ typedef struct {
     int tensor_count;
     int64_t elements; /* of each array, padding included */
 
-    Backend *backend;
+    Backend *backend;           /* NULL in a snapshot, whose stores are host memory */
     float *stores[STORE_COUNT]; /* only the master, unless training */
     void *weights;              /* the master in the back end's precision */
     UpdateChunk *chunks;
@@ -52,6 +52,10 @@ void parameters_free(Parameters *parameters);
 
 /* Without padding. */
 int64_t parameters_count(const Parameters *parameters);
+/* Of one store. */
+int64_t parameters_store_bytes(const Parameters *parameters, Store store);
+/* Of those that a checkpoint holds, which is all but the gradients. */
+int64_t parameters_saved_bytes(const Parameters *parameters);
 
 /* Initial values as transformers draws them. Each depends on the seed, the tensor's name and its place alone. */
 void parameters_randomize(const Parameters *parameters, uint64_t seed, double deviation, int threads);

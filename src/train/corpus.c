@@ -1,10 +1,10 @@
 /* corpus.c: from a config's keys to an open dataset and its sampler. */
 #include "train/corpus.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "data/folder.h"
 #include "util/embedded.h"
 #include "util/file.h"
 #include "util/memory.h"
@@ -48,24 +48,12 @@ static bool write_sample(const char *prefix, const char *path, Error *error)
     return ok;
 }
 
-static const char *make_temporary_folder(Corpus *corpus, Error *error)
-{
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent ? parent : "/tmp";
-    char *folder = memory_format("%s/pretrain-XXXXXX", parent);
-    if (mkdtemp(folder))
-        return corpus->temporary_folder = folder;
-    error_write(error, ERROR_SYSTEM, "%s: cannot make a folder in it: %s; set TMPDIR to a place that you can write to",
-                parent, strerror(errno));
-    free(folder);
-    return NULL;
-}
-
 /* An empty path stands for the sample's files that start with `sample_prefix`. */
 static bool open_rows(Corpus *corpus, DatasetOptions data, SamplerOptions rows, const char *sample_prefix, Error *error)
 {
+    rows.leave_shards_alone = !data.cache_folder;
     if (!data.cache_folder)
-        data.cache_folder = make_temporary_folder(corpus, error);
+        data.cache_folder = corpus->temporary_folder = folder_make_temporary(error);
     if (!data.cache_folder)
         return false;
     rows.cache_folder = data.cache_folder;
@@ -171,9 +159,6 @@ void corpus_close(Corpus *corpus)
     sampler_destroy(corpus->sampler);
     dataset_close(corpus->dataset);
     vocab_free(corpus->given_vocab);
-    Error ignored;
-    if (corpus->temporary_folder)
-        file_remove_tree(corpus->temporary_folder, &ignored);
-    free(corpus->temporary_folder);
+    folder_remove_temporary(corpus->temporary_folder);
     *corpus = (Corpus){0};
 }

@@ -14,7 +14,8 @@ typedef struct {
 
 /* Opens `data`, or without it the built-in sample, with the vocabulary of `vocab` or `init`. Stores the vocabulary's
  * size and padding id in config->model, and refuses another vocab_size. Text is prepared under `cache_folder`; if that
- * is NULL, in a temporary folder that closing removes. After a failure there is nothing to close. */
+ * is NULL, in a temporary folder that closing removes, and nothing is written beside shards. After a failure there is
+ * nothing to close. */
 bool corpus_open(Corpus *corpus, Config *config, const char *cache_folder, Error *error);
 /* Opens `eval_data`, or in a trial the sample's held-out part, for a single pass whose masks and pairs depend on
  * neither the seed nor the training masks. */

@@ -34,6 +34,8 @@ struct Engine {
     RecordedPass *recorded;
     int recorded_count;
     Graph *update_graph;
+    Parameters snapshot;
+    bool snapshot_unfenced;
 };
 
 static Engine *describe(const EngineOptions *options)
@@ -53,7 +55,15 @@ static EnginePlan place(Engine *engine, void *memory, Precision precision)
     const int64_t state_bytes = arena.used_bytes;
     engine->batch_block = arena_take(&arena, batch_size_bytes(engine->options.capacity), 1);
     engine->model->plan(engine->model, &arena);
-    return (EnginePlan){parameters_count(&engine->parameters), state_bytes, arena.used_bytes - state_bytes};
+    const Parameters *parameters = &engine->parameters;
+    const int64_t rounded_bytes = precision == PRECISION_FP32 ? 0 : parameters->elements * precision_bytes(precision);
+    return (EnginePlan){.parameters = parameters_count(parameters),
+                        .state_bytes = state_bytes,
+                        .activation_bytes = arena.used_bytes - state_bytes,
+                        .weight_bytes = parameters_store_bytes(parameters, STORE_MASTER) + rounded_bytes,
+                        .gradient_bytes =
+                            engine->options.training ? parameters_store_bytes(parameters, STORE_GRADIENT) : 0,
+                        .saved_bytes = parameters_saved_bytes(parameters)};
 }
 
 EnginePlan engine_plan(const EngineOptions *options, Precision precision)
@@ -126,6 +136,30 @@ void engine_write_scaler(Engine *engine, const Scaler *scaler)
         adapted.steps_at_scale = 0;
     }
     backend->runtime.upload(backend, &engine->state->report.scaler, &adapted, sizeof adapted);
+}
+
+const Parameters *engine_begin_snapshot(Engine *engine)
+{
+    static const Store saved[] = {STORE_MASTER, STORE_FIRST_MOMENT, STORE_SECOND_MOMENT};
+    Backend *backend = engine->backend;
+    const Parameters *parameters = &engine->parameters;
+    float *host = engine->snapshot.stores[STORE_MASTER];
+    if (!host && !(host = backend->runtime.snapshot_memory(backend, parameters_saved_bytes(parameters))))
+        return NULL;
+    engine->snapshot = (Parameters){.tensors = parameters->tensors, .tensor_count = parameters->tensor_count};
+    for (int i = 0; i < COUNT_OF(saved); i++) {
+        const int64_t size_bytes = parameters_store_bytes(parameters, saved[i]);
+        backend->runtime.snapshot_begin(backend, host, parameters->stores[saved[i]], size_bytes);
+        engine->snapshot.stores[saved[i]] = host;
+        host += size_bytes / (int64_t)sizeof *host;
+    }
+    engine->snapshot_unfenced = true;
+    return &engine->snapshot;
+}
+
+bool engine_end_snapshot(Engine *engine, Error *error)
+{
+    return engine->backend->runtime.snapshot_end(engine->backend, error);
 }
 
 static void record_pass(void *context)
@@ -202,6 +236,9 @@ void engine_update(Engine *engine, double learning_rate)
     DeviceState *state = engine->state;
     const float rate = (float)learning_rate;
     backend->runtime.name_range(backend, "update");
+    if (engine->snapshot_unfenced)
+        backend->runtime.snapshot_fence(backend);
+    engine->snapshot_unfenced = false;
     backend->runtime.upload(backend, &state->learning_rate, &rate, sizeof rate);
     backend->runtime.replay(backend, &engine->update_graph, record_update, engine);
     backend->runtime.fetch_begin(backend, &state->report, sizeof state->report);

@@ -20,6 +20,8 @@ typedef struct {
 typedef struct {
     int64_t parameters; /* a count, as Hugging Face gives it */
     int64_t state_bytes, activation_bytes;
+    int64_t weight_bytes, gradient_bytes; /* parts of the state */
+    int64_t saved_bytes;                  /* of a checkpoint */
 } EnginePlan;
 
 typedef struct {
@@ -41,6 +43,12 @@ const Parameters *engine_parameters(const Engine *engine);
 bool engine_read_scaler(Engine *engine, Scaler *scaler, Error *error);
 /* For resuming. A loss scale of 0, or any outside fp16, gives way to the engine's own choice. */
 void engine_write_scaler(Engine *engine, const Scaler *scaler);
+
+/* Starts to copy the weights and the optimizer's state to host memory. Passes run beside that, and the next update
+ * waits for it. The copy may be read, by any thread, from the end of the snapshot until the next one begins. NULL if
+ * the host cannot spare the memory. */
+const Parameters *engine_begin_snapshot(Engine *engine);
+bool engine_end_snapshot(Engine *engine, Error *error);
 
 /* Queues the forward and backward pass of a finished host batch, which is free to reuse on return. */
 void engine_accumulate(Engine *engine, const Batch *batch);

@@ -1,6 +1,6 @@
-/* loop.c: queues steps ahead of the device and reads their reports late. The queue runs dry only for an evaluation or a
- * checkpoint. What is logged and evaluated depends on the step's number alone, never on where a run stopped, so that a
- * resumed run writes the same metrics as an unbroken one. */
+/* loop.c: queues steps ahead of the device and reads their reports late. The queue runs dry only for an evaluation, and
+ * for the check before a checkpoint. What is logged and evaluated depends on the step's number alone, never on where a
+ * run stopped, so that a resumed run writes the same metrics as an unbroken one. */
 #include "train/loop.h"
 
 #include <inttypes.h>
@@ -9,7 +9,8 @@
 
 #include "train/interrupt.h"
 #include "train/metrics.h"
-#include "train/progress.h"
+#include "train/monitor.h"
+#include "train/saver.h"
 #include "train/schedule.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -22,10 +23,13 @@ typedef struct {
     RunFolder *folder;
     CheckpointState *state; /* its step is the last whose report was read */
     Metrics *metrics;
+    Monitor *monitor;
+    Saver *saver;
     Loader *loader;
     int64_t queued_step;
-    int failed_steps; /* in a row: with a wild loss, or skipped with no loss scale left to lower */
-    double wild_loss; /* an MLM loss above this is divergence, not noise; 0 until a step has had one */
+    double saved_seconds; /* when the last checkpoint was taken, or the loop began */
+    int failed_steps;     /* in a row: with a wild loss, or skipped with no loss scale left to lower */
+    double wild_loss;     /* an MLM loss above this is divergence, not noise; 0 until a step has had one */
 
     /* Speed is taken over the steps since the last logged one, without evaluations and checkpoints. */
     int64_t window_step;
@@ -93,14 +97,18 @@ static bool log_step(Loop *loop, const FinishedStep *finished, Error *error)
                         .tokens_per_s = tokens / fmax(finished->seconds - loop->window_seconds, 1e-9)};
     Losses evaluation;
     if (evaluates_at(session, step)) {
+        const double began = clock_seconds();
         if (!session_evaluate(session, &evaluation, error))
             return false;
+        monitor_book(loop->monitor, TIME_EVALUATION, clock_seconds() - began, step < config->steps);
         line.evaluation = &evaluation;
     }
     loop->window_step = step;
     loop->window_seconds = line.evaluation ? clock_seconds() : finished->seconds;
-    progress_print_step(session, &line);
-    return metrics_write(loop->metrics, &line, error);
+    if (!metrics_write(loop->metrics, &line, error))
+        return false;
+    monitor_report(loop->monitor, &line);
+    return true;
 }
 
 /* A step that evaluates is always the last one queued, so the evaluation sees that step's weights. */
@@ -112,6 +120,7 @@ static bool read_reports(Loop *loop, bool drain, Error *error)
         if (!session_take_step(loop->session, &finished, error))
             return false;
         const int64_t step = ++loop->state->step;
+        monitor_step(loop->monitor, step, &finished);
         const bool logs =
             step == 1 || step == config->steps || is_due(step, config->log_every) || evaluates_at(loop->session, step);
         if ((logs && !log_step(loop, &finished, error)) || !watch_for_divergence(loop, &finished.report, error))
@@ -128,23 +137,37 @@ static bool check_weights(Loop *loop, Losses *losses, Error *error)
            (isfinite(losses->mlm.loss + losses->nsp.loss) || diverged(loop, "its loss is no longer finite", error));
 }
 
-static bool save(Loop *loop, Error *error)
+static bool save(Loop *loop, bool last, Error *error)
 {
     const Session *session = loop->session;
     const double began = clock_seconds();
     Losses probe;
-    if (!check_weights(loop, &probe, error))
+    if (!check_weights(loop, &probe, error) || !engine_read_scaler(session->engine, &loop->state->scaler, error))
         return false;
     const int keep = loop->failed_steps || is_wild(loop, probe.mlm) ? 0 : session->config.keep_checkpoints;
-    if (!engine_read_scaler(session->engine, &loop->state->scaler, error) || !metrics_sync(loop->metrics, error) ||
-        !run_folder_save(loop->folder, loop->state, engine_parameters(session->engine),
-                         dataset_vocab(session->training.dataset), keep, error))
+    if (!saver_save(loop->saver, loop->state, keep, last, error))
         return false;
-    loop->window_seconds += clock_seconds() - began;
-    char *path = run_folder_checkpoint(loop->folder, 0);
-    log_info("saved %s", path);
-    free(path);
+    loop->saved_seconds = clock_seconds();
+    loop->window_seconds += loop->saved_seconds - began;
+    monitor_book(loop->monitor, TIME_CHECKPOINTS, loop->saved_seconds - began, !last);
     return true;
+}
+
+static bool checkpoint_is_due(const Loop *loop, int64_t step)
+{
+    const Period every = loop->session->config.checkpoint_every;
+    return is_due(step, every.steps) || (every.seconds > 0 && clock_seconds() - loop->saved_seconds >= every.seconds);
+}
+
+/* While the saver waits for its copy the device works on this step, so that is not time lost to checkpoints. */
+static bool queue_step(Loop *loop, Error *error)
+{
+    Session *session = loop->session;
+    session->starved_seconds = 0;
+    if (!session_queue_step(session, loop->loader, schedule_rate(&session->config, ++loop->queued_step), error))
+        return false;
+    monitor_book(loop->monitor, TIME_DATA, session->starved_seconds, true);
+    return saver_advance(loop->saver, error);
 }
 
 static const char *reason_to_stop(const Loop *loop, double start_seconds)
@@ -167,15 +190,15 @@ static bool take_steps(Loop *loop, double start_seconds, const char **reason, Er
     if (!loop->loader)
         return false;
     for (;;) {
-        const int64_t step = ++loop->queued_step;
-        const bool saves = is_due(step, config->checkpoint_every);
-        if (!session_queue_step(session, loop->loader, schedule_rate(config, step), error) ||
-            !read_reports(loop, saves || evaluates_at(session, step), error))
+        if (!queue_step(loop, error))
+            return false;
+        const bool saves = checkpoint_is_due(loop, loop->queued_step);
+        if (!read_reports(loop, saves || evaluates_at(session, loop->queued_step), error))
             return false;
         *reason = reason_to_stop(loop, start_seconds);
         if (*reason)
             return read_reports(loop, true, error);
-        if (saves && !loop->failed_steps && !save(loop, error))
+        if (saves && !loop->failed_steps && !save(loop, false, error))
             return false;
     }
 }
@@ -200,14 +223,18 @@ bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, doubl
                  .state = state,
                  .metrics = metrics_open(config->out, logged_step, error),
                  .queued_step = state->step,
-                 .window_step = state->step,
-                 .window_seconds = clock_seconds()};
+                 .window_step = state->step};
     if (!loop.metrics)
         return false;
+    loop.monitor = monitor_open(session, state->step);
+    loop.saver = saver_create(session, folder, loop.metrics);
+    loop.window_seconds = loop.saved_seconds = clock_seconds();
     const char *reason = "stop_after";
     const bool ok = (state->step >= loop_last_step(config) || take_steps(&loop, start_seconds, &reason, error)) &&
-                    save(&loop, error);
+                    save(&loop, true, error);
     loader_stop(loop.loader);
+    saver_destroy(loop.saver);
+    monitor_close(loop.monitor);
     metrics_close(loop.metrics);
     if (!ok)
         explain_failure(&loop, error);

@@ -1,4 +1,4 @@
-/* metrics.c: appending to metrics.jsonl and cutting it back. Numbers have enough digits to give back their bits. */
+/* metrics.c: appending to metrics.jsonl, cutting it back and reading it. Numbers have enough digits for their bits. */
 #include "train/metrics.h"
 
 #include <errno.h>
@@ -116,4 +116,31 @@ bool metrics_write(Metrics *metrics, const StepMetrics *line, Error *error)
 bool metrics_sync(Metrics *metrics, Error *error)
 {
     return fsync(fileno(metrics->file)) == 0 || write_failed(metrics, error);
+}
+
+static double number_after(const char *line, const char *label)
+{
+    const char *found = strstr(line, label);
+    char *end = NULL;
+    const double number = found ? strtod(found + strlen(label), &end) : NAN;
+    return found && end != found + strlen(label) ? number : NAN;
+}
+
+bool metrics_read_losses(const char *folder, void (*visit)(const LoggedLosses *line, void *context), void *context,
+                         Error *error)
+{
+    char *path = memory_format("%s/metrics.jsonl", folder), *line = NULL;
+    FILE *file = fopen(path, "re");
+    const bool ok = file || error_set(error, ERROR_SYSTEM, "%s: cannot read it: %s", path, strerror(errno));
+    size_t capacity = 0;
+    for (ssize_t length; file && (length = getline(&line, &capacity, file)) > 0 && line[length - 1] == '\n';)
+        if (strncmp(line, line_start, strlen(line_start)) == 0)
+            visit(&(LoggedLosses){strtoll(line + strlen(line_start), NULL, 10), number_after(line, "\"loss\": "),
+                                  number_after(line, "\"nsp_loss\": "), number_after(line, "\"eval_loss\": ")},
+                  context);
+    if (file)
+        fclose(file);
+    free(line);
+    free(path);
+    return ok;
 }

@@ -26,7 +26,17 @@ Metrics *metrics_open(const char *folder, int64_t step, Error *error);
 void metrics_close(Metrics *metrics);
 
 bool metrics_write(Metrics *metrics, const StepMetrics *line, Error *error);
-/* Comes before a checkpoint, which must never be ahead of the file. */
+/* Comes before a checkpoint, which must never be ahead of the file. Any thread may call it. */
 bool metrics_sync(Metrics *metrics, Error *error);
+
+/* NaN for what a line lacks. */
+typedef struct {
+    int64_t step;
+    double loss, nsp_loss, eval_loss;
+} LoggedLosses;
+
+/* Shows each whole line to `visit`. */
+bool metrics_read_losses(const char *folder, void (*visit)(const LoggedLosses *line, void *context), void *context,
+                         Error *error);
 
 #endif

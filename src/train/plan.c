@@ -3,10 +3,13 @@
 
 #include <assert.h>
 
+#include "util/memory.h"
 #include "util/units.h"
 
 /* Beyond these a pass is no faster: the largest GPUs are full, and a CPU's activations have long left its caches. */
 enum { GPU_PASS_TOKENS = 32768, CPU_PASS_TOKENS = 2048 };
+/* Two 128 x 128 tiles of a [tokens, hidden] product for each multiprocessor. */
+enum { FILLING_ELEMENTS = 2 * 128 * 128 };
 /* Left for cuBLAS, graphs and kernel code, or on the CPU for the rest of the process. */
 enum { RESERVE_BYTES = 512 << 20 };
 
@@ -86,6 +89,26 @@ bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int
     }
     options->capacity.rows = rows;
     return true;
+}
+
+char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic)
+{
+    const int rows = options->capacity.rows, seq_len = options->capacity.seq_len;
+    const int64_t tokens = (int64_t)device.multiprocessors * FILLING_ELEMENTS / options->model.hidden_size;
+    const int wanted = (int)divide_up(min_i64(tokens, GPU_PASS_TOKENS / 2), seq_len);
+    /* Recomputing costs a third more work, so it pays only where memory holds a pass far below that. */
+    const bool cramped = most_rows(options, device, wanted) < wanted;
+    const char *mend = NULL;
+    if (!automatic && rows < options->batch_size && most_rows(options, device, rows + 1) > rows)
+        mend = "raise micro_batch, or set it to auto";
+    else if (rows == options->batch_size && !cramped)
+        mend = "raise batch_size";
+    else if (cramped && !options->recompute && 2 * rows <= wanted)
+        mend = "set recompute = true to make room";
+    if (rows >= wanted || !mend)
+        return NULL;
+    return memory_format("a pass of %d x %d tokens leaves much of this GPU idle, and %d rows would fill it; %s", rows,
+                         seq_len, wanted, mend);
 }
 
 const char plan_flops_formula[] = "6 L (4 H^2 + 2 H I) + 12 L S H + 6 p (H^2 + H V)";

@@ -9,11 +9,15 @@ typedef struct {
     Precision precision;
     bool is_gpu;
     int64_t available_bytes;
+    int multiprocessors; /* of a GPU */
 } PlanDevice;
 
 /* Sets options->capacity.rows: to `wanted`, which is refused if it does not fit, or for CONFIG_AUTO to `earlier` while
  * that fits (0 if there is none) and otherwise to the best that does. */
 bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error);
+
+/* What to change if the planned pass is too small to fill the GPU, or else NULL. The caller frees it. */
+char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic);
 
 /* The model's FLOPs, forward and backward, as MFU counts them: whatever the engine skips or recomputes. */
 double plan_flops_per_token(const Config *config);

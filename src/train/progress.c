@@ -1,49 +1,17 @@
-/* progress.c: the start-up summary and the line for a logged step. */
+/* progress.c: the report of a logged step, and the bar. */
 #include "train/progress.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-#include "config/keys.h"
 #include "util/log.h"
-#include "util/units.h"
+#include "util/memory.h"
+#include "util/meter.h"
 
-static void describe_positions(const Config *config, SamplerStats stats)
-{
-    const int longest = stats.longest_example, positions = config->model.max_position_embeddings;
-    if (!*config->data)
-        return; /* a trial's model is not meant to be kept */
-    if (longest < config->seq_len)
-        log_warning("the longest example has %d tokens, so this run never trains positions %d to %d; use longer "
-                    "documents or a lower seq_len",
-                    longest, longest, positions - 1);
-    else if (longest < positions)
-        log_info("positions: this run never trains %d to %d; a later one with --init and --seq_len %d would", longest,
-                 positions - 1, (int)min_i64(positions, BATCH_MAX_SEQ_LEN));
-}
-
-void progress_describe_run(const Session *session)
-{
-    const Config *config = &session->config;
-    const Dataset *dataset = session->training.dataset;
-    const SamplerStats stats = sampler_stats(session->training.sampler);
-    const double epochs_a_step = config->batch_size / (double)stats.rows;
-    log_info("data: %s in %s, packed into %s, %.1f%% full", units_of(dataset_token_count(dataset), "token").text,
-             units_of(dataset_document_count(dataset), "document").text, units_of(stats.rows, "row").text,
-             100 * (double)stats.tokens / ((double)stats.rows * config->seq_len));
-    log_info("batch: %s of %d, %d a pass; about %s tokens and %s a step", units_of(config->batch_size, "row").text,
-             config->seq_len, config->micro_batch, units_count(llround((double)stats.tokens * epochs_a_step)).text,
-             units_of(llround((double)stats.examples * epochs_a_step), "example").text);
-    log_info("run: %s, %.2f epochs; %s, rate %g, %s schedule with %s of warm-up; in %s",
-             units_of(config->steps, "step").text, config->steps * epochs_a_step,
-             key_format(key_find("optimizer"), config).text, config->learning_rate,
-             key_format(key_find("schedule"), config).text, units_count(config->warmup_steps).text, config->out);
-    describe_positions(config, stats);
-    if (config->warmup_steps >= config->steps)
-        log_warning("warmup_steps = %d is not below steps = %d, so the rate never reaches its peak",
-                    config->warmup_steps, config->steps);
-}
+enum { NARROWEST_BAR = 5, WIDEST_BAR = 30, BAR_TRIMMINGS = 10 };
 
 static UnitText loss_text(double loss, int64_t labels)
 {
@@ -68,23 +36,74 @@ static void print_evaluation(int64_t step, const Losses *losses)
     log_info("evaluation at step %" PRId64 ": %s%s", step, mlm, nsp);
 }
 
-void progress_print_step(const Session *session, const StepMetrics *line)
+static UnitText steps_text(double steps_per_s)
+{
+    UnitText result;
+    snprintf(result.text, sizeof result.text, steps_per_s < 100 ? "%.3g steps/s" : "%.0f steps/s", steps_per_s);
+    return result;
+}
+
+/* The caller frees it. */
+static char *describe_speed(const StepMetrics *line, const Pace *pace)
+{
+    char mfu[32] = "", busy[32] = "", memory[64] = "";
+    if (!isnan(pace->mfu))
+        snprintf(mfu, sizeof mfu, "  MFU %.1f%%", 100 * pace->mfu);
+    if (!isnan(pace->load.busy))
+        snprintf(busy, sizeof busy, "  GPU %.0f%%", 100 * pace->load.busy);
+    if (!isnan(pace->load.used_bytes))
+        snprintf(memory, sizeof memory, "  %s", units_bytes((int64_t)pace->load.used_bytes).text);
+    const double *shares = pace->shares;
+    return memory_format("%s  %s tokens/s%s%s%s  compute %.0f%% data %.0f%% eval %.0f%% save %.0f%%",
+                         steps_text(pace->steps_per_s).text, units_count(llround(line->tokens_per_s)).text, mfu, busy,
+                         memory, 100 * shares[TIME_COMPUTE], 100 * shares[TIME_DATA], 100 * shares[TIME_EVALUATION],
+                         100 * shares[TIME_CHECKPOINTS]);
+}
+
+void progress_print_step(const Session *session, const StepMetrics *line, const Pace *pace)
 {
     const Config *config = &session->config;
     const Losses *losses = &line->report.losses;
     const Scores scores = metrics_scores(losses);
-    char parts[128] = "", mfu[32] = "";
+    char parts[128] = "", left[64] = "";
     if (config->nsp)
         snprintf(parts, sizeof parts, " (mlm %s, nsp %s)", loss_text(scores.mlm_loss, losses->mlm.count).text,
                  loss_text(scores.nsp_loss, losses->nsp.count).text);
-    if (!isnan(session_mfu(session, line->tokens_per_s)))
-        snprintf(mfu, sizeof mfu, "  MFU %.1f%%", 100 * session_mfu(session, line->tokens_per_s));
-    const double tokens_left = (double)(config->steps - line->step) * config->batch_size * config->seq_len;
-    log_info("step %*" PRId64 "/%d  loss %s%s  grad %.2f  rate %.2e  %s tokens/s%s  %s left",
-             snprintf(NULL, 0, "%d", config->steps), line->step, config->steps,
-             loss_text(scores.loss, losses->mlm.count + losses->nsp.count).text, parts, line->report.decision.grad_norm,
-             line->learning_rate, units_count(llround(line->tokens_per_s)).text, mfu,
-             units_time(tokens_left / line->tokens_per_s).text);
+    const int columns = log_columns();
+    if (!columns) /* a terminal has it in the bar */
+        snprintf(left, sizeof left, "  %s left", units_time(pace->seconds_left).text);
+    char *result =
+        memory_format("step %*" PRId64 "/%d  loss %s%s  grad %.2f  rate %.2e", snprintf(NULL, 0, "%d", config->steps),
+                      line->step, config->steps, loss_text(scores.loss, losses->mlm.count + losses->nsp.count).text,
+                      parts, line->report.decision.grad_norm, line->learning_rate);
+    char *speed = describe_speed(line, pace);
+    const bool wraps = columns && strlen(result) + 2 + strlen(speed) >= (size_t)columns;
+    log_info("%s%s%s%s", result, wraps ? "\n     " : "  ", speed, left);
+    free(speed);
+    free(result);
     if (line->evaluation)
         print_evaluation(line->step, line->evaluation);
+}
+
+void progress_show_bar(const Session *session, int64_t step, const Losses *losses, double steps_per_s,
+                       double seconds_left, bool in_logs_too)
+{
+    const Config *config = &session->config;
+    const int columns = log_columns();
+    if (!columns && !in_logs_too)
+        return;
+    char *figures = memory_format("%" PRId64 "/%d  loss %s  %s tokens/s  %s left", step, config->steps,
+                                  loss_text(metrics_scores(losses).loss, losses->mlm.count + losses->nsp.count).text,
+                                  units_count(llround(steps_per_s * config->batch_size * config->seq_len)).text,
+                                  units_time(seconds_left).text);
+    /* In fives, so that the bar does not change its width with every digit. */
+    const int64_t room = (columns - (int64_t)strlen(figures) - BAR_TRIMMINGS) / 5 * 5;
+    char *bar = memory_format("%s  %s", meter_bar(step, config->steps, (int)min_i64(max_i64(room, 0), WIDEST_BAR)).text,
+                              figures);
+    if (columns)
+        log_status(room < NARROWEST_BAR ? figures : bar);
+    else
+        log_info("at step %s", figures);
+    free(bar);
+    free(figures);
 }

@@ -1,12 +1,22 @@
-/* progress.h: what a training run tells the user on standard error. */
+/* progress.h: the words in which a training run reports on standard error. */
 #ifndef PRETRAIN_TRAIN_PROGRESS_H
 #define PRETRAIN_TRAIN_PROGRESS_H
 
+#include "device/nvml.h"
 #include "train/metrics.h"
 #include "train/session.h"
+#include "train/timesheet.h"
 
-/* The data, the batch and the schedule, with a warning for each thing that looks unintended. */
-void progress_describe_run(const Session *session);
-void progress_print_step(const Session *session, const StepMetrics *line);
+/* What a report says besides its line of metrics. */
+typedef struct {
+    double steps_per_s, mfu, seconds_left;
+    GpuLoad load;
+    double shares[TIME_USES];
+} Pace;
+
+void progress_print_step(const Session *session, const StepMetrics *line, const Pace *pace);
+/* Redraws the bar on a terminal. Elsewhere it prints the same as a plain line, and only `in_logs_too`. */
+void progress_show_bar(const Session *session, int64_t step, const Losses *losses, double steps_per_s,
+                       double seconds_left, bool in_logs_too);
 
 #endif

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,37 +75,54 @@ static void add_step(RunFolder *folder, int64_t step)
     folder->steps[at] = step;
 }
 
-/* The N of a name that is exactly step-N and the suffix, or -1. */
-static int64_t parse_step(const char *name, const char *suffix)
+/* The N of a name that is exactly step-N, or -1. */
+static int64_t parse_step(const char *name)
 {
     if (strncmp(name, "step-", 5) != 0)
         return -1;
     const int64_t step = strtoll(name + 5, NULL, 10);
     char expected[64];
-    snprintf(expected, sizeof expected, "step-%" PRId64 "%s", step, suffix);
+    snprintf(expected, sizeof expected, "step-%" PRId64, step);
     return strcmp(name, expected) == 0 ? step : -1;
 }
 
-/* Lists the checkpoints and removes the partial ones, which under the lock can only be a killed run's. */
-static bool scan(RunFolder *folder, Error *error)
+static bool list_checkpoints(RunFolder *folder, Error *error)
 {
     char *path = memory_format("%s/checkpoints", folder->path);
     DIR *listing = opendir(path);
-    bool ok = listing || errno == ENOENT ||
-              error_set(error, ERROR_SYSTEM, "%s: cannot list it: %s; check its permissions", path, strerror(errno));
+    const bool ok =
+        listing || errno == ENOENT ||
+        error_set(error, ERROR_SYSTEM, "%s: cannot list it: %s; check its permissions", path, strerror(errno));
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (parse_step(entry->d_name) >= 0)
+            add_step(folder, parse_step(entry->d_name));
+    if (listing)
+        closedir(listing);
+    free(path);
+    return ok;
+}
+
+static bool remove_matches(const RunFolder *folder, const char *subfolder, const char *pattern, Error *error)
+{
+    char *path = memory_format("%s%s", folder->path, subfolder);
+    DIR *listing = opendir(path);
+    bool ok = true;
     for (const struct dirent *entry; ok && listing && (entry = readdir(listing));) {
-        if (parse_step(entry->d_name, "") >= 0)
-            add_step(folder, parse_step(entry->d_name, ""));
-        if (parse_step(entry->d_name, ".partial") >= 0) {
-            char *partial = memory_format("%s/%s", path, entry->d_name);
-            ok = file_remove_tree(partial, error);
-            free(partial);
-        }
+        char *match = memory_format("%s/%s", path, entry->d_name);
+        ok = fnmatch(pattern, entry->d_name, FNM_EXTMATCH) != 0 || file_remove_tree(match, error);
+        free(match);
     }
     if (listing)
         closedir(listing);
     free(path);
     return ok;
+}
+
+/* Under the lock, whatever is partial can only be a killed run's. */
+static bool tidy(const RunFolder *folder, Error *error)
+{
+    return remove_matches(folder, "/checkpoints", "step-+([0-9]).partial", error) &&
+           remove_matches(folder, "", "@(config.cfg|loss.png).partial-+([0-9])", error);
 }
 
 static bool check_owner(RunFolder *folder, Error *error)
@@ -124,17 +142,28 @@ static bool check_owner(RunFolder *folder, Error *error)
     return true;
 }
 
-RunFolder *run_folder_open(const char *path, Error *error)
+static RunFolder *open_folder(const char *path, bool owning, Error *error)
 {
     RunFolder *folder = memory_allocate(1, sizeof *folder);
     folder->path = memory_format("%s", path);
     folder->lock = -1;
     if (file_exists(path) && !file_is_folder(path))
         error_write(error, ERROR_INPUT, "%s: is a file, and a run needs a folder; choose another --out", path);
-    else if (file_make_folder(path, error) && lock(folder, error) && scan(folder, error) && check_owner(folder, error))
+    else if ((!owning || (file_make_folder(path, error) && lock(folder, error) && tidy(folder, error))) &&
+             list_checkpoints(folder, error) && check_owner(folder, error))
         return folder;
     run_folder_close(folder);
     return NULL;
+}
+
+RunFolder *run_folder_open(const char *path, Error *error)
+{
+    return open_folder(path, true, error);
+}
+
+RunFolder *run_folder_peek(const char *path, Error *error)
+{
+    return open_folder(path, false, error);
 }
 
 void run_folder_close(RunFolder *folder)

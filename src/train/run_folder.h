@@ -9,6 +9,8 @@ typedef struct RunFolder RunFolder;
 /* Makes the folder and locks it. Refuses one that another process holds, or whose files a run would overwrite though no
  * run wrote them. */
 RunFolder *run_folder_open(const char *path, Error *error);
+/* The same without making, locking or tidying anything. The result may only be asked about its checkpoints. */
+RunFolder *run_folder_peek(const char *path, Error *error);
 /* Accepts NULL. */
 void run_folder_close(RunFolder *folder);
 

@@ -2,6 +2,7 @@
 #include "train/session.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "device/device.h"
 #include "formats/model_folder.h"
@@ -10,11 +11,14 @@
 #include "train/weights.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/memory.h"
+#include "util/meter.h"
 #include "util/units.h"
 
 /* How many passes are queued behind a step before the host waits for it. With more, the host would block on an upload
  * instead, and learn late when the step ended. */
 enum { GPU_PASSES_AHEAD = 2 };
+static const double idle_poll_s = 200e-6;
 
 bool session_open_device(Session *session, Error *error)
 {
@@ -38,7 +42,7 @@ static BatchShape row_capacity(const Session *session)
     return capacity;
 }
 
-bool session_create_engine(Session *session, int earlier_micro_batch, Error *error)
+bool session_plan(Session *session, int earlier_micro_batch, Error *error)
 {
     Config *config = &session->config;
     Backend *backend = session->backend;
@@ -54,16 +58,40 @@ bool session_create_engine(Session *session, int earlier_micro_batch, Error *err
                                            .epsilon = (float)config->epsilon,
                                            .weight_decay = (float)config->weight_decay,
                                            .max_grad_norm = (float)config->max_grad_norm}};
-    const PlanDevice device = {backend->precision, backend->is_gpu, backend->runtime.available_bytes(backend)};
+    const PlanDevice device = {backend->precision, backend->is_gpu, backend->runtime.available_bytes(backend),
+                               backend->multiprocessors};
+    const bool automatic = config->micro_batch == CONFIG_AUTO;
     if (!plan_micro_batch(&options, device, config->micro_batch, earlier_micro_batch, error))
         return false;
     config->micro_batch = options.capacity.rows;
-    const EnginePlan plan = engine_plan(&options, backend->precision);
-    log_info("model: %s parameters, %s of %d, vocabulary of %s; %s of weights and state, %s of activations",
-             units_count(plan.parameters).text, units_of(config->model.num_hidden_layers, "layer").text,
-             config->model.hidden_size, units_count(config->model.vocab_size).text, units_bytes(plan.state_bytes).text,
+    session->options = options;
+    session->available_bytes = device.available_bytes;
+    char *hint = options.training ? plan_hint(&options, device, automatic) : NULL;
+    if (hint)
+        log_info("hint: %s", hint);
+    free(hint);
+    return true;
+}
+
+char *session_describe_model(const Session *session)
+{
+    const ModelConfig *model = &session->config.model;
+    const EnginePlan plan = engine_plan(&session->options, session->backend->precision);
+    return memory_format("%s parameters, %s of %d, vocabulary of %s", units_count(plan.parameters).text,
+                         units_of(model->num_hidden_layers, "layer").text, model->hidden_size,
+                         units_count(model->vocab_size).text);
+}
+
+bool session_create_engine(Session *session, int earlier_micro_batch, Error *error)
+{
+    if (!session_plan(session, earlier_micro_batch, error))
+        return false;
+    const EnginePlan plan = engine_plan(&session->options, session->backend->precision);
+    char *model = session_describe_model(session);
+    log_info("model: %s; %s of weights and state, %s of activations", model, units_bytes(plan.state_bytes).text,
              units_bytes(plan.activation_bytes).text);
-    session->engine = engine_create(backend, &options, error);
+    free(model);
+    session->engine = engine_create(session->backend, &session->options, error);
     return session->engine != NULL;
 }
 
@@ -97,11 +125,24 @@ static bool fetch_step(Session *session, Error *error)
     return ok;
 }
 
+/* Waiting for the loader costs nothing while the device has work left, so only the rest of the wait counts. */
+static const Batch *next_batch(Session *session, Loader *loader, Error *error)
+{
+    Backend *backend = session->backend;
+    bool ready = loader_await(loader, 0);
+    while (!ready && !backend->runtime.is_idle(backend))
+        ready = loader_await(loader, idle_poll_s);
+    const double began = clock_seconds();
+    const Batch *batch = loader_next(loader, error);
+    session->starved_seconds += ready ? 0 : clock_seconds() - began;
+    return batch;
+}
+
 bool session_queue_step(Session *session, Loader *loader, double learning_rate, Error *error)
 {
     const int64_t passes = divide_up(session->config.batch_size, session->config.micro_batch);
     for (int64_t pass = 1; pass <= passes; pass++) {
-        const Batch *batch = loader_next(loader, error);
+        const Batch *batch = next_batch(session, loader, error);
         if (!batch)
             return false;
         engine_accumulate(session->engine, batch);
@@ -140,14 +181,17 @@ bool session_score(Session *session, const Sampler *sampler, int64_t rows, int m
     Loader *loader =
         loader_start(sampler, micro_batch, 1, divide_up(rows, sampler_options(sampler)->batch_size), error);
     bool ok = loader != NULL;
-    while (ok && rows > 0) {
+    Meter meter = meter_start("evaluating", NULL, rows);
+    for (int64_t done = 0; ok && done < rows;) {
+        meter_update(&meter, done);
         const Batch *batch = loader_next(loader, error);
         ok = batch != NULL;
         if (ok) {
             engine_evaluate(session->engine, batch);
-            rows -= batch->shape.rows;
+            done += batch->shape.rows;
         }
     }
+    meter_clear(&meter);
     loader_stop(loader);
     return ok && engine_finish_evaluation(session->engine, losses, error);
 }

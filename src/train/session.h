@@ -19,16 +19,23 @@ typedef struct {
     Config config; /* each stage puts what it resolves in place of `auto` */
     Backend *backend;
     Corpus training, evaluation;
-    Engine *engine; /* trains if `training` is open */
+    EngineOptions options;
+    int64_t available_bytes; /* on the device, when the plan was made */
+    Engine *engine;          /* trains if `training` is open */
 
     /* Counts of steps, in falling order. `finished` holds those fetched and not yet taken. */
     int64_t queued_steps, fetched_steps, taken_steps;
     FinishedStep finished[OPS_MAX_FETCHES];
+    double starved_seconds; /* in which the device has stood idle for want of a batch */
 } Session;
 
 /* Takes the model's shape from `init` if that is given, checks the config, and opens the device. */
 bool session_open_device(Session *session, Error *error);
-/* Plans the micro-batch, for which `earlier_micro_batch` is as in plan.h, and says what the model takes. */
+/* Chooses the micro-batch, for which `earlier_micro_batch` is as in plan.h. Takes no memory. */
+bool session_plan(Session *session, int earlier_micro_batch, Error *error);
+/* Of a planned session. The caller frees it. */
+char *session_describe_model(const Session *session);
+/* Plans, says what the model takes, and takes it. */
 bool session_create_engine(Session *session, int earlier_micro_batch, Error *error);
 /* From `init`, or at random. */
 bool session_start_weights(Session *session, Error *error);

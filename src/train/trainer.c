@@ -3,16 +3,15 @@
 #include "train/trainer.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "train/interrupt.h"
 #include "train/loop.h"
-#include "train/progress.h"
 #include "train/resume.h"
 #include "train/schedule.h"
+#include "train/summary.h"
 #include "train/weights.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -29,6 +28,7 @@ typedef struct {
     RunFolder *folder;
     Resume resume;
     CheckpointState state;
+    bool dry;
 } Trainer;
 
 static bool is_trial(const Config *config)
@@ -71,10 +71,16 @@ static void shorten_to_trial(Config *config)
     cap_unless_flag(config, &config->decay_steps, config->steps / 5);
 }
 
-static bool open_corpora(Session *session, Error *error)
+static char *cache_folder(const Trainer *trainer, const char *name)
 {
+    return trainer->dry ? NULL : memory_format("%s/cache/%s", trainer->session.config.out, name);
+}
+
+static bool open_corpora(Trainer *trainer, Error *error)
+{
+    Session *session = &trainer->session;
     Config *config = &session->config;
-    char *cache = memory_format("%s/cache/train", config->out);
+    char *cache = cache_folder(trainer, "train");
     bool ok = corpus_open(&session->training, config, cache, error);
     free(cache);
     if (!ok)
@@ -86,7 +92,7 @@ static bool open_corpora(Session *session, Error *error)
     }
     if (!ok || (!*config->eval_data && !is_trial(config)))
         return ok;
-    cache = memory_format("%s/cache/eval", config->out);
+    cache = cache_folder(trainer, "eval");
     ok = corpus_open_evaluation(&session->evaluation, config, dataset_vocab(session->training.dataset),
                                 SESSION_EVAL_MASK_PROB, cache, error);
     free(cache);
@@ -114,9 +120,9 @@ static bool open_inputs(Trainer *trainer, Error *error)
         log_info("no `data` was given, so this is a trial of %d steps on the built-in sample, in %s", config->steps,
                  config->out);
     given.model = config->model;
-    trainer->folder = run_folder_open(config->out, error);
+    trainer->folder = (trainer->dry ? run_folder_peek : run_folder_open)(config->out, error);
     const bool ok = trainer->folder && resume_find(&trainer->resume, trainer->folder, &given, error) &&
-                    resume_check_settings(&trainer->resume, &given, error) && open_corpora(&trainer->session, error);
+                    resume_check_settings(&trainer->resume, &given, error) && open_corpora(trainer, error);
     memcpy(config->init, given.init, sizeof config->init);
     return ok;
 }
@@ -134,13 +140,31 @@ static bool identify_data(Trainer *trainer, Error *error)
 }
 
 /* The split into passes decides the last bits, so `auto` keeps its earlier choice on the same kind of device. */
+static int earlier_micro_batch(const Trainer *trainer)
+{
+    const CheckpointState *saved = &trainer->resume.state;
+    const bool same_kind = (saved->config.device != DEVICE_CPU) == trainer->session.backend->is_gpu;
+    return trainer->resume.checkpoint && same_kind ? saved->auto_micro_batch : 0;
+}
+
+static bool print_plan(Trainer *trainer, Error *error)
+{
+    Session *session = &trainer->session;
+    if (!session_plan(session, earlier_micro_batch(trainer), error))
+        return false;
+    trainer->state.config = session->config;
+    if (trainer->resume.checkpoint)
+        resume_announce(&trainer->resume, &trainer->state);
+    summary_warn(session);
+    summary_print_plan(session, trainer->state.step + 1);
+    return true;
+}
+
 static bool create_engine(Trainer *trainer, Error *error)
 {
     Session *session = &trainer->session;
-    const CheckpointState *saved = &trainer->resume.state;
     const bool automatic = session->config.micro_batch == CONFIG_AUTO;
-    const bool same_kind = (saved->config.device != DEVICE_CPU) == session->backend->is_gpu;
-    if (!session_create_engine(session, trainer->resume.checkpoint && same_kind ? saved->auto_micro_batch : 0, error))
+    if (!session_create_engine(session, earlier_micro_batch(trainer), error))
         return false;
     trainer->state.auto_micro_batch = automatic ? session->config.micro_batch : 0;
     trainer->state.config = session->config;
@@ -175,13 +199,6 @@ static bool leave_finished_run(Trainer *trainer, Error *error)
     return run_folder_rewind(trainer->folder, step, error);
 }
 
-static void warn_of_rounded_dropout(const char *key, double probability)
-{
-    const double realised = dropout_threshold(probability) / 256.0;
-    if (fabs(realised - probability) > 0.1 * probability)
-        log_warning("%s = %g acts as %.3g, since dropout comes in steps of 1/256", key, probability, realised);
-}
-
 /* Settings that are sound for other commands, but not for training. */
 static bool check_settings(const Config *config, Error *error)
 {
@@ -207,13 +224,14 @@ static bool train(Trainer *trainer, Error *error)
     if (!name_folder(config, error) || !schedule_resolve(config, error) || !open_inputs(trainer, error) ||
         !identify_data(trainer, error))
         return false;
+    if (trainer->dry)
+        return print_plan(trainer, error);
     if (trainer->resume.checkpoint && trainer->state.step >= loop_last_step(config))
         return leave_finished_run(trainer, error);
     if (!create_engine(trainer, error))
         return false;
-    progress_describe_run(session);
-    warn_of_rounded_dropout("hidden_dropout_prob", config->model.hidden_dropout_prob);
-    warn_of_rounded_dropout("attention_probs_dropout_prob", config->model.attention_probs_dropout_prob);
+    summary_log(session);
+    summary_warn(session);
     if (!load_weights(trainer, error))
         return false;
     interrupt_catch();
@@ -222,14 +240,25 @@ static bool train(Trainer *trainer, Error *error)
            loop_run(session, trainer->folder, &trainer->state, start_seconds, error);
 }
 
-bool trainer_run(const Config *config, Error *error)
+static bool run(const Config *config, bool dry, Error *error)
 {
     Trainer *trainer = memory_allocate(1, sizeof *trainer);
     trainer->session.config = *config;
+    trainer->dry = dry;
     const bool ok = train(trainer, error);
     session_close(&trainer->session);
     run_folder_close(trainer->folder);
     free(trainer->resume.checkpoint);
     free(trainer);
     return ok;
+}
+
+bool trainer_run(const Config *config, Error *error)
+{
+    return run(config, false, error);
+}
+
+bool trainer_dry_run(const Config *config, Error *error)
+{
+    return run(config, true, error);
 }

@@ -6,5 +6,7 @@
 
 /* True when the run is done, or has stopped cleanly with a checkpoint. */
 bool trainer_run(const Config *config, Error *error);
+/* Makes the same checks, prints the plan, and changes nothing. */
+bool trainer_dry_run(const Config *config, Error *error);
 
 #endif

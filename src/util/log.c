@@ -1,14 +1,28 @@
-/* log.c: whole lines on standard error, from any thread. */
+/* log.c: whole lines, and one more that is redrawn in place. */
 #include "util/log.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define WIPE_LINE "\r\033[K"
+
+enum { USUAL_COLUMNS = 80 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static char status[256];
 
 __attribute__((format(printf, 2, 0))) static void write_line(const char *prefix, const char *format, va_list arguments)
 {
     char line[4096];
     vsnprintf(line, sizeof line, format, arguments);
-    fprintf(stderr, "%s%s\n", prefix, line);
+    pthread_mutex_lock(&lock);
+    fprintf(stderr, "%s%s%s\n%s", *status ? WIPE_LINE : "", prefix, line, status);
+    pthread_mutex_unlock(&lock);
 }
 
 void log_info(const char *format, ...)
@@ -25,4 +39,25 @@ void log_warning(const char *format, ...)
     va_start(arguments, format);
     write_line("warning: ", format, arguments);
     va_end(arguments);
+}
+
+int log_columns(void)
+{
+    const char *terminal = getenv("TERM");
+    if (!isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
+        return 0;
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_COLUMNS;
+}
+
+void log_status(const char *text)
+{
+    const int columns = log_columns();
+    pthread_mutex_lock(&lock);
+    if (columns && (*text || *status)) {
+        /* A line that wraps cannot be wiped. */
+        snprintf(status, sizeof status, "%.*s", columns - 1, text);
+        fprintf(stderr, "\r%s\033[K", status);
+    }
+    pthread_mutex_unlock(&lock);
 }

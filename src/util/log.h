@@ -1,8 +1,13 @@
-/* log.h: progress and warnings, a line at a time on standard error. */
+/* log.h: progress and warnings on standard error, from any thread. */
 #ifndef PRETRAIN_UTIL_LOG_H
 #define PRETRAIN_UTIL_LOG_H
 
 void log_info(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void log_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The terminal's width, or 0 if standard error is a file, a pipe or a terminal that cannot redraw. */
+int log_columns(void);
+/* On a terminal, keeps `text` below the other lines until the next call. "" wipes it. Elsewhere it does nothing. */
+void log_status(const char *text);
 
 #endif

@@ -4,6 +4,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "util/base.h"
+
+enum { KIB = 1024 };
 
 static void *checked(void *block)
 {
@@ -32,4 +37,42 @@ char *memory_format(const char *format, ...)
     const int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     return checked(length < 0 ? NULL : text);
+}
+
+/* The number after `label` at the start of a line, times `unit`; or -1. */
+static int64_t read_figure(const char *path, const char *label, int64_t unit)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return -1;
+    int64_t figure = -1;
+    char line[256];
+    while (figure < 0 && fgets(line, sizeof line, file)) {
+        if (strncmp(line, label, strlen(label)) != 0)
+            continue;
+        char *start = line + strlen(label), *end = start;
+        const int64_t value = strtoll(start, &end, 10);
+        figure = end == start ? -1 : value * unit;
+    }
+    fclose(file);
+    return figure;
+}
+
+int64_t memory_available_bytes(void)
+{
+    int64_t available = read_figure("/proc/meminfo", "MemAvailable:", KIB);
+    if (available < 0)
+        available = INT64_MAX / 2;
+    const int64_t limit = read_figure("/sys/fs/cgroup/memory.max", "", 1);
+    return limit < 0 ? available : min_i64(available, limit - read_figure("/sys/fs/cgroup/memory.stat", "anon ", 1));
+}
+
+int64_t memory_resident_bytes(void)
+{
+    return read_figure("/proc/self/status", "RssAnon:", KIB);
+}
+
+int64_t memory_peak_bytes(void)
+{
+    return read_figure("/proc/self/status", "VmHWM:", KIB);
 }

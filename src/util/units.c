@@ -61,3 +61,9 @@ UnitText units_real(double value, int digits, const char *absent)
         snprintf(result.text, sizeof result.text, "%s", absent);
     return result;
 }
+
+double units_round_up(double value)
+{
+    const double power = pow(10, floor(log10(value))), lead = value / power;
+    return power * (lead <= 1 ? 1 : lead <= 2 ? 2 : lead <= 5 ? 5 : 10);
+}

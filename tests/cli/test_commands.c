@@ -54,7 +54,7 @@ static void help_lists_every_key_and_every_command_has_its_own(void **state)
     assert_int_equal(help.status, 0);
     for (const Key *key = config_keys; key->name; key++)
         assert_contains(help.out, key->name);
-    const char *commands[] = {"train", "bench", "eval", "prepare", "vocab", "tokenize", "batches"};
+    const char *commands[] = {"train", "doctor", "version", "bench", "eval", "prepare", "vocab", "tokenize", "batches"};
     for (int i = 0; i < COUNT_OF(commands); i++) {
         assert_contains(help.out, commands[i]);
         assert_contains(fixture_run("pretrain %s --help", commands[i]).out, "Examples:");
@@ -71,6 +71,9 @@ static void gpu_never_falls_back(void **state)
     assert_contains(outcome.err, "no usable GPU");
     assert_contains(outcome.err, "--device cpu");
     assert_false(file_exists("run"));
+    const Outcome doctor = fixture_run("export CUDA_VISIBLE_DEVICES=; pretrain doctor");
+    assert_int_equal(doctor.status, 1);
+    assert_contains(doctor.out, "verdict     not ready: no usable GPU");
 }
 
 static void bench_reports_consistent_figures_and_writes_nothing(void **state)

@@ -19,6 +19,7 @@
 #include "data/sentences.h"
 #include "data/tokenizer.h"
 #include "formats/safetensors.h"
+#include "formats/tfrecord.h"
 #include "util/memory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -155,7 +156,7 @@ static void fuzz_npy(Text input)
 
 static char *append_checked(char *out, const void *bytes, int64_t length)
 {
-    const uint32_t checksum = tfrecord_checksum((Text){bytes, length});
+    const uint32_t checksum = tfrecord_checksum(bytes, length);
     return mempcpy(mempcpy(out, bytes, (size_t)length), &checksum, sizeof checksum);
 }
 

@@ -1,5 +1,6 @@
 /* test_recovery.c: what the CUDA back end does when a card or a library lets it down, which no healthy card can show.
  */
+#include <cuda_runtime_api.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "tests/harness/harness.h"
 #include "tests/model/trial.h"
 #include "tests/ops/cases.h"
+#include "train/self_test.h"
 
 static int usual_stderr;
 
@@ -133,7 +135,7 @@ static void a_failed_launch_is_sticky_and_reported(void **state)
     Error error = {0};
     float *memory = backend->runtime.allocate(backend, 256, &error), fetched = 0;
     sim_counts.launches = 0;
-    sim_settings.failing_launch = true;
+    sim_settings.launch_status = cudaErrorLaunchFailure;
     backend->ops.convert(backend, memory + 8, memory, 8);
     backend->ops.convert(backend, memory + 8, memory, 8);
     backend->runtime.fetch_begin(backend, memory, sizeof fetched);
@@ -172,6 +174,30 @@ static void a_head_size_off_the_tensor_cores_is_named(void **state)
     target.backend->runtime.close(target.backend);
 }
 
+static void a_card_that_is_not_compiled_for_is_named(void **state)
+{
+    (void)state;
+    Error error = {0};
+    sim_settings = (SimSettings){.architecture = 86, .launch_status = cudaErrorNoKernelImageForDevice};
+    assert_null(gpu_open(&(GpuOptions){.precision = PRECISION_AUTO}, &error));
+    assert_contains(error.message, "it was built for 75 90; rebuild it with `make CUDA_ARCH=86`");
+}
+
+static void the_self_test_tells_a_faulty_card_from_a_sound_one(void **state)
+{
+    (void)state;
+    for (int faulty = 0; faulty < 2; faulty++) {
+        Target target = harness_target(90, PRECISION_BF16);
+        open_checked(&target, 0);
+        sim_settings.faulty_mma = faulty;
+        SelfTest test;
+        Error error = {0};
+        assert_succeeds(self_test_run(target.backend, 64, &test, &error), error);
+        assert_int_equal(test.passed, !faulty);
+        target.backend->runtime.close(target.backend);
+    }
+}
+
 #define card_test(test) cmocka_unit_test_setup_teardown(test, start_test, fixture_leave_folder)
 
 int main(void)
@@ -184,6 +210,8 @@ int main(void)
         card_test(a_failed_capture_costs_only_speed),
         card_test(a_failed_launch_is_sticky_and_reported),
         card_test(precision_suits_the_card),
+        card_test(a_card_that_is_not_compiled_for_is_named),
+        card_test(the_self_test_tells_a_faulty_card_from_a_sound_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

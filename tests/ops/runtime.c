@@ -105,6 +105,32 @@ static void check_fetches(const Target *target, const void *shape)
     backend->runtime.release(backend, device);
 }
 
+/* On a back end of its own, since the memory is given once. */
+static void check_snapshots(const Target *target, const void *shape)
+{
+    (void)shape;
+    enum { SIZE_BYTES = 1 << 16 };
+    static uint8_t expected[SIZE_BYTES];
+    Error error = {0};
+    Backend *backend = target->open(target, true, &error);
+    assert_succeeds(backend, error);
+    assert_null(backend->runtime.snapshot_memory(backend, (int64_t)1 << 60));
+    uint8_t *device = allocate(backend, SIZE_BYTES), *host = backend->runtime.snapshot_memory(backend, SIZE_BYTES);
+    assert_non_null(host);
+    for (int queue_first = 0; queue_first < 2; queue_first++) {
+        backend->runtime.upload(backend, device, memset(expected, 1 + queue_first, SIZE_BYTES), SIZE_BYTES);
+        backend->runtime.snapshot_begin(backend, host, device, SIZE_BYTES);
+        backend->runtime.snapshot_fence(backend);
+        backend->runtime.zero(backend, device, SIZE_BYTES);
+        assert_succeeds(!queue_first || backend->runtime.wait(backend, &error), error);
+        assert_succeeds(backend->runtime.snapshot_end(backend, &error), error);
+        assert_int_equal(memcmp(host, expected, SIZE_BYTES), 0);
+    }
+    assert_true(backend->runtime.is_idle(backend));
+    backend->runtime.release(backend, device);
+    backend->runtime.close(backend);
+}
+
 typedef struct {
     Backend *backend;
     BatchHeader *header;
@@ -189,6 +215,7 @@ const Case runtime_cases[] = {
     {"runtime, many small uploads", check_uploads, &(Uploads){70, 12}},
     {"runtime, large uploads", check_uploads, &(Uploads){2, (5 << 20) + 4}},
     {"runtime, fetches see the queue as it was", check_fetches, NULL},
+    {"runtime, a snapshot sees earlier work and not later", check_snapshots, NULL},
     {"runtime, replay equals running directly", check_replay, NULL},
     {0},
 };

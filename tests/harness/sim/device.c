@@ -55,6 +55,11 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
     return cudaSetDevice(device);
 }
 
+cudaError_t cudaDeviceGetPCIBusId(char *text, int size_bytes, int device)
+{
+    return cudaErrorNotSupported;
+}
+
 cudaError_t cudaProfilerStart(void)
 {
     return cudaSuccess;

@@ -13,12 +13,12 @@ extern "C" {
 enum { SIM_WARP_LANES = 32, SIM_MAX_BLOCK_THREADS = 1024, SIM_NAN_BYTE = 0xff };
 
 typedef struct {
-    int architecture;    /* 75 or 90 */
-    bool reversed;       /* blocks, warps and lanes run from last to first */
-    bool no_algorithms;  /* cuBLASLt's heuristic finds none */
-    bool faulty_mma;     /* tensor cores give wrong answers */
-    bool no_graphs;      /* instantiating one fails */
-    bool failing_launch; /* the next launch fails, and only that one */
+    int architecture;   /* 75 or 90 */
+    bool reversed;      /* blocks, warps and lanes run from last to first */
+    bool no_algorithms; /* cuBLASLt's heuristic finds none */
+    bool faulty_mma;    /* tensor cores give wrong answers */
+    bool no_graphs;     /* instantiating one fails */
+    int launch_status;  /* the next launch fails with this cudaError_t, and only that one */
 } SimSettings;
 
 typedef struct {

@@ -106,6 +106,26 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
     return cudaSuccess;
 }
 
+cudaError_t cudaStreamQuery(cudaStream_t stream)
+{
+    sim_forbid_during_capture("cudaStreamQuery");
+    return stream->finished < stream->queue.count ? cudaErrorNotReady : cudaSuccess;
+}
+
+static void run_wait(const void *data)
+{
+    const struct SimEvent *event = data;
+    if (event->stream)
+        run_up_to(event->stream, event->position);
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags)
+{
+    sim_forbid_during_capture("cudaStreamWaitEvent");
+    sim_enqueue(stream, run_wait, event, sizeof *event);
+    return cudaSuccess;
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream)
 {
     cudaStreamSynchronize(stream);
@@ -237,10 +257,10 @@ static void run_launch(const void *data)
 
 cudaError_t sim_launch(cudaStream_t stream, const SimLaunch *launch, const void *arguments, size_t size_bytes)
 {
-    if (sim_settings.failing_launch) {
-        sim_settings.failing_launch = false;
-        return cudaErrorLaunchFailure;
-    }
+    const cudaError_t status = (cudaError_t)sim_settings.launch_status;
+    sim_settings.launch_status = cudaSuccess;
+    if (status != cudaSuccess)
+        return status;
     const SimIndex block = launch->block_size;
     if (!fits(launch->grid_size, (SimIndex){INT32_MAX, 65535, 65535}) || !fits(block, (SimIndex){1024, 1024, 64}) ||
         block.x * block.y * block.z > SIM_MAX_BLOCK_THREADS)

@@ -1,9 +1,10 @@
 /* meter.h: progress of slow work on standard error: a bar on a terminal, a line now and then in a log. Quick work
  * shows nothing. */
-#ifndef PRETRAIN_DATA_METER_H
-#define PRETRAIN_DATA_METER_H
+#ifndef PRETRAIN_UTIL_METER_H
+#define PRETRAIN_UTIL_METER_H
 
 #include "util/base.h"
+#include "util/units.h"
 
 typedef struct {
     const char *label, *unit;
@@ -12,10 +13,13 @@ typedef struct {
     bool terminal, drawn;
 } Meter;
 
-/* `unit` names a million of what is counted, such as "MB". A `total` of 0 is unknown. */
+/* `unit` names a million of what is counted, such as "MB"; NULL shows no rate. A `total` of 0 is unknown. */
 Meter meter_start(const char *label, const char *unit, int64_t total);
 void meter_update(Meter *meter, int64_t done);
-/* Wipes the bar, as is needed before any other message. An update draws it again. */
+/* Wipes the bar. An update draws it again. */
 void meter_clear(Meter *meter);
+
+/* [#####     ]  50%, with up to 32 columns between the brackets. */
+UnitText meter_bar(int64_t done, int64_t total, int columns);
 
 #endif

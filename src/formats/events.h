@@ -1,0 +1,25 @@
+/* events.h: scalars for TensorBoard. Each start of a run writes a file of its own. */
+#ifndef PRETRAIN_FORMATS_EVENTS_H
+#define PRETRAIN_FORMATS_EVENTS_H
+
+#include <stdint.h>
+
+#include "util/error.h"
+
+enum { EVENTS_MOST_SCALARS = 32, EVENTS_LONGEST_TAG = 40 };
+
+typedef struct {
+    const char *tag;
+    double value; /* left out unless it is finite */
+} Scalar;
+
+typedef struct Events Events;
+
+/* TensorBoard is told to forget what earlier files hold from `first_step` on. */
+Events *events_open(const char *folder, int64_t first_step, Error *error);
+/* Accepts NULL. */
+void events_close(Events *events);
+
+bool events_write(Events *events, int64_t step, const Scalar *scalars, int count, Error *error);
+
+#endif

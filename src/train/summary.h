@@ -1,0 +1,14 @@
+/* summary.h: what a run is about to do. */
+#ifndef PRETRAIN_TRAIN_SUMMARY_H
+#define PRETRAIN_TRAIN_SUMMARY_H
+
+#include "train/session.h"
+
+/* The data, the batch and the schedule, on standard error. */
+void summary_log(const Session *session);
+/* The same with the model and its memory, as a table on standard output. */
+void summary_print_plan(const Session *session, int64_t first_step);
+/* A warning for each thing that looks unintended. */
+void summary_warn(const Session *session);
+
+#endif
