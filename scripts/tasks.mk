@@ -1,14 +1,15 @@
 # make demo                trains a small model on the built-in sample, in DEMO_OUT
 # make parity              compares training and checkpoints with PyTorch and transformers
 # make simulate GPUSIM=EXE runs the CUDA build on simulated GPUs
+# make races               trains under ThreadSanitizer
 # make lint                runs the format checks and the linters
 # make format              formats the C, CUDA and Python sources in place
 #
-# All but the demo use the Python environment in VENV, which is made, or completed, on first use. ONLY=word chooses
+# All but demo and races use the Python environment in VENV, which is made, or completed, on first use. ONLY=word chooses
 # among the cases or the files, and V=1 shows the errors that parity and simulate measure.
 VENV ?= $(BUILD)/venv
 DEMO_OUT ?= runs/demo
-.PHONY: packages python-environment demo parity simulate lint lint-format lint-python lint-shell format
+.PHONY: packages python-environment demo parity simulate races lint lint-format lint-python lint-shell format
 
 # Whatever compiles waits for a .flags file, and those wait for FORCE. One call serves all the goals, because two
 # package managers cannot run at once.
@@ -40,6 +41,10 @@ parity: $(BINARY) $(PRINT_LOGITS) python-environment
 
 simulate: $(BINARY) $(filter %/test_gpu,$(TEST_PROGRAMS)) python-environment
 	@GPUSIM='$(GPUSIM)' $(PYTEST) tests/simulator
+
+races:
+	@$(MAKE) --no-print-directory NVCC= BUILD=$(BUILD)/races BINARY=$(BUILD)/races/pretrain CFLAGS='-O1 -g1 -fsanitize=thread'
+	@scripts/check-races.sh $(BUILD)/races/pretrain
 
 CODE := $(call chosen,$(sort $(shell find .ci src kernels tests scripts -type f)))
 NATIVE_CODE := $(filter %.c %.h %.cu %.cuh %.cpp,$(CODE))

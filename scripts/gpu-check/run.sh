@@ -12,14 +12,15 @@ test_programs=("$@")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-readonly LIMIT_SECONDS=${LIMIT_SECONDS:-540} SKIPPED=77 TIMED_OUT=124
+readonly SKIPPED=77 TIMED_OUT=124
 # Each benchmark is "preset seq_len".
 benchmarks=("bert_base 128" "bert_base 512" "bert_large 512")
-step_tokens=65536 timed_steps=5 vocab_size=30522
+step_tokens=65536 timed_steps=5 vocab_size=30522 patience=1
 if [ "${SIZE:-}" = tiny ]; then
     benchmarks=("bert_tiny 64")
-    step_tokens=128 timed_steps=2 vocab_size=512
+    step_tokens=128 timed_steps=2 vocab_size=512 patience=5 # a simulator is slow
 fi
+readonly LIMIT_SECONDS=${LIMIT_SECONDS:-$((540 * patience))}
 # Head size 64, dropout, packed rows, a ragged last tile and a short last micro-batch.
 small_run=(--config bert_tiny.cfg --hidden_size 128 --num_attention_heads 2 --intermediate_size 256 --seq_len 136
     --batch_size 3 --micro_batch 2 --steps 4 --warmup_steps 1 --learning_rate 1e-3 --log_every 1 --vocab_size 512
@@ -27,7 +28,7 @@ small_run=(--config bert_tiny.cfg --hidden_size 128 --num_attention_heads 2 --in
 
 # Runs a command for at most $1 seconds, and never past the common limit.
 within() {
-    local seconds=$((LIMIT_SECONDS - SECONDS < $1 ? LIMIT_SECONDS - SECONDS : $1))
+    local seconds=$((LIMIT_SECONDS - SECONDS < patience * $1 ? LIMIT_SECONDS - SECONDS : patience * $1))
     shift
     [ "$seconds" -gt 0 ] || return "$TIMED_OUT"
     timeout --foreground --kill-after 3 "$seconds" "$@" </dev/null
@@ -44,12 +45,11 @@ quietly() {
 describe_machine() {
     date -u '+%Y-%m-%d %H:%M UTC'
     uname -srm
-    "$PRETRAIN" --version
     if command -v nvidia-smi >/dev/null; then
         within 20 nvidia-smi --format=csv \
             --query-gpu=name,driver_version,memory.total,memory.used,utilization.gpu,power.limit,clocks.max.sm
     fi
-    within 60 "$PRETRAIN" bench "${small_run[@]}" --device gpu --steps 1 >/dev/null
+    within 60 "$PRETRAIN" doctor
 }
 
 run_tests() {

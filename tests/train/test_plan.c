@@ -51,7 +51,7 @@ static EngineOptions bert_base(int batch_size, int seq_len)
 
 static int chosen_rows(EngineOptions options, double gigabytes, int wanted, int earlier, Error *error)
 {
-    const PlanDevice device = {PRECISION_BF16, true, (int64_t)(gigabytes * 1e9)};
+    const PlanDevice device = {PRECISION_BF16, true, (int64_t)(gigabytes * 1e9), 132};
     if (!plan_micro_batch(&options, device, wanted, earlier, error))
         return 0;
     const EnginePlan plan = engine_plan(&options, device.precision);

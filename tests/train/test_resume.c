@@ -44,20 +44,6 @@ static void lamb_in_bf16_with_a_short_pass_resumes_on_more_threads(void **state)
     runs_assert_same("whole", "run");
 }
 
-static void sigkill_loses_nothing(void **state)
-{
-    (void)state;
-    const char *flags = "--steps 60 --checkpoint_every 2 --keep_checkpoints 1 --eval_data valid.txt --eval_every 7";
-    runs_train("%s --out whole", flags);
-    int killed = 0;
-    for (int step = 1; step < 50; step += 8)
-        killed += fixture_run(START_AND_AWAIT_STEP "kill -KILL $run; wait $run", flags, step).status == 128 + 9;
-    assert_true(killed > 0);
-    runs_train("%s", flags);
-    runs_assert_same("whole", "run");
-    assert_null(strstr(fixture_run("ls run/checkpoints").out, "partial"));
-}
-
 static void signals_and_the_time_limit_finish_the_step_and_save(void **state)
 {
     (void)state;
@@ -204,7 +190,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         runs_test(stops_within_at_the_end_of_and_after_an_epoch),
         runs_test(lamb_in_bf16_with_a_short_pass_resumes_on_more_threads),
-        runs_test(sigkill_loses_nothing),
         runs_test(signals_and_the_time_limit_finish_the_step_and_save),
         runs_test(a_folder_takes_one_run_at_a_time),
         runs_test(a_damaged_checkpoint_is_passed_over),

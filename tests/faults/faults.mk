@@ -1,0 +1,6 @@
+# The disk's stand-in is built without the user's CFLAGS, since a sanitizer's runtime cannot come in by preloading.
+$(BUILD)/tests/faults/disk.so: tests/faults/disk.c $(BUILD)/c.flags
+	@mkdir -p $(@D)
+	$(call show,CC,$<) $(CC) -std=c11 -D_GNU_SOURCE -U_FORTIFY_SOURCE $(WARNINGS) -shared -fPIC $< -ldl -o $@
+
+$(BUILD)/tests/faults/test_disk: | $(BUILD)/tests/faults/disk.so

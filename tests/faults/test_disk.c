@@ -1,0 +1,148 @@
+/* test_disk.c: runs on a disk that fails at each call in turn, fills up, or is slow. */
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/support/runs.h"
+#include "train/checkpoint.h"
+#include "util/file.h"
+#include "util/memory.h"
+
+#define ON_THE_DISK "LD_PRELOAD=\"$DISK_LIBRARY\" ASAN_OPTIONS=verify_asan_link_order=0 "
+#define TRAIN "\"$PRETRAIN\" --config run.cfg "
+/* One save in the background at step 4 and one at the end, each of which prunes the one before. */
+#define TWO_SAVES "--num_hidden_layers 1 --steps 6 --log_every 3 --checkpoint_every 4 --keep_checkpoints 1"
+
+static void assert_newest_is_good(int least_step)
+{
+    CheckpointState saved;
+    Error error = {0};
+    if (checkpoint_inspect("victim/latest", &saved, &error) != CHECKPOINT_GOOD)
+        fail_msg("%s", error.message);
+    assert_true(saved.step >= least_step);
+}
+
+/* False if the run makes fewer such calls. */
+static bool fail_at(const char *function, int call, bool stays_full)
+{
+    const Outcome outcome = fixture_run(
+        "rm -rf victim; cp -a start victim; " ON_THE_DISK
+        "DISK_FOLDER=victim DISK_FAIL_CALL=%s DISK_FAIL_AT=%d DISK_STAYS_FULL=%d " TRAIN TWO_SAVES " --out victim",
+        function, call, stays_full);
+    if (!*outcome.out)
+        return false;
+    const bool told = strstr(outcome.err, stays_full ? "No space left on device" : "Input/output error");
+    /* The link, the plot and the events are not worth a run. */
+    const bool may_go_on = strstr(outcome.out, "latest") || strstr(outcome.out, "loss.png") ||
+                           strstr(outcome.out, "tfevents") || strstr(outcome.err, "the plot is not up to date");
+    if (!told || (outcome.status != 1 && !(may_go_on && outcome.status == 0)))
+        fail_msg("after a failed %sthe run ended with %d:\n%s", outcome.out, outcome.status, outcome.err);
+    if (!strstr(outcome.err, "cannot make it a link"))
+        assert_newest_is_good(outcome.status == 0 ? 6 : 2);
+    assert_int_equal(fixture_run(ON_THE_DISK TRAIN TWO_SAVES " --out victim").status, 0);
+    assert_newest_is_good(6);
+    runs_assert_same("whole", "victim");
+    assert_string_equal(fixture_run("find victim -name '*partial*'").out, "");
+    return true;
+}
+
+static void fail_everywhere(bool stays_full, int stride)
+{
+    runs_train(TWO_SAVES " --out whole");
+    runs_train(TWO_SAVES " --out start --stop_after 2");
+    const char *functions[] = {"pwrite", "open", "mkdir", "fflush", "fsync", "rename", "symlink"};
+    for (int i = 0; i < COUNT_OF(functions); i++) {
+        int call = 1;
+        while (fail_at(functions[i], call, stays_full))
+            call += stride;
+        assert_true(call > 2);
+    }
+}
+
+static void any_one_call_may_fail(void **state)
+{
+    (void)state;
+    fail_everywhere(false, 1);
+}
+
+static void the_disk_may_fill_at_any_moment(void **state)
+{
+    (void)state;
+    fail_everywhere(true, 7);
+}
+
+static void training_goes_on_while_a_checkpoint_is_written(void **state)
+{
+    (void)state;
+    runs_train("--stop_after 4 --out whole");
+    const Outcome outcome = fixture_run(
+        ON_THE_DISK "DISK_FOLDER=step-4.partial DISK_HOLD=go " TRAIN "--checkpoint_every 4 & run=$!; "
+                    "for i in $(seq 3000); do grep -qs '\"step\": 8,' run/metrics.jsonl && break; sleep 0.01; done; "
+                    "wc -l <run/metrics.jsonl; ls run/checkpoints | grep -v partial; touch go; wait $run");
+    assert_int_equal(outcome.status, 0);
+    assert_string_equal(outcome.out, "8\n");
+    assert_int_equal(fixture_run("cd run/checkpoints/step-4; for file in *.safetensors; do "
+                                 "cmp $file ../../../whole/latest/$file || exit; done")
+                         .status,
+                     0);
+}
+
+/* Trains until the first warning, which must name `key`. Returns the messages. */
+static const char *await_warning(const char *variables, const char *flags, const char *key)
+{
+    const Outcome outcome =
+        fixture_run(ON_THE_DISK "%s " TRAIN "--steps 1000000 --time_limit 60s %s 2>log & run=$!; "
+                                "while kill -0 $run && ! grep -q 'warning: .* of the time' log; do sleep 0.1; done; "
+                                "kill $run; wait $run; grep 'of the time' log; grep ^step log | tail -n 2 >&2",
+                    variables, flags);
+    assert_contains(outcome.out, key);
+    assert_ptr_equal(strchr(outcome.out, '\n'), strrchr(outcome.out, '\n'));
+    return outcome.err;
+}
+
+static double percent(const char *report, const char *use)
+{
+    assert_contains(report, use);
+    return strtod(strstr(report, use) + strlen(use), NULL);
+}
+
+static void slow_data_is_named(void **state)
+{
+    (void)state;
+    const char *report = await_warning("DISK_FOLDER=.shard DISK_READ_MS=3", "--log_every 4", "move `data`");
+    assert_true(percent(report, " data ") > 10);
+}
+
+static void slow_checkpoints_are_named(void **state)
+{
+    (void)state;
+    const char *report =
+        await_warning("DISK_FOLDER=checkpoints DISK_SYNC_MS=10", "--checkpoint_every 1", "raise checkpoint_every to");
+    assert_true(percent(report, " save ") > 10);
+}
+
+static void frequent_evaluation_is_named(void **state)
+{
+    (void)state;
+    const char *report = await_warning("DISK_FOLDER=cache/eval DISK_READ_MS=2", "--eval_data valid.txt --eval_every 1",
+                                       "raise eval_every from 1 to");
+    assert_true(percent(report, " eval ") > 10);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    char *program = realpath(argv[0], NULL), *library = memory_format("%s/disk.so", dirname(program));
+    setenv("DISK_LIBRARY", library, 1);
+    free(library);
+    free(program);
+    const struct CMUnitTest tests[] = {
+        runs_test(any_one_call_may_fail),
+        runs_test(the_disk_may_fill_at_any_moment),
+        runs_test(training_goes_on_while_a_checkpoint_is_written),
+        runs_test(slow_data_is_named),
+        runs_test(slow_checkpoints_are_named),
+        runs_test(frequent_evaluation_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
