@@ -1,4 +1,4 @@
-# make bench               times whole CPU steps beside PyTorch and prints the ratios, in about four minutes
+# make bench               times whole CPU steps beside PyTorch and prints the ratios, in about ten minutes
 #
 # BENCH_FLAGS=--help lists the options, such as --compile for torch.compile and --threads.
 .PHONY: bench
