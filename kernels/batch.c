@@ -55,7 +55,7 @@ void batch_clear(const Batch *batch, int32_t pad_id)
 }
 
 /* A stable radix sort, with only as many passes as the keys have digits. */
-static void sort_tokens(const Lookup *lookup, int32_t tokens, int32_t *spare)
+void batch_sort_lookup(const Lookup *lookup, int32_t tokens, int32_t *spare)
 {
     enum { BUCKETS = 1 << RADIX_BITS };
     int32_t *from = lookup->order, *to = spare, all_bits = 0;
@@ -87,7 +87,7 @@ void batch_finish(const Batch *batch)
         for (int column = 0; column < shape.seq_len; column++, token++)
             batch->lookups[LOOKUP_POSITION].keys[token] = column - batch->spans[token].begin;
     for (int kind = 0; kind < LOOKUP_COUNT; kind++)
-        sort_tokens(&batch->lookups[kind], tokens, batch->token_slots);
+        batch_sort_lookup(&batch->lookups[kind], tokens, batch->token_slots);
     for (int32_t token = 0; token < tokens; token++)
         batch->token_slots[token] = BATCH_SPARE;
     for (int32_t slot = 0; slot < batch_slots(shape); slot++)

@@ -73,6 +73,8 @@ Batch batch_view(void *block, BatchShape shape);
 
 /* Makes every token padding and every slot spare; the maker then writes its examples over that. */
 void batch_clear(const Batch *batch, int32_t pad_id);
+/* Fills the order from the keys. `spare` has room for `tokens` values. Host memory only. */
+void batch_sort_lookup(const Lookup *lookup, int32_t tokens, int32_t *spare);
 /* Derives the position keys, the three orders and token_slots from what the maker wrote. Host memory only. */
 void batch_finish(const Batch *batch);
 

@@ -89,6 +89,25 @@ typedef struct {
     float *d_bias; /* or NULL */
 } NormGradients;
 
+/* x = dropout(x + bias) and sum = x + residual: how a norm begins, for when something else must read x in between. */
+typedef struct {
+    int64_t rows;
+    int32_t width; /* at most OPS_MAX_NORM_WIDTH */
+    void *x;
+    const float *bias;
+    const void *residual;
+    void *sum;
+    Dropout dropout;
+    int32_t seq_len; /* these two as in NormOp */
+    const int32_t *row_tokens;
+} DropoutOp;
+
+/* The residual's gradient is d_sum, and the bias has none. */
+typedef struct {
+    const void *d_sum;
+    void *d_x; /* of x as its other readers saw it; becomes that of x as it was given */
+} DropoutGradients;
+
 /* y = activation(x + bias). x is left as it is. */
 typedef struct {
     int64_t rows;
@@ -176,6 +195,8 @@ typedef struct {
     void (*embed_backward)(Backend *backend, const EmbedOp *op, const EmbedGradients *gradients);
     void (*norm)(Backend *backend, const NormOp *op);
     void (*norm_backward)(Backend *backend, const NormOp *op, const NormGradients *gradients);
+    void (*dropout)(Backend *backend, const DropoutOp *op);
+    void (*dropout_backward)(Backend *backend, const DropoutOp *op, const DropoutGradients *gradients);
     void (*activation)(Backend *backend, const ActivationOp *op);
     void (*activation_backward)(Backend *backend, const ActivationOp *op, const ActivationGradients *gradients);
     void (*attention)(Backend *backend, const AttentionOp *op);

@@ -42,4 +42,8 @@ Next:
   $binary batches --config demo.cfg --steps 1
   $binary --config bert_tiny.cfg --data YOUR_TEXT.txt
   $binary --help
+
+And this is \`$binary fill --model $out/latest PROMPT\`:
+
 EOF
+"$binary" fill --model "$out/latest" "In autumn the miller grinds the wheat into [MASK]." 2>/dev/null

@@ -37,7 +37,7 @@ $(PRINT_LOGITS): %: %.o $(BUILD)/src/cli/arguments.o $(LIBRARY)
 	$(call show,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(GPU_LIBS) -o $@
 
 parity: $(BINARY) $(PRINT_LOGITS) python-environment
-	@$(PYTEST) tests/parity
+	@GPUSIM='$(GPUSIM)' $(PYTEST) tests/parity
 
 simulate: $(BINARY) $(filter %/test_gpu,$(TEST_PROGRAMS)) python-environment
 	@GPUSIM='$(GPUSIM)' $(PYTEST) tests/simulator

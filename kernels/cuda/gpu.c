@@ -53,6 +53,8 @@ FORWARD(embed, EmbedOp)
 BACKWARD(embed, EmbedOp, EmbedGradients)
 FORWARD(norm, NormOp)
 BACKWARD(norm, NormOp, NormGradients)
+FORWARD(dropout, DropoutOp)
+BACKWARD(dropout, DropoutOp, DropoutGradients)
 FORWARD(activation, ActivationOp)
 BACKWARD(activation, ActivationOp, ActivationGradients)
 FORWARD(gather, GatherOp)
@@ -88,6 +90,8 @@ static const Ops OPS = {.linear = gpu_linear,
                         .embed_backward = embed_backward,
                         .norm = norm,
                         .norm_backward = norm_backward,
+                        .dropout = dropout,
+                        .dropout_backward = dropout_backward,
                         .activation = activation,
                         .activation_backward = activation_backward,
                         .attention = attention,

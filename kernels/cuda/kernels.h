@@ -40,6 +40,8 @@ void launch_embed(Queue *queue, const EmbedOp *op);
 void launch_embed_backward(Queue *queue, const EmbedOp *op, const EmbedGradients *gradients);
 void launch_norm(Queue *queue, const NormOp *op);
 void launch_norm_backward(Queue *queue, const NormOp *op, const NormGradients *gradients);
+void launch_dropout(Queue *queue, const DropoutOp *op);
+void launch_dropout_backward(Queue *queue, const DropoutOp *op, const DropoutGradients *gradients);
 void launch_activation(Queue *queue, const ActivationOp *op);
 void launch_activation_backward(Queue *queue, const ActivationOp *op, const ActivationGradients *gradients);
 void launch_cross_entropy(Queue *queue, const CrossEntropyOp *op);

@@ -1,11 +1,12 @@
 /* norm.cu: bias + dropout + residual + layernorm, and its backward pass with the three parameter gradients.
  *
  * Threads  A block takes a slab of rows (columns.cuh). A thread owns the same eight columns of every row that it sees,
- * so parameters and their gradients stay in registers at any width. The blockDim.x threads of a group share a batch of
- * rows, all loaded before the first is used, and meet in shared memory for the rows' statistics. Bytes    With a
- * residual and dropout, an element costs two reads and two writes each way. Bandwidth sets the time. Numbers  Variance
- * is taken about the mean, since E[x^2] - E[x]^2 cancels when the mean is large. */
+ *          so parameters and their gradients stay in registers at any width. The blockDim.x threads of a group share a
+ *          batch of rows, all loaded before the first is used, and meet in shared memory for the rows' statistics.
+ * Bytes    With a residual and dropout, an element costs two reads and two writes each way. Bandwidth sets the time.
+ * Numbers  Variance is taken about the mean, since E[x^2] - E[x]^2 cancels when the mean is large. */
 #include "kernels/cuda/columns.cuh"
+#include "kernels/cuda/dropout.cuh"
 
 constexpr int NORM_MAX_THREADS = OPS_MAX_NORM_WIDTH / 8, NORM_MAX_WARPS = NORM_MAX_THREADS / 32, NORM_SLAB_UNIT = 32;
 constexpr int NORM_BATCH = 4, NORM_BACKWARD_BATCH = 2;
@@ -63,15 +64,7 @@ struct NormThread {
 
     __device__ __forceinline__ void drop(const NormOp &op, int row, Floats<8> &values) const
     {
-        const int32_t listed = op.row_tokens ? op.row_tokens[row] : row;
-        const uint32_t token = listed == BATCH_SPARE ? 0 : listed, seq_len = op.seq_len;
-        const RandomBlock bits =
-            dropout_feature_block(&op.dropout, header, token / seq_len, token % seq_len, column / 16);
-        const uint32_t words[2] = {column % 16 ? bits.word[2] : bits.word[0],
-                                   column % 16 ? bits.word[3] : bits.word[1]};
-#pragma unroll
-        for (int i = 0; i < 8; i++)
-            values.at[i] = dropout_keeps(words[i / 4], i % 4, op.dropout.threshold) ? values.at[i] * keep_scale : 0;
+        drop_features(op, header, keep_scale, row, column, values);
     }
 };
 

@@ -32,6 +32,8 @@ typedef struct {
     {name, "X", help, {VALUE_REAL, least, most, NULL}, double_pointer, NULL}
 #define OPTION_CHOICE(name, enum_pointer, words, help) \
     {name, "WORD", help, {VALUE_CHOICE, 0, 0, words}, enum_pointer, NULL}
+#define OPTION_MODEL(config) {"model", "DIR", "A checkpoint such as runs/NAME/latest, any Hugging Face BERT folder, or a " \
+    "model's name in the Hugging Face cache.", {.type = VALUE_PATH}, (config)->init, NULL}
 /* clang-format on */
 
 typedef struct {

@@ -6,7 +6,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "data/loader.h"
-#include "train/corpus.h"
+#include "train/session.h"
 #include "util/log.h"
 
 enum { UNSCORED = -100 /* as in Hugging Face */, MICRO_BATCH = 16 };
@@ -141,15 +141,39 @@ static bool print_steps(const Corpus *corpus, int steps, bool json, Error *error
     return ok;
 }
 
+static bool open_corpus(Corpus *corpus, Config *config, bool evaluation, Error *error)
+{
+    Origin origin = {0};
+    if (*config->init)
+        origin_take_training_defaults(config);
+    const bool ok = (!*config->init || origin_open(&origin, config, error)) && config_check(config, error);
+    origin_close(&origin);
+    if (!ok || !evaluation)
+        return ok && corpus_open(corpus, config, NULL, error);
+    if (!*config->eval_data)
+        return error_set(error, ERROR_INPUT, "--evaluation shows eval_data, and none is given; add --eval_data PATH");
+    Vocab *vocab = *config->vocab || *config->init ? corpus_load_vocab(config, error) : NULL;
+    if ((*config->vocab || *config->init) && !vocab)
+        return false;
+    if (corpus_open_evaluation(corpus, config, vocab, SESSION_EVAL_MASK_PROB, NULL, error)) {
+        corpus->given_vocab = vocab;
+        return true;
+    }
+    vocab_free(vocab);
+    return false;
+}
+
 bool command_batches(int argc, char **argv, Error *error)
 {
-    bool json = false;
+    bool json = false, evaluation = false;
     int steps = 1;
-    const Option flags[] = {OPTION_INT("steps", &steps, 1, INT32_MAX, "How many steps to show (default: 1)."),
-                            OPTION_SWITCH("json", &json,
-                                          "Print an example a line: step, row, column, input_ids, token_type_ids, "
-                                          "labels and next_sentence_label, with -100 where there is no label."),
-                            {0}};
+    const Option flags[] = {
+        OPTION_INT("steps", &steps, 1, INT32_MAX, "How many steps to show (default: 1)."),
+        OPTION_SWITCH("json", &json,
+                      "Print an example a line: step, row, column, input_ids, token_type_ids, "
+                      "labels and next_sentence_label, with -100 where there is no label."),
+        OPTION_SWITCH("evaluation", &evaluation, "Show eval_data instead, with the masks that evaluation uses."),
+        {0}};
     Config config;
     Arguments arguments = {
         .usage = "batches --config C --steps N [--json]",
@@ -158,8 +182,7 @@ bool command_batches(int argc, char **argv, Error *error)
         .options = flags,
         .config = &config};
     Corpus corpus;
-    if (!arguments_parse(&arguments, argc, argv, error) || !config_check(&config, error) ||
-        !corpus_open(&corpus, &config, NULL, error))
+    if (!arguments_parse(&arguments, argc, argv, error) || !open_corpus(&corpus, &config, evaluation, error))
         return false;
     const bool ok = print_steps(&corpus, steps, json, error);
     corpus_close(&corpus);

@@ -95,7 +95,7 @@ static Timing summarize(const Config *config, double *step_ms, int steps)
 /* Timers between the operations rule out graphs, so this takes steps of its own. */
 static bool run_profiled_steps(Session *session, Loader *loader, BenchProfile *breakdown, double *step_ms, Error *error)
 {
-    profile_begin(&breakdown->profile, session->backend, parameters_count(engine_parameters(session->engine)));
+    profile_begin(&breakdown->profile, session->backend, parameters_trained_count(engine_parameters(session->engine)));
     const bool ran = run_steps(session, loader, breakdown->steps, step_ms, error);
     return profile_end(session->backend, error) && ran;
 }
@@ -173,7 +173,7 @@ static void print_table(const Session *session, const Timing *timing, const Benc
         printf("MFU %.1f%% of %g\n", 100 * session_mfu(session, timing->tokens_per_s), peak / 1e12);
     else
         printf("no MFU, as no peak is known for this device and precision\n");
-    printf("FLOPs        %s a token = %s\n", units_count(llround(flops)).text, plan_flops_formula);
+    printf("FLOPs        %s a token = %s\n", units_count(llround(flops)).text, plan_flops_formula(config));
     printf("             with L = %d layers, H = %d, I = %d, S = %d, p = %g masked, V = %d\n", model->num_hidden_layers,
            model->hidden_size, model->intermediate_size, config->seq_len, config->mask_prob, model->vocab_size);
     if (breakdown)

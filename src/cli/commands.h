@@ -13,6 +13,8 @@ bool command_train(int argc, char **argv, Error *error);
 bool command_bench(int argc, char **argv, Error *error);
 bool command_doctor(int argc, char **argv, Error *error);
 bool command_eval(int argc, char **argv, Error *error);
+bool command_fill(int argc, char **argv, Error *error);
+bool command_embed(int argc, char **argv, Error *error);
 bool command_prepare(int argc, char **argv, Error *error);
 bool command_vocab(int argc, char **argv, Error *error);
 bool command_tokenize(int argc, char **argv, Error *error);

@@ -4,33 +4,18 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "formats/model_folder.h"
-#include "train/checkpoint.h"
 #include "train/metrics.h"
 #include "train/session.h"
-#include "train/weights.h"
 #include "util/units.h"
-
-/* By default the rows are those that the run itself evaluated on, so that the scores agree with its metrics. */
-static bool follow_checkpoint(Config *config, Error *error)
-{
-    CheckpointState state = {.config = *config};
-    if (!model_folder_adopt_config(config->init, config, error) ||
-        !checkpoint_inspect_model(config->init, &state, error))
-        return false;
-    if (config_source(config, &config->seq_len) == SOURCE_DEFAULT)
-        config->seq_len = (int)min_i64(state.config.seq_len, config->model.max_position_embeddings);
-    if (config_source(config, &config->nsp) == SOURCE_DEFAULT)
-        config->nsp = state.config.nsp;
-    config->batch_size = (int)max_i64(state.config.batch_size, config->micro_batch);
-    return true;
-}
 
 static bool score(Session *session, Losses *losses, Error *error)
 {
     Config *config = &session->config;
-    if (!follow_checkpoint(config, error) || !session_open_device(session, error))
+    config->batch_size = (int)max_i64(config->batch_size, config->micro_batch);
+    if (!session_open_device(session, error) || !session_require_mlm_head(session, error))
         return false;
+    if (config->nsp && !session->origin.has_nsp_head)
+        return error_set(error, ERROR_INPUT, "%s: has no NSP head to score; leave --nsp out", config->init);
     Vocab *vocab = corpus_load_vocab(config, error);
     const bool opened =
         vocab && corpus_open_evaluation(&session->evaluation, config, vocab, config->mask_prob, NULL, error);
@@ -40,8 +25,7 @@ static bool score(Session *session, Losses *losses, Error *error)
     }
     session->evaluation.given_vocab = vocab;
     config->model.vocab_size = vocab_size(vocab);
-    return session_create_engine(session, 0, error) &&
-           weights_load(engine_parameters(session->engine), WEIGHTS_MODEL, config->init, error) &&
+    return session_create_engine(session, 0, error) && session_start_weights(session, error) &&
            session_evaluate(session, losses, error);
 }
 
@@ -74,7 +58,7 @@ bool command_eval(int argc, char **argv, Error *error)
     Config *config = &session.config;
     bool json = false;
     const Option options[] = {
-        {"model", "DIR", "A checkpoint, such as runs/NAME/latest.", {.type = VALUE_PATH}, config->init, NULL},
+        OPTION_MODEL(config),
         {"data", "PATH", "Text or a shard folder.", {.type = VALUE_PATH}, config->eval_data, NULL},
         OPTION_SWITCH("json", &json, "Print one JSON object."),
         {0}};

@@ -13,14 +13,16 @@ bool command_train(int argc, char **argv, Error *error)
     const Option options[] = {OPTION_SWITCH("dry-run", &dry, "Check everything, print the plan and change nothing."),
                               {0}};
     char *commands = commands_describe();
-    char *summary = memory_format("Pretrains BERT. The same command again resumes from the newest checkpoint.\n"
-                                  "Presets: bert_tiny.cfg, bert_mini.cfg, bert_base.cfg and bert_large.cfg.\n\n%s",
-                                  commands);
+    char *summary = memory_format(
+        "Pretrains BERT. The same command again resumes from the newest checkpoint.\n"
+        "Presets: bert_tiny.cfg, bert_mini.cfg, bert_base.cfg, bert_large.cfg and bert_base_adapter.cfg.\n\n%s",
+        commands);
     Arguments arguments = {
         .usage = "[COMMAND] [--config FILE] [--KEY VALUE]...",
         .summary = summary,
         .examples = "  pretrain --config bert_tiny.cfg                  # a short trial on the built-in sample\n"
                     "  pretrain --config bert_base.cfg --data corpus.txt --eval_data held-out.txt --vocab vocab.txt\n"
+                    "  pretrain --init google-bert/bert-base-uncased --data domain.txt\n"
                     "  pretrain --config bert_base.cfg --data shards --dry-run\n"
                     "  pretrain --config bert_base.cfg --data shards --time_limit 12h --out runs/base\n"
                     "  pretrain --config bert_base.cfg --data shards --init runs/base/latest --seq_len 512 \\\n"

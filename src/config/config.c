@@ -67,8 +67,14 @@ bool config_check(const Config *config, Error *error)
     const ModelConfig *model = &config->model;
     if (!check_multiple_of_8(config, "hidden_size", &model->hidden_size, error) ||
         !check_multiple_of_8(config, "intermediate_size", &model->intermediate_size, error) ||
-        !check_heads(config, error))
+        !check_multiple_of_8(config, "adapter_size", &model->adapter_size, error) || !check_heads(config, error))
         return false;
+    if (model->adapter_size > model->hidden_size) {
+        error_write(error, ERROR_INPUT,
+                    "adapter_size = %d exceeds hidden_size = %d; an adapter is a bottleneck, so lower it",
+                    model->adapter_size, model->hidden_size);
+        return blame(config, &model->adapter_size, &model->hidden_size, error);
+    }
     if (config->seq_len > model->max_position_embeddings) {
         error_write(error, ERROR_INPUT, "seq_len = %d exceeds max_position_embeddings = %d; lower seq_len%s",
                     config->seq_len, model->max_position_embeddings,

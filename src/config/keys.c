@@ -60,8 +60,10 @@ const Key config_keys[] = {
     {MODEL(attention_probs_dropout_prob), REAL(0, 0.9), "0.1", CHANGE_APPLIED, "Dropout on attention weights."},
     {MODEL(layer_norm_eps), REAL(1e-30, 1), "1e-12", CHANGE_REFUSED, "Added to the variance in layernorm."},
     {MODEL(initializer_range), REAL(0, 10), "0.02", CHANGE_REFUSED, "Standard deviation of the initial weights."},
+    {MODEL(adapter_size), INT(0, OPS_MAX_NORM_WIDTH), "0", CHANGE_REFUSED,
+     "Width of two adapters a layer: a multiple of 8. With them, only they and the layernorms train."},
     {KEY("model", init), PATH, "", CHANGE_REFUSED,
-     "A checkpoint whose weights, shape and vocabulary start a new run."},
+     "A model folder, or a name in the Hugging Face cache, whose weights, shape and vocabulary start a new run."},
 
     {KEY("data", data), PATH, "", CHANGE_APPLIED,
      "Shards, or text, which is prepared once under out; commas separate paths. Without it the run is a trial."},

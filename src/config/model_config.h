@@ -19,6 +19,7 @@ typedef struct {
     double attention_probs_dropout_prob;
     double layer_norm_eps;
     double initializer_range;
+    int adapter_size; /* a multiple of 8; 0 for none */
     int pad_token_id; /* the vocabulary's; its embedding starts at zero */
 } ModelConfig;
 

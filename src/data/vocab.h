@@ -16,8 +16,8 @@ typedef struct {
 
 enum { VOCAB_MAX_SIZE = 1 << 22 };
 
-/* `path` is a vocab.txt, a tokenizer.json, or a model or shard folder. CASING_AUTO takes what is recorded there, or
- * else what the entries show. A casing that contradicts the entries gets a warning. */
+/* `path` is a vocab.txt, a tokenizer.json, a model or shard folder, or a name in the Hugging Face cache. CASING_AUTO
+ * takes what is recorded there, or else what the entries show. A casing that contradicts the entries gets a warning. */
 Vocab *vocab_load(const char *path, Casing casing, Error *error);
 /* Accepts NULL. */
 void vocab_free(Vocab *vocab);

@@ -6,6 +6,7 @@
 
 #include "data/source.h"
 #include "data/vocab_entries.h"
+#include "formats/hub_cache.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/memory.h"
@@ -238,7 +239,7 @@ static Casing casing_of_entries(const StringTable *entries)
     return alphabet >= LETTERS || upper * 100 > lower ? CASING_KEEP : lower >= LETTERS ? CASING_LOWER : CASING_AUTO;
 }
 
-Vocab *vocab_load(const char *path, Casing casing, Error *error)
+static Vocab *load(const char *path, Casing casing, Error *error)
 {
     StringTable entries = string_table_create();
     Casing recorded = CASING_AUTO;
@@ -258,6 +259,15 @@ Vocab *vocab_load(const char *path, Casing casing, Error *error)
     Vocab *vocab = vocab_create(entries, casing != CASING_KEEP, error);
     if (!vocab)
         error_prefix(error, "%s", path);
+    return vocab;
+}
+
+Vocab *vocab_load(const char *path, Casing casing, Error *error)
+{
+    Error uncached;
+    char *cached = hub_cache_resolve(path, &uncached);
+    Vocab *vocab = load(cached ? cached : path, casing, error);
+    free(cached);
     return vocab;
 }
 

@@ -10,6 +10,8 @@ static const char *const NAMES[PROFILE_KINDS] = {
     [PROFILE_ATTENTION_BACKWARD] = "attention backward",
     [PROFILE_NORM] = "norm",
     [PROFILE_NORM_BACKWARD] = "norm backward",
+    [PROFILE_DROPOUT] = "dropout",
+    [PROFILE_DROPOUT_BACKWARD] = "dropout backward",
     [PROFILE_ACTIVATION] = "activation",
     [PROFILE_ACTIVATION_BACKWARD] = "activation backward",
     [PROFILE_EMBED] = "embed",
@@ -101,6 +103,18 @@ static void norm_backward(Backend *backend, const NormOp *op, const NormGradient
     stop(backend, PROFILE_NORM_BACKWARD, (gradients->d_x ? 4 : 3) * tensor_bytes(backend, op->rows, op->width), 0);
 }
 
+static void dropout(Backend *backend, const DropoutOp *op)
+{
+    start(backend)->dropout(backend, op);
+    stop(backend, PROFILE_DROPOUT, 4 * tensor_bytes(backend, op->rows, op->width), 0);
+}
+
+static void dropout_backward(Backend *backend, const DropoutOp *op, const DropoutGradients *gradients)
+{
+    start(backend)->dropout_backward(backend, op, gradients);
+    stop(backend, PROFILE_DROPOUT_BACKWARD, 3 * tensor_bytes(backend, op->rows, op->width), 0);
+}
+
 static void activation(Backend *backend, const ActivationOp *op)
 {
     start(backend)->activation(backend, op);
@@ -165,6 +179,8 @@ void profile_begin(Profile *profile, Backend *backend, int64_t parameters)
                          .embed_backward = embed_backward,
                          .norm = norm,
                          .norm_backward = norm_backward,
+                         .dropout = dropout,
+                         .dropout_backward = dropout_backward,
                          .activation = activation,
                          .activation_backward = activation_backward,
                          .attention = attention,

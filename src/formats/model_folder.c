@@ -9,13 +9,21 @@
 #include "util/file.h"
 #include "util/memory.h"
 
+/* What transformers takes when config.json is silent. */
+enum { USUAL_VOCAB_SIZE = 30522 };
+
+static bool is_absent_adapter(const Key *key, const Config *config)
+{
+    return key->offset == offsetof(Config, model.adapter_size) && !config->model.adapter_size;
+}
+
 /* Every key is written, because transformers silently gives an absent one BERT-Base's value. */
 bool model_folder_write_config(const char *folder, const Config *config, Error *error)
 {
     json_t *json = json_pack("{s:[s], s:s, s:i, s:b}", "architectures", "BertForPreTraining", "dtype", "float32",
                              "pad_token_id", config->model.pad_token_id, "tie_word_embeddings", true);
     for (const Key *key = config_keys; key->name; key++) {
-        if (!key_is_in_model(key))
+        if (!key_is_in_model(key) || is_absent_adapter(key, config))
             continue;
         const ValueText value = key_format(key, config);
         json_object_set_new(json, key->name,
@@ -33,13 +41,37 @@ bool model_folder_write_config(const char *folder, const Config *config, Error *
     return ok;
 }
 
+static bool check_shape(Config *saved, Error *error)
+{
+    saved->model.vocab_size = saved->model.vocab_size ? saved->model.vocab_size : USUAL_VOCAB_SIZE;
+    saved->seq_len = saved->model.max_position_embeddings;
+    saved->nsp = false;
+    return config_check(saved, error);
+}
+
+/* Comes first, since another architecture's keys would give stranger errors. */
+static bool check_architecture(const char *path, Error *error)
+{
+    json_t *json = json_load_file(path, 0, NULL);
+    const char *type = json_string_value(json_object_get(json, "model_type"));
+    const bool ok =
+        !type || strcasecmp(type, "bert") == 0 ||
+        error_set(error, ERROR_INPUT,
+                  "%s: the model is a \"%.40s\", and pretrain runs only BERT; choose one whose model_type is "
+                  "\"bert\", such as google-bert/bert-base-uncased",
+                  path, type);
+    json_decref(json);
+    return ok;
+}
+
 static bool load_config(const char *folder, Config *saved, Error *error)
 {
     if (!file_is_folder(folder))
         return error_set(error, ERROR_INPUT, "%s: is not a folder; name a checkpoint, such as runs/NAME/latest",
                          folder);
     char *path = memory_format("%s/config.json", folder), *latest = memory_format("%s/latest", folder);
-    const bool ok = file_exists(path) ? config_load(saved, path, error)
+    const bool ok = file_exists(path) ? check_architecture(path, error) && config_load(saved, path, error) &&
+                                            check_shape(saved, error)
                                       : error_set(error, ERROR_INPUT,
                                                   "%s: has no config.json, so it is not a model folder; name a "
                                                   "checkpoint, such as %s",
@@ -49,15 +81,16 @@ static bool load_config(const char *folder, Config *saved, Error *error)
     return ok;
 }
 
-bool model_folder_adopt_config(const char *folder, Config *config, Error *error)
+bool model_folder_adopt_config(const char *folder, Config *config, ModelConfig *stored, Error *error)
 {
     Config saved = config_defaults();
     if (!load_config(folder, &saved, error))
         return false;
+    *stored = saved.model;
     if (!config->model.vocab_size)
         config->model.vocab_size = saved.model.vocab_size;
     for (const Key *key = config_keys; key->name; key++) {
-        if (!key_is_in_model(key))
+        if (!key_is_in_model(key) || is_absent_adapter(key, &saved))
             continue;
         const ValueText theirs = key_format(key, &saved), ours = key_format(key, config);
         if (key_source(key, config) != SOURCE_DEFAULT && key->change == CHANGE_REFUSED &&

@@ -7,7 +7,7 @@
 bool model_folder_write_config(const char *folder, const Config *config, Error *error);
 
 /* Takes the model's keys from the folder. A key that was given stands if the weights allow it, as dropout does, and is
- * refused if it contradicts them. */
-bool model_folder_adopt_config(const char *folder, Config *config, Error *error);
+ * refused if it contradicts them. Adapters may be added to a model that has none. `stored` gets the folder's own. */
+bool model_folder_adopt_config(const char *folder, Config *config, ModelConfig *stored, Error *error);
 
 #endif

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "util/base.h"
+#include "util/half.h"
 #include "util/memory.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "numbers are copied as they lie in memory");
@@ -102,6 +103,10 @@ static bool check_entries(const Safetensors *file, Error *error)
 
 static bool read_header(Safetensors *file, Error *error)
 {
+    static const char pointer_start[] = "version https://git-lfs";
+    if (file->map.size_bytes > (int64_t)strlen(pointer_start) &&
+        memcmp(file->map.bytes, pointer_start, strlen(pointer_start)) == 0)
+        return error_set(error, ERROR_INPUT, "it is only a Git LFS pointer, which `git lfs pull` replaces");
     uint64_t length = UINT64_MAX;
     if (file->map.size_bytes >= LENGTH_BYTES)
         memcpy(&length, file->map.bytes, LENGTH_BYTES);
@@ -160,6 +165,25 @@ static bool wrong_shape(const Safetensors *file, const TensorInfo *found, const 
     return false;
 }
 
+const char *safetensors_next_name(const Safetensors *file, const char *name)
+{
+    void *at =
+        name ? json_object_iter_next(file->header, json_object_key_to_iter(name)) : json_object_iter(file->header);
+    if (at && strcmp(json_object_iter_key(at), "__metadata__") == 0)
+        at = json_object_iter_next(file->header, at);
+    return json_object_iter_key(at);
+}
+
+/* The data need not be aligned. */
+static void widen(float *values, const uint8_t *bytes, int64_t count, bool bf16)
+{
+    for (int64_t i = 0; i < count; i++) {
+        uint16_t bits;
+        memcpy(&bits, bytes + 2 * i, sizeof bits);
+        values[i] = bf16 ? bf16_to_float(bits) : fp16_to_float(bits);
+    }
+}
+
 bool safetensors_read(const Safetensors *file, const TensorInfo *wanted, float *values, Error *error)
 {
     json_t *json = json_object_get(file->header, wanted->name);
@@ -167,13 +191,26 @@ bool safetensors_read(const Safetensors *file, const TensorInfo *wanted, float *
     if (!json || parse_entry(json, &entry))
         return error_set(error, ERROR_INPUT, "%s: has no tensor %s; use a checkpoint that pretrain wrote", file->path,
                          wanted->name);
-    if (entry.info.rank != wanted->rank ||
-        memcmp(entry.info.shape, wanted->shape, (size_t)wanted->rank * sizeof *wanted->shape) != 0)
+    bool fits = entry.info.rank == wanted->rank;
+    int64_t count = 1;
+    for (int axis = 0; fits && axis < wanted->rank; axis++) {
+        fits = entry.info.shape[axis] == wanted->shape[axis] ||
+               (axis == 0 && wanted->may_be_longer && entry.info.shape[0] > wanted->shape[0]);
+        count *= wanted->shape[axis];
+    }
+    if (!fits)
         return wrong_shape(file, &entry.info, wanted, error);
-    if (strcmp(entry.type, "F32") != 0)
-        return error_set(error, ERROR_INPUT, "%s: the tensor %s is %s; save the model in fp32", file->path,
-                         wanted->name, entry.type);
-    memcpy(values, file->map.bytes + file->data_start + entry.begin, (size_t)(entry.end - entry.begin));
+    const bool fp32 = strcmp(entry.type, "F32") == 0, bf16 = strcmp(entry.type, "BF16") == 0;
+    if (!fp32 && !bf16 && strcmp(entry.type, "F16") != 0)
+        return error_set(error, ERROR_INPUT, "%s: the tensor %s is %s; use a copy of the model in fp32, fp16 or bf16",
+                         file->path, wanted->name, entry.type);
+    if (!values)
+        return true;
+    const uint8_t *bytes = file->map.bytes + file->data_start + entry.begin;
+    if (fp32)
+        memcpy(values, bytes, (size_t)count * sizeof *values);
+    else
+        widen(values, bytes, count, bf16);
     /* Otherwise the whole file would come to count as this process's memory. */
     madvise((void *)file->map.bytes, (size_t)file->map.size_bytes, MADV_DONTNEED);
     return true;

@@ -12,6 +12,7 @@ typedef struct {
     char name[128];
     int rank;
     int64_t shape[SAFETENSORS_MAX_RANK];
+    bool may_be_longer; /* in reading: further rows, along the first axis, are left out */
 } TensorInfo;
 
 typedef struct Safetensors Safetensors;
@@ -20,7 +21,10 @@ typedef struct Safetensors Safetensors;
 Safetensors *safetensors_open(const char *path, Error *error);
 /* Accepts NULL. */
 void safetensors_close(Safetensors *file);
-/* Refuses a tensor that is absent, has another shape or is not fp32. */
+/* The name after `name`, which this function gave, or for NULL the first. NULL after the last. */
+const char *safetensors_next_name(const Safetensors *file, const char *name);
+/* Widens fp16 and bf16. Refuses a tensor that is absent or has another shape or type. With NULL for `values`, only
+ * checks. */
 bool safetensors_read(const Safetensors *file, const TensorInfo *wanted, float *values, Error *error);
 
 /* Writes the header of a file of fp32 tensors. The caller appends their values in this order, and commits. */

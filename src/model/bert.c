@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "model/adapter.h"
 #include "model/heads.h"
 #include "util/memory.h"
 
@@ -18,11 +19,13 @@ typedef struct {
     float *log_sums;
     void *attention_sum, *product, *activated, *output_sum;
     NormOutput attended;
+    AdapterTensors attention_adapter, output_adapter;
 } Intermediates;
 
 typedef struct {
     Dense qkv, project, expand, contract;
     Norm attention_norm, output_norm;
+    Adapter attention_adapter, output_adapter;
     AttentionOp attention;
     Intermediates kept;
     NormOutput output;
@@ -53,6 +56,16 @@ static int last_layer(const Bert *bert)
     return bert->options.config.num_hidden_layers - 1;
 }
 
+static bool is_narrow(const Bert *bert, int number)
+{
+    return number == last_layer(bert) && !bert->options.headless;
+}
+
+static bool has_adapters(const Bert *bert)
+{
+    return bert->options.config.adapter_size > 0;
+}
+
 /* Three tensors to checkpoints and to LAMB, but side by side, so that one product computes them. */
 static Dense create_qkv(Parameters *parameters, int32_t hidden, const char *prefix)
 {
@@ -67,8 +80,10 @@ static Dense create_qkv(Parameters *parameters, int32_t hidden, const char *pref
     return (Dense){.weight = first, .bias = first + 3, .inputs = hidden, .outputs = 3 * hidden};
 }
 
-static void create_layer(Layer *layer, Parameters *parameters, const ModelConfig *config, int number)
+static void create_layer(Bert *bert, Parameters *parameters, int number)
 {
+    const ModelConfig *config = &bert->options.config;
+    Layer *layer = &bert->layers[number];
     const int32_t hidden = config->hidden_size, wide = config->intermediate_size;
     char prefix[40];
     snprintf(prefix, sizeof prefix, "bert.encoder.layer.%d", number);
@@ -79,6 +94,10 @@ static void create_layer(Layer *layer, Parameters *parameters, const ModelConfig
     layer->expand = dense_create(parameters, hidden, wide, prefix, "intermediate.dense");
     layer->contract = dense_create(parameters, wide, hidden, prefix, "output.dense");
     layer->output_norm = norm_create(parameters, hidden, config->layer_norm_eps, prefix, "output.LayerNorm");
+    if (!has_adapters(bert))
+        return;
+    layer->attention_adapter = adapter_create(parameters, config, bert->activation, prefix, "attention.output");
+    layer->output_adapter = adapter_create(parameters, config, bert->activation, prefix, "output");
 }
 
 static void create_embeddings(Bert *bert, Parameters *parameters)
@@ -99,6 +118,7 @@ static void create_heads(Bert *bert, Parameters *parameters)
 {
     const ModelConfig *config = &bert->options.config;
     const int32_t hidden = config->hidden_size, padded_vocab = (int32_t)round_up(config->vocab_size, VOCAB_MULTIPLE);
+    const int first_of_mlm = parameters->tensor_count;
     MlmHead *mlm = &bert->mlm;
     mlm->activation = bert->activation;
     mlm->transform = dense_create(parameters, hidden, hidden, "cls.predictions", "transform.dense");
@@ -108,26 +128,39 @@ static void create_heads(Bert *bert, Parameters *parameters)
         parameters_add(parameters, TENSOR_BIAS, config->vocab_size, padded_vocab, 1, "cls.predictions.bias");
     mlm->decoder =
         (Dense){.weight = bert->tables[LOOKUP_WORD], .bias = bias, .inputs = hidden, .outputs = padded_vocab};
+    parameters_mark(parameters, first_of_mlm, PART_MLM_HEAD);
 
     const int first_of_nsp = parameters->tensor_count;
     bert->nsp.pooler = dense_create(parameters, hidden, hidden, "bert", "pooler.dense");
     bert->nsp.classifier = dense_create(parameters, hidden, 2, "cls", "seq_relationship");
-    for (int i = first_of_nsp; i < parameters->tensor_count; i++)
-        parameters->tensors[i].frozen = bert->options.capacity.examples_per_row == 0;
+    parameters_mark(parameters, first_of_nsp, PART_NSP_HEAD);
 }
 
-/* `rows` is how many go on after the attention. */
-static Intermediates plan_intermediates(const ModelConfig *config, Arena *arena, int64_t tokens, int64_t rows)
+static void freeze(const Bert *bert, Parameters *parameters)
 {
-    Intermediates kept;
+    for (Tensor *tensor = parameters->tensors; tensor < parameters->tensors + parameters->tensor_count; tensor++)
+        tensor->frozen = has_adapters(bert) ? tensor->part != PART_ADAPTER && !tensor->is_norm
+                                            : tensor->part == PART_NSP_HEAD && !bert->options.capacity.examples_per_row;
+}
+
+/* `rows` is how many go on after the attention. Only a weight's gradient reads `activated` again, so frozen layers may
+ * all take a `common_activated`. */
+static Intermediates plan_intermediates(const ModelConfig *config, Arena *arena, int64_t tokens, int64_t rows,
+                                        void *const *common_activated)
+{
+    Intermediates kept = {0};
     kept.qkv = arena_take_tensor(arena, tokens, 3 * (int64_t)config->hidden_size);
     kept.context = arena_take_tensor(arena, tokens, config->hidden_size);
     kept.log_sums = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
     kept.attention_sum = arena_take_tensor(arena, rows, config->hidden_size);
     kept.attended = norm_plan(arena, rows, config->hidden_size);
     kept.product = arena_take_tensor(arena, rows, config->intermediate_size);
-    kept.activated = arena_take_tensor(arena, rows, config->intermediate_size);
+    kept.activated = common_activated ? *common_activated : arena_take_tensor(arena, rows, config->intermediate_size);
     kept.output_sum = arena_take_tensor(arena, rows, config->hidden_size);
+    if (config->adapter_size) {
+        kept.attention_adapter = adapter_plan(arena, config, rows);
+        kept.output_adapter = adapter_plan(arena, config, rows);
+    }
     return kept;
 }
 
@@ -143,14 +176,22 @@ static void plan(Model *model, Arena *arena)
     bert->embedding_sum = arena_take_tensor(arena, tokens, hidden);
     bert->embedded = norm_plan(arena, most_rows, hidden);
     const bool layers_share = !options->training || options->recompute;
+    /* The forward pass has no other use for it. */
+    bert->d_wide = options->training
+                       ? arena_take_tensor(arena, most_rows, max_i64(config->intermediate_size, 3 * (int64_t)hidden))
+                       : NULL;
+    void *const *activated = options->training && has_adapters(bert) ? &bert->d_wide : NULL;
     const Intermediates shared =
-        layers_share ? plan_intermediates(config, arena, tokens, most_rows) : (Intermediates){0};
+        layers_share ? plan_intermediates(config, arena, tokens, most_rows, activated) : (Intermediates){0};
     for (int i = 0; i <= last_layer(bert); i++) {
-        const int64_t rows = i == last_layer(bert) ? slots : tokens;
-        bert->layers[i].kept = layers_share ? shared : plan_intermediates(config, arena, tokens, rows);
+        const int64_t rows = is_narrow(bert, i) ? slots : tokens;
+        bert->layers[i].kept = layers_share ? shared : plan_intermediates(config, arena, tokens, rows, activated);
         /* A layer has read its input for the last time before it writes its output. */
         bert->layers[i].output = options->training ? norm_plan(arena, rows, hidden) : bert->embedded;
     }
+    bert->spare = arena_take_tensor(arena, options->training || has_adapters(bert) ? most_rows : 0, hidden);
+    if (options->headless)
+        return;
     bert->slot_context = arena_take_tensor(arena, slots, hidden);
     bert->slot_input = arena_take_tensor(arena, slots, hidden);
     mlm_head_plan(&bert->mlm, arena, options->capacity);
@@ -160,8 +201,6 @@ static void plan(Model *model, Arena *arena)
     bert->d_hidden = arena_take_tensor(arena, tokens, hidden);
     bert->d_slots = arena_take_tensor(arena, slots, hidden);
     bert->d_context = arena_take_tensor(arena, tokens, hidden);
-    bert->d_wide = arena_take_tensor(arena, most_rows, max_i64(config->intermediate_size, 3 * (int64_t)hidden));
-    bert->spare = arena_take_tensor(arena, most_rows, hidden);
     bert->attention_scratch = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
 }
 
@@ -182,10 +221,42 @@ static void embeddings_forward(Bert *bert, const Pass *pass)
 static void embeddings_backward(const Bert *bert, const Pass *pass)
 {
     norm_backward(pass, &bert->embedding_norm, bert->d_hidden);
+    if (has_adapters(bert))
+        return;
     EmbedGradients gradients = {.d_y = bert->d_hidden};
     for (int kind = 0; kind < LOOKUP_COUNT; kind++)
         gradients.d_tables[kind] = parameters_address(pass->parameters, STORE_GRADIENT, bert->tables[kind]);
     pass->backend->ops.embed_backward(pass->backend, &bert->embed, &gradients);
+}
+
+/* How each half of a layer ends: a product, dropout, an adapter if there are any, the residual and a norm. */
+typedef struct {
+    Dense *dense;
+    Adapter *adapter;
+    Norm *norm;
+    AdapterTensors kept;
+    void *sum;
+    NormOutput output;
+} Ending;
+
+static void end_forward(const Bert *bert, const Pass *pass, Ending end, Rows rows, const void *x, int site,
+                        const void *residual)
+{
+    const Dropout dropout = pass_dropout(pass, bert->options.config.hidden_dropout_prob, site);
+    if (has_adapters(bert))
+        adapted_norm_forward(pass, end.dense, end.adapter, end.norm, rows, x, dropout, residual, end.kept, bert->spare,
+                             end.sum, end.output);
+    else
+        dense_norm_forward(pass, end.dense, end.norm, rows, x, dropout, residual, end.sum, end.output);
+}
+
+static void end_backward(const Bert *bert, const Pass *pass, const Adapter *adapter, const Norm *norm, void *d_y,
+                         void *d_x)
+{
+    if (has_adapters(bert))
+        adapted_norm_backward(pass, adapter, norm, d_y, bert->spare, d_x);
+    else
+        dense_norm_backward(pass, norm, d_y, bert->spare, d_x);
 }
 
 static void layer_forward(Bert *bert, const Pass *pass, int number)
@@ -209,33 +280,34 @@ static void layer_forward(Bert *bert, const Pass *pass, int number)
                                      .log_sums = kept->log_sums,
                                      .dropout = pass_dropout(pass, config->attention_probs_dropout_prob, site)};
     pass->backend->ops.attention(pass->backend, &layer->attention);
-    if (number == last_layer(bert)) {
+    if (is_narrow(bert, number)) {
         rows = (Rows){batch_slots(batch->shape), batch->slot_tokens};
         pass_gather(pass, rows.count, config->hidden_size, context, rows.tokens, bert->slot_context);
         pass_gather(pass, rows.count, config->hidden_size, input, rows.tokens, bert->slot_input);
         context = bert->slot_context;
         input = bert->slot_input;
     }
-    dense_norm_forward(pass, &layer->project, &layer->attention_norm, rows, context,
-                       pass_dropout(pass, config->hidden_dropout_prob, site + 1), input, kept->attention_sum,
-                       kept->attended);
+    const Ending attention_end = {&layer->project,         &layer->attention_adapter, &layer->attention_norm,
+                                  kept->attention_adapter, kept->attention_sum,       kept->attended};
+    const Ending output_end = {&layer->contract,     &layer->output_adapter, &layer->output_norm,
+                               kept->output_adapter, kept->output_sum,       layer->output};
+    end_forward(bert, pass, attention_end, rows, context, site + 1, input);
     dense_activation_forward(pass, &layer->expand, bert->activation, rows.count, kept->attended.y, kept->product,
                              kept->activated);
-    dense_norm_forward(pass, &layer->contract, &layer->output_norm, rows, kept->activated,
-                       pass_dropout(pass, config->hidden_dropout_prob, site + 2), kept->attended.y, kept->output_sum,
-                       layer->output);
+    end_forward(bert, pass, output_end, rows, kept->activated, site + 2, kept->attended.y);
 }
 
 /* Leaves the gradient of the layer's input in d_hidden. */
 static void layer_backward(const Bert *bert, const Pass *pass, int number)
 {
     const Layer *layer = &bert->layers[number];
-    const bool narrow = number == last_layer(bert);
+    const bool narrow = is_narrow(bert, number);
     void *d_residual = narrow ? bert->d_slots : bert->d_hidden;
 
-    dense_norm_backward(pass, &layer->output_norm, d_residual, bert->spare, bert->d_wide);
+    end_backward(bert, pass, &layer->output_adapter, &layer->output_norm, d_residual, bert->d_wide);
     dense_activation_backward(pass, &layer->expand, bert->d_wide, d_residual, true);
-    dense_norm_backward(pass, &layer->attention_norm, d_residual, bert->spare, narrow ? bert->d_wide : bert->d_context);
+    end_backward(bert, pass, &layer->attention_adapter, &layer->attention_norm, d_residual,
+                 narrow ? bert->d_wide : bert->d_context);
     if (narrow) {
         const int64_t tokens = batch_tokens(pass->batch.shape);
         const int32_t hidden = bert->options.config.hidden_size;
@@ -254,6 +326,8 @@ static void forward(Model *model, const Pass *pass)
     embeddings_forward(bert, pass);
     for (int i = 0; i <= last_layer(bert); i++)
         layer_forward(bert, pass, i);
+    if (bert->options.headless)
+        return;
     const void *hidden = bert->layers[last_layer(bert)].output.y;
     mlm_head_forward(pass, &bert->mlm, hidden);
     nsp_head_forward(pass, &bert->nsp, hidden);
@@ -281,6 +355,12 @@ static const void *logits(const Model *model, const Pass *pass, int64_t slot, in
                         : pass_row(pass, bert->nsp.logits, nsp_slot, bert->nsp.classifier.outputs);
 }
 
+static const void *states(const Model *model)
+{
+    const Bert *bert = (const Bert *)model;
+    return bert->layers[last_layer(bert)].output.y;
+}
+
 static void destroy(Model *model)
 {
     Bert *bert = (Bert *)model;
@@ -292,13 +372,15 @@ Model *bert_create(const ModelOptions *options, Parameters *parameters)
 {
     const ModelConfig *config = &options->config;
     Bert *bert = memory_allocate(1, sizeof *bert);
-    bert->model = (Model){plan, forward, backward, logits, destroy};
+    bert->model = (Model){plan, forward, backward, logits, states, destroy};
     bert->options = *options;
     bert->activation = config->hidden_act == HIDDEN_ACT_GELU ? ACTIVATION_GELU_ERF : ACTIVATION_GELU_TANH;
     bert->layers = memory_allocate(config->num_hidden_layers, sizeof *bert->layers);
     create_embeddings(bert, parameters);
     for (int i = 0; i < config->num_hidden_layers; i++)
-        create_layer(&bert->layers[i], parameters, config, i);
-    create_heads(bert, parameters);
+        create_layer(bert, parameters, i);
+    if (!options->headless)
+        create_heads(bert, parameters);
+    freeze(bert, parameters);
     return &bert->model;
 }

@@ -26,6 +26,7 @@ Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const ch
     Norm norm = {.op = {.width = width, .epsilon = (float)epsilon}};
     norm.gamma = parameters_add(parameters, TENSOR_GAIN, width, width, 1, "%s.%s.weight", prefix, name);
     norm.beta = parameters_add(parameters, TENSOR_BIAS, width, width, 1, "%s.%s.bias", prefix, name);
+    parameters->tensors[norm.gamma].is_norm = parameters->tensors[norm.beta].is_norm = true;
     return norm;
 }
 
@@ -66,6 +67,11 @@ static void multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x
                                .bias = bias,
                                .y = y};
     pass->backend->ops.linear(pass->backend, &dense->linear);
+}
+
+void dense_multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x, void *y)
+{
+    multiply(pass, dense, rows, x, NULL, y);
 }
 
 void dense_forward(const Pass *pass, Dense *dense, int64_t rows, const void *x, void *y)

@@ -43,6 +43,8 @@ void pass_gather(const Pass *pass, int64_t rows, int32_t width, const void *x, c
 /* The address of row `row` of a tensor. */
 void *pass_row(const Pass *pass, const void *tensor, int64_t row, int32_t width);
 
+/* y = x W^T, for a caller that adds the bias itself. */
+void dense_multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x, void *y);
 /* y = x W^T + b. Backward sets d_x, or adds to it. */
 void dense_forward(const Pass *pass, Dense *dense, int64_t rows, const void *x, void *y);
 void dense_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x);
@@ -53,7 +55,7 @@ void dense_activation_forward(const Pass *pass, Dense *dense, Activation activat
 void dense_activation_backward(const Pass *pass, const Dense *dense, void *d_y, void *d_x, bool add_to_d_x);
 
 /* sum = residual + dropout(x W^T + b) and y = layernorm(sum). Backward turns d_y into the residual's gradient and sets
- * d_x; `spare` is as large as d_y. */
+ * d_x; `spare` is as large as d_y, and needed only with dropout. */
 void dense_norm_forward(const Pass *pass, Dense *dense, Norm *norm, Rows rows, const void *x, Dropout dropout,
                         const void *residual, void *sum, NormOutput output);
 void dense_norm_backward(const Pass *pass, const Norm *norm, void *d_y, void *spare, void *d_x);

@@ -9,6 +9,7 @@ typedef struct {
     ModelConfig config;
     BatchShape capacity;
     bool training, recompute;
+    bool headless; /* the encoder alone, for its states at every token; never for training */
 } ModelOptions;
 
 typedef struct {
@@ -37,6 +38,8 @@ struct Model {
     void (*backward)(Model *model, const Pass *pass);
     /* Where an evaluating pass leaves a slot's logits, and how many there are. */
     const void *(*logits)(const Model *model, const Pass *pass, int64_t slot, int32_t *classes);
+    /* Where a headless model leaves its last layer's output, [tokens, hidden]. */
+    const void *(*states)(const Model *model);
     void (*destroy)(Model *model);
 };
 

@@ -12,7 +12,7 @@
 #include "util/memory.h"
 #include "util/pool.h"
 
-enum { DRAWS_PER_TASK = 1 << 16 };
+enum { DRAWS_PER_TASK = 1 << 16, ALIGNED_ELEMENTS = 128 };
 
 int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_t padded_rows, int32_t columns,
                    const char *name_format, ...)
@@ -21,7 +21,7 @@ int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_
                      .rows = rows,
                      .columns = columns,
                      .zero_row = -1,
-                     .offset = parameters->elements,
+                     .aligned = parameters->aligns_next,
                      .padded_elements = (int64_t)padded_rows * columns};
     assert(tensor.padded_elements % 8 == 0);
     va_list arguments;
@@ -31,13 +31,31 @@ int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_
 
     parameters->tensors = memory_resize(parameters->tensors, parameters->tensor_count + 1, sizeof tensor);
     parameters->tensors[parameters->tensor_count] = tensor;
-    parameters->elements += tensor.padded_elements;
+    parameters->aligns_next = false;
     return parameters->tensor_count++;
 }
 
 void parameters_align(Parameters *parameters)
 {
-    parameters->elements = round_up(parameters->elements, 128);
+    parameters->aligns_next = true;
+}
+
+void parameters_mark(Parameters *parameters, int first, TensorPart part)
+{
+    for (int i = first; i < parameters->tensor_count; i++)
+        parameters->tensors[i].part = part;
+}
+
+/* Returns where they end. */
+static int64_t place_tensors(Parameters *parameters, bool frozen, int64_t offset)
+{
+    for (Tensor *tensor = parameters->tensors; tensor < parameters->tensors + parameters->tensor_count; tensor++) {
+        if (tensor->frozen != frozen)
+            continue;
+        tensor->offset = round_up(offset, tensor->aligned ? ALIGNED_ELEMENTS : 1);
+        offset = tensor->offset + tensor->padded_elements;
+    }
+    return offset;
 }
 
 static int32_t tensor_chunks(const Tensor *tensor)
@@ -47,8 +65,10 @@ static int32_t tensor_chunks(const Tensor *tensor)
 
 void parameters_plan(Parameters *parameters, Arena *arena, bool training)
 {
+    parameters->trained_elements = place_tensors(parameters, false, 0);
+    parameters->elements = place_tensors(parameters, true, parameters->trained_elements);
     for (int store = 0; store < (training ? STORE_COUNT : STORE_MASTER + 1); store++)
-        parameters->stores[store] = arena_take(arena, parameters->elements, sizeof(float));
+        parameters->stores[store] = arena_take(arena, parameters_store_bytes(parameters, store), 1);
     parameters->weights = arena->precision == PRECISION_FP32 ? parameters->stores[STORE_MASTER]
                                                              : arena_take_tensor(arena, parameters->elements, 1);
     parameters->chunk_count = 0;
@@ -82,7 +102,7 @@ void parameters_attach(Parameters *parameters, Backend *backend)
     parameters->backend = backend;
     for (int store = 0; store < STORE_COUNT; store++)
         if (parameters->stores[store])
-            backend->runtime.zero(backend, parameters->stores[store], parameters->elements * (int64_t)sizeof(float));
+            backend->runtime.zero(backend, parameters->stores[store], parameters_store_bytes(parameters, store));
     if (backend->precision != PRECISION_FP32)
         backend->runtime.zero(backend, parameters->weights, parameters->elements * precision_bytes(backend->precision));
     upload_chunks(parameters);
@@ -102,10 +122,17 @@ int64_t parameters_count(const Parameters *parameters)
     return count;
 }
 
+int64_t parameters_trained_count(const Parameters *parameters)
+{
+    int64_t count = 0;
+    for (int i = 0; i < parameters->tensor_count; i++)
+        count += parameters->tensors[i].frozen ? 0 : tensor_elements(&parameters->tensors[i]);
+    return count;
+}
+
 int64_t parameters_store_bytes(const Parameters *parameters, Store store)
 {
-    (void)store;
-    return parameters->elements * (int64_t)sizeof(float);
+    return (store == STORE_MASTER ? parameters->elements : parameters->trained_elements) * (int64_t)sizeof(float);
 }
 
 int64_t parameters_saved_bytes(const Parameters *parameters)
@@ -139,16 +166,19 @@ static void draw_normals(void *context, int64_t task, int thread)
     }
 }
 
-void parameters_randomize(const Parameters *parameters, uint64_t seed, double deviation, int threads)
+void parameters_randomize(const Parameters *parameters, const bool *chosen, uint64_t seed, double deviation,
+                          int threads)
 {
     Pool *pool = pool_create(threads);
     for (int i = 0; i < parameters->tensor_count; i++) {
         const Tensor *tensor = &parameters->tensors[i];
+        if (chosen && !chosen[i])
+            continue;
         const int64_t count = tensor_elements(tensor);
         float *values = memory_allocate(round_up(count, 4), sizeof *values);
         if (tensor->role == TENSOR_MATRIX) {
             Draw draw = {values, count, random_key(seed, RANDOM_WEIGHTS), XXH64(tensor->name, strlen(tensor->name), 0),
-                         (float)deviation};
+                         tensor->deviation > 0 ? tensor->deviation : (float)deviation};
             pool_run(pool, divide_up(count, DRAWS_PER_TASK), draw_normals, &draw);
         }
         for (int64_t j = 0; tensor->role == TENSOR_GAIN && j < count; j++)
@@ -164,8 +194,12 @@ void parameters_randomize(const Parameters *parameters, uint64_t seed, double de
 bool parameters_read(const Parameters *parameters, Store store, const Tensor *tensor, float *values, Error *error)
 {
     Backend *backend = parameters->backend;
-    const float *from = parameters->stores[store] + tensor->offset;
     const int64_t size_bytes = tensor_elements(tensor) * (int64_t)sizeof *values;
+    if (tensor->frozen && store != STORE_MASTER) {
+        memset(values, 0, (size_t)size_bytes);
+        return true;
+    }
+    const float *from = parameters->stores[store] + tensor->offset;
     if (backend)
         return backend->runtime.download(backend, values, from, size_bytes, error);
     memcpy(values, from, (size_t)size_bytes);
@@ -180,6 +214,7 @@ static void *weight_address(const Parameters *parameters, const Tensor *tensor)
 void parameters_write(const Parameters *parameters, Store store, const Tensor *tensor, const float *values)
 {
     Backend *backend = parameters->backend;
+    assert(!tensor->frozen || store == STORE_MASTER);
     float *address = parameters->stores[store] + tensor->offset;
     backend->runtime.upload(backend, address, values, tensor_elements(tensor) * (int64_t)sizeof *values);
     if (store == STORE_MASTER && backend->precision != PRECISION_FP32)
@@ -188,7 +223,8 @@ void parameters_write(const Parameters *parameters, Store store, const Tensor *t
 
 float *parameters_address(const Parameters *parameters, Store store, int number)
 {
-    return parameters->stores[store] + parameters->tensors[number].offset;
+    const Tensor *tensor = &parameters->tensors[number];
+    return tensor->frozen && store != STORE_MASTER ? NULL : parameters->stores[store] + tensor->offset;
 }
 
 void *parameters_weight(const Parameters *parameters, int number)

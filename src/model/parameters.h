@@ -7,15 +7,21 @@
 
 typedef enum { TENSOR_MATRIX, TENSOR_BIAS, TENSOR_GAIN } TensorRole;
 
-/* The fp32 arrays; each holds every tensor at the same offset. */
+typedef enum { PART_ENCODER, PART_ADAPTER, PART_MLM_HEAD, PART_NSP_HEAD } TensorPart;
+
+/* The fp32 arrays. A tensor has the same offset in each, and frozen ones come last, in the master alone. */
 typedef enum { STORE_MASTER, STORE_GRADIENT, STORE_FIRST_MOMENT, STORE_SECOND_MOMENT, STORE_COUNT } Store;
 
 typedef struct {
-    char name[96];           /* as Hugging Face has it */
-    TensorRole role;         /* a matrix starts random and decays, a bias starts at 0 and a gain at 1 */
-    int32_t rows, columns;   /* as checkpoints have it; a vector has one column */
-    int32_t zero_row;        /* a row that starts at zero, or -1 */
-    bool frozen;             /* no loss reaches it, so the optimizer leaves it alone, weight decay included */
+    char name[96];         /* as Hugging Face has it */
+    TensorRole role;       /* a matrix starts random and decays, a bias starts at 0 and a gain at 1 */
+    int32_t rows, columns; /* as checkpoints have it; a vector has one column */
+    int32_t zero_row;      /* a row that starts at zero, or -1 */
+    TensorPart part;
+    float deviation; /* of a matrix's first values, or 0 for the model's */
+    bool is_norm;    /* a layernorm's gain or bias */
+    bool aligned;
+    bool frozen;             /* it has no gradient and no optimizer state */
     int64_t offset;          /* in elements */
     int64_t padded_elements; /* with the zero rows that follow it on the device */
 } Tensor;
@@ -23,7 +29,8 @@ typedef struct {
 typedef struct {
     Tensor *tensors;
     int tensor_count;
-    int64_t elements; /* of each array, padding included */
+    int64_t elements, trained_elements; /* of the master and of the other arrays, padding included */
+    bool aligns_next;
 
     Backend *backend;           /* NULL in a snapshot, whose stores are host memory */
     float *stores[STORE_COUNT]; /* only the master, unless training */
@@ -37,13 +44,15 @@ static inline int64_t tensor_elements(const Tensor *tensor)
     return (int64_t)tensor->rows * tensor->columns;
 }
 
-/* Appends a tensor and returns its number. It follows the last one without a gap, so neighbours can serve as one
- * matrix. padded_rows * columns is a multiple of 8. */
+/* Appends a tensor and returns its number. It follows the last one without a gap if both are frozen or neither is, so
+ * neighbours can serve as one matrix. padded_rows * columns is a multiple of 8. */
 int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_t padded_rows, int32_t columns,
                    const char *name_format, ...) __attribute__((format(printf, 6, 7)));
 /* Starts the next tensor on a 256-byte boundary, where library products are fastest. */
 void parameters_align(Parameters *parameters);
-/* Takes the arrays from the arena. */
+/* Puts the tensors from number `first` on in a part other than the encoder. */
+void parameters_mark(Parameters *parameters, int first, TensorPart part);
+/* Gives the tensors their offsets, and takes the arrays from the arena. */
 void parameters_plan(Parameters *parameters, Arena *arena, bool training);
 /* Once the arena has memory: zeroes the arrays and uploads the chunks. */
 void parameters_attach(Parameters *parameters, Backend *backend);
@@ -52,19 +61,23 @@ void parameters_free(Parameters *parameters);
 
 /* Without padding. */
 int64_t parameters_count(const Parameters *parameters);
+int64_t parameters_trained_count(const Parameters *parameters);
 /* Of one store. */
 int64_t parameters_store_bytes(const Parameters *parameters, Store store);
 /* Of those that a checkpoint holds, which is all but the gradients. */
 int64_t parameters_saved_bytes(const Parameters *parameters);
 
-/* Initial values as transformers draws them. Each depends on the seed, the tensor's name and its place alone. */
-void parameters_randomize(const Parameters *parameters, uint64_t seed, double deviation, int threads);
+/* Initial values as transformers draws them. Each depends on the seed, the tensor's name and its place alone.
+ * `chosen` has an entry a tensor, or is NULL for all. */
+void parameters_randomize(const Parameters *parameters, const bool *chosen, uint64_t seed, double deviation,
+                          int threads);
 
-/* Copy tensor_elements values between host and device. Writing the master also writes the rounded weights. */
+/* Copy tensor_elements values between host and device. Writing the master also writes the rounded weights. What a
+ * frozen tensor lacks reads as zeros. */
 bool parameters_read(const Parameters *parameters, Store store, const Tensor *tensor, float *values, Error *error);
 void parameters_write(const Parameters *parameters, Store store, const Tensor *tensor, const float *values);
 
-/* Device addresses of tensor `number`. */
+/* Device addresses of tensor `number`; NULL for what a frozen tensor lacks. */
 float *parameters_address(const Parameters *parameters, Store store, int number);
 void *parameters_weight(const Parameters *parameters, int number);
 

@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "config/keys.h"
+#include "formats/model_files.h"
 #include "formats/model_folder.h"
 #include "train/weights.h"
 #include "util/file.h"
@@ -17,10 +18,15 @@
 
 enum { FORMAT_VERSION = 1, STATE_LIMIT_BYTES = 1 << 20, HASH_BLOCK_BYTES = 1 << 20 };
 
-/* The first two make a model. Its other files are for people to edit, unless the run is to be resumed. */
-enum { MODEL_FILES = 2 };
-static const char *const checked_files[] = {"model.safetensors", "vocab.txt", "config.json", "tokenizer_config.json",
-                                            "optimizer.safetensors"};
+/* The first three make a model. Its other files are for people to edit, unless the run is to be resumed. */
+enum { MODEL_FILES = 3 };
+static const char *const checked_files[] = {MODEL_FILES_WEIGHTS, MODEL_FILES_ADAPTERS,    "vocab.txt",
+                                            "config.json",       "tokenizer_config.json", "optimizer.safetensors"};
+
+static bool has_file(const CheckpointState *state, const char *name)
+{
+    return state->config.model.adapter_size || strcmp(name, MODEL_FILES_ADAPTERS) != 0;
+}
 
 /* JSON numbers cannot hold 64 bits. */
 static json_t *hash_to_json(uint64_t hash)
@@ -80,7 +86,8 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
                   "settings", settings_to_json(&state->config), "files", files);
     bool ok = true;
     for (int i = 0; i < COUNT_OF(checked_files) && ok; i++)
-        ok = json_object_set_new(files, checked_files[i], hash_file(folder, checked_files[i], error)) == 0;
+        ok = !has_file(state, checked_files[i]) ||
+             json_object_set_new(files, checked_files[i], hash_file(folder, checked_files[i], error)) == 0;
     json_object_set_new(json, "checksum", hash_json(json));
     char *dumped = json_dumps(json, JSON_INDENT(2));
     char *text = memory_format("%s\n", dumped), *path = memory_format("%s/state.json", folder);
@@ -95,9 +102,7 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
 bool checkpoint_write(const char *folder, const CheckpointState *state, const Parameters *parameters,
                       const Vocab *vocab, Error *error)
 {
-    return weights_save(parameters, WEIGHTS_MODEL, folder, error) &&
-           weights_save(parameters, WEIGHTS_OPTIMIZER, folder, error) &&
-           model_folder_write_config(folder, &state->config, error) &&
+    return weights_save(parameters, folder, error) && model_folder_write_config(folder, &state->config, error) &&
            vocab_save(vocab, folder, state->config.model.max_position_embeddings, error) &&
            write_state(folder, state, error);
 }
@@ -175,7 +180,8 @@ static CheckpointHealth inspect(const char *folder, int file_count, CheckpointSt
         health = CHECKPOINT_FOREIGN;
     }
     for (int i = 0; i < file_count && health == CHECKPOINT_GOOD; i++)
-        if (!check_file(folder, checked_files[i], json_object_get(json, "files"), error))
+        if (has_file(state, checked_files[i]) &&
+            !check_file(folder, checked_files[i], json_object_get(json, "files"), error))
             health = CHECKPOINT_DAMAGED;
     json_decref(json);
     free(path);

@@ -7,6 +7,7 @@
 #include "data/folder.h"
 #include "util/embedded.h"
 #include "util/file.h"
+#include "util/log.h"
 #include "util/memory.h"
 
 enum { EVALUATION_SEED = 0 };
@@ -101,12 +102,23 @@ static bool check_model_vocab(const Config *config, const Vocab *vocab, Error *e
     return ok;
 }
 
+/* Some models' tables are padded for speed, and some have rows for tokens that were added outside the vocabulary. */
+static bool has_spare_rows(const Config *config, const Vocab *vocab)
+{
+    const int spare = config->model.vocab_size - vocab_size(vocab);
+    if (!*config->init || spare <= 0)
+        return false;
+    log_warning("%s: has %d word embeddings but %d tokens in its vocabulary; the %d spare rows are left out",
+                config->init, config->model.vocab_size, vocab_size(vocab), spare);
+    return true;
+}
+
 Vocab *corpus_load_vocab(const Config *config, Error *error)
 {
     const char *path = *config->vocab ? config->vocab : config->init;
     Vocab *vocab = vocab_load(path, corpus_casing(config), error);
     if (vocab && (!*config->init || check_model_vocab(config, vocab, error)) &&
-        check_vocab_size(config, vocab, path, error))
+        (has_spare_rows(config, vocab) || check_vocab_size(config, vocab, path, error)))
         return vocab;
     vocab_free(vocab);
     return NULL;
@@ -128,7 +140,8 @@ bool corpus_open(Corpus *corpus, Config *config, const char *cache_folder, Error
                                  .threads = config->threads};
     /* A learnt vocabulary may come out smaller than asked for, but that of shards must match. */
     if (!open_rows(corpus, data, corpus_sampler_options(config), "sample/train", error) ||
-        (holds_vocab(config->data) && !check_vocab_size(config, dataset_vocab(corpus->dataset), config->data, error))) {
+        (!corpus->given_vocab && holds_vocab(config->data) &&
+         !check_vocab_size(config, dataset_vocab(corpus->dataset), config->data, error))) {
         corpus_close(corpus);
         return false;
     }

@@ -34,6 +34,8 @@ struct Engine {
     RecordedPass *recorded;
     int recorded_count;
     Graph *update_graph;
+    Lookup groups; /* with `group_sums`, for a headless model */
+    float *group_sums;
     Parameters snapshot;
     bool snapshot_unfenced;
 };
@@ -42,7 +44,8 @@ static Engine *describe(const EngineOptions *options)
 {
     Engine *engine = memory_allocate(1, sizeof *engine);
     engine->options = *options;
-    const ModelOptions model = {options->model, options->capacity, options->training, options->recompute};
+    const ModelOptions model = {options->model, options->capacity, options->training, options->recompute,
+                                options->headless};
     engine->model = model_create(&model, &engine->parameters);
     return engine;
 }
@@ -55,9 +58,16 @@ static EnginePlan place(Engine *engine, void *memory, Precision precision)
     const int64_t state_bytes = arena.used_bytes;
     engine->batch_block = arena_take(&arena, batch_size_bytes(engine->options.capacity), 1);
     engine->model->plan(engine->model, &arena);
+    if (engine->options.headless) {
+        const int64_t tokens = batch_tokens(engine->options.capacity);
+        engine->groups.keys = arena_take(&arena, tokens, sizeof(int32_t));
+        engine->groups.order = arena_take(&arena, tokens, sizeof(int32_t));
+        engine->group_sums = arena_take(&arena, (tokens / 2 + 1) * engine->options.model.hidden_size, sizeof(float));
+    }
     const Parameters *parameters = &engine->parameters;
     const int64_t rounded_bytes = precision == PRECISION_FP32 ? 0 : parameters->elements * precision_bytes(precision);
     return (EnginePlan){.parameters = parameters_count(parameters),
+                        .trained_parameters = parameters_trained_count(parameters),
                         .state_bytes = state_bytes,
                         .activation_bytes = arena.used_bytes - state_bytes,
                         .weight_bytes = parameters_store_bytes(parameters, STORE_MASTER) + rounded_bytes,
@@ -277,4 +287,22 @@ bool engine_read_logits(Engine *engine, int64_t slot, float *logits, Error *erro
         logits[i] = backend->precision == PRECISION_BF16 ? bf16_to_float(halves[i]) : fp16_to_float(halves[i]);
     free(halves);
     return ok;
+}
+
+/* Summing rows by key is what an embedding's backward pass does. */
+bool engine_sum_states(Engine *engine, const int32_t *groups, int32_t count, float *sums, Error *error)
+{
+    Backend *backend = engine->backend;
+    const int32_t tokens = (int32_t)batch_tokens(engine->pass.batch.shape), width = engine->options.model.hidden_size;
+    const int64_t index_bytes = tokens * (int64_t)sizeof(int32_t), row_bytes = width * (int64_t)sizeof *sums;
+    assert(engine->options.headless && count <= tokens / 2);
+    int32_t *order = memory_allocate(2, index_bytes);
+    batch_sort_lookup(&(Lookup){(int32_t *)groups, order}, tokens, order + tokens);
+    backend->runtime.upload(backend, engine->groups.keys, groups, index_bytes);
+    backend->runtime.upload(backend, engine->groups.order, order, index_bytes);
+    free(order);
+    backend->runtime.zero(backend, engine->group_sums, (count + 1) * row_bytes);
+    backend->ops.embed_backward(backend, &(EmbedOp){.tokens = tokens, .width = width, .lookups = {engine->groups}},
+                                &(EmbedGradients){engine->model->states(engine->model), {engine->group_sums}});
+    return backend->runtime.download(backend, sums, engine->group_sums, count * row_bytes, error);
 }

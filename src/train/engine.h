@@ -12,13 +12,14 @@ typedef struct {
     BatchShape capacity; /* no batch exceeds this in any field; rows * seq_len is at most BATCH_MAX_TOKENS */
     bool training;       /* false: no gradients or optimizer state, and only engine_evaluate may run */
     bool recompute;      /* keep only each layer's input, and run the layer again in the backward pass */
+    bool headless;       /* as in model.h */
     uint64_t seed;       /* of dropout */
     int batch_size;      /* sets the first fp16 loss scale */
     OptimizerSettings optimizer;
 } EngineOptions;
 
 typedef struct {
-    int64_t parameters; /* a count, as Hugging Face gives it */
+    int64_t parameters, trained_parameters; /* counts, as Hugging Face gives them */
     int64_t state_bytes, activation_bytes;
     int64_t weight_bytes, gradient_bytes; /* parts of the state */
     int64_t saved_bytes;                  /* of a checkpoint */
@@ -64,5 +65,8 @@ bool engine_finish_evaluation(Engine *engine, Losses *losses, Error *error);
 /* Waits, and gives the logits of one slot (batch.h) of the batch last evaluated: vocab_size values for an MLM slot and
  * two for an NSP slot. */
 bool engine_read_logits(Engine *engine, int64_t slot, float *logits, Error *error);
+/* Waits, and sums a headless model's last states by group: [count, hidden]. `groups` has one for each token of the
+ * batch last evaluated, or `count` for none. There are at most half as many groups as tokens. */
+bool engine_sum_states(Engine *engine, const int32_t *groups, int32_t count, float *sums, Error *error);
 
 #endif

@@ -239,8 +239,9 @@ bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, doubl
     if (!ok)
         explain_failure(&loop, error);
     else if (state->step == config->steps)
-        log_info("done in %s; %s/latest is a Hugging Face model folder",
-                 units_time(clock_seconds() - start_seconds).text, config->out);
+        log_info("done in %s; %s/latest is a Hugging Face model folder%s",
+                 units_time(clock_seconds() - start_seconds).text, config->out,
+                 config->model.adapter_size ? ", whose adapters need scripts/load_adapters.py" : "");
     else
         log_info("stopped after step %" PRId64 " of %d (%s); to go on, run the same command%s", state->step,
                  config->steps, reason, state->step == config->stop_after ? " without stop_after" : " again");

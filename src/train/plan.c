@@ -111,12 +111,18 @@ char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic)
                          seq_len, wanted, mend);
 }
 
-const char plan_flops_formula[] = "6 L (4 H^2 + 2 H I) + 12 L S H + 6 p (H^2 + H V)";
+const char *plan_flops_formula(const Config *config)
+{
+    return config->model.adapter_size ? "4 L (4 H^2 + 2 H I) + 12 L S H + 4 p (H^2 + H V) + 24 L H adapter_size"
+                                      : "6 L (4 H^2 + 2 H I) + 12 L S H + 6 p (H^2 + H V)";
+}
 
 double plan_flops_per_token(const Config *config)
 {
     const ModelConfig *model = &config->model;
-    const double width = model->hidden_size, layers = model->num_hidden_layers;
-    return 6 * layers * (4 * width * width + 2 * width * model->intermediate_size) +
-           12 * layers * config->seq_len * width + 6 * config->mask_prob * (width * width + width * model->vocab_size);
+    const double width = model->hidden_size, layers = model->num_hidden_layers, a_weight = model->adapter_size ? 4 : 6;
+    return a_weight * layers * (4 * width * width + 2 * width * model->intermediate_size) +
+           12 * layers * config->seq_len * width +
+           a_weight * config->mask_prob * (width * width + width * model->vocab_size) +
+           24 * layers * width * model->adapter_size;
 }

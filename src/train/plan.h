@@ -21,6 +21,6 @@ char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic)
 
 /* The model's FLOPs, forward and backward, as MFU counts them: whatever the engine skips or recomputes. */
 double plan_flops_per_token(const Config *config);
-extern const char plan_flops_formula[];
+const char *plan_flops_formula(const Config *config);
 
 #endif

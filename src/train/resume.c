@@ -5,19 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "config/keys.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/memory.h"
-
-static bool same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
 
 static bool find_newest(Resume *resume, const RunFolder *folder, const char *out, Error *error)
 {
@@ -53,7 +45,7 @@ static bool find_named(Resume *resume, const RunFolder *folder, const Config *co
     if (checkpoint_inspect(config->resume, &resume->state, error) != CHECKPOINT_GOOD)
         return error_set(error, ERROR_INPUT, "%s; resume from another checkpoint", error->message);
     char *newest = run_folder_checkpoint_count(folder) ? run_folder_checkpoint(folder, 0) : NULL;
-    const bool ok = !newest || same_file(newest, config->resume) ||
+    const bool ok = !newest || file_is_same(newest, config->resume) ||
                     error_set(error, ERROR_INPUT,
                               "resume = %s, but %s already has the checkpoint %s; set resume = auto to go on from "
                               "that, or choose another --out",
@@ -80,7 +72,8 @@ static bool describe_change(const Key *key, const Config *before, const Config *
 {
     const ValueText old = key_format(key, before), new = key_format(key, now);
     if (strcmp(old.text, new.text) == 0 ||
-        (key->spec.type == VALUE_PATH && (key_source(key, before) == SOURCE_DEFAULT || same_file(old.text, new.text))))
+        (key->spec.type == VALUE_PATH &&
+         (key_source(key, before) == SOURCE_DEFAULT || file_is_same(old.text, new.text))))
         return false;
     snprintf(change->text, sizeof change->text, "%s was %.400s and is now %.400s", key->name,
              *old.text ? old.text : "unset", *new.text ? new.text : "unset");

@@ -70,7 +70,7 @@ static bool train(Backend *backend, int head_size, const Sampler *sampler, Outco
     if (!outcome->engine)
         return false;
     const Parameters *parameters = engine_parameters(outcome->engine);
-    parameters_randomize(parameters, 0, 0.1, 1);
+    parameters_randomize(parameters, NULL, 0, 0.1, 1);
     float *before = memory_allocate(parameters->elements, sizeof *before);
     outcome->gradients = memory_allocate(parameters->elements, sizeof(float));
     outcome->changes = memory_allocate(parameters->elements, sizeof(float));

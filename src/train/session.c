@@ -2,13 +2,11 @@
 #include "train/session.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "device/device.h"
-#include "formats/model_folder.h"
-#include "train/checkpoint.h"
 #include "train/plan.h"
-#include "train/weights.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/memory.h"
@@ -23,16 +21,26 @@ static const double idle_poll_s = 200e-6;
 bool session_open_device(Session *session, Error *error)
 {
     Config *config = &session->config;
-    if ((*config->init && !model_folder_adopt_config(config->init, config, error)) || !config_check(config, error))
+    if ((*config->init && !origin_open(&session->origin, config, error)) || !config_check(config, error))
         return false;
     session->backend = device_open(config, error);
     return session->backend != NULL;
 }
 
+bool session_require_mlm_head(const Session *session, Error *error)
+{
+    return session->origin.has_mlm_head ||
+           error_set(
+               error, ERROR_INPUT,
+               "%s: has no masked-token head, as a model saved for another task has none; use the pretrained model "
+               "that it came from, or train a head with --init",
+               session->config.init);
+}
+
 /* One row that has room for a row of either corpus. */
 static BatchShape row_capacity(const Session *session)
 {
-    BatchShape capacity = {.rows = 1, .seq_len = session->config.seq_len};
+    BatchShape capacity = {.rows = 1, .seq_len = session->config.seq_len, .masks_per_row = session->masks_per_row};
     const Sampler *samplers[] = {session->training.sampler, session->evaluation.sampler};
     for (int i = 0; i < 2; i++) {
         const BatchShape shape = samplers[i] ? sampler_shape(samplers[i], 1) : capacity;
@@ -50,6 +58,7 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
                              .capacity = row_capacity(session),
                              .training = session->training.sampler != NULL,
                              .recompute = config->recompute,
+                             .headless = session->headless,
                              .seed = (uint64_t)config->seed,
                              .batch_size = config->batch_size,
                              .optimizer = {.kind = config->optimizer,
@@ -77,7 +86,10 @@ char *session_describe_model(const Session *session)
 {
     const ModelConfig *model = &session->config.model;
     const EnginePlan plan = engine_plan(&session->options, session->backend->precision);
-    return memory_format("%s parameters, %s of %d, vocabulary of %s", units_count(plan.parameters).text,
+    char trained[96] = "";
+    if (model->adapter_size && session->options.training)
+        snprintf(trained, sizeof trained, " (%s train)", units_count(plan.trained_parameters).text);
+    return memory_format("%s parameters%s, %s of %d, vocabulary of %s", units_count(plan.parameters).text, trained,
                          units_of(model->num_hidden_layers, "layer").text, model->hidden_size,
                          units_count(model->vocab_size).text);
 }
@@ -99,18 +111,16 @@ bool session_start_weights(Session *session, Error *error)
 {
     const Config *config = &session->config;
     const Parameters *parameters = engine_parameters(session->engine);
-    if (!*config->init) {
-        parameters_randomize(parameters, (uint64_t)config->seed, config->model.initializer_range, config->threads);
-        return true;
-    }
-    CheckpointState unused;
-    return checkpoint_inspect_model(config->init, &unused, error) &&
-           weights_load(parameters, WEIGHTS_MODEL, config->init, error);
+    if (session->origin.folder)
+        return origin_load(&session->origin, parameters, config, session->options.training, error);
+    parameters_randomize(parameters, NULL, (uint64_t)config->seed, config->model.initializer_range, config->threads);
+    return true;
 }
 
 void session_close(Session *session)
 {
     engine_destroy(session->engine);
+    origin_close(&session->origin);
     corpus_close(&session->evaluation);
     corpus_close(&session->training);
     if (session->backend)

@@ -5,6 +5,7 @@
 #include "data/loader.h"
 #include "train/corpus.h"
 #include "train/engine.h"
+#include "train/origin.h"
 
 /* Evaluation always masks this share unless told otherwise, so that scores compare between runs. */
 #define SESSION_EVAL_MASK_PROB 0.15
@@ -18,7 +19,10 @@ typedef struct {
 typedef struct {
     Config config; /* each stage puts what it resolves in place of `auto` */
     Backend *backend;
+    Origin origin;
     Corpus training, evaluation;
+    int masks_per_row; /* with `headless`, for a session without a corpus */
+    bool headless;
     EngineOptions options;
     int64_t available_bytes; /* on the device, when the plan was made */
     Engine *engine;          /* trains if `training` is open */
@@ -31,6 +35,8 @@ typedef struct {
 
 /* Takes the model's shape from `init` if that is given, checks the config, and opens the device. */
 bool session_open_device(Session *session, Error *error);
+/* For commands whose results would be noise without one. */
+bool session_require_mlm_head(const Session *session, Error *error);
 /* Chooses the micro-batch, for which `earlier_micro_batch` is as in plan.h. Takes no memory. */
 bool session_plan(Session *session, int earlier_micro_batch, Error *error);
 /* Of a planned session. The caller frees it. */

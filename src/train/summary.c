@@ -90,8 +90,8 @@ void summary_print_plan(const Session *session, int64_t first_step)
 static void warn_of_positions(const Config *config, SamplerStats stats)
 {
     const int longest = stats.longest_example, positions = config->model.max_position_embeddings;
-    if (!*config->data)
-        return; /* a trial's model is not meant to be kept */
+    if (!*config->data || (*config->init && longest == config->seq_len))
+        return; /* a trial's model is not meant to be kept, and an earlier run may have trained the rest */
     if (longest < config->seq_len)
         log_warning("the longest example has %d tokens, so this run never trains positions %d to %d; use longer "
                     "documents or a lower seq_len",
@@ -108,9 +108,26 @@ static void warn_of_rounded_dropout(const char *key, double probability)
         log_warning("%s = %g acts as %.3g, since dropout comes in steps of 1/256", key, probability, realised);
 }
 
+static void warn_of_frozen_noise(const Session *session)
+{
+    const Config *config = &session->config;
+    const Origin *origin = &session->origin;
+    if (!config->model.adapter_size)
+        return;
+    if (!*config->init)
+        log_warning(
+            "the adapters would train on a random, frozen encoder, which teaches little; name a pretrained model "
+            "with --init, or set adapter_size = 0");
+    else if (!origin->has_mlm_head || (config->nsp && !origin->has_nsp_head))
+        log_warning("%s has no %s, and adapters leave a random one frozen; %s", config->init,
+                    origin->has_mlm_head ? "NSP head" : "masked-token head",
+                    origin->has_mlm_head ? "set nsp = false" : "start from a model that has one");
+}
+
 void summary_warn(const Session *session)
 {
     const Config *config = &session->config;
+    warn_of_frozen_noise(session);
     warn_of_positions(config, sampler_stats(session->training.sampler));
     if (config->warmup_steps >= config->steps)
         log_warning("warmup_steps = %d is not below steps = %d, so the rate never reaches its peak",

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/hub_cache.h"
 #include "train/interrupt.h"
 #include "train/loop.h"
 #include "train/resume.h"
@@ -20,6 +21,8 @@
 
 /* A config of up to LONGEST_TRIAL steps is taken to be meant for the sample. */
 enum { LONGEST_TRIAL = 5000, TRIAL_STEPS = 300, TRIAL_EVAL_EVERY = 100, TRIAL_LOG_EVERY = 20 };
+/* For a run from `init`. */
+enum { CONTINUED_EPOCHS = 3, FEWEST_CONTINUED_STEPS = 10 };
 
 static const ValueSpec path_spec = {.type = VALUE_PATH};
 
@@ -40,7 +43,10 @@ static bool is_trial(const Config *config)
 static bool name_folder(Config *config, Error *error)
 {
     const bool typed = *config->out && config_source(config, &config->out) == SOURCE_FLAG;
-    const char *file = *config->file ? basename(config->file) : "bert", *dot = strrchr(file, '.');
+    const char *file = *config->file   ? basename(config->file)
+                       : *config->init ? "continued"
+                                       : "bert",
+               *dot = strrchr(file, '.');
     char *base = *config->out ? memory_format("%s", config->out)
                               : memory_format("runs/%.*s",
                                               (int)(dot && dot != file ? (size_t)(dot - file) : strlen(file)), file);
@@ -99,32 +105,56 @@ static bool open_corpora(Trainer *trainer, Error *error)
     return ok;
 }
 
-/* A run that has a checkpoint no longer needs its `init`, which may have been pruned since. Its own newest checkpoint
- * then lends the shape and the vocabulary. */
+/* A run that has a checkpoint no longer needs its `init`, which may have been pruned since. Its own newest good
+ * checkpoint then lends the shape and the vocabulary. */
 static void replace_missing_init(Config *config)
 {
-    char *latest = memory_format("%s/latest", config->out);
-    if (*config->init && !file_exists(config->init) && file_exists(latest))
-        snprintf(config->init, sizeof config->init, "%s", latest);
-    free(latest);
+    Error ignored;
+    char *found = *config->init ? hub_cache_resolve(config->init, &ignored) : NULL;
+    RunFolder *folder = *config->init && !found ? run_folder_peek(config->out, &ignored) : NULL;
+    CheckpointState state;
+    for (int age = 0; folder && !found && age < run_folder_checkpoint_count(folder); age++) {
+        char *path = run_folder_checkpoint(folder, age);
+        if (checkpoint_inspect(path, &state, &ignored) == CHECKPOINT_GOOD)
+            snprintf(config->init, sizeof config->init, "%s", found = path);
+        else
+            free(path);
+    }
+    run_folder_close(folder);
+    free(found);
 }
 
 static bool open_inputs(Trainer *trainer, Error *error)
 {
     Config *config = &trainer->session.config;
-    Config given = *config;
+    const Config typed = *config;
     replace_missing_init(config);
     if (!session_open_device(&trainer->session, error))
         return false;
     if (is_trial(config))
         log_info("no `data` was given, so this is a trial of %d steps on the built-in sample, in %s", config->steps,
                  config->out);
-    given.model = config->model;
+    Config given = *config;
+    memcpy(given.init, typed.init, sizeof given.init);
     trainer->folder = (trainer->dry ? run_folder_peek : run_folder_open)(config->out, error);
     const bool ok = trainer->folder && resume_find(&trainer->resume, trainer->folder, &given, error) &&
                     resume_check_settings(&trainer->resume, &given, error) && open_corpora(trainer, error);
-    memcpy(config->init, given.init, sizeof config->init);
+    memcpy(config->init, typed.init, sizeof config->init);
     return ok;
+}
+
+static bool counts_epochs(const Config *config)
+{
+    return *config->init && !is_trial(config) && config_source(config, &config->steps) == SOURCE_DEFAULT;
+}
+
+static bool resolve_epochs(Session *session, Error *error)
+{
+    Config *config = &session->config;
+    const int64_t steps =
+        divide_up(CONTINUED_EPOCHS * sampler_stats(session->training.sampler).rows, config->batch_size);
+    config->steps = (int)min_i64(max_i64(steps, FEWEST_CONTINUED_STEPS), config->steps);
+    return schedule_resolve(config, error);
 }
 
 static bool identify_data(Trainer *trainer, Error *error)
@@ -185,8 +215,7 @@ static bool load_weights(Trainer *trainer, Error *error)
     if (resume->state.config.precision != PRECISION_FP16)
         scaler.loss_scale = 0;
     engine_write_scaler(session->engine, &scaler);
-    return weights_load(engine_parameters(session->engine), WEIGHTS_MODEL, resume->checkpoint, error) &&
-           weights_load(engine_parameters(session->engine), WEIGHTS_OPTIMIZER, resume->checkpoint, error);
+    return weights_load(engine_parameters(session->engine), resume->checkpoint, error);
 }
 
 /* The folder is still mended, since the last start may have been killed between its checkpoint and its link. */
@@ -221,7 +250,10 @@ static bool train(Trainer *trainer, Error *error)
         return false;
     if (is_trial(config))
         shorten_to_trial(config);
-    if (!name_folder(config, error) || !schedule_resolve(config, error) || !open_inputs(trainer, error) ||
+    if (*config->init)
+        origin_take_training_defaults(config);
+    if (!name_folder(config, error) || (!counts_epochs(config) && !schedule_resolve(config, error)) ||
+        !open_inputs(trainer, error) || (counts_epochs(config) && !resolve_epochs(session, error)) ||
         !identify_data(trainer, error))
         return false;
     if (trainer->dry)

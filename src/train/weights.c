@@ -1,19 +1,22 @@
-/* weights.c: model.safetensors has each tensor under its name, and optimizer.safetensors its two moments under the
- * suffixes that PyTorch's Adam gives them. */
+/* weights.c: model.safetensors and adapters.safetensors have each tensor under its name, and optimizer.safetensors the
+ * two moments of each that trains, under the suffixes that PyTorch's Adam gives them. */
 #include "train/weights.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/safetensors.h"
+#include "formats/model_files.h"
 #include "util/memory.h"
+
+typedef enum { WEIGHTS_MODEL, WEIGHTS_ADAPTERS, WEIGHTS_OPTIMIZER, WEIGHTS_FILES } WeightsFile;
 
 static const struct {
     const char *name;
     Store first_store;
     int store_count;
-} files[] = {[WEIGHTS_MODEL] = {"model.safetensors", STORE_MASTER, 1},
+} files[] = {[WEIGHTS_MODEL] = {MODEL_FILES_WEIGHTS, STORE_MASTER, 1},
+             [WEIGHTS_ADAPTERS] = {MODEL_FILES_ADAPTERS, STORE_MASTER, 1},
              [WEIGHTS_OPTIMIZER] = {"optimizer.safetensors", STORE_FIRST_MOMENT, 2}};
 
 static const char *const suffixes[STORE_COUNT] = {
@@ -22,32 +25,45 @@ static const char *const suffixes[STORE_COUNT] = {
 typedef struct {
     const Tensor *tensor;
     Store store;
-} Origin;
+} Stored;
 
 /* What a file holds, in its order. */
 typedef struct {
     char *path;
     int count;
     TensorInfo *infos;
-    Origin *origins;
+    Stored *items;
     float *values; /* room for the largest tensor */
 } Contents;
+
+TensorInfo weights_describe(const Tensor *tensor, const char *name)
+{
+    TensorInfo info = {.rank = tensor->role == TENSOR_MATRIX ? 2 : 1, .shape = {tensor->rows, tensor->columns}};
+    snprintf(info.name, sizeof info.name, "%s", name);
+    return info;
+}
+
+static bool belongs(const Tensor *tensor, WeightsFile file)
+{
+    return file == WEIGHTS_OPTIMIZER ? !tensor->frozen : (tensor->part == PART_ADAPTER) == (file == WEIGHTS_ADAPTERS);
+}
 
 static Contents list_contents(const Parameters *parameters, WeightsFile file, const char *folder)
 {
     const int stores = files[file].store_count, count = parameters->tensor_count * stores;
     Contents contents = {.path = memory_format("%s/%s", folder, files[file].name),
-                         .count = count,
                          .infos = memory_allocate(count, sizeof(TensorInfo)),
-                         .origins = memory_allocate(count, sizeof(Origin))};
+                         .items = memory_allocate(count, sizeof(Stored))};
     int64_t largest = 0;
     for (int i = 0; i < count; i++) {
         const Tensor *tensor = &parameters->tensors[i / stores];
         const Store store = files[file].first_store + i % stores;
-        contents.origins[i] = (Origin){tensor, store};
-        contents.infos[i] =
-            (TensorInfo){.rank = tensor->role == TENSOR_MATRIX ? 2 : 1, .shape = {tensor->rows, tensor->columns}};
-        snprintf(contents.infos[i].name, sizeof contents.infos[i].name, "%s%s", tensor->name, suffixes[store]);
+        if (!belongs(tensor, file))
+            continue;
+        char name[sizeof contents.infos->name];
+        snprintf(name, sizeof name, "%s%s", tensor->name, suffixes[store]);
+        contents.items[contents.count] = (Stored){tensor, store};
+        contents.infos[contents.count++] = weights_describe(tensor, name);
         largest = max_i64(largest, tensor_elements(tensor));
     }
     contents.values = memory_allocate(largest, sizeof(float));
@@ -58,7 +74,7 @@ static void free_contents(const Contents *contents)
 {
     free(contents->path);
     free(contents->infos);
-    free(contents->origins);
+    free(contents->items);
     free(contents->values);
 }
 
@@ -70,15 +86,21 @@ static bool all_finite(const float *values, int64_t count)
     return true;
 }
 
-bool weights_save(const Parameters *parameters, WeightsFile file, const char *folder, Error *error)
+bool weights_check_finite(const float *values, const Tensor *tensor, const char *place, Error *error)
 {
-    const Contents contents = list_contents(parameters, file, folder);
+    return all_finite(values, tensor_elements(tensor)) ||
+           error_set(error, ERROR_INPUT, "%s: the tensor %s is not finite; use an earlier checkpoint, or another model",
+                     place, tensor->name);
+}
+
+static bool save_file(const Parameters *parameters, Contents contents, Error *error)
+{
     FileWriter *writer = safetensors_begin(contents.path, contents.infos, contents.count, error);
     bool ok = writer != NULL;
     for (int i = 0; i < contents.count && ok; i++) {
-        const Origin origin = contents.origins[i];
-        const int64_t count = tensor_elements(origin.tensor);
-        ok = parameters_read(parameters, origin.store, origin.tensor, contents.values, error) &&
+        const Stored item = contents.items[i];
+        const int64_t count = tensor_elements(item.tensor);
+        ok = parameters_read(parameters, item.store, item.tensor, contents.values, error) &&
              (all_finite(contents.values, count) ||
               error_set(error, ERROR_SYSTEM, "the run has diverged: %s is not finite; lower learning_rate",
                         contents.infos[i].name)) &&
@@ -88,25 +110,42 @@ bool weights_save(const Parameters *parameters, WeightsFile file, const char *fo
         ok = file_writer_commit(writer, error);
     else
         file_writer_discard(writer);
-    free_contents(&contents);
     return ok;
 }
 
-bool weights_load(const Parameters *parameters, WeightsFile file, const char *folder, Error *error)
+static bool load_file(const Parameters *parameters, Contents contents, Error *error)
 {
-    const Contents contents = list_contents(parameters, file, folder);
     Safetensors *reader = safetensors_open(contents.path, error);
     bool ok = reader != NULL;
     for (int i = 0; i < contents.count && ok; i++) {
-        const Origin origin = contents.origins[i];
+        const Stored item = contents.items[i];
         ok = safetensors_read(reader, &contents.infos[i], contents.values, error) &&
-             (all_finite(contents.values, tensor_elements(origin.tensor)) ||
-              error_set(error, ERROR_INPUT, "%s: the tensor %s is not finite; use an earlier checkpoint", contents.path,
-                        contents.infos[i].name));
+             weights_check_finite(contents.values, item.tensor, contents.path, error);
         if (ok)
-            parameters_write(parameters, origin.store, origin.tensor, contents.values);
+            parameters_write(parameters, item.store, item.tensor, contents.values);
     }
     safetensors_close(reader);
-    free_contents(&contents);
     return ok;
+}
+
+static bool for_each_file(bool (*act)(const Parameters *parameters, Contents contents, Error *error),
+                          const Parameters *parameters, const char *folder, Error *error)
+{
+    bool ok = true;
+    for (WeightsFile file = 0; ok && file < WEIGHTS_FILES; file++) {
+        const Contents contents = list_contents(parameters, file, folder);
+        ok = !contents.count || act(parameters, contents, error);
+        free_contents(&contents);
+    }
+    return ok;
+}
+
+bool weights_save(const Parameters *parameters, const char *folder, Error *error)
+{
+    return for_each_file(save_file, parameters, folder, error);
+}
+
+bool weights_load(const Parameters *parameters, const char *folder, Error *error)
+{
+    return for_each_file(load_file, parameters, folder, error);
 }

@@ -2,12 +2,16 @@
 #ifndef PRETRAIN_TRAIN_WEIGHTS_H
 #define PRETRAIN_TRAIN_WEIGHTS_H
 
+#include "formats/safetensors.h"
 #include "model/parameters.h"
 
-typedef enum { WEIGHTS_MODEL, WEIGHTS_OPTIMIZER } WeightsFile;
-
 /* Both hold one tensor at a time in host memory, and refuse values that are not finite. */
-bool weights_save(const Parameters *parameters, WeightsFile file, const char *folder, Error *error);
-bool weights_load(const Parameters *parameters, WeightsFile file, const char *folder, Error *error);
+bool weights_save(const Parameters *parameters, const char *folder, Error *error);
+bool weights_load(const Parameters *parameters, const char *folder, Error *error);
+
+/* The tensor as a file has it, under `name`. */
+TensorInfo weights_describe(const Tensor *tensor, const char *name);
+/* `place` is where the values were read from. */
+bool weights_check_finite(const float *values, const Tensor *tensor, const char *place, Error *error);
 
 #endif

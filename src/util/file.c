@@ -45,6 +45,13 @@ bool file_is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool file_is_same(const char *path, const char *other_path)
+{
+    struct stat first, second;
+    return stat(path, &first) == 0 && stat(other_path, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 char *file_read(const char *path, int64_t limit_bytes, int64_t *size_bytes, Error *error)
 {
     FILE *file = fopen(path, "rbe");

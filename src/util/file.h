@@ -9,6 +9,8 @@
 
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
+/* Whether both exist and are one file. */
+bool file_is_same(const char *path, const char *other_path);
 
 /* The contents with a NUL after them, which the caller frees. Refuses a file above `limit_bytes`. Reads pipes too. */
 char *file_read(const char *path, int64_t limit_bytes, int64_t *size_bytes, Error *error);

@@ -6,7 +6,7 @@
 #include "tests/support/fixture.h"
 #include "util/base.h"
 
-static const TensorInfo tensors[] = {{"matrix", 2, {2, 3}}, {"bias", 1, {2}}};
+static const TensorInfo tensors[] = {{"matrix", 2, {2, 3}, false}, {"bias", 1, {2}, false}};
 static const float values[] = {1, 2, 3, 4, 5, 6, -7, 0.5f};
 
 static void write_raw(const char *header, uint64_t stated_length, size_t data_bytes)
@@ -37,9 +37,9 @@ static void what_is_written_has_the_standard_layout_and_reads_back(void **state)
     assert_true(safetensors_read(file, &tensors[1], read + 6, &error));
     assert_true(safetensors_read(file, &tensors[0], read, &error));
     assert_memory_equal(read, values, sizeof values);
-    assert_false(safetensors_read(file, &(TensorInfo){"matrix", 2, {3, 2}}, read, &error));
+    assert_false(safetensors_read(file, &(TensorInfo){"matrix", 2, {3, 2}, false}, read, &error));
     assert_contains(error.message, "matrix has shape [2, 3], but the model needs [3, 2]");
-    assert_false(safetensors_read(file, &(TensorInfo){"gain", 1, {2}}, read, &error));
+    assert_false(safetensors_read(file, &(TensorInfo){"gain", 1, {2}, false}, read, &error));
     assert_contains(error.message, "has no tensor gain");
     safetensors_close(file);
 }

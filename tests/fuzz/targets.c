@@ -242,7 +242,7 @@ static void fuzz_safetensors(Text input)
     float values[2];
     write_input(input_path, input);
     Safetensors *file = safetensors_open(input_path, &error);
-    outcome(file && safetensors_read(file, &(TensorInfo){"w", 1, {COUNT_OF(values)}}, values, &error), &error);
+    outcome(file && safetensors_read(file, &(TensorInfo){"w", 1, {COUNT_OF(values)}, true}, values, &error), &error);
     safetensors_close(file);
 }
 

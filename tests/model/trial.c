@@ -111,6 +111,7 @@ static void create_engine(Trial *trial)
                                              .hidden_dropout_prob = 0.1,
                                              .attention_probs_dropout_prob = 0.2,
                                              .layer_norm_eps = 1e-12,
+                                             .adapter_size = recipe->adapter_size,
                                              .pad_token_id = PAD_ID},
                                    .capacity = shape_of(recipe, recipe->micro_rows),
                                    .training = true,

@@ -11,6 +11,7 @@ typedef struct {
     int steps;
     int micro_rows; /* the last micro-batch is short unless this divides TRIAL_ROWS */
     int heads;      /* of 64 features in all */
+    int adapter_size;
     OptimizerKind optimizer;
     HiddenAct activation;
     bool nsp, recompute, no_graphs;

@@ -4,10 +4,11 @@
 
 #include "tests/ops/rig.h"
 
-extern const Case runtime_cases[], linear_cases[], lookup_cases[], norm_cases[], activation_cases[], attention_cases[],
-    loss_cases[], update_cases[];
+extern const Case runtime_cases[], linear_cases[], lookup_cases[], norm_cases[], dropout_cases[], activation_cases[],
+    attention_cases[], loss_cases[], update_cases[];
 
 #define OPS_CASES                                                                                                      \
-    runtime_cases, linear_cases, lookup_cases, norm_cases, activation_cases, attention_cases, loss_cases, update_cases
+    runtime_cases, linear_cases, lookup_cases, norm_cases, dropout_cases, activation_cases, attention_cases,           \
+        loss_cases, update_cases
 
 #endif

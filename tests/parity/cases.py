@@ -58,7 +58,8 @@ def worn_model(folder: Path, settings: Settings) -> Path:
 
 
 def read_weights(checkpoint: Path) -> Tensors:
-    return {name: tensor.double() for name, tensor in load_file(checkpoint / "model.safetensors").items()}
+    files = [path for name in ("model", "adapters") for path in checkpoint.glob(f"{name}.safetensors")]
+    return {name: tensor.double() for path in files for name, tensor in load_file(path).items()}
 
 
 def read_moments(checkpoint: Path, kind: str) -> Tensors:

@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from dropout_twin import same_dropout
+from load_adapters import load_with_adapters
 from runs import Record, Settings
 
 UNSCORED = -100
@@ -22,9 +23,13 @@ transformers.logging.disable_progress_bar()
 
 
 def load_model(checkpoint: Path, **overrides: Any) -> Any:
-    return transformers.AutoModelForPreTraining.from_pretrained(
-        checkpoint, dtype=torch.float64, attn_implementation="eager", **overrides
-    )
+    kind, options = transformers.AutoModelForPreTraining, {"dtype": torch.float64, "attn_implementation": "eager"}
+    if not (checkpoint / "adapters.safetensors").exists():
+        return kind.from_pretrained(checkpoint, **options, **overrides)
+    model = load_with_adapters(checkpoint, kind, **options, **overrides)
+    for name, weight in model.named_parameters():
+        weight.requires_grad_("LayerNorm" in name or ".adapter." in name)
+    return model
 
 
 def collate(examples: list[Record]) -> Tensors:
@@ -131,7 +136,7 @@ class Twin:
         yield from self.model.named_parameters()
 
     def gradients(self) -> Tensors:
-        return {name: torch.zeros_like(w) if w.grad is None else w.grad for name, w in self.weights()}
+        return {name: w.grad for name, w in self.weights() if w.grad is not None}
 
     def moments(self, kind: str) -> Tensors:
-        return {name: self.optimizer.state[w].get(kind, torch.zeros_like(w)) for name, w in self.weights()}
+        return {name: self.optimizer.state[w][kind] for name, w in self.weights() if w.grad is not None}

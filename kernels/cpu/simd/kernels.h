@@ -30,6 +30,8 @@ void SIMD(cpu_embed)(Backend *backend, const EmbedOp *op);
 void SIMD(cpu_embed_backward)(Backend *backend, const EmbedOp *op, const EmbedGradients *gradients);
 void SIMD(cpu_norm)(Backend *backend, const NormOp *op);
 void SIMD(cpu_norm_backward)(Backend *backend, const NormOp *op, const NormGradients *gradients);
+void SIMD(cpu_dropout)(Backend *backend, const DropoutOp *op);
+void SIMD(cpu_dropout_backward)(Backend *backend, const DropoutOp *op, const DropoutGradients *gradients);
 void SIMD(cpu_activation)(Backend *backend, const ActivationOp *op);
 void SIMD(cpu_activation_backward)(Backend *backend, const ActivationOp *op, const ActivationGradients *gradients);
 void SIMD(cpu_attention)(Backend *backend, const AttentionOp *op);

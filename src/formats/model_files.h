@@ -1,0 +1,29 @@
+/* model_files.h: the tensors of a Hugging Face model folder, in one file or in shards, under today's names. */
+#ifndef PRETRAIN_FORMATS_MODEL_FILES_H
+#define PRETRAIN_FORMATS_MODEL_FILES_H
+
+#include "formats/safetensors.h"
+
+#define MODEL_FILES_WEIGHTS "model.safetensors"
+#define MODEL_FILES_ADAPTERS "adapters.safetensors"
+
+typedef struct ModelFiles ModelFiles;
+
+typedef struct {
+    const Safetensors *file;
+    const char *name; /* as the file has it */
+    /* With "bert." before an encoder's tensors, and a layernorm's gamma and beta as weight and bias. */
+    char *usual_name;
+} StoredTensor;
+
+/* Checks every header. A folder that has only pickles, or another framework's files, is refused with the mend. */
+ModelFiles *model_files_open(const char *folder, Error *error);
+/* Accepts NULL. */
+void model_files_close(ModelFiles *files);
+
+/* Sorted by usual name. */
+const StoredTensor *model_files_list(const ModelFiles *files, int *count);
+/* NULL if there is none. */
+const StoredTensor *model_files_find(const ModelFiles *files, const char *usual_name);
+
+#endif

@@ -1,0 +1,202 @@
+/* origin.c: matching a folder's tensors with a model's. The encoder must be whole; heads and adapters may be absent. */
+#include "train/origin.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/hub_cache.h"
+#include "formats/model_folder.h"
+#include "model/model.h"
+#include "train/checkpoint.h"
+#include "train/weights.h"
+#include "util/log.h"
+#include "util/memory.h"
+
+enum { MOST_LISTED = 12 };
+
+/* The names under which transformers may store the tied decoder too. */
+static const char *const ties[][2] = {{"bert.embeddings.word_embeddings.weight", "cls.predictions.decoder.weight"},
+                                      {"cls.predictions.bias", "cls.predictions.decoder.bias"}};
+
+static const char *tied_name(const Tensor *tensor)
+{
+    for (int i = 0; i < COUNT_OF(ties); i++)
+        if (strcmp(tensor->name, ties[i][0]) == 0)
+            return ties[i][1];
+    return NULL;
+}
+
+static const StoredTensor *find_tied(const Origin *origin, const Tensor *tensor)
+{
+    return tied_name(tensor) ? model_files_find(origin->files, tied_name(tensor)) : NULL;
+}
+
+static const StoredTensor *find(const Origin *origin, const Tensor *tensor)
+{
+    const StoredTensor *stored = model_files_find(origin->files, tensor->name);
+    return stored ? stored : find_tied(origin, tensor);
+}
+
+/* With NULL for `values`, only checks. Once the vocabulary is known to be shorter, its spare rows are left out. */
+static bool read_tensor(const StoredTensor *stored, const Tensor *tensor, float *values, Error *error)
+{
+    TensorInfo info = weights_describe(tensor, stored->name);
+    info.may_be_longer = values && tied_name(tensor);
+    return safetensors_read(stored->file, &info, values, error);
+}
+
+static bool check_tensors(Origin *origin, const ModelConfig *model, bool has_adapters, Error *error)
+{
+    Parameters parameters = {0};
+    Model *described = model_create(&(ModelOptions){.config = *model, .capacity = {1, 1, 1, 1}}, &parameters);
+    described->destroy(described);
+    origin->has_mlm_head = origin->has_nsp_head = true;
+    bool ok = true;
+    for (const Tensor *tensor = parameters.tensors; ok && tensor < parameters.tensors + parameters.tensor_count;
+         tensor++) {
+        const StoredTensor *stored = find(origin, tensor);
+        origin->has_mlm_head &= stored || tensor->part != PART_MLM_HEAD;
+        origin->has_nsp_head &= stored || tensor->part != PART_NSP_HEAD;
+        if (stored)
+            ok = read_tensor(stored, tensor, NULL, error);
+        else if (tensor->part == PART_ENCODER || (tensor->part == PART_ADAPTER && has_adapters))
+            ok = error_set(
+                error, ERROR_INPUT,
+                "%s: has no tensor %s, which its config.json calls for; copy or download the whole folder again",
+                origin->folder, tensor->name);
+    }
+    parameters_free(&parameters);
+    return ok;
+}
+
+bool origin_open(Origin *origin, Config *config, Error *error)
+{
+    ModelConfig stored;
+    if (!(origin->folder = hub_cache_resolve(config->init, error)) ||
+        !model_folder_adopt_config(origin->folder, config, &stored, error) ||
+        !(origin->files = model_files_open(origin->folder, error)) ||
+        !check_tensors(origin, &stored, stored.adapter_size > 0, error))
+        return false;
+    /* One of our own has an NSP head whether or not it was trained. */
+    CheckpointState state = {.config = *config};
+    state.config.nsp = origin->has_nsp_head && stored.type_vocab_size > 1;
+    if (!checkpoint_inspect_model(origin->folder, &state, error))
+        return false;
+    if (config_source(config, &config->seq_len) == SOURCE_DEFAULT)
+        config->seq_len = (int)min_i64(state.config.seq_len, stored.max_position_embeddings);
+    if (config_source(config, &config->nsp) == SOURCE_DEFAULT)
+        config->nsp = state.config.nsp;
+    return true;
+}
+
+void origin_close(Origin *origin)
+{
+    model_files_close(origin->files);
+    free(origin->folder);
+    *origin = (Origin){0};
+}
+
+void origin_take_training_defaults(Config *config)
+{
+    if (config_source(config, &config->batch_size) == SOURCE_DEFAULT)
+        config->batch_size = 32;
+    if (config_source(config, &config->learning_rate) == SOURCE_DEFAULT)
+        config->learning_rate = 5e-5;
+}
+
+typedef struct {
+    char text[MOST_LISTED * 104];
+    int count;
+} NameList;
+
+static void list_name(NameList *list, const char *name)
+{
+    const size_t used = strlen(list->text);
+    if (++list->count <= MOST_LISTED)
+        snprintf(list->text + used, sizeof list->text - used, "%s%.100s", used ? ", " : "", name);
+}
+
+static void log_names(const char *what, const NameList *list)
+{
+    if (list->count > MOST_LISTED)
+        log_info("%s: %s, and %d more", what, list->text, list->count - MOST_LISTED);
+    else if (list->count)
+        log_info("%s: %s", what, list->text);
+}
+
+static void list_unused(const Origin *origin, const bool *used)
+{
+    NameList unused = {0};
+    int count = 0;
+    const StoredTensor *all = model_files_list(origin->files, &count);
+    for (int i = 0; i < count; i++)
+        if (!used[i] && strcmp(all[i].usual_name, "bert.embeddings.position_ids") != 0)
+            list_name(&unused, all[i].name);
+    log_names("not carried over", &unused);
+}
+
+static bool check_tie(const Origin *origin, const StoredTensor *copy, const Tensor *tensor, const float *values,
+                      Error *error)
+{
+    float *copied = memory_allocate(tensor_elements(tensor), sizeof *copied);
+    bool ok = read_tensor(copy, tensor, copied, error);
+    const bool differs = ok && memcmp(copied, values, (size_t)tensor_elements(tensor) * sizeof *copied) != 0;
+    free(copied);
+    if (differs)
+        ok = error_set(error, ERROR_INPUT,
+                       "%s: %s differs from %s, so the model is untied, and pretrain ties them; to drop the former, "
+                       "remove it from the file",
+                       origin->folder, copy->name, tensor->name);
+    return ok;
+}
+
+static bool load_tensor(const Origin *origin, const Parameters *parameters, const Tensor *tensor, bool has_decoder,
+                        Error *error)
+{
+    const StoredTensor *stored = find(origin, tensor), *copy = find_tied(origin, tensor);
+    float *values = memory_allocate(tensor_elements(tensor), sizeof *values);
+    const bool ok = read_tensor(stored, tensor, values, error) &&
+                    weights_check_finite(values, tensor, origin->folder, error) &&
+                    (!has_decoder || !copy || copy == stored || check_tie(origin, copy, tensor, values, error));
+    if (ok)
+        parameters_write(parameters, STORE_MASTER, tensor, values);
+    free(values);
+    return ok;
+}
+
+bool origin_load(const Origin *origin, const Parameters *parameters, const Config *config, bool reports, Error *error)
+{
+    int count = 0, fresh_adapters = 0;
+    const StoredTensor *all = model_files_list(origin->files, &count);
+    bool *used = memory_allocate(count, sizeof *used),
+         *fresh = memory_allocate(parameters->tensor_count, sizeof *fresh);
+    const bool has_decoder = parameters->tensors[parameters->tensor_count - 1].part >= PART_MLM_HEAD;
+    NameList drawn = {0};
+    bool ok = true;
+    for (int i = 0; ok && i < parameters->tensor_count; i++) {
+        const Tensor *tensor = &parameters->tensors[i];
+        const StoredTensor *stored = find(origin, tensor), *copy = find_tied(origin, tensor);
+        fresh[i] = !stored;
+        if (stored)
+            ok = used[stored - all] = load_tensor(origin, parameters, tensor, has_decoder, error);
+        else if (tensor->part == PART_ADAPTER)
+            fresh_adapters++;
+        else
+            list_name(&drawn, tensor->name);
+        if (copy)
+            used[copy - all] = true;
+    }
+    if (ok)
+        parameters_randomize(parameters, fresh, (uint64_t)config->seed, config->model.initializer_range,
+                             config->threads);
+    if (ok && fresh_adapters)
+        list_name(&drawn, "all adapters");
+    if (ok && reports) {
+        log_names("starting from random values", &drawn);
+        list_unused(origin, used);
+    }
+    free(fresh);
+    free(used);
+    return ok;
+}

@@ -1,0 +1,27 @@
+/* origin.h: the model that `init` names: one of our checkpoints, or any Hugging Face BERT. */
+#ifndef PRETRAIN_TRAIN_ORIGIN_H
+#define PRETRAIN_TRAIN_ORIGIN_H
+
+#include "config/config.h"
+#include "formats/model_files.h"
+#include "model/parameters.h"
+
+typedef struct {
+    char *folder; /* NULL without `init` */
+    ModelFiles *files;
+    bool has_mlm_head, has_nsp_head;
+} Origin;
+
+/* Finds the folder and takes the model's keys from it, and also seq_len and nsp unless they were given. Every tensor's
+ * shape is checked against those keys, so a folder cannot make a run allocate more than its files hold. */
+bool origin_open(Origin *origin, Config *config, Error *error);
+/* Accepts a zeroed origin. */
+void origin_close(Origin *origin);
+
+/* The batch and the rate that BERT's authors fine-tune with, unless others were given. */
+void origin_take_training_defaults(Config *config);
+
+/* Draws the tensors that the folder lacks. If it `reports`, it names them, and those that the folder has to spare. */
+bool origin_load(const Origin *origin, const Parameters *parameters, const Config *config, bool reports, Error *error);
+
+#endif

@@ -1,0 +1,115 @@
+"""Folders as transformers writes them, in every form that `init` promises to read."""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from cases import BASE, read_weights, worn_model
+from runs import BINARY, SAMPLE, Run, attempt, flags, succeed, train
+from twin import Tensors
+
+WORDS = "bert.embeddings.word_embeddings.weight"
+START = {"device": "cpu", "data": SAMPLE / "valid.txt", "stop_after": 0}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return worn_model(tmp_path_factory.mktemp("source"), {**BASE, "lower_case": False})
+
+
+def saved(
+    source: Path, folder: Path, kind: str = "BertForPreTraining", dtype: torch.dtype = torch.float32, **options: str
+) -> Path:
+    """As save_pretrained leaves it, with tokenizer.json and no vocab.txt."""
+    getattr(transformers, kind).from_pretrained(source, dtype=dtype).save_pretrained(folder, **options)
+    transformers.AutoTokenizer.from_pretrained(source).save_pretrained(folder)
+    return folder
+
+
+def edited(source: Path, folder: Path, change: Callable[[Tensors], Tensors]) -> Path:
+    shutil.copytree(source, folder)
+    save_file(change(load_file(source / "model.safetensors")), folder / "model.safetensors")
+    return folder
+
+
+def differing(run: Run, source: Path, dtype: torch.dtype = torch.float32) -> set[str]:
+    ours = read_weights(run.latest)
+    return {name for name, old in read_weights(source).items() if not torch.equal(ours[name], old.to(dtype).double())}
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("shard_size", ["1GB", "100KB"])
+def test_every_type_whole_or_sharded(tmp_path: Path, source: Path, dtype: torch.dtype, shard_size: str) -> None:
+    folder = saved(source, tmp_path / "model", dtype=dtype, max_shard_size=shard_size)
+    assert (folder / "model.safetensors.index.json").exists() == (shard_size == "100KB")
+    run = train(tmp_path / "run", {**START, "init": folder})
+    assert differing(run, source, dtype) == set()
+    assert "random values" not in run.messages
+    assert (run.latest / "vocab.txt").read_bytes() == (source / "vocab.txt").read_bytes()
+    assert json.loads((run.latest / "tokenizer_config.json").read_text())["do_lower_case"] is False
+
+
+@pytest.mark.parametrize(
+    ("kind", "absent"),
+    [
+        ("BertForMaskedLM", ("bert.pooler", "cls.seq_relationship")),
+        ("BertModel", ("cls.",)),
+        ("BertForSequenceClassification", ("cls.",)),
+    ],
+)
+def test_absent_heads_are_listed(tmp_path: Path, source: Path, kind: str, absent: tuple[str, ...]) -> None:
+    folder = saved(source, tmp_path / "model", kind)
+    run = train(tmp_path / "run", {**START, "init": folder, "seed": 1})
+    listed = run.messages.partition("starting from random values: ")[2].partition("\n")[0].split(", ")
+    assert differing(run, source) == set(listed) == {name for name in read_weights(source) if name.startswith(absent)}
+    assert "nsp = false" in (run.folder / "config.cfg").read_text()
+    assert ("not carried over: classifier.bias, classifier.weight" in run.messages) == ("Classification" in kind)
+    filled = attempt([BINARY, "fill", "--model", folder, "--device=cpu", "the [MASK]"])
+    assert ("no masked-token head" in filled.stderr) == (filled.returncode == 2) == (kind != "BertForMaskedLM")
+    succeed([BINARY, "embed", "--model", folder, "--device=cpu", "-", "--out", tmp_path / "x.npy"], text="the mill")
+
+
+def test_legacy_names_and_stored_copies(tmp_path: Path, source: Path) -> None:
+    def age(tensors: Tensors) -> Tensors:
+        tensors["cls.predictions.decoder.weight"] = tensors[WORDS].clone()
+        tensors["cls.predictions.decoder.bias"] = tensors.pop("cls.predictions.bias")
+        tensors["bert.embeddings.position_ids"] = torch.arange(BASE["max_position_embeddings"])[None]
+        return {k.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): v for k, v in tensors.items()}
+
+    run = train(tmp_path / "run", {**START, "init": edited(source, tmp_path / "model", age)})
+    assert differing(run, source) == set()
+    assert "random values" not in run.messages
+    assert "not carried over" not in run.messages
+
+
+def test_an_untied_decoder_is_refused(tmp_path: Path, source: Path) -> None:
+    folder = edited(source, tmp_path / "model", lambda old: old | {"cls.predictions.decoder.weight": 2 * old[WORDS]})
+    done = attempt([BINARY, *flags({**START, "init": folder, "out": tmp_path / "run"})])
+    assert done.returncode == 2
+    assert "untied" in done.stderr
+
+
+def test_a_padded_vocabulary_loses_only_its_padding(tmp_path: Path, source: Path) -> None:
+    model = transformers.BertForPreTraining.from_pretrained(source)
+    model.resize_token_embeddings(640, mean_resizing=False)
+    model.save_pretrained(tmp_path / "model")
+    transformers.AutoTokenizer.from_pretrained(source).save_pretrained(tmp_path / "model")
+    run = train(tmp_path / "run", {**START, "init": tmp_path / "model"})
+    assert "39 spare rows" in run.messages
+    assert differing(run, source) == set()
+
+
+def test_the_advice_for_a_pickle_works(tmp_path: Path, source: Path) -> None:
+    folder = shutil.copytree(source, tmp_path / "model")
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    refused = attempt([BINARY, *flags({**START, "init": folder, "out": tmp_path / "run"})])
+    assert refused.returncode == 2
+    exec(refused.stderr.split('"')[1])
+    assert differing(train(tmp_path / "run", {**START, "init": folder}), source) == set()

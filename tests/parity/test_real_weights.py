@@ -1,0 +1,198 @@
+"""Google's released models, by name. Trained weights have outliers that random ones lack."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from huggingface_hub import snapshot_download
+from safetensors.torch import load_file
+from torch.nn.functional import cross_entropy
+
+from cases import TOLERANCE
+from runs import BINARY, SAMPLE, Settings, examples_by_step, flags, json_lines, succeed, train
+from simulated import Simulation, needs_simulator
+from twin import UNSCORED, Tensors, collate
+
+UNCASED, CASED = "google-bert/bert-base-uncased", "google-bert/bert-base-cased"
+PROMPTS = ["The capital of France is [MASK].", "[MASK] wrote a naïve café review, and Zoë [MASK] it twice!"]
+LINES = ["The mill stands by the river.", "", "In 1859, Darwin published On the Origin of Species; 中文 too.", "so " * 60]
+EMBED_LENGTH = 32
+CPU: Settings = {"device": "cpu", "precision": "fp32"}
+CARDS = [("h100", "bf16", torch.bfloat16), ("rtx2080super", "fp16", torch.float16)]
+WIKITEXT = Path(os.environ.get("REFERENCE_DATA", ""), "data/wikitext-2")
+
+
+@dataclass(frozen=True)
+class Released:
+    name: str
+
+    def model(self, dtype: torch.dtype = torch.float32) -> Any:
+        return transformers.BertForPreTraining.from_pretrained(self.name, dtype=dtype).eval()
+
+    def their_outputs(self, dtype: torch.dtype) -> Tensors:
+        model, tokenizer = self.model(dtype), transformers.AutoTokenizer.from_pretrained(self.name)
+        masks, means, firsts = [], [], []
+        with torch.no_grad():
+            for prompt in PROMPTS:
+                ids = tokenizer(prompt, return_tensors="pt")["input_ids"]
+                masks.append(model(ids).prediction_logits[ids == tokenizer.mask_token_id].double().softmax(-1))
+            for line in LINES:
+                ids = tokenizer(line, return_tensors="pt", truncation=True, max_length=EMBED_LENGTH)["input_ids"]
+                states = model.bert(ids).last_hidden_state[0].double()
+                means.append(states.mean(0))
+                firsts.append(states[0])
+        return {"fill": torch.cat(masks), "mean": torch.stack(means), "cls": torch.stack(firsts)}
+
+    def fill(self, settings: Settings, wrapper: Sequence[object] = ()) -> tuple[torch.Tensor, torch.Tensor]:
+        """The thousand likeliest ids of each mask, and their probabilities."""
+        command = [*wrapper, BINARY, "fill", "--model", self.name, "--json", "--top-k=1000", *flags(settings), *PROMPTS]
+        masks = [mask for line in succeed(command).stdout.splitlines() for mask in json.loads(line)]
+        ids, probabilities = ([[choice[key] for choice in mask] for mask in masks] for key in ("id", "probability"))
+        return torch.tensor(ids), torch.tensor(probabilities, dtype=torch.float64)
+
+    def embed(self, folder: Path, settings: Settings, wrapper: Sequence[object] = ()) -> torch.Tensor:
+        settings = {**settings, "model": self.name, "out": folder / "x.npy", "seq_len": EMBED_LENGTH}
+        assert "1 line truncated" in succeed([*wrapper, BINARY, "embed", "-", *flags(settings)], text="\n".join(LINES)).stderr
+        return torch.from_numpy(np.load(folder / "x.npy")).double()
+
+    def their_gradients(self, settings: Settings, dtype: torch.dtype) -> Tensors:
+        model, scale = self.model(dtype), 64 if dtype == torch.float16 else 1
+        batch = collate(examples_by_step(settings)[0])
+        labels, pairs = batch.pop("labels"), batch.pop("next_sentence_label")
+        states, pooled = model.bert(**batch)[:2]
+        mlm, nsp = model.cls(states[labels != UNSCORED], pooled)
+        loss = cross_entropy(mlm.float(), labels[labels != UNSCORED]) + cross_entropy(nsp.float(), pairs)
+        (scale * loss).backward()
+        return {name: weight.grad.float() / scale for name, weight in model.named_parameters()}
+
+
+def released(name: str) -> Released:
+    try:
+        snapshot_download(name, allow_patterns=["config.json", "tokenizer*.json", "vocab.txt", "model.safetensors"])
+    except OSError as failure:
+        pytest.skip(f"{name} cannot be downloaded: {failure}")
+    return Released(name)
+
+
+@pytest.fixture(autouse=True)
+def roomy(tmp_path: Path) -> Iterator[None]:
+    """These models gain from threads, and their checkpoints take over a gigabyte."""
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    yield
+    torch.set_num_threads(1)
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("name", [UNCASED, CASED])
+def test_fill_and_embed_agree_on_the_cpu(tmp_path: Path, name: str) -> None:
+    model = released(name)
+    theirs = model.their_outputs(torch.float32)
+    ids, probabilities = model.fill(CPU)
+    assert torch.equal(ids[:, :5], theirs["fill"].topk(5).indices)
+    found = {"fill": (probabilities - theirs["fill"].gather(1, ids)).abs().max().item()}
+    for pooling in ("mean", "cls"):
+        found[pooling] = (model.embed(tmp_path, {**CPU, "pooling": pooling}) - theirs[pooling]).abs().max().item()
+    print(found)
+    assert all(error <= TOLERANCE for error in found.values()), found
+
+
+def assert_at_most_twice(what: str, ours: torch.Tensor, rounded: torch.Tensor, exact: torch.Tensor) -> None:
+    our_error, their_error = ((each - exact).norm().item() / exact.norm().item() for each in (ours, rounded))
+    print(f"{what}: off by {our_error:.1e}, and PyTorch by {their_error:.1e}")
+    assert our_error <= 2 * their_error, what
+
+
+@needs_simulator
+@pytest.mark.parametrize("name", [UNCASED, CASED])
+@pytest.mark.parametrize(("gpu", "precision", "dtype"), CARDS)
+def test_16_bit_outputs_err_at_most_twice_as_much_as_pytorch(
+    tmp_path: Path, name: str, gpu: str, precision: str, dtype: torch.dtype
+) -> None:
+    model, simulation = released(name), Simulation(tmp_path / "report.json", gpu)
+    exact, rounded = model.their_outputs(torch.float32), model.their_outputs(dtype)
+    settings = {"device": "gpu", "precision": precision}
+    ids, probabilities = model.fill(settings, simulation.wrapper())
+    simulation.clean_report()
+    assert_at_most_twice("fill", probabilities.log(), *(side["fill"].gather(1, ids).log() for side in (rounded, exact)))
+    assert_at_most_twice("embed", model.embed(tmp_path, settings, simulation.wrapper()), rounded["mean"], exact["mean"])
+    simulation.clean_report()
+
+
+def one_step(name: str) -> Settings:
+    dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    rows = {"data": SAMPLE / "valid.txt", "seq_len": 32, "batch_size": 2, "mask_prob": 0.3, "nsp": True}
+    return {"init": name, "steps": 1, "max_grad_norm": 0, "beta1": 0, **dropout, **rows}
+
+
+def our_gradients(folder: Path, settings: Settings, wrapper: Sequence[object] = ()) -> Tensors:
+    """With beta1 = 0, the first moment is the gradient."""
+    stored = load_file(train(folder, settings, wrapper).latest / "optimizer.safetensors")
+    return {name.removesuffix(".exp_avg"): tensor for name, tensor in stored.items() if name.endswith(".exp_avg")}
+
+
+def by_kind(gradients: Tensors) -> Tensors:
+    """Joins the layers' tensors of each name. The keys' biases, whose gradient is zero, go with the queries'."""
+    kinds: dict[str, list[torch.Tensor]] = {}
+    for name, gradient in sorted(gradients.items()):
+        kind = name.split(".", 4)[4] if ".layer." in name else "heads" if "cls." in name or "pooler" in name else name
+        kinds.setdefault(kind.replace("key.bias", "query.bias"), []).append(gradient.flatten())
+    return {kind: torch.cat(parts) for kind, parts in kinds.items()}
+
+
+def test_gradients_agree_on_the_cpu(tmp_path: Path) -> None:
+    settings = {**one_step(UNCASED), **CPU}
+    exact = by_kind(released(UNCASED).their_gradients(settings, torch.float32))
+    found = {kind: ((ours - exact[kind]).norm() / exact[kind].norm()).item() for kind, ours in by_kind(our_gradients(tmp_path, settings)).items()}
+    print(f"at worst {max(found.values()):.1e}")
+    assert all(error <= TOLERANCE for error in found.values()), found
+
+
+@needs_simulator
+@pytest.mark.parametrize(("gpu", "precision", "dtype"), CARDS)
+def test_16_bit_gradients_err_at_most_twice_as_much_as_pytorch(
+    tmp_path: Path, gpu: str, precision: str, dtype: torch.dtype
+) -> None:
+    model, simulation = released(UNCASED), Simulation(tmp_path / "report.json", gpu)
+    settings = {**one_step(UNCASED), "device": "gpu", "precision": precision}
+    exact, rounded = (by_kind(model.their_gradients(settings, each)) for each in (torch.float32, dtype))
+    for kind, ours in by_kind(our_gradients(tmp_path / "run", settings, simulation.wrapper())).items():
+        assert_at_most_twice(kind, ours, rounded[kind], exact[kind])
+    simulation.clean_report()
+
+
+@pytest.mark.skipif(not WIKITEXT.is_dir(), reason="REFERENCE_DATA does not hold WikiText-2")
+def test_eval_agrees_and_a_short_run_lowers_it(tmp_path: Path) -> None:
+    model, text = released(CASED), tmp_path / "valid.txt"
+    text.write_text("".join((WIKITEXT / "valid.txt").read_text().splitlines(keepends=True)[:36]))
+
+    def evaluate(folder: object) -> Any:
+        return json.loads(succeed([BINARY, "eval", "--model", folder, "--data", text, "--json", "--nsp=false", *flags(CPU)]).stdout)
+
+    ours = evaluate(model.name)
+    command = [BINARY, "batches", "--json", "--evaluation", "--init", model.name, "--eval_data", text, "--nsp=false"]
+    batch = collate(json_lines(succeed([*command, "--steps=1"]).stdout))
+    labels, _ = batch.pop("labels"), batch.pop("next_sentence_label")
+    with torch.no_grad():
+        reference = model.model()
+        logits = reference.cls.predictions(reference.bert(**batch).last_hidden_state[labels != UNSCORED])
+    assert ours["masked_tokens"] == len(logits) > 200
+    assert ours["mlm_loss"] == pytest.approx(cross_entropy(logits, labels[labels != UNSCORED]).item(), rel=TOLERANCE)
+
+    settings = {"init": model.name, "data": WIKITEXT / "train.txt", "steps": 8, "batch_size": 4, "nsp": False, **CPU}
+    checkpoint = train(tmp_path / "run", settings).latest
+    after = evaluate(checkpoint)["mlm_loss"]
+    print(f"{ours['mlm_loss']:.3f} before and {after:.3f} after")
+    assert after < ours["mlm_loss"] - 0.1
+
+    guesses = transformers.pipeline("fill-mask", str(checkpoint), device="cpu")(PROMPTS[0])
+    assert guesses[0]["token_str"] == "Paris"
+    _, report = transformers.AutoModelForSequenceClassification.from_pretrained(checkpoint, output_loading_info=True)
+    assert set(report["missing_keys"]) == {"classifier.weight", "classifier.bias"}
