@@ -5,6 +5,7 @@
 # make install PREFIX=DIR  copies the binary to DIR/bin
 #
 # CUDA_ARCH="75 90" chooses the GPU architectures, NVCC=PATH the toolkit, and NVCC= builds for the CPU alone.
+# NCCL_HOME=DIR names an NCCL outside the usual paths, MPICC=PATH an Open MPI, and MPICC= leaves that out.
 
 BUILD ?= build
 BINARY ?= pretrain
@@ -12,6 +13,7 @@ PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 # CI sets WERROR=-Werror. It is off by default so that a newer compiler's new warning does not stop a user's build.
 WERROR ?=
+MPICC ?= mpicc
 
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 .DELETE_ON_ERROR:
@@ -40,9 +42,9 @@ all: $(BINARY)
 
 $(BINARY): $(CLI_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY)
 	$(call show,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(GPU_LIBS) -o $@
-	@echo '$(GPU_SUMMARY)'
+	@echo '$(GPU_SUMMARY)$(if $(MPI_FLAGS),, MPI is left out: only ranks on the CPU use it.)'
 
-$(LIBRARY): $(CORE_OBJECTS) $(CPU_OBJECTS) $(GPU_OBJECTS) $(BUILD)/cuda.flags
+$(LIBRARY): $(CORE_OBJECTS) $(CPU_OBJECTS) $(GPU_OBJECTS) $(BUILD)/cuda.flags $(BUILD)/nccl.flags
 	$(call show,AR,$@) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
 
 $(BUILD)/%.o: %.c $(BUILD)/c.flags
@@ -57,6 +59,15 @@ $(BUILD)/embedded.c: scripts/embed-files.sh $(EMBEDDED_FILES)
 remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
 $(BUILD)/c.flags: FORCE
 	$(call remember,$(CC) $(C_FLAGS))
+
+# Asked late, since `make test` installs Open MPI. No other MPI's compiler answers --showme.
+ask_mpi = $(if $(MPICC),$(shell $(MPICC) --showme:$(1) 2>/dev/null))
+MPI_FLAGS = $(if $(wildcard $(addsuffix /mpi.h,$(call ask_mpi,incdirs))), \
+                $(addprefix -isystem ,$(call ask_mpi,incdirs)) -DOPEN_MPI_FOLDER=\"$(firstword $(call ask_mpi,libdirs))\")
+$(BUILD)/src/device/open_mpi.o: private OBJECT_FLAGS = $(MPI_FLAGS)
+$(BUILD)/src/device/open_mpi.o: $(BUILD)/mpi.flags
+$(BUILD)/mpi.flags: FORCE
+	$(call remember,$(MPI_FLAGS))
 
 install: $(BINARY)
 	install -D -m 755 $(BINARY) '$(DESTDIR)$(PREFIX)/bin/pretrain'

@@ -45,6 +45,8 @@ missing_for() {
         need_command "$cxx" g++
         need_headers cmocka.h:libcmocka-dev
         need_sanitizers
+        need_command mpirun openmpi-bin
+        mpicc -include mpi.h -E -x c /dev/null >/dev/null 2>&1 || echo libopenmpi-dev
         ;;
     lint)
         for tool in clang-format clang-tidy shellcheck; do

@@ -71,6 +71,8 @@ lint-shell: packages
 tidy = found=$$(clang-tidy --quiet $* -- $(1) 2>&1) || { printf '%s\n' "$$found"; exit 1; };
 TIDY = $(call tidy,$(C_FLAGS))
 tidy/kernels/cuda/%.c: TIDY = $(call tidy,$(HARNESS_C_FLAGS))
+tidy/kernels/cuda/nccl_sums.c: TIDY = $(if $(HAS_NCCL),$(call tidy,$(C_FLAGS) $(CUDA_C_FLAGS)),true)
+tidy/src/device/open_mpi.c: TIDY = $(call tidy,$(C_FLAGS) $(MPI_FLAGS))
 tidy/kernels/cuda/%.cu: TIDY = $(call tidy,$(HARNESS_CXX_FLAGS))
 tidy/tests/harness/%.c: TIDY = $(call tidy,$(HARNESS_C_FLAGS) -Wno-unused-parameter)
 tidy/kernels/cpu/simd/%.c: TIDY = $(foreach variant,$(SIMD_VARIANTS), \

@@ -6,12 +6,12 @@ FOUND_NVCCS := $(wildcard $(addsuffix /bin/nvcc,$(CUDA_HOME)) $(shell command -v
 NVCC := $(firstword $(foreach each,$(FOUND_NVCCS),$(if $(filter-out 9 10 11,$(call cuda_major,$(each))),$(each))) $(FOUND_NVCCS))
 endif
 CUDA_MAJOR := $(if $(NVCC),$(call cuda_major,$(NVCC)))
-CUDA_GLUE_SOURCES := $(filter-out %/absent.c,$(wildcard kernels/cuda/*.c))
+CUDA_GLUE_SOURCES := $(filter-out %absent.c %/nccl_sums.c,$(wildcard kernels/cuda/*.c))
 CUDA_KERNEL_SOURCES := $(wildcard kernels/cuda/*.cu)
 
 ifeq ($(filter-out 9 10 11,$(CUDA_MAJOR)),)
 
-GPU_OBJECTS := $(BUILD)/kernels/cuda/absent.o
+GPU_OBJECTS := $(BUILD)/kernels/cuda/absent.o $(BUILD)/kernels/cuda/nccl_absent.o
 GPU_SUMMARY := Built for the CPU alone, $(if $(CUDA_MAJOR),since $(NVCC) is CUDA $(CUDA_MAJOR),without nvcc). \
                For a GPU, install the CUDA Toolkit 12 or 13 and run make again, with NVCC=PATH if it is not found.
 
@@ -26,14 +26,17 @@ CUDA_ROOT := $(abspath $(shell $(NVCC) --dryrun -c any.cu 2>&1 | sed -n 's/^.. _
 CUDA_INCLUDE := $(filter-out /usr/include/,$(dir $(firstword $(wildcard $(CUDA_ROOT)/include/cuda_runtime_api.h \
                 $(CUDA_ROOT)/targets/*/include/cuda_runtime_api.h))))
 CUDA_LIBRARY := $(dir $(firstword $(wildcard $(CUDA_ROOT)/lib64/libcudart.so $(CUDA_ROOT)/lib/libcudart.so)))
-CUDA_C_FLAGS := $(addprefix -isystem ,$(CUDA_INCLUDE))
+CUDA_C_FLAGS := $(addprefix -isystem ,$(CUDA_INCLUDE) $(addsuffix /include,$(NCCL_HOME)))
+HAS_NCCL := $(shell $(CC) $(CUDA_C_FLAGS) -include nccl.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
+CUDA_GLUE_SOURCES += kernels/cuda/nccl_$(if $(HAS_NCCL),sums,absent).c
 
 NVCC_FLAGS = -std=c++17 -O3 -lineinfo --threads 2 $(INCLUDES) -Xcompiler -Wall,-Wextra \
              $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS) \
              $(foreach sm,$(CUDA_TARGETS),-gencode arch=compute_$(sm),code=[sm_$(sm),compute_$(sm)])
 GPU_OBJECTS := $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o) $(CUDA_KERNEL_SOURCES:%.cu=$(BUILD)/%.cu.o)
-GPU_LIBS := $(foreach folder,$(CUDA_LIBRARY),-L$(folder) -Wl,-rpath,$(folder)) -lcudart -lstdc++
-GPU_SUMMARY := Built for the CPU and, with CUDA $(CUDA_MAJOR), for $(addprefix sm_,$(CUDA_TARGETS)).
+GPU_LIBS := $(foreach folder,$(CUDA_LIBRARY) $(addsuffix /lib,$(NCCL_HOME)),-L$(folder) -Wl,-rpath,$(folder)) -lcudart -lstdc++
+GPU_SUMMARY := Built for the CPU and, with CUDA $(CUDA_MAJOR), for $(addprefix sm_,$(CUDA_TARGETS)).$(if $(HAS_NCCL),, \
+               Without nccl.h it trains on one GPU: for more install libnccl-dev or set NCCL_HOME=DIR.)
 
 $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): OBJECT_FLAGS = $(CUDA_C_FLAGS) -DGPU_TARGETS='"$(CUDA_TARGETS)"'
 $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): $(BUILD)/cuda.flags
@@ -46,3 +49,5 @@ endif
 
 $(BUILD)/cuda.flags: FORCE
 	$(call remember,$(NVCC) $(CUDA_MAJOR) $(NVCC_FLAGS))
+$(BUILD)/nccl.flags: FORCE
+	$(call remember,$(HAS_NCCL) $(NCCL_HOME))

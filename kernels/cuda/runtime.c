@@ -192,7 +192,8 @@ static Graph *capture(Gpu *gpu, void (*record)(void *context), void *context)
 static void replay(Backend *backend, Graph **graph, void (*record)(void *context), void *context)
 {
     Gpu *gpu = (Gpu *)backend;
-    if (*graph) {
+    /* Once one capture has failed none is replayed, since a record may build on what the one before it noted. */
+    if (*graph && gpu->use_graphs) {
         (void)GPU_CALL(gpu, cudaGraphLaunch, (*graph)->executable, gpu->queue.stream);
         return;
     }

@@ -9,7 +9,7 @@
 #include "cli/commands.h"
 #include "device/device.h"
 #include "train/plan.h"
-#include "train/session.h"
+#include "train/ranks.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/memory.h"
@@ -28,11 +28,13 @@ typedef struct {
     int steps;
     double tokens_per_s, steps_per_s;
     double least_ms, median_ms, most_ms;
+    double exposed_ms; /* a step's wait for the sums over the ranks */
     int64_t peak_bytes;
 } Timing;
 
-static bool open_rows(Session *session, Error *error)
+static bool open_rows(void *context, Error *error)
 {
+    Session *session = context;
     Config *config = &session->config;
     if (*config->data && config_source(config, &config->data) == SOURCE_FLAG)
         return corpus_open(&session->training, config, NULL, error);
@@ -47,6 +49,11 @@ static bool open_rows(Session *session, Error *error)
     const SamplerOptions rows = corpus_sampler_options(config);
     session->training.sampler = sampler_create_synthetic(config->model.vocab_size, &rows);
     return true;
+}
+
+static bool start_weights(void *session, Error *error)
+{
+    return session_start_weights(session, error);
 }
 
 /* Stores the time from each report to the next. The only waits are for the reports. */
@@ -66,7 +73,7 @@ static bool run_steps(Session *session, Loader *loader, int steps, double *step_
             skipped += step.report.decision.skipped;
         }
     }
-    if (skipped)
+    if (skipped && team_leads(session->team))
         log_warning("%d of %d steps skipped their update, which flatters the speed; lower learning_rate", skipped,
                     steps);
     return true;
@@ -116,13 +123,19 @@ static bool measure(Session *session, Timing *timing, BenchProfile *breakdown, E
     Loader *loader = loader_start(session->training.sampler, config->micro_batch, 1, warmup + steps + profiled, error);
     double *step_ms = memory_allocate(steps, sizeof *step_ms);
     bool ok = loader && run_steps(session, loader, warmup, step_ms, error);
+    double exposed_s = 0;
     if (ok) {
+        engine_time_sums(session->engine, &exposed_s);
         backend->runtime.set_profiling(backend, true);
         ok = run_steps(session, loader, steps, step_ms, error);
         backend->runtime.set_profiling(backend, false);
+        engine_time_sums(session->engine, NULL);
+        ok = ok && backend->runtime.wait(backend, error);
     }
     if (ok) {
         *timing = summarize(config, step_ms, steps);
+        team_sum(session->team, &exposed_s, 1, ELEMENT_DOUBLE);
+        timing->exposed_ms = 1e3 * exposed_s / steps / team_size(session->team);
         timing->peak_bytes = backend->runtime.peak_bytes(backend);
     }
     if (ok && breakdown) {
@@ -143,12 +156,14 @@ static void print_json(const Session *session, const Timing *timing, const Bench
     Backend *backend = session->backend;
     const double mfu = session_mfu(session, timing->tokens_per_s);
     json_t *json = json_pack(
-        "{s:s, s:s, s:f, s:f, s:o, s:I, s:i, s:i, s:i, s:i, s:f, s:f, s:f, s:f}", "device", backend->name, "precision",
-        precision_name(backend->precision), "steps_per_s", timing->steps_per_s, "tokens_per_s", timing->tokens_per_s,
-        "mfu", isnan(mfu) ? json_null() : json_real(mfu), "peak_memory_bytes", (json_int_t)timing->peak_bytes, "steps",
-        timing->steps, "batch_size", config->batch_size, "micro_batch", config->micro_batch, "seq_len", config->seq_len,
-        "step_ms_min", timing->least_ms, "step_ms_median", timing->median_ms, "step_ms_max", timing->most_ms,
-        "flops_per_token", plan_flops_per_token(config));
+        "{s:s, s:s, s:f, s:f, s:o, s:I, s:i, s:i, s:i, s:i, s:f, s:f, s:f, s:f, s:i, s:f, s:f}", "device",
+        backend->name, "precision", precision_name(backend->precision), "steps_per_s", timing->steps_per_s,
+        "tokens_per_s", timing->tokens_per_s, "mfu", isnan(mfu) ? json_null() : json_real(mfu), "peak_memory_bytes",
+        (json_int_t)timing->peak_bytes, "steps", timing->steps, "batch_size", config->batch_size, "micro_batch",
+        config->micro_batch, "seq_len", config->seq_len, "step_ms_min", timing->least_ms, "step_ms_median",
+        timing->median_ms, "step_ms_max", timing->most_ms, "flops_per_token", plan_flops_per_token(config), "ranks",
+        team_size(session->team), "tokens_per_s_per_rank", timing->tokens_per_s / team_size(session->team),
+        "exposed_communication_ms", timing->exposed_ms);
     if (breakdown)
         bench_profile_add_json(breakdown, json);
     json_dumpf(json, stdout, JSON_REAL_PRECISION(12));
@@ -167,8 +182,13 @@ static void print_table(const Session *session, const Timing *timing, const Benc
            timing->steps_per_s);
     printf("step         %.1f ms median, from %.1f to %.1f over %d steps\n", timing->median_ms, timing->least_ms,
            timing->most_ms, timing->steps);
+    const int ranks = team_size(session->team);
+    if (ranks > 1)
+        printf("ranks        %d over %s, %s tokens/s each; a step waits %.1f ms (%.1f%%) for communication\n", ranks,
+               session->collective->name, units_count(llround(timing->tokens_per_s / ranks)).text, timing->exposed_ms,
+               timing->exposed_ms * timing->steps_per_s / 10);
     printf("peak memory  %s\n", units_bytes(timing->peak_bytes).text);
-    printf("compute      %.3g TFLOP/s, ", timing->tokens_per_s * flops / 1e12);
+    printf("compute      %.3g TFLOP/s%s, ", timing->tokens_per_s * flops / ranks / 1e12, ranks > 1 ? " a rank" : "");
     if (peak > 0)
         printf("MFU %.1f%% of %g\n", 100 * session_mfu(session, timing->tokens_per_s), peak / 1e12);
     else
@@ -193,17 +213,19 @@ bool command_bench(int argc, char **argv, Error *error)
                                "Times N whole optimizer steps after a warm-up: by default 20 on a GPU and 5 on the "
                                "CPU.\nRows are full and random unless --data is given. Nothing is saved.",
                            .examples = "  pretrain bench --config bert_base.cfg --seq_len 512 --profile\n"
+                                       "  pretrain bench --config bert_base.cfg --gpus all --batch_size 2048\n"
                                        "  pretrain bench --config bert_mini.cfg --device cpu --batch_size 32 --json\n",
                            .options = options,
                            .config = &session.config};
     Timing timing;
     BenchProfile breakdown;
-    const bool ok = arguments_parse(&arguments, argc, argv, error) && session_open_device(&session, error) &&
-                    open_rows(&session, error) && session_create_engine(&session, 0, error) &&
-                    session_start_weights(&session, error) &&
+    if (!arguments_parse(&arguments, argc, argv, error))
+        return false;
+    const bool ok = ranks_open(&session, false, error) && ranks_open_data(&session, open_rows, &session, error) &&
+                    session_create_engine(&session, 0, error) &&
+                    ranks_load_state(&session, start_weights, &session, error) &&
                     measure(&session, &timing, profile ? &breakdown : NULL, error);
-    if (ok)
+    if (ok && team_leads(session.team))
         (json ? print_json : print_table)(&session, &timing, profile ? &breakdown : NULL);
-    session_close(&session);
-    return ok;
+    return ranks_close(&session, ok, error);
 }

@@ -3,10 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "config/suggest.h"
-#include "util/base.h"
+#include "device/team.h"
+#include "util/log.h"
 #include "util/memory.h"
 
 typedef struct {
@@ -73,14 +75,26 @@ static bool dispatch(int argc, char **argv, Error *error)
     return run_command(argv[1], argc - 1, argv + 1, error);
 }
 
+static int report(const Error *error)
+{
+    log_status("");
+    if (*error->message)
+        fprintf(stderr, "error: %s\n", error->message);
+    return error->kind == ERROR_NONE ? ERROR_SYSTEM : (int)error->kind;
+}
+
+/* The main thread may be stuck in a library, whose exit handlers would wait for it. */
+static void abandon(const Error *error)
+{
+    _exit(report(error));
+}
+
 int main(int argc, char **argv)
 {
+    team_on_loss(abandon);
     Error error = {0};
     bool ok = dispatch(argc, argv, &error);
     if (ok && (fflush(stdout) != 0 || ferror(stdout)))
         ok = error_set(&error, ERROR_SYSTEM, "cannot write to standard output: %s", strerror(errno));
-    if (ok)
-        return EXIT_SUCCESS;
-    fprintf(stderr, "error: %s\n", error.message);
-    return error.kind == ERROR_NONE ? ERROR_SYSTEM : (int)error.kind;
+    return ok ? EXIT_SUCCESS : report(&error);
 }

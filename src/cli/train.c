@@ -23,6 +23,7 @@ bool command_train(int argc, char **argv, Error *error)
         .examples = "  pretrain --config bert_tiny.cfg                  # a short trial on the built-in sample\n"
                     "  pretrain --config bert_base.cfg --data corpus.txt --eval_data held-out.txt --vocab vocab.txt\n"
                     "  pretrain --init google-bert/bert-base-uncased --data domain.txt\n"
+                    "  pretrain --config bert_base.cfg --data shards --gpus all\n"
                     "  pretrain --config bert_base.cfg --data shards --dry-run\n"
                     "  pretrain --config bert_base.cfg --data shards --time_limit 12h --out runs/base\n"
                     "  pretrain --config bert_base.cfg --data shards --init runs/base/latest --seq_len 512 \\\n"

@@ -4,7 +4,9 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "device/open_mpi.h"
 #include "kernels/cuda/gpu.h"
+#include "kernels/cuda/nccl_sums.h"
 #include "util/memory.h"
 
 #define PRETRAIN_VERSION "0.1.0"
@@ -12,10 +14,12 @@
 char *commands_describe_build(void)
 {
     const GpuProbe probe = gpu_probe();
+    const char *mpi = open_mpi_is_built() ? "with" : "without";
     if (!probe.runtime_version)
-        return memory_format("pretrain " PRETRAIN_VERSION ", built without CUDA (CPU only)");
-    return memory_format("pretrain " PRETRAIN_VERSION ", CUDA %d.%d, GPU targets %s", probe.runtime_version / 1000,
-                         probe.runtime_version % 1000 / 10, probe.targets);
+        return memory_format("pretrain " PRETRAIN_VERSION ", built without CUDA (CPU only), %s MPI", mpi);
+    return memory_format("pretrain " PRETRAIN_VERSION ", CUDA %d.%d, GPU targets %s, %s, %s MPI",
+                         probe.runtime_version / 1000, probe.runtime_version % 1000 / 10, probe.targets,
+                         nccl_is_built() ? "with NCCL" : "without NCCL (one GPU only)", mpi);
 }
 
 bool command_version(int argc, char **argv, Error *error)

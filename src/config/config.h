@@ -6,7 +6,7 @@
 #include "config/value.h"
 #include "kernels/ops.h"
 
-enum { CONFIG_MAX_KEYS = 96, CONFIG_AUTO = -1, CONFIG_NEVER = -1 };
+enum { CONFIG_MAX_KEYS = 96, CONFIG_AUTO = -1, CONFIG_NEVER = -1, CONFIG_ALL = -1 };
 /* The values of `device` that are not a GPU's number. */
 enum { DEVICE_AUTO = -1, DEVICE_CPU = -2 };
 
@@ -37,6 +37,8 @@ typedef struct {
     bool recompute;
 
     int device;
+    int gpus;            /* or CONFIG_ALL */
+    double rank_timeout; /* in seconds */
     Precision precision;
     bool cuda_graphs;
     int threads; /* 0 is all available */
@@ -48,6 +50,7 @@ typedef struct {
     int log_every, eval_every, keep_checkpoints;
     Period checkpoint_every;
 
+    int rank, ranks;                       /* this process's place in the run; 0 of 0 without other ranks */
     char file[VALUE_TEXT_BYTES];           /* what --config named */
     ConfigSource sources[CONFIG_MAX_KEYS]; /* in the order of config_keys */
 } Config;

@@ -27,6 +27,7 @@ static const ValueWord automatic[] = {{"auto", CONFIG_AUTO}, {0}};
 static const ValueWord auto_as_zero[] = {{"auto", 0}, {0}};
 static const ValueWord never[] = {{"never", CONFIG_NEVER}, {0}};
 static const ValueWord none_as_zero[] = {{"none", 0}, {0}};
+static const ValueWord all[] = {{"all", CONFIG_ALL}, {0}};
 static const ValueWord all_as_zero[] = {{"all", 0}, {0}};
 
 /* clang-format off */
@@ -95,7 +96,7 @@ const Key config_keys[] = {
     {KEY("optimizer", max_grad_norm), REAL(0, 1e30), "1", CHANGE_APPLIED,
      "Gradients are clipped to this global norm; 0 turns clipping off."},
 
-    {KEY("batch", batch_size), INT(1, 1 << 20), "256", CHANGE_REFUSED, "Rows an optimizer step."},
+    {KEY("batch", batch_size), INT(1, 1 << 20), "256", CHANGE_REFUSED, "Rows an optimizer step, over all ranks."},
     {KEY("batch", micro_batch), INT_OR(automatic, 1, 1 << 20), "auto", CHANGE_APPLIED,
      "Rows a pass. It changes speed and memory, and results only by rounding."},
     {KEY("batch", recompute), BOOLEAN, "false", CHANGE_APPLIED,
@@ -103,6 +104,10 @@ const Key config_keys[] = {
 
     {KEY("run", device), {VALUE_DEVICE, 0, 1023, devices}, "auto", CHANGE_APPLIED,
      "gpu never falls back. auto takes the CPU only on a machine with no NVIDIA GPU."},
+    {KEY("run", gpus), INT_OR(all, 1, 64), "1", CHANGE_FREE,
+     "Ranks to start on this machine, each on its own GPU from device on."},
+    {KEY("run", rank_timeout), {VALUE_DURATION, 1, 1e9, NULL}, "10m", CHANGE_FREE,
+     "How long the ranks wait for one that is missing, silent or stalled."},
     {KEY("run", precision), CHOICE(precisions), "auto", CHANGE_APPLIED,
      "Of compute; master weights are always fp32. auto takes the fastest that the device has."},
     {KEY("run", cuda_graphs), BOOLEAN, "true", CHANGE_APPLIED, "Replay a step as CUDA graphs."},
@@ -169,6 +174,9 @@ const Key *key_find_foreign(const char *name)
         {"save_total_limit", "keep_checkpoints"},
         {"init_checkpoint", "init"},
         {"model_name_or_path", "init"},
+        {"nproc_per_node", "gpus"},
+        {"num_gpus", "gpus"},
+        {"ddp_timeout", "rank_timeout"},
         {"fp16", "precision"},
         {"bf16", "precision"},
     };

@@ -17,6 +17,7 @@ struct Loader {
     int64_t first_step, last_step;
     void *blocks[RING_BLOCKS];
     Batch batches[RING_BLOCKS];
+    LabelCounts labels[RING_BLOCKS];
     pthread_t thread;
 
     pthread_mutex_t lock; /* guards what follows */
@@ -39,15 +40,19 @@ static bool await_free_block(Loader *loader)
 
 static bool make_step(Loader *loader, int64_t step, Error *error)
 {
-    const int batch_size = sampler_options(loader->sampler)->batch_size;
-    BatchHeader header;
-    if (!sampler_plan_step(loader->sampler, step, &header, error))
+    const Share share = sampler_share(loader->sampler);
+    const int end_row = share.first + share.count;
+    LabelCounts labels;
+    if (!sampler_count_labels(loader->sampler, step, &labels, error))
         return false;
-    for (int first_row = 0; first_row < batch_size; first_row += loader->micro_batch) {
+    BatchHeader header = {.step = (uint32_t)step};
+    sampler_weigh(&header, labels);
+    for (int first_row = share.first; first_row < end_row; first_row += loader->micro_batch) {
         if (!await_free_block(loader))
             return false;
         const int64_t place = loader->made % RING_BLOCKS;
-        const int rows = (int)min_i64(loader->micro_batch, batch_size - first_row);
+        const int rows = (int)min_i64(loader->micro_batch, end_row - first_row);
+        loader->labels[place] = labels;
         loader->batches[place] = batch_view(loader->blocks[place], sampler_shape(loader->sampler, rows));
         header.first_row = (uint32_t)first_row;
         if (!sampler_fill(loader->sampler, header, &loader->batches[place], error))
@@ -140,4 +145,9 @@ const Batch *loader_next(Loader *loader, Error *error)
         *error = loader->fault;
     pthread_mutex_unlock(&loader->lock);
     return batch;
+}
+
+LabelCounts loader_labels(const Loader *loader)
+{
+    return loader->labels[(loader->lent - 1) % RING_BLOCKS];
 }

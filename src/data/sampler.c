@@ -68,6 +68,10 @@ Sampler *sampler_create(const Dataset *dataset, const SamplerOptions *options, E
         sampler_destroy(sampler);
         return NULL;
     }
+    /* Otherwise a pass that is shorter than a step would leave the last ranks nothing but padding. */
+    if (options->single_pass && options->ranks > 1)
+        sampler->options.batch_size =
+            (int)min_i64(options->batch_size, max_i64(sampler->table.stats.rows, options->ranks));
     if (options->nsp)
         warn_of_missing_pairs(sampler);
     return sampler;
@@ -106,6 +110,21 @@ BatchShape sampler_shape(const Sampler *sampler, int rows)
     const SamplerOptions *options = &sampler->options;
     return (BatchShape){rows, options->seq_len, masking_capacity(&sampler->masking, options->seq_len),
                         options->nsp ? (int32_t)max_i64(sampler->table.most_pairs, 1) : 0};
+}
+
+Share sampler_share(const Sampler *sampler)
+{
+    const SamplerOptions *options = &sampler->options;
+    const int ranks = (int)max_i64(options->ranks, 1), least = options->batch_size / ranks;
+    const int longer = options->batch_size % ranks; /* the first so many shares */
+    return (Share){options->rank * least + (int)min_i64(options->rank, longer), least + (options->rank < longer)};
+}
+
+int64_t sampler_shared_rows(const Sampler *sampler, int64_t rows)
+{
+    const Share share = sampler_share(sampler);
+    const int batch_size = sampler->options.batch_size;
+    return rows / batch_size * share.count + min_i64(max_i64(rows % batch_size - share.first, 0), share.count);
 }
 
 static RandomStream row_stream(const Sampler *sampler, const Row *row, RandomPurpose purpose)
@@ -185,39 +204,35 @@ static bool read_row(const Sampler *sampler, Row *row, Error *error)
     return true;
 }
 
-static bool count_labels(const Sampler *sampler, Row *row, int64_t *masks, int64_t *pairs, Error *error)
+static bool count_labels(const Sampler *sampler, Row *row, LabelCounts *counts, Error *error)
 {
     RandomStream stream = row_stream(sampler, row, RANDOM_MASKS);
-    *masks += masking_quota(&sampler->masking, (int)row->run.count, &stream);
+    counts->masks += masking_quota(&sampler->masking, (int)row->run.count, &stream);
     if (!sampler->packing.pairs || row->run.count == 0)
         return true;
     if (!read_row(sampler, row, error))
         return false;
     for (int i = 0; i < row->plan.example_count; i++)
-        *pairs += row->plan.examples[i].paired && row->pairs[i].label != BATCH_SPARE;
+        counts->pairs += row->plan.examples[i].paired && row->pairs[i].label != BATCH_SPARE;
     return true;
 }
 
-bool sampler_plan_step(const Sampler *sampler, int64_t step, BatchHeader *header, Error *error)
+bool sampler_count_labels(const Sampler *sampler, int64_t step, LabelCounts *counts, Error *error)
 {
     Row *row = memory_resize(NULL, 1, sizeof *row);
-    int64_t masks = 0, pairs = 0;
+    const Share share = sampler_share(sampler);
+    *counts = (LabelCounts){0, 0};
     bool ok = true;
-    for (int index = 0; ok && index < sampler->options.batch_size; index++)
-        ok = place_row(sampler, step, index, row, error) && count_labels(sampler, row, &masks, &pairs, error);
+    for (int index = share.first; ok && index < share.first + share.count; index++)
+        ok = place_row(sampler, step, index, row, error) && count_labels(sampler, row, counts, error);
     free(row);
-    *header = (BatchHeader){.step = (uint32_t)step,
-                            .mlm_weight = masks ? (float)(1.0 / (double)masks) : 0,
-                            .nsp_weight = pairs ? (float)(1.0 / (double)pairs) : 0};
     return ok;
 }
 
-BatchHeader sampler_header(const Sampler *sampler, int64_t step)
+void sampler_weigh(BatchHeader *header, LabelCounts counts)
 {
-    BatchHeader header;
-    Error reported_by_fill;
-    sampler_plan_step(sampler, step, &header, &reported_by_fill);
-    return header;
+    header->mlm_weight = counts.masks ? (float)(1.0 / (double)counts.masks) : 0;
+    header->nsp_weight = counts.pairs ? (float)(1.0 / (double)counts.pairs) : 0;
 }
 
 /* Writes [CLS] A [SEP], or [CLS] A [SEP] B [SEP], from `span.begin`, taking the row's next tokens. */

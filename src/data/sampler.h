@@ -14,6 +14,7 @@ typedef struct {
     uint64_t seed;
     /* For evaluation: every row once, in order, and nothing but padding after the last. */
     bool single_pass;
+    int rank, ranks;          /* whose share of each step it makes; 0 of 0 is all */
     const char *cache_folder; /* for the row table, if it cannot lie beside the shards */
     bool leave_shards_alone;  /* as if it could not */
 } SamplerOptions;
@@ -24,6 +25,15 @@ typedef struct {
     int64_t paired_examples; /* those with two segments; each has an NSP label unless no other document can match it */
     int longest_example;
 } SamplerStats;
+
+/* A run of rows within a step. */
+typedef struct {
+    int first, count;
+} Share;
+
+typedef struct {
+    int64_t masks, pairs;
+} LabelCounts;
 
 /* The dataset must outlive the sampler. */
 Sampler *sampler_create(const Dataset *dataset, const SamplerOptions *options, Error *error);
@@ -37,11 +47,14 @@ SamplerStats sampler_stats(const Sampler *sampler);
 /* The shape of a micro-batch of `rows` rows. */
 BatchShape sampler_shape(const Sampler *sampler, int rows);
 
-/* The header of the first micro-batch of `step` (from 1). Its label counts come from lengths alone. Fails on a damaged
- * shard. */
-bool sampler_plan_step(const Sampler *sampler, int64_t step, BatchHeader *header, Error *error);
-/* The same for a caller that goes on to fill the whole step, which reports any damage. */
-BatchHeader sampler_header(const Sampler *sampler, int64_t step);
+Share sampler_share(const Sampler *sampler);
+/* How many of the first `rows` rows of the run are in the share. */
+int64_t sampler_shared_rows(const Sampler *sampler, int64_t rows);
+
+/* The labels in the share of `step` (from 1), from lengths alone. Fails on a damaged shard. */
+bool sampler_count_labels(const Sampler *sampler, int64_t step, LabelCounts *counts, Error *error);
+/* Sets a header's weights for a step with so many labels over all its shares. */
+void sampler_weigh(BatchHeader *header, LabelCounts counts);
 /* Builds and finishes the micro-batch that `header` places. Fails on a damaged shard. */
 bool sampler_fill(const Sampler *sampler, BatchHeader header, const Batch *batch, Error *error);
 

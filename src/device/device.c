@@ -1,19 +1,51 @@
 /* device.c: from the `device` and `precision` keys to a back end. */
 #include "device/device.h"
 
+#include <unistd.h>
+
 #include "device/machine.h"
 #include "kernels/cpu/cpu.h"
 #include "util/log.h"
+#include "util/pool.h"
 
-Backend *device_open(Config *config, Error *error)
+/* A launcher may have hidden every GPU but this rank's. */
+static bool take_own_gpu(const Machine *machine, const Placement *placement, int *device, Error *error)
+{
+    const int visible = machine->cuda.device_count;
+    const bool is_bound = visible == 1 && placement->launcher != LAUNCHER_OWN &&
+                          (machine->visible_devices || placement->launcher == LAUNCHER_SLURM);
+    if (*device == DEVICE_CPU || is_bound)
+        return true;
+    const int first = *device, needed = (int)max_i64(placement->local_ranks, placement->local_rank + 1);
+    *device += placement->local_rank;
+    return first + needed <= visible ||
+           error_set(
+               error, ERROR_INPUT,
+               "%s started %d ranks on this machine, from GPU %d on, but CUDA sees %d GPU%s%s%s; start one rank for "
+               "each GPU",
+               placement_launcher_name(placement), needed, first, visible, visible == 1 ? "" : "s",
+               machine->visible_devices ? " with CUDA_VISIBLE_DEVICES=" : "",
+               machine->visible_devices ? machine->visible_devices : "");
+}
+
+/* A rank that its launcher has bound to some processors has those to itself. */
+static int own_threads(const Config *config, const Placement *placement)
+{
+    if (config->threads || placement->local_ranks <= 1)
+        return config->threads;
+    return (int)min_i64(pool_available_threads(), max_i64(sysconf(_SC_NPROCESSORS_ONLN) / placement->local_ranks, 1));
+}
+
+Backend *device_open(Config *config, const Placement *placement, Error *error)
 {
     const int wanted = config->device;
     if (wanted != DEVICE_CPU) {
         const Machine machine = machine_survey();
-        if (!machine_choose(&machine, wanted, &config->device, error))
+        if (!machine_choose(&machine, wanted, &config->device, error) ||
+            !take_own_gpu(&machine, placement, &config->device, error))
             return NULL;
     }
-    const CpuOptions cpu = {.precision = config->precision, .threads = config->threads};
+    const CpuOptions cpu = {.precision = config->precision, .threads = own_threads(config, placement)};
     const GpuOptions gpu = {.device = config->device,
                             .precision = config->precision,
                             .graphs = config->cuda_graphs,

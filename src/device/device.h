@@ -3,9 +3,11 @@
 #define PRETRAIN_DEVICE_DEVICE_H
 
 #include "config/config.h"
+#include "device/placement.h"
 
-/* Prints the line that names device and precision, and stores what `auto` came to in both keys. */
-Backend *device_open(Config *config, Error *error);
+/* Opens this rank's device, prints the line that names it and the precision, and stores what `auto` came to in both
+ * keys. */
+Backend *device_open(Config *config, const Placement *placement, Error *error);
 
 /* A card's dense tensor-core FLOP/s with fp32 accumulation, by the name that CUDA gives it. 0 for an unknown card, a
  * CPU or fp32. */

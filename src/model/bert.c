@@ -333,17 +333,27 @@ static void forward(Model *model, const Pass *pass)
     nsp_head_forward(pass, &bert->nsp, hidden);
 }
 
-static void backward(Model *model, const Pass *pass)
+static void backward(Model *model, const Pass *pass, int stage)
 {
     Bert *bert = (Bert *)model;
-    mlm_head_backward(pass, &bert->mlm, bert->spare, bert->d_slots);
-    nsp_head_backward(pass, &bert->nsp, bert->spare, bert->d_slots);
-    for (int i = last_layer(bert); i >= 0; i--) {
-        if (bert->options.recompute && i != last_layer(bert))
-            layer_forward(bert, pass, i);
-        layer_backward(bert, pass, i);
+    const int number = last_layer(bert) + 1 - stage;
+    if (stage == 0) {
+        mlm_head_backward(pass, &bert->mlm, bert->spare, bert->d_slots);
+        nsp_head_backward(pass, &bert->nsp, bert->spare, bert->d_slots);
+    } else if (number >= 0) {
+        if (bert->options.recompute && number != last_layer(bert))
+            layer_forward(bert, pass, number);
+        layer_backward(bert, pass, number);
+    } else {
+        embeddings_backward(bert, pass);
     }
-    embeddings_backward(bert, pass);
+}
+
+static int first_finished(const Model *model, int stage)
+{
+    const Bert *bert = (const Bert *)model;
+    const int number = last_layer(bert) + 1 - stage;
+    return stage == 0 ? bert->mlm.transform.weight : number >= 0 ? bert->layers[number].qkv.weight : 0;
 }
 
 static const void *logits(const Model *model, const Pass *pass, int64_t slot, int32_t *classes)
@@ -372,7 +382,7 @@ Model *bert_create(const ModelOptions *options, Parameters *parameters)
 {
     const ModelConfig *config = &options->config;
     Bert *bert = memory_allocate(1, sizeof *bert);
-    bert->model = (Model){plan, forward, backward, logits, states, destroy};
+    bert->model = (Model){plan, forward, backward, first_finished, logits, states, destroy};
     bert->options = *options;
     bert->activation = config->hidden_act == HIDDEN_ACT_GELU ? ACTIVATION_GELU_ERF : ACTIVATION_GELU_TANH;
     bert->layers = memory_allocate(config->num_hidden_layers, sizeof *bert->layers);

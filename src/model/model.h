@@ -34,14 +34,22 @@ struct Model {
     /* Takes the activations from the arena. */
     void (*plan)(Model *model, Arena *arena);
     void (*forward)(Model *model, const Pass *pass);
-    /* Follows a training forward pass of the same batch. */
-    void (*backward)(Model *model, const Pass *pass);
+    /* Follows a training forward pass of the same batch, in stages: 0 is the heads, then come the layers from the last
+     * to the first, and then the embeddings. */
+    void (*backward)(Model *model, const Pass *pass, int stage);
+    /* From this tensor on, no later stage adds to a gradient. */
+    int (*first_finished)(const Model *model, int stage);
     /* Where an evaluating pass leaves a slot's logits, and how many there are. */
     const void *(*logits)(const Model *model, const Pass *pass, int64_t slot, int32_t *classes);
     /* Where a headless model leaves its last layer's output, [tokens, hidden]. */
     const void *(*states)(const Model *model);
     void (*destroy)(Model *model);
 };
+
+static inline int model_stages(const ModelConfig *config)
+{
+    return config->num_hidden_layers + 2;
+}
 
 /* Adds the model's tensors to `parameters`. */
 Model *model_create(const ModelOptions *options, Parameters *parameters);

@@ -12,7 +12,7 @@
 #include "util/memory.h"
 #include "util/pool.h"
 
-enum { DRAWS_PER_TASK = 1 << 16, ALIGNED_ELEMENTS = 128 };
+enum { DRAWS_PER_TASK = 1 << 16, ALIGNED_ELEMENTS = 128, HASHED_ELEMENTS = 1 << 22 };
 
 int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_t padded_rows, int32_t columns,
                    const char *name_format, ...)
@@ -219,6 +219,28 @@ void parameters_write(const Parameters *parameters, Store store, const Tensor *t
     backend->runtime.upload(backend, address, values, tensor_elements(tensor) * (int64_t)sizeof *values);
     if (store == STORE_MASTER && backend->precision != PRECISION_FP32)
         backend->ops.convert(backend, weight_address(parameters, tensor), address, tensor->padded_elements);
+}
+
+bool parameters_fingerprint(const Parameters *parameters, uint64_t *hash, Error *error)
+{
+    Backend *backend = parameters->backend;
+    float *values = memory_allocate(HASHED_ELEMENTS, sizeof *values);
+    bool ok = true;
+    *hash = 0;
+    for (int64_t first = 0; ok && first < parameters->elements; first += HASHED_ELEMENTS) {
+        const int64_t size_bytes = min_i64(parameters->elements - first, HASHED_ELEMENTS) * (int64_t)sizeof *values;
+        ok = backend->runtime.download(backend, values, parameters->stores[STORE_MASTER] + first, size_bytes, error);
+        *hash = XXH64(values, (size_t)size_bytes, *hash);
+    }
+    free(values);
+    return ok;
+}
+
+int64_t parameters_trained_offset(const Parameters *parameters, int number)
+{
+    while (number < parameters->tensor_count && parameters->tensors[number].frozen)
+        number++;
+    return number < parameters->tensor_count ? parameters->tensors[number].offset : parameters->trained_elements;
 }
 
 float *parameters_address(const Parameters *parameters, Store store, int number)

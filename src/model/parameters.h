@@ -77,6 +77,11 @@ void parameters_randomize(const Parameters *parameters, const bool *chosen, uint
 bool parameters_read(const Parameters *parameters, Store store, const Tensor *tensor, float *values, Error *error);
 void parameters_write(const Parameters *parameters, Store store, const Tensor *tensor, const float *values);
 
+/* A hash of the master's bits. Waits. */
+bool parameters_fingerprint(const Parameters *parameters, uint64_t *hash, Error *error);
+
+/* Where the tensors that train begin from tensor `number` on, in elements. */
+int64_t parameters_trained_offset(const Parameters *parameters, int number);
 /* Device addresses of tensor `number`; NULL for what a frozen tensor lacks. */
 float *parameters_address(const Parameters *parameters, Store store, int number);
 void *parameters_weight(const Parameters *parameters, int number);

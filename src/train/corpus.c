@@ -26,7 +26,9 @@ SamplerOptions corpus_sampler_options(const Config *config)
                             .mask_prob = config->mask_prob,
                             .whole_word_mask = config->whole_word_mask,
                             .nsp = config->nsp,
-                            .seed = (uint64_t)config->seed};
+                            .seed = (uint64_t)config->seed,
+                            .rank = config->rank,
+                            .ranks = config->ranks};
 }
 
 /* Joins the embedded files whose names start with `prefix`. An equal file is left alone, so that its shards stay good.

@@ -17,9 +17,20 @@ typedef struct {
 
 _Static_assert(sizeof(StepReport) <= OPS_MAX_FETCH_BYTES, "a report is one fetch");
 
+/* Large enough that a link's latency does not count, unless the model is too small for a few of those. */
+enum { BUCKET_ELEMENTS = 6 << 20, FEWEST_BUCKETS = 4 };
+
+/* Stages of the backward pass that make one graph, and the gradients that are final after them. The first bucket's
+ * graph has the forward pass too. */
+typedef struct {
+    int first_stage, end_stage;
+    int64_t offset, count;
+} Bucket;
+
 typedef struct {
     BatchShape shape;
     bool training;
+    int bucket;
     Graph *graph;
 } RecordedPass;
 
@@ -31,6 +42,10 @@ struct Engine {
     void *memory, *batch_block;
     DeviceState *state;
     Pass pass; /* the latest */
+    Bucket *buckets;
+    int bucket_count, bucket; /* how many, and which is being queued */
+    Collective *collective;
+    double *sum_seconds;
     RecordedPass *recorded;
     int recorded_count;
     Graph *update_graph;
@@ -97,6 +112,25 @@ static float first_loss_scale(const Engine *engine)
     return (float)scale;
 }
 
+/* Without other ranks, one bucket holds everything. */
+static void plan_buckets(Engine *engine)
+{
+    const int stages = engine->options.training ? model_stages(&engine->options.model) : 0;
+    const int64_t all = engine->parameters.trained_elements;
+    const int64_t least = engine->options.ranks > 1 ? min_i64(BUCKET_ELEMENTS, all / FEWEST_BUCKETS) : INT64_MAX;
+    engine->buckets = memory_allocate(stages + 1, sizeof *engine->buckets);
+    Bucket next = {.offset = all};
+    for (int stage = 0; stage < stages - 1; stage++) {
+        const int tensor = engine->model->first_finished(engine->model, stage);
+        const int64_t offset = parameters_trained_offset(&engine->parameters, tensor);
+        if (next.offset - offset < least)
+            continue;
+        engine->buckets[engine->bucket_count++] = (Bucket){next.first_stage, stage + 1, offset, next.offset - offset};
+        next = (Bucket){.first_stage = stage + 1, .offset = offset};
+    }
+    engine->buckets[engine->bucket_count++] = (Bucket){next.first_stage, stages, 0, next.offset};
+}
+
 Engine *engine_create(Backend *backend, const EngineOptions *options, Error *error)
 {
     Engine *engine = describe(options);
@@ -109,6 +143,7 @@ Engine *engine_create(Backend *backend, const EngineOptions *options, Error *err
     }
     place(engine, engine->memory, backend->precision);
     parameters_attach(&engine->parameters, backend);
+    plan_buckets(engine);
     backend->runtime.zero(backend, engine->state, sizeof *engine->state);
     engine_write_scaler(engine, &(Scaler){0});
     return engine;
@@ -122,6 +157,7 @@ void engine_destroy(Engine *engine)
         engine->backend->runtime.release(engine->backend, engine->memory);
     engine->model->destroy(engine->model);
     parameters_free(&engine->parameters);
+    free(engine->buckets);
     free(engine->recorded);
     free(engine);
 }
@@ -148,9 +184,28 @@ void engine_write_scaler(Engine *engine, const Scaler *scaler)
     backend->runtime.upload(backend, &engine->state->report.scaler, &adapted, sizeof adapted);
 }
 
+static const Store saved[] = {STORE_MASTER, STORE_FIRST_MOMENT, STORE_SECOND_MOMENT};
+
+void engine_share(Engine *engine, Collective *collective)
+{
+    Backend *backend = engine->backend;
+    const Parameters *parameters = &engine->parameters;
+    engine->collective = collective;
+    for (int i = 0; i < COUNT_OF(saved); i++)
+        collective->broadcast(collective, parameters->stores[saved[i]], parameters_store_bytes(parameters, saved[i]));
+    collective->broadcast(collective, &engine->state->report.scaler, sizeof(Scaler));
+    collective->fence(collective);
+    if (backend->precision != PRECISION_FP32)
+        backend->ops.convert(backend, parameters->weights, parameters->stores[STORE_MASTER], parameters->elements);
+}
+
+void engine_time_sums(Engine *engine, double *seconds)
+{
+    engine->sum_seconds = seconds;
+}
+
 const Parameters *engine_begin_snapshot(Engine *engine)
 {
-    static const Store saved[] = {STORE_MASTER, STORE_FIRST_MOMENT, STORE_SECOND_MOMENT};
     Backend *backend = engine->backend;
     const Parameters *parameters = &engine->parameters;
     float *host = engine->snapshot.stores[STORE_MASTER];
@@ -176,27 +231,62 @@ static void record_pass(void *context)
 {
     Engine *engine = context;
     Backend *backend = engine->backend;
-    backend->runtime.name_range(backend, "forward");
-    engine->model->forward(engine->model, &engine->pass);
-    backend->runtime.name_range(backend, NULL);
+    if (engine->bucket == 0) {
+        backend->runtime.name_range(backend, "forward");
+        engine->model->forward(engine->model, &engine->pass);
+        backend->runtime.name_range(backend, NULL);
+    }
     if (!engine->pass.training)
         return;
+    const Bucket *bucket = &engine->buckets[engine->bucket];
     backend->runtime.name_range(backend, "backward");
-    engine->model->backward(engine->model, &engine->pass);
+    for (int stage = bucket->first_stage; stage < bucket->end_stage; stage++)
+        engine->model->backward(engine->model, &engine->pass, stage);
     backend->runtime.name_range(backend, NULL);
 }
 
 static Graph **pass_graph(Engine *engine, BatchShape shape, bool training)
 {
-    for (int i = 0; i < engine->recorded_count; i++)
-        if (engine->recorded[i].training == training && memcmp(&engine->recorded[i].shape, &shape, sizeof shape) == 0)
-            return &engine->recorded[i].graph;
+    for (RecordedPass *pass = engine->recorded; pass && pass < engine->recorded + engine->recorded_count; pass++)
+        if (pass->training == training && pass->bucket == engine->bucket &&
+            memcmp(&pass->shape, &shape, sizeof shape) == 0)
+            return &pass->graph;
     engine->recorded = memory_resize(engine->recorded, engine->recorded_count + 1, sizeof *engine->recorded);
-    engine->recorded[engine->recorded_count] = (RecordedPass){shape, training, NULL};
+    engine->recorded[engine->recorded_count] = (RecordedPass){shape, training, engine->bucket, NULL};
     return &engine->recorded[engine->recorded_count++].graph;
 }
 
-static void run_pass(Engine *engine, const Batch *batch, bool training)
+static void sum_tally(Collective *collective, Tally *tally)
+{
+    _Static_assert(offsetof(Tally, count) == offsetof(Tally, correct) + sizeof(int64_t), "one sum takes both");
+    collective->sum(collective, &tally->loss, 1, ELEMENT_DOUBLE);
+    collective->sum(collective, &tally->correct, 2, ELEMENT_INT64);
+}
+
+/* A GPU waits at the fence, and a CPU in the calls themselves. */
+static void sum_bucket(const Engine *engine)
+{
+    Backend *backend = engine->backend;
+    Collective *collective = engine->collective;
+    const Bucket *bucket = &engine->buckets[engine->bucket];
+    const bool is_last = engine->bucket == engine->bucket_count - 1;
+    const bool timed = engine->sum_seconds && (is_last || !backend->is_gpu);
+    if (timed)
+        backend->runtime.timer_start(backend);
+    if (engine->bucket == 0) {
+        sum_tally(collective, &engine->pass.losses->mlm);
+        sum_tally(collective, &engine->pass.losses->nsp);
+    }
+    if (bucket->count)
+        collective->sum(collective, engine->parameters.stores[STORE_GRADIENT] + bucket->offset, bucket->count,
+                        ELEMENT_FLOAT);
+    if (is_last)
+        collective->fence(collective);
+    if (timed)
+        backend->runtime.timer_stop(backend, engine->sum_seconds);
+}
+
+static void run_pass(Engine *engine, const Batch *batch, bool training, bool sums)
 {
     Backend *backend = engine->backend;
     const BatchShape shape = batch->shape;
@@ -212,14 +302,24 @@ static void run_pass(Engine *engine, const Batch *batch, bool training)
                           .losses = training ? &engine->state->report.losses : &engine->state->evaluation};
     backend->runtime.name_range(backend, training ? "micro-batch" : "evaluation");
     backend->runtime.upload(backend, engine->batch_block, batch->header, batch_size_bytes(shape));
-    backend->runtime.replay(backend, pass_graph(engine, shape, training), record_pass, engine);
+    for (engine->bucket = 0; engine->bucket < (training ? engine->bucket_count : 1); engine->bucket++) {
+        backend->runtime.replay(backend, pass_graph(engine, shape, training), record_pass, engine);
+        if (sums)
+            sum_bucket(engine);
+    }
     backend->runtime.name_range(backend, NULL);
 }
 
 void engine_accumulate(Engine *engine, const Batch *batch)
 {
     assert(engine->options.training);
-    run_pass(engine, batch, true);
+    run_pass(engine, batch, true, false);
+}
+
+void engine_accumulate_last(Engine *engine, const Batch *batch)
+{
+    assert(engine->options.training);
+    run_pass(engine, batch, true, engine->collective != NULL);
 }
 
 static void record_update(void *context)
@@ -263,7 +363,7 @@ bool engine_next_report(Engine *engine, StepReport *report, Error *error)
 
 void engine_evaluate(Engine *engine, const Batch *batch)
 {
-    run_pass(engine, batch, false);
+    run_pass(engine, batch, false, false);
 }
 
 bool engine_finish_evaluation(Engine *engine, Losses *losses, Error *error)

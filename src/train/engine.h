@@ -3,6 +3,7 @@
 #ifndef PRETRAIN_TRAIN_ENGINE_H
 #define PRETRAIN_TRAIN_ENGINE_H
 
+#include "kernels/collective.h"
 #include "model/model.h"
 
 typedef struct Engine Engine;
@@ -14,7 +15,8 @@ typedef struct {
     bool recompute;      /* keep only each layer's input, and run the layer again in the backward pass */
     bool headless;       /* as in model.h */
     uint64_t seed;       /* of dropout */
-    int batch_size;      /* sets the first fp16 loss scale */
+    int batch_size;      /* over all ranks; sets the first fp16 loss scale */
+    int ranks;           /* 0 is 1 */
     OptimizerSettings optimizer;
 } EngineOptions;
 
@@ -45,6 +47,13 @@ bool engine_read_scaler(Engine *engine, Scaler *scaler, Error *error);
 /* For resuming. A loss scale of 0, or any outside fp16, gives way to the engine's own choice. */
 void engine_write_scaler(Engine *engine, const Scaler *scaler);
 
+/* Takes rank 0's weights and optimizer state, and from now on sums each step's gradients and losses over the ranks. It
+ * comes before the first pass, and the collective must last until the last update has ended. */
+void engine_share(Engine *engine, Collective *collective);
+/* Adds the time for which the device waits for those sums to `*seconds`, as the back end's timers do. NULL stops that.
+ */
+void engine_time_sums(Engine *engine, double *seconds);
+
 /* Starts to copy the weights and the optimizer's state to host memory. Passes run beside that, and the next update
  * waits for it. The copy may be read, by any thread, from the end of the snapshot until the next one begins. NULL if
  * the host cannot spare the memory. */
@@ -53,6 +62,9 @@ bool engine_end_snapshot(Engine *engine, Error *error);
 
 /* Queues the forward and backward pass of a finished host batch, which is free to reuse on return. */
 void engine_accumulate(Engine *engine, const Batch *batch);
+/* The same for a step's last batch. Each bucket of gradients is summed over the ranks while the backward pass goes on.
+ */
+void engine_accumulate_last(Engine *engine, const Batch *batch);
 /* Queues the optimizer step and its report. Fewer than OPS_MAX_FETCHES reports may be outstanding. */
 void engine_update(Engine *engine, double learning_rate);
 /* Waits for the oldest outstanding report. */

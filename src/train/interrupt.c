@@ -12,6 +12,7 @@ enum { REPEAT_SECONDS = 2 };
 
 static atomic_int received;
 static atomic_long received_at;
+static atomic_bool answers;
 
 static void note_signal(int number)
 {
@@ -20,7 +21,7 @@ static void note_signal(int number)
     if (!atomic_load(&received))
         atomic_store(&received_at, time(NULL));
     if (atomic_compare_exchange_strong(&received, &none, number)) {
-        if (number == SIGINT && isatty(STDERR_FILENO) && write(STDERR_FILENO, message, sizeof message - 1) < 0)
+        if (number == SIGINT && answers && write(STDERR_FILENO, message, sizeof message - 1) < 0)
             return;
     } else if (number == SIGINT && time(NULL) - atomic_load(&received_at) >= REPEAT_SECONDS) {
         signal(SIGINT, SIG_DFL);
@@ -28,8 +29,9 @@ static void note_signal(int number)
     }
 }
 
-void interrupt_catch(void)
+void interrupt_catch(bool speaks)
 {
+    answers = speaks && isatty(STDERR_FILENO);
     const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);

@@ -6,10 +6,12 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "train/interrupt.h"
 #include "train/metrics.h"
 #include "train/monitor.h"
+#include "train/ranks.h"
 #include "train/saver.h"
 #include "train/schedule.h"
 #include "util/clock.h"
@@ -170,14 +172,23 @@ static bool queue_step(Loop *loop, Error *error)
     return saver_advance(loop->saver, error);
 }
 
-static const char *reason_to_stop(const Loop *loop, double start_seconds)
+/* NULL to go on. Any rank's reason stops all after the same step. */
+static const char *reason_to_stop(Session *session, int64_t queued_step, double start_seconds)
 {
-    const Config *config = &loop->session->config;
-    if (loop->queued_step >= loop_last_step(config))
+    static const char *const reasons[] = {"time_limit", "SIGINT", "SIGTERM", "SIGUSR1"};
+    const Config *config = &session->config;
+    if (queued_step >= loop_last_step(config))
         return "stop_after";
-    if (config->time_limit > 0 && clock_seconds() - start_seconds >= config->time_limit)
-        return "time_limit";
-    return interrupt_pending();
+    const bool is_late = config->time_limit > 0 && clock_seconds() - start_seconds >= config->time_limit;
+    const char *own = is_late ? reasons[0] : interrupt_pending();
+    int64_t votes[COUNT_OF(reasons)];
+    for (int i = 0; i < COUNT_OF(reasons); i++)
+        votes[i] = own && strcmp(own, reasons[i]) == 0;
+    team_sum(session->team, votes, COUNT_OF(votes), ELEMENT_INT64);
+    for (int i = 0; i < COUNT_OF(reasons); i++)
+        if (votes[i])
+            return reasons[i];
+    return NULL;
 }
 
 /* Leaves every report read, and the reason for stopping in `reason`. */
@@ -195,7 +206,7 @@ static bool take_steps(Loop *loop, double start_seconds, const char **reason, Er
         const bool saves = checkpoint_is_due(loop, loop->queued_step);
         if (!read_reports(loop, saves || evaluates_at(session, loop->queued_step), error))
             return false;
-        *reason = reason_to_stop(loop, start_seconds);
+        *reason = reason_to_stop(session, loop->queued_step, start_seconds);
         if (*reason)
             return read_reports(loop, true, error);
         if (saves && !loop->failed_steps && !save(loop, false, error))
@@ -231,7 +242,7 @@ bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, doubl
     loop.window_seconds = loop.saved_seconds = clock_seconds();
     const char *reason = "stop_after";
     const bool ok = (state->step >= loop_last_step(config) || take_steps(&loop, start_seconds, &reason, error)) &&
-                    save(&loop, true, error);
+                    save(&loop, true, error) && ranks_compare_weights(session, error);
     loader_stop(loop.loader);
     saver_destroy(loop.saver);
     monitor_close(loop.monitor);
@@ -246,4 +257,33 @@ bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, doubl
         log_info("stopped after step %" PRId64 " of %d (%s); to go on, run the same command%s", state->step,
                  config->steps, reason, state->step == config->stop_after ? " without stop_after" : " again");
     return ok;
+}
+
+static bool drop_reports(Session *session, bool drain, Error *error)
+{
+    FinishedStep finished;
+    while (session_has_step(session, drain))
+        if (!session_take_step(session, &finished, error))
+            return false;
+    return true;
+}
+
+bool loop_follow(Session *session, int64_t step, double start_seconds, Error *error)
+{
+    const Config *config = &session->config;
+    Loader *loader =
+        loader_start(session->training.sampler, config->micro_batch, step + 1, loop_last_step(config), error);
+    bool ok = loader != NULL;
+    for (bool stops = step >= loop_last_step(config); ok && !stops;) {
+        Losses losses;
+        const bool evaluates = evaluates_at(session, ++step);
+        ok = session_queue_step(session, loader, schedule_rate(config, step), error) &&
+             drop_reports(session, evaluates, error) && (!evaluates || session_evaluate(session, &losses, error));
+        stops = ok && reason_to_stop(session, step, start_seconds);
+    }
+    loader_stop(loader);
+    if (ok && drop_reports(session, true, error) && ranks_compare_weights(session, error))
+        return true;
+    error_prefix(error, "at step %" PRId64, step);
+    return false;
 }

@@ -18,6 +18,12 @@ static int64_t usable_bytes(PlanDevice device)
     return device.available_bytes - min_i64(RESERVE_BYTES, device.available_bytes / 8);
 }
 
+/* Of the rank that has the most. */
+static int step_rows(const EngineOptions *options)
+{
+    return (int)divide_up(options->batch_size, max_i64(options->ranks, 1));
+}
+
 static EnginePlan plan_rows(EngineOptions options, PlanDevice device, int rows)
 {
     options.capacity.rows = rows;
@@ -78,14 +84,14 @@ static bool refuse(const EngineOptions *options, PlanDevice device, int rows, in
 
 bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error)
 {
-    const int fitting = most_rows(options, device, options->batch_size);
-    int rows = (int)min_i64(wanted == CONFIG_AUTO ? 1 : wanted, options->batch_size);
+    const int fitting = most_rows(options, device, step_rows(options));
+    int rows = (int)min_i64(wanted == CONFIG_AUTO ? 1 : wanted, step_rows(options));
     if (rows > fitting)
         return refuse(options, device, rows, fitting, error);
     if (wanted == CONFIG_AUTO) {
         const int64_t enough = divide_up(device.is_gpu ? GPU_PASS_TOKENS : CPU_PASS_TOKENS, options->capacity.seq_len);
         rows =
-            earlier && earlier <= fitting ? earlier : split_evenly(options->batch_size, (int)min_i64(fitting, enough));
+            earlier && earlier <= fitting ? earlier : split_evenly(step_rows(options), (int)min_i64(fitting, enough));
     }
     options->capacity.rows = rows;
     return true;
@@ -99,9 +105,9 @@ char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic)
     /* Recomputing costs a third more work, so it pays only where memory holds a pass far below that. */
     const bool cramped = most_rows(options, device, wanted) < wanted;
     const char *mend = NULL;
-    if (!automatic && rows < options->batch_size && most_rows(options, device, rows + 1) > rows)
+    if (!automatic && rows < step_rows(options) && most_rows(options, device, rows + 1) > rows)
         mend = "raise micro_batch, or set it to auto";
-    else if (rows == options->batch_size && !cramped)
+    else if (rows == step_rows(options) && !cramped)
         mend = "raise batch_size";
     else if (cramped && !options->recompute && 2 * rows <= wanted)
         mend = "set recompute = true to make room";

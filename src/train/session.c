@@ -23,7 +23,7 @@ bool session_open_device(Session *session, Error *error)
     Config *config = &session->config;
     if ((*config->init && !origin_open(&session->origin, config, error)) || !config_check(config, error))
         return false;
-    session->backend = device_open(config, error);
+    session->backend = device_open(config, team_placement(session->team), error);
     return session->backend != NULL;
 }
 
@@ -61,6 +61,7 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
                              .headless = session->headless,
                              .seed = (uint64_t)config->seed,
                              .batch_size = config->batch_size,
+                             .ranks = config->ranks,
                              .optimizer = {.kind = config->optimizer,
                                            .beta1 = config->beta1,
                                            .beta2 = config->beta2,
@@ -148,14 +149,27 @@ static const Batch *next_batch(Session *session, Loader *loader, Error *error)
     return batch;
 }
 
+/* A rank counts only its own share's labels, so that the loader's work does not grow with the number of ranks. */
+static LabelCounts count_all_labels(Session *session, const Loader *loader)
+{
+    const LabelCounts own = loader_labels(loader);
+    int64_t counts[] = {own.masks, own.pairs};
+    team_sum(session->team, counts, COUNT_OF(counts), ELEMENT_INT64);
+    return (LabelCounts){counts[0], counts[1]};
+}
+
 bool session_queue_step(Session *session, Loader *loader, double learning_rate, Error *error)
 {
-    const int64_t passes = divide_up(session->config.batch_size, session->config.micro_batch);
+    const int64_t passes = divide_up(sampler_share(session->training.sampler).count, session->config.micro_batch);
+    LabelCounts labels = {0, 0};
     for (int64_t pass = 1; pass <= passes; pass++) {
         const Batch *batch = next_batch(session, loader, error);
         if (!batch)
             return false;
-        engine_accumulate(session->engine, batch);
+        labels = pass == 1 ? count_all_labels(session, loader) : labels;
+        sampler_weigh(batch->header, labels);
+        (pass == passes ? engine_accumulate_last : engine_accumulate)(session->engine, batch);
+        team_note_progress(session->team);
         const int64_t unfetched = session->queued_steps - session->fetched_steps;
         if (unfetched && (unfetched - 1) * passes + pass >= GPU_PASSES_AHEAD && !fetch_step(session, error))
             return false;
@@ -182,14 +196,13 @@ bool session_take_step(Session *session, FinishedStep *step, Error *error)
 double session_mfu(const Session *session, double tokens_per_s)
 {
     const double peak = device_peak_flops(session->backend->name, session->backend->precision);
-    return peak > 0 ? tokens_per_s * plan_flops_per_token(&session->config) / peak : NAN;
+    return peak > 0 ? tokens_per_s * plan_flops_per_token(&session->config) / peak / team_size(session->team) : NAN;
 }
 
 bool session_score(Session *session, const Sampler *sampler, int64_t rows, int micro_batch, Losses *losses,
                    Error *error)
 {
-    Loader *loader =
-        loader_start(sampler, micro_batch, 1, divide_up(rows, sampler_options(sampler)->batch_size), error);
+    Loader *loader = loader_start(sampler, micro_batch, 1, divide_up(rows, sampler_share(sampler).count), error);
     bool ok = loader != NULL;
     Meter meter = meter_start("evaluating", NULL, rows);
     for (int64_t done = 0; ok && done < rows;) {
@@ -198,6 +211,7 @@ bool session_score(Session *session, const Sampler *sampler, int64_t rows, int m
         ok = batch != NULL;
         if (ok) {
             engine_evaluate(session->engine, batch);
+            team_note_progress(session->team);
             done += batch->shape.rows;
         }
     }
@@ -206,8 +220,20 @@ bool session_score(Session *session, const Sampler *sampler, int64_t rows, int m
     return ok && engine_finish_evaluation(session->engine, losses, error);
 }
 
+static void sum_tally(Team *team, Tally *tally)
+{
+    double sums[] = {tally->loss, (double)tally->correct, (double)tally->count};
+    team_sum(team, sums, COUNT_OF(sums), ELEMENT_DOUBLE);
+    *tally = (Tally){sums[0], (int64_t)sums[1], (int64_t)sums[2]};
+}
+
 bool session_evaluate(Session *session, Losses *losses, Error *error)
 {
     const Sampler *sampler = session->evaluation.sampler;
-    return session_score(session, sampler, sampler_stats(sampler).rows, session->config.micro_batch, losses, error);
+    const int64_t rows = sampler_shared_rows(sampler, sampler_stats(sampler).rows);
+    if (!session_score(session, sampler, rows, session->config.micro_batch, losses, error))
+        return false;
+    sum_tally(session->team, &losses->mlm);
+    sum_tally(session->team, &losses->nsp);
+    return true;
 }

@@ -3,6 +3,7 @@
 #define PRETRAIN_TRAIN_SESSION_H
 
 #include "data/loader.h"
+#include "device/team.h"
 #include "train/corpus.h"
 #include "train/engine.h"
 #include "train/origin.h"
@@ -19,6 +20,8 @@ typedef struct {
 typedef struct {
     Config config; /* each stage puts what it resolves in place of `auto` */
     Backend *backend;
+    Team *team; /* with `collective`, NULL unless ranks.h has found other ranks */
+    Collective *collective;
     Origin origin;
     Corpus training, evaluation;
     int masks_per_row; /* with `headless`, for a session without a corpus */
@@ -55,13 +58,14 @@ bool session_queue_step(Session *session, Loader *loader, double learning_rate, 
 bool session_has_step(const Session *session, bool drain);
 /* The oldest step not yet taken. Waits if need be. */
 bool session_take_step(Session *session, FinishedStep *step, Error *error);
-/* NaN where the device's peak is unknown. */
+/* Of one device, where the speed is that of all. NaN where the device's peak is unknown. */
 double session_mfu(const Session *session, double tokens_per_s);
 
-/* Scores the first `rows` rows of a sampler, rounded up to micro-batches of `micro_batch`, without dropout. Waits. */
+/* Scores this rank's first `rows` rows of a sampler, rounded up to micro-batches of `micro_batch`, without dropout.
+ * Waits. */
 bool session_score(Session *session, const Sampler *sampler, int64_t rows, int micro_batch, Losses *losses,
                    Error *error);
-/* Scores all the evaluation data. */
+/* Scores all the evaluation data, shared out among the ranks. */
 bool session_evaluate(Session *session, Losses *losses, Error *error);
 
 #endif

@@ -29,9 +29,12 @@ static char *describe(const Session *session, int line)
             "%s in %s, packed into %s, %.1f%% full", units_of(dataset_token_count(dataset), "token").text,
             units_of(dataset_document_count(dataset), "document").text, units_of(stats.rows, "row").text,
             100 * (double)stats.tokens / ((double)stats.rows * config->seq_len));
+    char shared[48] = "";
+    if (config->ranks > 1)
+        snprintf(shared, sizeof shared, " over %d ranks", config->ranks);
     if (line == LINE_BATCH)
-        return memory_format("%s of %d, micro_batch %d; about %s and %s a step",
-                             units_of(config->batch_size, "row").text, config->seq_len, config->micro_batch,
+        return memory_format("%s of %d%s, micro_batch %d; about %s and %s a step",
+                             units_of(config->batch_size, "row").text, config->seq_len, shared, config->micro_batch,
                              units_of(llround(tokens_a_step), "token").text,
                              units_of(llround((double)stats.examples * epochs_a_step), "example").text);
     return memory_format(

@@ -10,6 +10,7 @@
 #include "formats/hub_cache.h"
 #include "train/interrupt.h"
 #include "train/loop.h"
+#include "train/ranks.h"
 #include "train/resume.h"
 #include "train/schedule.h"
 #include "train/summary.h"
@@ -31,8 +32,16 @@ typedef struct {
     RunFolder *folder;
     Resume resume;
     CheckpointState state;
+    char typed_init[VALUE_TEXT_BYTES];
     bool dry;
 } Trainer;
+
+/* What rank 0 finds in the run's folder, which the others never open. */
+typedef struct {
+    int64_t step;
+    int earlier_micro_batch;
+    bool is_over;
+} Start;
 
 static bool is_trial(const Config *config)
 {
@@ -124,22 +133,33 @@ static void replace_missing_init(Config *config)
     free(found);
 }
 
+static bool find_checkpoint(Trainer *trainer, Error *error)
+{
+    Config given = trainer->session.config;
+    memcpy(given.init, trainer->typed_init, sizeof given.init);
+    trainer->folder = (trainer->dry ? run_folder_peek : run_folder_open)(given.out, error);
+    return trainer->folder && resume_find(&trainer->resume, trainer->folder, &given, error) &&
+           resume_check_settings(&trainer->resume, &given, error);
+}
+
+static bool open_files(void *context, Error *error)
+{
+    Trainer *trainer = context;
+    return (!team_leads(trainer->session.team) || find_checkpoint(trainer, error)) && open_corpora(trainer, error);
+}
+
 static bool open_inputs(Trainer *trainer, Error *error)
 {
     Config *config = &trainer->session.config;
-    const Config typed = *config;
+    memcpy(trainer->typed_init, config->init, sizeof config->init);
     replace_missing_init(config);
-    if (!session_open_device(&trainer->session, error))
+    if (!ranks_open(&trainer->session, trainer->dry, error))
         return false;
     if (is_trial(config))
         log_info("no `data` was given, so this is a trial of %d steps on the built-in sample, in %s", config->steps,
                  config->out);
-    Config given = *config;
-    memcpy(given.init, typed.init, sizeof given.init);
-    trainer->folder = (trainer->dry ? run_folder_peek : run_folder_open)(config->out, error);
-    const bool ok = trainer->folder && resume_find(&trainer->resume, trainer->folder, &given, error) &&
-                    resume_check_settings(&trainer->resume, &given, error) && open_corpora(trainer, error);
-    memcpy(config->init, typed.init, sizeof config->init);
+    const bool ok = ranks_open_data(&trainer->session, open_files, trainer, error);
+    memcpy(config->init, trainer->typed_init, sizeof config->init);
     return ok;
 }
 
@@ -169,18 +189,22 @@ static bool identify_data(Trainer *trainer, Error *error)
     return resume_check_data(&trainer->resume, &trainer->state, error);
 }
 
-/* The split into passes decides the last bits, so `auto` keeps its earlier choice on the same kind of device. */
-static int earlier_micro_batch(const Trainer *trainer)
+static Start agree_on_start(Trainer *trainer)
 {
     const CheckpointState *saved = &trainer->resume.state;
+    const bool resumes = trainer->resume.checkpoint != NULL;
+    /* The split into passes decides the last bits, so `auto` keeps its earlier choice on the same kind of device. */
     const bool same_kind = (saved->config.device != DEVICE_CPU) == trainer->session.backend->is_gpu;
-    return trainer->resume.checkpoint && same_kind ? saved->auto_micro_batch : 0;
+    Start start = {trainer->state.step, resumes && same_kind ? saved->auto_micro_batch : 0,
+                   resumes && trainer->state.step >= loop_last_step(&trainer->session.config)};
+    team_broadcast(trainer->session.team, &start, sizeof start);
+    return start;
 }
 
-static bool print_plan(Trainer *trainer, Error *error)
+static bool print_plan(Trainer *trainer, Start start, Error *error)
 {
     Session *session = &trainer->session;
-    if (!session_plan(session, earlier_micro_batch(trainer), error))
+    if (!session_plan(session, start.earlier_micro_batch, error))
         return false;
     trainer->state.config = session->config;
     if (trainer->resume.checkpoint)
@@ -190,19 +214,20 @@ static bool print_plan(Trainer *trainer, Error *error)
     return true;
 }
 
-static bool create_engine(Trainer *trainer, Error *error)
+static bool create_engine(Trainer *trainer, Start start, Error *error)
 {
     Session *session = &trainer->session;
     const bool automatic = session->config.micro_batch == CONFIG_AUTO;
-    if (!session_create_engine(session, earlier_micro_batch(trainer), error))
+    if (!session_create_engine(session, start.earlier_micro_batch, error))
         return false;
     trainer->state.auto_micro_batch = automatic ? session->config.micro_batch : 0;
     trainer->state.config = session->config;
     return true;
 }
 
-static bool load_weights(Trainer *trainer, Error *error)
+static bool load_weights(void *context, Error *error)
 {
+    Trainer *trainer = context;
     Session *session = &trainer->session;
     const Resume *resume = &trainer->resume;
     if (!resume->checkpoint) {
@@ -256,17 +281,21 @@ static bool train(Trainer *trainer, Error *error)
         !open_inputs(trainer, error) || (counts_epochs(config) && !resolve_epochs(session, error)) ||
         !identify_data(trainer, error))
         return false;
+    const bool leads = team_leads(session->team);
+    const Start start = agree_on_start(trainer);
     if (trainer->dry)
-        return print_plan(trainer, error);
-    if (trainer->resume.checkpoint && trainer->state.step >= loop_last_step(config))
-        return leave_finished_run(trainer, error);
-    if (!create_engine(trainer, error))
+        return !leads || print_plan(trainer, start, error);
+    if (start.is_over)
+        return !leads || leave_finished_run(trainer, error);
+    if (!create_engine(trainer, start, error))
         return false;
     summary_log(session);
     summary_warn(session);
-    if (!load_weights(trainer, error))
+    if (!ranks_load_state(session, load_weights, trainer, error))
         return false;
-    interrupt_catch();
+    interrupt_catch(leads);
+    if (!leads)
+        return loop_follow(session, start.step, start_seconds, error);
     return run_folder_write_config(trainer->folder, config, error) &&
            run_folder_rewind(trainer->folder, trainer->state.step, error) &&
            loop_run(session, trainer->folder, &trainer->state, start_seconds, error);
@@ -277,8 +306,7 @@ static bool run(const Config *config, bool dry, Error *error)
     Trainer *trainer = memory_allocate(1, sizeof *trainer);
     trainer->session.config = *config;
     trainer->dry = dry;
-    const bool ok = train(trainer, error);
-    session_close(&trainer->session);
+    const bool ok = ranks_close(&trainer->session, train(trainer, error), error);
     run_folder_close(trainer->folder);
     free(trainer->resume.checkpoint);
     free(trainer);

@@ -14,7 +14,8 @@
 enum { USUAL_COLUMNS = 80 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static char status[256];
+static char status[256], warning_prefix[32] = "warning: ";
+static _Atomic LogLevel allowed = LOG_ALL;
 
 __attribute__((format(printf, 2, 0))) static void write_line(const char *prefix, const char *format, va_list arguments)
 {
@@ -25,8 +26,18 @@ __attribute__((format(printf, 2, 0))) static void write_line(const char *prefix,
     pthread_mutex_unlock(&lock);
 }
 
+void log_restrict(LogLevel level, int rank)
+{
+    pthread_mutex_lock(&lock);
+    snprintf(warning_prefix, sizeof warning_prefix, "warning: rank %d: ", rank);
+    pthread_mutex_unlock(&lock);
+    allowed = level;
+}
+
 void log_info(const char *format, ...)
 {
+    if (allowed != LOG_ALL)
+        return;
     va_list arguments;
     va_start(arguments, format);
     write_line("", format, arguments);
@@ -35,16 +46,18 @@ void log_info(const char *format, ...)
 
 void log_warning(const char *format, ...)
 {
+    if (allowed == LOG_NOTHING)
+        return;
     va_list arguments;
     va_start(arguments, format);
-    write_line("warning: ", format, arguments);
+    write_line(warning_prefix, format, arguments);
     va_end(arguments);
 }
 
 int log_columns(void)
 {
     const char *terminal = getenv("TERM");
-    if (!isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
+    if (allowed != LOG_ALL || !isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
         return 0;
     struct winsize size;
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_COLUMNS;

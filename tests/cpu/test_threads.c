@@ -53,7 +53,7 @@ static Trained train(Build build, int threads, OptimizerKind optimizer)
     Engine *engine = engine_create(backend, &options, &error);
     assert_non_null(engine);
     const Parameters *parameters = engine_parameters(engine);
-    parameters_randomize(parameters, 5, options.model.initializer_range, 1);
+    parameters_randomize(parameters, NULL, 5, options.model.initializer_range, 1);
     const Batch batch = batch_view(memory_allocate(batch_size_bytes(options.capacity), 1), options.capacity);
     Trained trained = {.weights = memory_allocate(parameters->elements, sizeof(float)),
                        .size_bytes = (size_t)parameters->elements * sizeof(float)};

@@ -180,7 +180,8 @@ static void sample_corpus(void)
     if (outcome(sampler, &error)) {
         const BatchShape shape = sampler_shape(sampler, options.batch_size);
         const Batch batch = batch_view(memory_allocate(batch_size_bytes(shape), 1), shape);
-        if (outcome(sampler_fill(sampler, sampler_header(sampler, 1), &batch, &error), &error))
+        outcome(sampler_count_labels(sampler, 1, &(LabelCounts){0, 0}, &error), &error);
+        if (outcome(sampler_fill(sampler, (BatchHeader){.step = 1}, &batch, &error), &error))
             for (int64_t token = 0; token < batch_tokens(shape); token++)
                 assert((uint32_t)batch.lookups[LOOKUP_WORD].keys[token] < (uint32_t)vocab_size(vocab));
         free(batch.header);

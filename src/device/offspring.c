@@ -1,0 +1,56 @@
+/* offspring.c: fork and wait. */
+#include "device/offspring.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "kernels/cuda/gpu.h"
+#include "util/memory.h"
+
+/* A process that is stuck in a driver does not die when it is killed. */
+enum { KILL_TRIES = 300, KILL_PAUSE_US = 10000 };
+
+int offspring_count_gpus(void)
+{
+    const pid_t child = fork();
+    if (child == 0)
+        _exit((int)min_i64(gpu_probe().device_count, UINT8_MAX));
+    int status = 0;
+    return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+}
+
+bool offspring_start(Offspring *offspring, Placement *placement, Error *error)
+{
+    *offspring = (Offspring){memory_allocate(placement->ranks - 1, sizeof(pid_t)), 0};
+    fflush(NULL);
+    for (int rank = 1; rank < placement->ranks; rank++) {
+        const pid_t child = fork();
+        if (child < 0)
+            return error_set(error, ERROR_SYSTEM, "cannot start rank %d: %s; raise the limit on processes (ulimit -u)",
+                             rank, strerror(errno));
+        if (child == 0) {
+            free(offspring->processes);
+            *offspring = (Offspring){0};
+            placement->rank = placement->local_rank = rank;
+            return true;
+        }
+        offspring->processes[offspring->count++] = child;
+    }
+    return true;
+}
+
+void offspring_end(Offspring *offspring, bool failed)
+{
+    for (int i = 0; failed && i < offspring->count; i++)
+        kill(offspring->processes[i], SIGKILL);
+    for (int i = 0, tries = 0; i < offspring->count; i++)
+        while (waitpid(offspring->processes[i], NULL, failed ? WNOHANG : 0) == 0 && ++tries < KILL_TRIES)
+            usleep(KILL_PAUSE_US);
+    free(offspring->processes);
+    *offspring = (Offspring){0};
+}

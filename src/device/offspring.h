@@ -1,0 +1,23 @@
+/* offspring.h: the ranks that `--gpus` starts on this machine. They are forks, so the process must have started no
+ * thread and made no CUDA call yet. */
+#ifndef PRETRAIN_DEVICE_OFFSPRING_H
+#define PRETRAIN_DEVICE_OFFSPRING_H
+
+#include <sys/types.h>
+
+#include "device/placement.h"
+
+typedef struct {
+    pid_t *processes;
+    int count;
+} Offspring;
+
+/* The GPUs that CUDA sees, asked in a process of its own. */
+int offspring_count_gpus(void);
+
+/* Returns in placement->ranks processes, each with its rank in `placement`. Only rank 0 has offspring. */
+bool offspring_start(Offspring *offspring, Placement *placement, Error *error);
+/* Waits for them, or after a failure kills them. Accepts a zeroed one. */
+void offspring_end(Offspring *offspring, bool failed);
+
+#endif
