@@ -17,7 +17,7 @@ typedef struct {
 
 PORTABLE uint32_t dropout_threshold(double probability)
 {
-    return (uint32_t)min_i64((int64_t)(probability * 256 + 0.5), 255);
+    return (uint32_t)min_i64(((int64_t)(probability * 512) + 1) / 2, 255);
 }
 
 /* What kept elements are multiplied by: the inverse of the realised rate, not of the one asked for. */

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs a binary built with ThreadSanitizer through all its threads: preparation, the pool, the loaders, the checkpoint
-# writer and the plotter, and a signal. Usage, from the project's root: check-races.sh BINARY
+# writer, the plotter and the watchdog, and a signal. Usage, from the project's root: check-races.sh BINARY
 set -eu
 
 binary=$1
@@ -22,7 +22,8 @@ while kill -0 "$run" 2>/dev/null && ! { [ -e "$folder/run/loss.png" ] && grep -q
     sleep 0.2
 done
 kill "$run" 2>/dev/null || true
-if ! wait "$run" || ! "$@" --time_limit 2s 2>>"$folder/log"; then
+if ! wait "$run" || ! "$@" --time_limit 2s 2>>"$folder/log" ||
+    ! "$@" --time_limit 3s --gpus 2 --rank_timeout 10 2>>"$folder/log"; then
     cat "$folder/log" >&2
     exit 1
 fi

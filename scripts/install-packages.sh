@@ -68,6 +68,7 @@ missing_for() {
     simulator)
         need_command "$cxx" g++
         need_command python3 python3
+        need_command ip iproute2
         need_headers lz4.h:liblz4-dev zstd.h:libzstd-dev
         ;;
     esac

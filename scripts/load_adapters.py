@@ -30,11 +30,11 @@ class Adapter(torch.nn.Module):
 
 
 def load_with_adapters(folder: str | Path, model_class: Any = transformers.AutoModelForMaskedLM, **options: Any) -> Any:
-    """As in pretraining, only adapters and layernorms of the encoder need gradients. A task's head does too."""
+    """As in pretraining, only the encoder's adapters and layernorms need gradients. The pooler and the head do too."""
     model = model_class.from_pretrained(folder, **options)
     encoder, stored = model.base_model, load_file(Path(folder, "adapters.safetensors"))
     for name, weight in encoder.named_parameters():
-        weight.requires_grad_("LayerNorm" in name)
+        weight.requires_grad_("LayerNorm" in name or name.startswith("pooler."))
     for name, block in list(encoder.named_modules()):
         if name.endswith(".output"):
             adapter = Adapter(model.config).to(block.dense.weight)
@@ -45,7 +45,8 @@ def load_with_adapters(folder: str | Path, model_class: Any = transformers.AutoM
 
 
 def save_with_adapters(model: Any, folder: str | Path) -> None:
-    """Writes a fine-tuned model so that load_with_adapters reads it back."""
+    """Writes a fine-tuned model and its tokenizer so that load_with_adapters and `pretrain` read them back."""
+    transformers.AutoTokenizer.from_pretrained(model.name_or_path).save_pretrained(folder)
     model.save_pretrained(folder, state_dict={k: v for k, v in model.state_dict().items() if ".adapter." not in k})
     adapters = {f"bert.{k}": v for k, v in model.base_model.state_dict().items() if ".adapter." in k}
     save_file(adapters, Path(folder, "adapters.safetensors"))

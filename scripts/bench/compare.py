@@ -5,12 +5,12 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 PEER = Path(__file__).with_name("torch_peer.py")
 SEQ_LEN, VOCAB_SIZE = 128, 30522
-SPEED_TARGET, MEMORY_TARGET = 1.5, 0.5
+SPEED_TARGET, MEMORY_TARGET, ADAPTER_TARGET = 1.5, 0.5, 2 / 3
 SCALE = 10
 # A shared machine's speed drifts, so the two sides take turns, and each keeps its best.
 ROUNDS = 3
@@ -134,6 +134,17 @@ def show_length(runner: Runner) -> None:
         )
 
 
+def show_adapters(runner: Runner) -> None:
+    workload = Workload("bert_base_adapter.cfg", batch_size=8, layers=12, steps=2)
+    print(f"\n{f'{workload.config}, {workload.batch_size} x {SEQ_LEN}':<30}{'precision':<10}  tokens/s    peak MiB")
+    rounds = [(runner.ours(workload), runner.ours(workload, adapter_size=0)) for _ in range(ROUNDS)]
+    names = ("adapters", "all weights")
+    adapted, full = (shown(replace(fastest(side), name=name)) for name, *side in zip(names, *rounds, strict=True))
+    time = adapted.step_s / full.step_s
+    print(f"    {time:.2f} times the time (at most {ADAPTER_TARGET:.2f}: {verdict(time <= ADAPTER_TARGET)})")
+    print(f"    {adapted.memory_mib / full.memory_mib:.2f} times the memory")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default="./pretrain")
@@ -161,6 +172,7 @@ def main() -> None:
     for name in arguments.scale:
         show_scaling(runner, WORKLOADS[name])
     show_length(runner)
+    show_adapters(runner)
 
 
 if __name__ == "__main__":

@@ -53,16 +53,37 @@ describe_machine() {
 }
 
 run_tests() {
-    within 150 "$here/../../tests/run.sh" "${test_programs[@]}" | tee "$work/tests" | tail -n 60
+    # A program that hangs would outlive tests/run.sh, so it has a limit of its own.
+    TEST_TIME_LIMIT_S=$((LIMIT_SECONDS < patience * 140 ? LIMIT_SECONDS : patience * 140)) within 155 "$here/../../tests/run.sh" "${test_programs[@]}" | tee "$work/tests" | tail -n 60
     local status=$?
     ! grep -q '^0 passed' "$work/tests" && return "$status"
 }
 
 compare_with_cpu() {
-    local precision=$1 tolerance=$2
+    local precision=$1 tolerance=$2 out=$work/$1-$#
+    shift 2
     quietly 60 "$PRETRAIN" "${small_run[@]}" --device cpu --precision fp32 --out "$work/cpu" >/dev/null &&
-        quietly 60 "$PRETRAIN" "${small_run[@]}" --device gpu --precision "$precision" --out "$work/$precision" >/dev/null &&
-        awk -v tolerance="$tolerance" -f "$here/compare-metrics.awk" "$work"/{cpu,"$precision"}/metrics.jsonl
+        quietly 60 "$PRETRAIN" "${small_run[@]}" --device gpu --precision "$precision" --out "$out" "$@" >/dev/null &&
+        awk -v tolerance="$tolerance" -f "$here/compare-metrics.awk" {"$work/cpu","$out"}/metrics.jsonl
+}
+
+has_two_gpus() {
+    [ "$(within 20 "$PRETRAIN" doctor --list | wc -l)" -ge 2 ] && return
+    echo "This needs two GPUs."
+    return "$SKIPPED"
+}
+
+compare_two_gpus() {
+    has_two_gpus && compare_with_cpu fp32 1e-3 --gpus 2 --rank_timeout $((30 * patience)) &&
+        grep 'ranks' "$work/messages" && grep -q 'ranks hold the same weights' "$work/messages"
+}
+
+benchmark_all_gpus() {
+    local preset=$1 seq_len=$2
+    has_two_gpus || return
+    within 60 "$PRETRAIN" bench --config "$preset.cfg" --gpus all --seq_len "$seq_len" --vocab_size "$vocab_size" \
+        --batch_size $((step_tokens / seq_len * $("$PRETRAIN" doctor --list | wc -l))) --optimizer adamw \
+        --steps "$timed_steps" --rank_timeout $((30 * patience))
 }
 
 sanitize() {
@@ -132,6 +153,7 @@ run_stages() {
     stage "tests on the card" run_tests
     stage "GPU against CPU, fp32" compare_with_cpu fp32 1e-3
     stage "GPU against CPU, 16 bits" compare_with_cpu auto 1e-2
+    stage "two GPUs over NCCL against CPU" compare_two_gpus
     stage "compute-sanitizer, memory" sanitize --tool memcheck
     stage "compute-sanitizer, races" sanitize --tool racecheck --kernel-name kns=flash_attention --kernel-name kns=norm_ \
         --kernel-name kns=activation_ --kernel-name kns=cross_entropy --kernel-name kns=add_partials
@@ -139,6 +161,8 @@ run_stages() {
         read -r preset seq_len <<<"$each"
         stage "$preset at $seq_len tokens" benchmark "$preset" "$seq_len"
     done
+    read -r preset seq_len <<<"${benchmarks[0]}"
+    stage "$preset at $seq_len tokens, all GPUs" benchmark_all_gpus "$preset" "$seq_len"
     within 60 "$PYTHON" -c 'import torch, transformers' 2>/dev/null && has_peer=yes
     for each in "${benchmarks[@]}"; do
         read -r preset seq_len <<<"$each"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "config/keys.h"
+#include "util/file.h"
 
 enum { HELP_INDENT = 28, HELP_WIDTH = 100 };
 
@@ -98,6 +99,21 @@ static bool unknown_flag(const Arguments *arguments, const char *name, Error *er
     return error_set(error, ERROR_INPUT, "unknown flag --%s; --help lists the flags of this command", name);
 }
 
+static bool lists_paths(const Key *key)
+{
+    return key && (key->offset == offsetof(Config, data) || key->offset == offsetof(Config, eval_data));
+}
+
+static bool stray_operand(const Arguments *arguments, const char *operand, Error *error)
+{
+    const Config *config = arguments->config;
+    if (config && config_source(config, &config->data) == SOURCE_FLAG && file_exists(operand))
+        return error_set(error, ERROR_INPUT,
+                         "\"%s\" belongs to no flag; --data takes several paths joined by commas, or a quoted pattern",
+                         operand);
+    return error_set(error, ERROR_INPUT, "\"%s\" belongs to no flag; usage: pretrain %s", operand, arguments->usage);
+}
+
 /* Reads the flag at argv[*at], and moves on past its value. */
 static bool parse_flag(const Arguments *arguments, int argc, char **argv, int *at, Error *error)
 {
@@ -118,6 +134,8 @@ static bool parse_flag(const Arguments *arguments, int argc, char **argv, int *a
     if (!text)
         return error_set(error, ERROR_INPUT, "--%s needs a value; write --%s VALUE", name, name);
 
+    if (lists_paths(key) && key_source(key, arguments->config) == SOURCE_FLAG)
+        return error_set(error, ERROR_INPUT, "--%s is given twice; give it once, with commas between the paths", name);
     if (!option && !key)
         return config_load(arguments->config, text, error);
     if (option && option->text)
@@ -152,8 +170,7 @@ bool arguments_parse(Arguments *arguments, int argc, char **argv, Error *error)
         } else if (arguments->takes_operands) {
             arguments->operands[arguments->operand_count++] = argv[at];
         } else {
-            return error_set(error, ERROR_INPUT, "\"%s\" belongs to no flag; usage: pretrain %s", argv[at],
-                             arguments->usage);
+            return stray_operand(arguments, argv[at], error);
         }
     }
     return true;

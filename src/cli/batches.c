@@ -1,4 +1,5 @@
 /* batches.c: `pretrain batches`, which shows the examples that training will see. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -141,26 +142,31 @@ static bool print_steps(const Corpus *corpus, int steps, bool json, Error *error
     return ok;
 }
 
-static bool open_corpus(Corpus *corpus, Config *config, bool evaluation, Error *error)
+/* Evaluation takes the vocabulary of the training data, and without eval_data what was held out of it. */
+static bool open_evaluation(Session *session, Error *error)
 {
-    Origin origin = {0};
+    Config *config = &session->config;
+    Corpus *training = &session->training;
+    const bool needs_data = !*config->eval_data || !(*config->vocab || *config->init);
+    if (needs_data ? !corpus_open(training, config, NULL, error)
+                   : !(training->given_vocab = corpus_load_vocab(config, error)))
+        return false;
+    const char *held_out = needs_data ? dataset_holdout_path(training->dataset) : NULL;
+    if (!*config->eval_data && held_out)
+        snprintf(config->eval_data, sizeof config->eval_data, "%s", held_out);
+    if (!*config->eval_data && *config->data)
+        return error_set(error, ERROR_INPUT, "--evaluation shows eval_data, and none is given; add --eval_data PATH");
+    const Vocab *vocab = needs_data ? dataset_vocab(training->dataset) : training->given_vocab;
+    return corpus_open_evaluation(&session->evaluation, config, vocab, SESSION_EVAL_MASK_PROB, NULL, error);
+}
+
+static bool open_rows(Session *session, bool evaluation, Error *error)
+{
+    Config *config = &session->config;
     if (*config->init)
         origin_take_training_defaults(config);
-    const bool ok = (!*config->init || origin_open(&origin, config, error)) && config_check(config, error);
-    origin_close(&origin);
-    if (!ok || !evaluation)
-        return ok && corpus_open(corpus, config, NULL, error);
-    if (!*config->eval_data)
-        return error_set(error, ERROR_INPUT, "--evaluation shows eval_data, and none is given; add --eval_data PATH");
-    Vocab *vocab = *config->vocab || *config->init ? corpus_load_vocab(config, error) : NULL;
-    if ((*config->vocab || *config->init) && !vocab)
-        return false;
-    if (corpus_open_evaluation(corpus, config, vocab, SESSION_EVAL_MASK_PROB, NULL, error)) {
-        corpus->given_vocab = vocab;
-        return true;
-    }
-    vocab_free(vocab);
-    return false;
+    return (!*config->init || origin_open(&session->origin, config, error)) && config_check(config, error) &&
+           (evaluation ? open_evaluation(session, error) : corpus_open(&session->training, config, NULL, error));
 }
 
 bool command_batches(int argc, char **argv, Error *error)
@@ -174,17 +180,23 @@ bool command_batches(int argc, char **argv, Error *error)
                       "labels and next_sentence_label, with -100 where there is no label."),
         OPTION_SWITCH("evaluation", &evaluation, "Show eval_data instead, with the masks that evaluation uses."),
         {0}};
-    Config config;
+    Session session = {0};
     Arguments arguments = {
         .usage = "batches --config C --steps N [--json]",
         .summary = "Shows the examples of the first steps exactly as training with the same keys sees them.",
         .examples = "  pretrain batches --config bert_tiny.cfg --data shards --batch-size 2\n",
         .options = flags,
-        .config = &config};
-    Corpus corpus;
-    if (!arguments_parse(&arguments, argc, argv, error) || !open_corpus(&corpus, &config, evaluation, error))
+        .config = &session.config};
+    if (!arguments_parse(&arguments, argc, argv, error))
         return false;
-    const bool ok = print_steps(&corpus, steps, json, error);
-    corpus_close(&corpus);
+    /* After `| head`, the signal waits until the temporary shards are gone. */
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
+    const bool ok = open_rows(&session, evaluation, error) &&
+                    print_steps(evaluation ? &session.evaluation : &session.training, steps, json, error);
+    session_close(&session);
+    pthread_sigmask(SIG_UNBLOCK, &broken_pipe, NULL);
     return ok;
 }

@@ -118,8 +118,9 @@ bool command_embed(int argc, char **argv, Error *error)
                               {0}};
     Arguments arguments = {
         .usage = "embed --model DIR FILE --out X.npy",
-        .summary = "Writes a vector for each line of FILE, or of standard input for -, in order. Lines are "
-                   "truncated to\nseq_len, which defaults to the model's positions, 512 at most.",
+        .summary =
+            "Writes a vector for each line of FILE, or of standard input for -, in order. Lines are "
+            "truncated to\nseq_len, whose default here is not the one below but the model's positions, 512 at most.",
         .examples = "  pretrain embed --model runs/bert_base/latest sentences.txt --out vectors.npy\n",
         .options = options,
         .config = config,

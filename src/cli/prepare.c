@@ -8,22 +8,35 @@
 #include "cli/input_flags.h"
 #include "data/learner.h"
 #include "data/manifest.h"
+#include "formats/hub_cache.h"
 #include "train/corpus.h"
+#include "util/file.h"
 #include "util/log.h"
 
-static void print_report(const PrepareOptions *options, const PrepareReport *report)
+static bool names_model(const char *vocab)
+{
+    Error ignored;
+    char *folder = *vocab ? hub_cache_resolve(vocab, &ignored) : NULL;
+    const bool is_model = folder && folder_holds(folder, "config.json");
+    free(folder);
+    return is_model;
+}
+
+static void print_report(const PrepareOptions *options, const char *vocab, const PrepareReport *report)
 {
     char *text = prepare_describe(report);
     fputs(text, stdout);
     free(text);
     if (report->corpus.held_documents > 0)
         printf("held out in %s/" MANIFEST_HOLDOUT_FOLDER ", on which training evaluates\n", options->out);
-    printf("train with  pretrain --config bert_base.cfg --data %s\n", options->out);
+    if (names_model(vocab))
+        printf("train with  pretrain --init %s --data %s\n", vocab, options->out);
+    else
+        printf("train with  pretrain --config bert_base.cfg --data %s\n", options->out);
     fflush(stdout);
     prepare_warn(report);
     if (options->holdout > 0 && report->corpus.held_documents == 0)
-        log_warning("there are too few documents to hold out %g of them; raise --holdout, or check --layout",
-                    options->holdout);
+        log_warning("there are too few documents to hold any out; check --layout");
     if (report->corpus.documents == 1)
         log_warning("the input is one document, which gives no NSP labels; if it holds more, set --layout");
 }
@@ -33,6 +46,9 @@ static bool prepare(const Arguments *arguments, PrepareOptions options, Error *e
     const Config *config = arguments->config;
     options.casing = corpus_casing(config);
     options.threads = config->threads;
+    for (int i = 0; i < arguments->operand_count; i++)
+        if (file_is_same(arguments->operands[i], options.out))
+            return error_set(error, ERROR_INPUT, "--out %s: is also an input; give --out a new folder", options.out);
     Inputs inputs;
     if (!input_flags_find(arguments, &inputs, error))
         return false;
@@ -41,7 +57,7 @@ static bool prepare(const Arguments *arguments, PrepareOptions options, Error *e
     PrepareReport report;
     const bool ok = (vocab || !*config->vocab) && prepare_corpus(&inputs, &options, &report, error);
     if (ok)
-        print_report(&options, &report);
+        print_report(&options, config->vocab, &report);
     vocab_free(vocab);
     inputs_free(&inputs);
     return ok;

@@ -27,9 +27,9 @@ static bool take_field(Job *job, Text *line, Error *error)
     Text value;
     if (!json_record_check(*line, error))
         return false;
-    if (!json_record_find(text_trim(*line), text_of(job->field), &value) || value.bytes[0] != '"')
+    if (!json_record_find(text_trim(*line), text_of(job->field), &value) || !strchr("\"n", value.bytes[0]))
         return error_set(error, ERROR_INPUT, "has no string in a field \"%s\"; --field chooses another", job->field);
-    *line = json_record_string(value, job->text);
+    *line = value.bytes[0] == '"' ? json_record_string(value, job->text) : text_of(""); /* null */
     return true;
 }
 

@@ -60,7 +60,9 @@ Config config_defaults(void);
 /* Reads `key = value` lines or Hugging Face's JSON from a file or, if there is no such file, from the preset of that
  * name. Keys that a flag has set keep their values. */
 bool config_load(Config *config, const char *path, Error *error);
-/* The same for text in memory, which is followed by a NUL. `name` is for messages. */
+/* Reads the model's keys from a model folder's config.json, where any other key is another program's. */
+bool config_load_model(Config *config, const char *path, Error *error);
+/* The same as config_load for text in memory, which is followed by a NUL. `name` is for messages. */
 bool config_parse(Config *config, const char *name, const char *text, int64_t size_bytes, Error *error);
 
 /* `field` points into `config`. */

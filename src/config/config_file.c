@@ -136,19 +136,19 @@ static bool check_foreign_json(const char *name, const char *text, Error *error)
     return true;
 }
 
-static bool parse_json_member(Config *config, const char *name, const json_t *value, Error *error)
+static bool parse_json_member(Config *config, const char *name, const json_t *value, bool model_only, Error *error)
 {
-    if (json_is_null(value))
+    const Key *key = key_find(name);
+    if (json_is_null(value) || (key && model_only && !key_is_in_model(key)))
         return true;
     char *dumped = json_dumps(value, JSON_ENCODE_ANY);
     const char *text = json_is_string(value) ? json_string_value(value) : dumped ? dumped : "";
-    const Key *key = key_find(name);
     const bool ok = key ? key_set(key, config, text, SOURCE_FILE, error) : check_foreign_json(name, text, error);
     free(dumped);
     return ok;
 }
 
-static bool parse_json(Config *config, const char *name, const char *text, Error *error)
+static bool parse_json(Config *config, const char *name, const char *text, bool model_only, Error *error)
 {
     json_error_t fault;
     json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
@@ -157,7 +157,7 @@ static bool parse_json(Config *config, const char *name, const char *text, Error
                          fault.text);
     bool ok = true;
     for (void *at = json_object_iter(root); at && ok; at = json_object_iter_next(root, at)) {
-        ok = parse_json_member(config, json_object_iter_key(at), json_object_iter_value(at), error);
+        ok = parse_json_member(config, json_object_iter_key(at), json_object_iter_value(at), model_only, error);
         if (!ok)
             error_prefix(error, "%s: %s", name, json_object_iter_key(at));
     }
@@ -195,7 +195,7 @@ bool config_parse(Config *config, const char *name, const char *text, int64_t si
     char *start = skip_blanks(copy);
     const char first = start[strspn(start, " \t\r\n")];
     bool ok = first || error_set(error, ERROR_INPUT, "%s: is empty; write `key = value` lines in it", name);
-    ok = ok && (first == '{' ? parse_json(config, name, start, error) : parse_lines(config, name, start, error));
+    ok = ok && (first == '{' ? parse_json(config, name, start, false, error) : parse_lines(config, name, start, error));
     free(copy);
     return ok;
 }
@@ -219,6 +219,19 @@ static bool load_preset(Config *config, const char *path, Error *error)
     if (suggestion.best)
         return error_set(error, ERROR_INPUT, "%s: no such file or preset; did you mean %s?", path, suggestion.best);
     return error_set(error, ERROR_INPUT, "%s: no such file or preset; check the path, or choose from %s", path, names);
+}
+
+bool config_load_model(Config *config, const char *path, Error *error)
+{
+    int64_t size_bytes = 0;
+    char *text = file_read(path, CONFIG_LIMIT_BYTES, &size_bytes, error),
+         *copy = text ? decode(text, size_bytes) : NULL;
+    const bool ok = text && (copy ? parse_json(config, path, skip_blanks(copy), true, error)
+                                  : error_set(error, ERROR_INPUT, "%s: is not text; copy the model again", path));
+    snprintf(config->file, sizeof config->file, "%s", path);
+    free(copy);
+    free(text);
+    return ok;
 }
 
 bool config_load(Config *config, const char *path, Error *error)

@@ -106,7 +106,7 @@ const Key config_keys[] = {
      "gpu never falls back. auto takes the CPU only on a machine with no NVIDIA GPU."},
     {KEY("run", gpus), INT_OR(all, 1, 64), "1", CHANGE_FREE,
      "Ranks to start on this machine, each on its own GPU from device on."},
-    {KEY("run", rank_timeout), {VALUE_DURATION, 1, 1e9, NULL}, "10m", CHANGE_FREE,
+    {KEY("run", rank_timeout), {VALUE_DURATION, 1, 1e9, NULL}, "600", CHANGE_FREE,
      "How long the ranks wait for one that is missing, silent or stalled."},
     {KEY("run", precision), CHOICE(precisions), "auto", CHANGE_APPLIED,
      "Of compute; master weights are always fp32. auto takes the fastest that the device has."},

@@ -93,13 +93,15 @@ static bool write_tokens(CorpusWriter *writer, const int32_t *ids, const uint8_t
 }
 
 /* One document at random from each run of 1 / share, so that the share is met without knowing how many will come. The
- * first is always for training. */
+ * first is always for training, and the second is held out, so that even a few documents give both parts. */
 static bool is_held_out(double share, int64_t document)
 {
     if (share <= 0)
         return false;
     const double run = floor((double)document * share);
-    const int64_t first = max_i64((int64_t)ceil(run / share), 1), end = (int64_t)fmin(ceil((run + 1) / share), 0x1p62);
+    if (run == 0)
+        return document == 1;
+    const int64_t first = (int64_t)ceil(run / share), end = (int64_t)fmin(ceil((run + 1) / share), 0x1p62);
     RandomStream stream = random_stream(0, RANDOM_HOLDOUT, (uint64_t)run, 0);
     return document == first + (int64_t)random_below(&stream, (uint64_t)max_i64(end - first, 1));
 }

@@ -2,6 +2,7 @@
 #include "data/inputs.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,23 @@ static bool unreadable(const char *path, int cause, Error *error)
                      strerror(cause));
 }
 
+/* A dataset that was downloaded whole has its card beside its records. */
+static bool describes_records(const FTSENT *entry)
+{
+    if (strcmp(entry->fts_name, "README.md") != 0)
+        return false;
+    char *folder = memory_format("%.*s", entry->fts_pathlen - entry->fts_namelen, entry->fts_path);
+    FTS *walk = fts_open((char *const[]){folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    bool found = false;
+    for (const FTSENT *other; walk && !found && (other = fts_read(walk));)
+        found = fnmatch("*.@(jsonl|ndjson|csv|tsv)?(.gz|.zst)", other->fts_name, FNM_EXTMATCH) == 0 ||
+                fnmatch("*.json.@(gz|zst)", other->fts_name, FNM_EXTMATCH) == 0;
+    if (walk)
+        fts_close(walk);
+    free(folder);
+    return found;
+}
+
 static bool add_entry(Inputs *inputs, FTS *walk, FTSENT *entry, Error *error)
 {
     const bool named = entry->fts_level == FTS_ROOTLEVEL, folder = entry->fts_info == FTS_D;
@@ -34,8 +52,12 @@ static bool add_entry(Inputs *inputs, FTS *walk, FTSENT *entry, Error *error)
     if (named && shards)
         return error_set(error, ERROR_INPUT, "%s: holds shards, not text; give it to training's --data",
                          entry->fts_path);
+    inputs->passed_shards |= shards;
     if (!named && (shards || entry->fts_name[0] == '.'))
         fts_set(walk, entry, FTS_SKIP);
+    else if (!named && entry->fts_info == FTS_F &&
+             (strcmp(entry->fts_name, "vocab.txt") == 0 || describes_records(entry)))
+        log_info("%s: is left out; name it to have it read as text", entry->fts_path);
     else if (entry->fts_info == FTS_F || (named && entry->fts_info == FTS_DEFAULT))
         add_file(inputs, entry->fts_path, entry->fts_statp);
     else if (entry->fts_info == FTS_DEFAULT || entry->fts_info == FTS_SLNONE)
@@ -80,6 +102,10 @@ bool inputs_find(Inputs *inputs, char *const *operands, int count, Error *error)
     for (int i = 0; ok && i < paths.count; i++)
         ok = add_path(inputs, paths.paths[i], error);
     path_list_free(&paths);
+    if (ok && inputs->files.count == 0 && inputs->passed_shards)
+        ok = error_set(error, ERROR_INPUT,
+                       "%s: holds folders of shards, and no text; to train on them all, give --data '%s/*'",
+                       inputs->name, inputs->name);
     if (ok && inputs->files.count == 0)
         ok =
             error_set(error, ERROR_INPUT, "%s: is empty: it holds no files; give a path with text in it", inputs->name);

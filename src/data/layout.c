@@ -12,6 +12,7 @@ enum {
 };
 
 #define MAGIC(bytes) bytes, sizeof(bytes) - 1
+#define PRINT_PICKLE "python -c \"import pickle, sys; print(*pickle.load(open(sys.argv[1], 'rb')), sep='\\n\\n')\""
 
 static const struct {
     const char *magic;
@@ -37,6 +38,10 @@ static const struct {
     {MAGIC("ustar\0"), 257, "a tar archive", "tar -xOf", ""},
     {MAGIC("ustar  \0"), 257, "a tar archive", "tar -xOf", ""},
     {MAGIC("%PDF-"), 0, "a PDF file", "pdftotext", " -"},
+    {MAGIC("\x80\x04\x95"), 0, "a Python pickle", PRINT_PICKLE, ""},
+    {MAGIC("\x80\x05\x95"), 0, "a Python pickle", PRINT_PICKLE, ""},
+    {MAGIC("<doc id=\""), 0, "WikiExtractor's output without --json, with tags round each article",
+     "sed -e '/^<doc /d' -e '/^$/d' -e 's|^</doc>$||'", ""},
     {MAGIC("<mediawiki"), 0, "a MediaWiki dump, full of markup", "wikiextractor --json -o -", ""},
 };
 
@@ -44,13 +49,14 @@ static bool refuse_foreign_format(const char *name, Text sample, Error *error)
 {
     if (text_starts_with(sample, MAGIC("PTSHARD\n")))
         return error_set(error, ERROR_INPUT, "%s: is a shard; give its folder to --data", name);
+    const char *file = strcmp(name, "standard input") == 0 ? "FILE" : name;
     for (int i = 0; i < COUNT_OF(foreign_formats); i++) {
         const int offset = foreign_formats[i].offset;
         if (sample.length > offset &&
             text_starts_with(text_from(sample, offset), foreign_formats[i].magic, foreign_formats[i].magic_bytes))
             return error_set(error, ERROR_INPUT,
                              "%s: is %s; pipe its text in:\n  %s '%s'%s | pretrain prepare - --vocab VOCAB --out DIR",
-                             name, foreign_formats[i].kind, foreign_formats[i].before, name, foreign_formats[i].after);
+                             name, foreign_formats[i].kind, foreign_formats[i].before, file, foreign_formats[i].after);
     }
     return true;
 }

@@ -15,14 +15,16 @@
 #include "util/memory.h"
 
 /* All that a corpus's folder holds besides the work folder. Replacing a corpus removes nothing else. */
-static const char *const own_names[] = {MANIFEST_NAME,           MANIFEST_HOLDOUT_FOLDER, "vocab.txt",
-                                        "tokenizer_config.json", "[0-9]*.shard",          "*.rows",
-                                        "*.rows.partial-*"};
+static const char *const own_names[] = {MANIFEST_NAME, MANIFEST_HOLDOUT_FOLDER, "vocab.txt", "[0-9]*.shard",
+                                        "*.rows",      "*.rows.partial-*"};
 
 static bool is_own_name(const char *name)
 {
     for (int i = 0; i < COUNT_OF(own_names); i++)
         if (fnmatch(own_names[i], name, 0) == 0)
+            return true;
+    for (int i = 0; i < VOCAB_TOKENIZER_FILES; i++)
+        if (strcmp(vocab_tokenizer_files[i], name) == 0)
             return true;
     return false;
 }

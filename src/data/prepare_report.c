@@ -70,7 +70,11 @@ void prepare_warn(const PrepareReport *report)
 {
     const CorpusCounts *corpus = &report->corpus;
     const double unknown_rate = ratio(corpus->unknown_tokens, corpus->tokens);
-    if (unknown_rate > high_unknown_rate)
+    if (unknown_rate > high_unknown_rate && report->vocab_learnt)
+        log_warning(
+            "%.1f%% of the tokens are [UNK]; raise the vocabulary's size, or split words of over 100 characters",
+            100 * unknown_rate);
+    else if (unknown_rate > high_unknown_rate)
         log_warning("%.1f%% of the tokens are [UNK]; check lower_case, or learn a vocabulary that fits this text with "
                     "`pretrain vocab`",
                     100 * unknown_rate);

@@ -13,6 +13,7 @@ typedef struct {
     char separator;
     int column;  /* from 0 */
     int columns; /* in the header; 0 without one */
+    int width;   /* cells in the first row, header or not */
 } Table;
 
 typedef struct {
@@ -34,9 +35,21 @@ static bool ends_cell(char byte, char separator)
     return byte == separator || byte == '\n' || byte == '\r';
 }
 
-/* Quotes are syntax only where they enclose the whole cell, as in a TSV file that never meant any by them. */
-static Cell parse_cell(Text text, int64_t start, char separator, bool text_is_all)
+/* Whether a quotation in a TSV file runs from one row to the same column of a later one, and so quotes no cell. */
+static bool spans_rows(Text quoted, Table table)
 {
+    int64_t tabs = 0, lines = 0;
+    for (int64_t at = 0; table.separator == '\t' && at < quoted.length; at++) {
+        tabs += quoted.bytes[at] == '\t';
+        lines += ends_cell(quoted.bytes[at], '\n') && !ends_cell(quoted.bytes[at + 1], '\n');
+    }
+    return tabs > 0 && tabs == lines * (table.width - 1);
+}
+
+/* Quotes are syntax only where they enclose the whole cell, as in a TSV file that never meant any by them. */
+static Cell parse_cell(Text text, int64_t start, Table table, bool text_is_all)
+{
+    const char separator = table.separator;
     int64_t open = start, end = start;
     while (open < text.length && text.bytes[open] == ' ')
         open++;
@@ -57,7 +70,8 @@ static Cell parse_cell(Text text, int64_t start, char separator, bool text_is_al
         after++;
     if (after == text.length && !text_is_all)
         cell.end = after;
-    else if (close < text.length && (after == text.length || ends_cell(text.bytes[after], separator)))
+    else if (close < text.length && (after == text.length || ends_cell(text.bytes[after], separator)) &&
+             !spans_rows((Text){text.bytes + open + 1, close - open - 1}, table))
         cell = (Cell){.text = {text.bytes + open + 1, close - open - 1}, .quoted = true, .end = after};
     else
         cell.unclosed = separator != '\t' && close >= end;
@@ -73,7 +87,7 @@ static TableRow parse_row(Text text, Table table, bool text_is_all)
 {
     TableRow row = {.wanted.text = {text.bytes, 0}};
     for (int64_t start = 0;; start = row.end + 1) {
-        const Cell cell = parse_cell(text, start, table.separator, text_is_all);
+        const Cell cell = parse_cell(text, start, table, text_is_all);
         if (row.cells++ == table.column)
             row.wanted = cell;
         if (text_trim(cell.text).length > 0)
@@ -90,9 +104,9 @@ static bool match_header(Text text, const char *name, const char *candidates, Ta
 {
     Table best = {0};
     for (const char *separator = candidates; *separator; separator++) {
-        Table found = {*separator, -1, 0};
+        Table found = {*separator, -1, 0, 0};
         for (Cell cell = {.end = -1}; cell.end < 0 || row_goes_on(text, cell, *separator); found.columns++) {
-            cell = parse_cell(text, cell.end + 1, *separator, true);
+            cell = parse_cell(text, cell.end + 1, found, true);
             if (found.column < 0 && text_same_name(cell.text, text_of(name)))
                 found.column = found.columns;
         }
@@ -100,6 +114,7 @@ static bool match_header(Text text, const char *name, const char *candidates, Ta
             best = found;
     }
     *table = best;
+    table->width = best.columns;
     return best.columns > 0;
 }
 
@@ -124,7 +139,8 @@ static char likely_separator(Text text, const char *candidates)
 {
     char best = candidates[0];
     for (const char *separator = candidates; *separator; separator++)
-        if (parse_row(text, (Table){*separator, 0, 0}, true).cells > parse_row(text, (Table){best, 0, 0}, true).cells)
+        if (parse_row(text, (Table){.separator = *separator}, true).cells >
+            parse_row(text, (Table){.separator = best}, true).cells)
             best = *separator;
     return best;
 }
@@ -155,7 +171,16 @@ static void skip_row(Source *source, Text text, int64_t end)
     source_skip(source, text_starts_with(next, "\r\n", 2) ? 2 : next.length > 0);
 }
 
-/* Spreadsheets may put a title, or a "sep=;" line, above the header. */
+/* Spreadsheets may put a title, or a "sep=;" line, above the header. A row as wide as it is data, or the real header.
+ */
+static bool holds_only_titles(Text above, Table table)
+{
+    for (; above.length > 0; above = text_from(above, min_i64(first_line(above).length + 1, above.length)))
+        if (parse_row(first_line(above), table, true).filled_cells >= max_i64(table.columns, 2))
+            return false;
+    return true;
+}
+
 static bool read_header(Reading *reading, Table *table, Error *error)
 {
     Source *source = &reading->source;
@@ -166,7 +191,8 @@ static bool read_header(Reading *reading, Table *table, Error *error)
     const Text top = first_line(text_trim(text));
     Text rest = text;
     for (int row = 0; row < (column_number(field) ? 1 : MAX_HEADER_ROWS) && rest.length > 0; row++) {
-        if (match_header(rest, field, candidates, table)) {
+        if (match_header(rest, field, candidates, table) &&
+            holds_only_titles((Text){text.bytes, rest.bytes - text.bytes}, *table)) {
             source->line++;
             skip_row(source, text, rest.bytes - text.bytes + parse_row(rest, *table, true).end);
             return true;
@@ -175,7 +201,9 @@ static bool read_header(Reading *reading, Table *table, Error *error)
         while (rest.length > 0 && ends_cell(rest.bytes[0], '\n'))
             rest = text_from(rest, 1);
     }
-    *table = (Table){likely_separator(text, reading->layout == LAYOUT_TSV ? "\t" : ",;"), column_number(field) - 1, 0};
+    *table =
+        (Table){likely_separator(text, reading->layout == LAYOUT_TSV ? "\t" : ",;"), column_number(field) - 1, 0, 0};
+    table->width = parse_row(top, *table, true).cells;
     return column_number(field) || top.length == 0 ||
            error_set(error, ERROR_INPUT,
                      "%s: has no column \"%s\"; its first row is `%.*s`; give `prepare --field` a column's name or, if "

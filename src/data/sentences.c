@@ -52,7 +52,9 @@ static int64_t sentence_end(Text text, int64_t at)
         return 0;
     for (int64_t size; (size = match_mark(text, end, closers, COUNT_OF(closers))) > 0;)
         end += size;
-    return wide || (end < text.length && is_ascii_space(text.bytes[end])) ? end : 0;
+    const bool spaced =
+        end < text.length && (is_ascii_space(text.bytes[end]) || text_starts_with(text_from(text, end), "\u00A0", 2));
+    return wide || spaced ? end : 0;
 }
 
 /* The next byte from `at` on that could begin a sentence's end, or the text's length or more. */

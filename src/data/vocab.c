@@ -7,11 +7,14 @@
 #include "util/memory.h"
 
 const char *const vocab_special_names[VOCAB_SPECIAL_COUNT] = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"};
+const char *const vocab_tokenizer_files[VOCAB_TOKENIZER_FILES] = {"tokenizer_config.json", "tokenizer.json",
+                                                                  "added_tokens.json", "special_tokens_map.json"};
 
 struct Vocab {
     StringTable entries;
     SpecialIds special;
     bool lower_case;
+    CarriedFile *carried;
 };
 
 Vocab *vocab_create(StringTable entries, bool lower_case, Error *error)
@@ -29,15 +32,27 @@ Vocab *vocab_create(StringTable entries, bool lower_case, Error *error)
         }
     }
     Vocab *vocab = memory_allocate(1, sizeof *vocab);
-    *vocab = (Vocab){entries, {ids[0], ids[1], ids[2], ids[3], ids[4]}, lower_case};
+    *vocab = (Vocab){entries,
+                     {ids[0], ids[1], ids[2], ids[3], ids[4]},
+                     lower_case,
+                     memory_allocate(VOCAB_TOKENIZER_FILES, sizeof(CarriedFile))};
     return vocab;
 }
 
 void vocab_free(Vocab *vocab)
 {
-    if (vocab)
-        string_table_destroy(&vocab->entries);
+    if (!vocab)
+        return;
+    string_table_destroy(&vocab->entries);
+    for (int i = 0; i < VOCAB_TOKENIZER_FILES; i++)
+        free(vocab->carried[i].bytes);
+    free(vocab->carried);
     free(vocab);
+}
+
+CarriedFile *vocab_carried_files(const Vocab *vocab)
+{
+    return vocab->carried;
 }
 
 const StringTable *vocab_entries(const Vocab *vocab)

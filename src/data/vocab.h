@@ -14,7 +14,10 @@ typedef struct {
     int32_t pad, unk, cls, sep, mask;
 } SpecialIds;
 
-enum { VOCAB_MAX_SIZE = 1 << 22 };
+enum { VOCAB_MAX_SIZE = 1 << 22, VOCAB_TOKENIZER_FILES = 4 };
+
+/* What a folder may hold of a tokenizer beside vocab.txt. The first is tokenizer_config.json. */
+extern const char *const vocab_tokenizer_files[VOCAB_TOKENIZER_FILES];
 
 /* `path` is a vocab.txt, a tokenizer.json, a model or shard folder, or a name in the Hugging Face cache. CASING_AUTO
  * takes what is recorded there, or else what the entries show. A casing that contradicts the entries gets a warning. */
@@ -22,7 +25,8 @@ Vocab *vocab_load(const char *path, Casing casing, Error *error);
 /* Accepts NULL. */
 void vocab_free(Vocab *vocab);
 
-/* Writes vocab.txt and tokenizer_config.json into an existing folder, as Hugging Face's tokenizer reads them. */
+/* Writes vocab.txt and tokenizer_config.json into an existing folder, as Hugging Face's tokenizer reads them. A
+ * vocabulary from a folder whose tokenizer has added tokens or rules of its own takes that folder's files along. */
 bool vocab_save(const Vocab *vocab, const char *folder, int model_max_length, Error *error);
 /* Writes the entries alone, one a line. */
 bool vocab_save_entries(const Vocab *vocab, const char *path, Error *error);

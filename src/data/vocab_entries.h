@@ -14,4 +14,12 @@ extern const char *const vocab_special_names[VOCAB_SPECIAL_COUNT];
 Vocab *vocab_create(StringTable entries, bool lower_case, Error *error);
 const StringTable *vocab_entries(const Vocab *vocab);
 
+typedef struct {
+    char *bytes; /* NULL for a file that is not carried */
+    int64_t size_bytes;
+} CarriedFile;
+
+/* Another tool's files, by vocab_tokenizer_files, for a tokenizer that vocab.txt and a casing do not describe. */
+CarriedFile *vocab_carried_files(const Vocab *vocab);
+
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
+#include "data/folder.h"
 #include "data/source.h"
 #include "data/vocab_entries.h"
 #include "formats/hub_cache.h"
@@ -12,6 +13,13 @@
 #include "util/memory.h"
 
 enum { MAX_FILE_BYTES = 128 << 20, MAX_ENTRY_BYTES = 1024, LETTERS = 26 };
+
+/* What the files have shown so far. */
+typedef struct {
+    StringTable entries;
+    Casing casing;
+    bool is_unusual; /* it has added tokens, or rules that pretrain does not follow */
+} Found;
 
 static bool add_entry(StringTable *entries, const char *text, int64_t length, Error *error)
 {
@@ -118,17 +126,22 @@ static Casing normalizer_casing(const json_t *normalizer)
 }
 
 /* A few models keep accents while they lower the case, or the reverse. Shards and checkpoints record one switch. */
-static void warn_of_other_rules(const char *path, const json_t *settings, Casing casing, const char *chinese_key)
+static void note_other_rules(Found *found, const char *path, const json_t *settings, const char *chinese_key)
 {
+    const Casing casing = found->casing;
     const Casing accents = casing_from_json(json_object_get(settings, "strip_accents"));
-    if (accents != CASING_AUTO && casing != CASING_AUTO && accents != casing)
-        log_warning("%s: strip_accents is not followed: accents are stripped exactly when text is lower-cased; to keep "
-                    "this tokenizer's ids, give `pretrain prepare` its input_ids",
-                    path);
-    if (json_is_false(json_object_get(settings, chinese_key)))
-        log_warning("%s: %s is not followed: each Chinese character is a word; to keep this tokenizer's ids, give "
-                    "`pretrain prepare` its input_ids",
-                    path, chinese_key);
+    const bool other_accents = accents != CASING_AUTO && casing != CASING_AUTO && accents != casing;
+    const bool other_chinese = json_is_false(json_object_get(settings, chinese_key));
+    found->is_unusual |= other_accents || other_chinese;
+    if (other_accents)
+        log_warning_once(
+            "%s: strip_accents is not followed: accents are stripped exactly when text is lower-cased; to keep "
+            "this tokenizer's ids, give `pretrain prepare` its input_ids",
+            path);
+    if (other_chinese)
+        log_warning_once("%s: %s is not followed: each Chinese character is a word; to keep this tokenizer's ids, give "
+                         "`pretrain prepare` its input_ids",
+                         path, chinese_key);
 }
 
 static json_t *read_json(Source *source, Error *error)
@@ -145,8 +158,18 @@ static json_t *read_json(Source *source, Error *error)
     return root;
 }
 
-static bool read_tokenizer_json(Source *source, StringTable *entries, Casing *recorded, Error *error)
+static void note_added_tokens(Found *found, const char *path)
 {
+    found->is_unusual = true;
+    log_warning_once(
+        "%s: added tokens keep their ids, but match only whole words of the text; to keep this tokenizer's "
+        "ids, give `pretrain prepare` its input_ids",
+        path);
+}
+
+static bool read_tokenizer_json(Source *source, Found *found, Error *error)
+{
+    StringTable *entries = &found->entries;
     json_t *root = read_json(source, error);
     if (!root)
         return false;
@@ -162,14 +185,14 @@ static bool read_tokenizer_json(Source *source, StringTable *entries, Casing *re
     if (!ok)
         error_prefix(error, "%s", source->name);
     else if (entries->count > (int64_t)json_object_size(words))
-        log_warning("%s: added tokens keep their ids, but match only whole words of the text", source->name);
-    *recorded = normalizer_casing(json_object_get(root, "normalizer"));
-    warn_of_other_rules(source->name, json_object_get(root, "normalizer"), *recorded, "handle_chinese_chars");
+        note_added_tokens(found, source->name);
+    found->casing = normalizer_casing(json_object_get(root, "normalizer"));
+    note_other_rules(found, source->name, json_object_get(root, "normalizer"), "handle_chinese_chars");
     json_decref(root);
     return ok;
 }
 
-static bool read_entries(const char *path, StringTable *entries, Casing *recorded, Error *error)
+static bool read_entries(const char *path, Found *found, Error *error)
 {
     Source source;
     if (!source_open(&source, path, error))
@@ -182,25 +205,54 @@ static bool read_entries(const char *path, StringTable *entries, Casing *recorde
     /* A vocabulary could begin with the entries { and ", but then no letter would follow. */
     const bool json = at + 1 < start.length && start.bytes[0] == '{' && start.bytes[at] == '"' &&
                       !is_ascii_space(start.bytes[at + 1]);
-    const bool ok = json ? read_tokenizer_json(&source, entries, recorded, error) : read_lines(&source, entries, error);
+    const bool ok = json ? read_tokenizer_json(&source, found, error) : read_lines(&source, &found->entries, error);
     source_close(&source);
     return ok;
 }
 
 /* Hugging Face lets tokenizer_config.json overrule tokenizer.json. */
-static bool read_recorded_casing(const char *folder, Casing *recorded, Error *error)
+static bool take_settings(const char *path, json_t *root, Found *found, Error *error)
 {
-    char *path = memory_format("%s/tokenizer_config.json", folder);
+    (void)error;
+    const Casing casing = casing_from_json(json_object_get(root, "do_lower_case"));
+    found->casing = casing != CASING_AUTO ? casing : found->casing;
+    note_other_rules(found, path, root, "tokenize_chinese_chars");
+    return true;
+}
+
+/* Older versions of transformers keep them apart, as {"token": id}, with ids that follow those of vocab.txt. */
+static bool take_added_tokens(const char *path, json_t *root, Found *found, Error *error)
+{
+    const int64_t known = found->entries.count, end = known + (int64_t)json_object_size(root);
+    const char **tokens = memory_allocate(end, sizeof *tokens);
+    bool ok = true;
+    for (void *at = json_object_iter(root); ok && at; at = json_object_iter_next(root, at)) {
+        const char *token = json_object_iter_key(at);
+        ok = place_token(tokens, end, token, json_object_iter_value(at), error);
+        found->is_unusual |= *token != '[';
+    }
+    for (int64_t id = known; ok && id < end && tokens[id]; id++)
+        ok = add_entry(&found->entries, json_entry(tokens[id]).bytes, json_entry(tokens[id]).length, error);
+    if (!ok)
+        error_prefix(error, "%s", path);
+    else if (found->entries.count > known)
+        note_added_tokens(found, path);
+    free(tokens);
+    return ok;
+}
+
+/* The file need not exist. */
+static bool read_beside(const char *folder, const char *name,
+                        bool (*take)(const char *path, json_t *root, Found *found, Error *error), Found *found,
+                        Error *error)
+{
+    char *path = memory_format("%s/%s", folder, name);
     Source source;
     bool ok = !file_exists(path);
     if (!ok && source_open(&source, path, error)) {
         source_decode_text(&source);
         json_t *root = read_json(&source, error);
-        const Casing casing = casing_from_json(json_object_get(root, "do_lower_case"));
-        warn_of_other_rules(path, root, casing, "tokenize_chinese_chars");
-        if (casing != CASING_AUTO)
-            *recorded = casing;
-        ok = root != NULL;
+        ok = root && take(path, root, found, error);
         json_decref(root);
         source_close(&source);
     }
@@ -209,17 +261,30 @@ static bool read_recorded_casing(const char *folder, Casing *recorded, Error *er
 }
 
 /* tokenizer.json comes first, as in Hugging Face, because it also holds the casing and any added tokens. */
-static bool read_folder(const char *folder, StringTable *entries, Casing *recorded, Error *error)
+static bool read_folder(const char *folder, Found *found, Error *error)
 {
-    char *json = memory_format("%s/tokenizer.json", folder), *lines = memory_format("%s/vocab.txt", folder);
-    const char *path = file_exists(json) ? json : lines;
+    char *path =
+        memory_format("%s/%s", folder, folder_holds(folder, "tokenizer.json") ? "tokenizer.json" : "vocab.txt");
     const bool ok =
         file_exists(path)
-            ? read_entries(path, entries, recorded, error) && read_recorded_casing(folder, recorded, error)
+            ? read_entries(path, found, error) &&
+                  read_beside(folder, "added_tokens.json", take_added_tokens, found, error) &&
+                  read_beside(folder, "tokenizer_config.json", take_settings, found, error)
             : error_set(error, ERROR_INPUT,
                         "%s: holds neither vocab.txt nor tokenizer.json; copy the model's tokenizer there", folder);
-    free(json);
-    free(lines);
+    free(path);
+    return ok;
+}
+
+static bool carry_files(const Vocab *vocab, const char *folder, Error *error)
+{
+    bool ok = true;
+    for (int i = 0; ok && i < VOCAB_TOKENIZER_FILES; i++) {
+        CarriedFile *file = &vocab_carried_files(vocab)[i];
+        char *path = memory_format("%s/%s", folder, vocab_tokenizer_files[i]);
+        ok = !file_exists(path) || (file->bytes = file_read(path, MAX_FILE_BYTES, &file->size_bytes, error));
+        free(path);
+    }
     return ok;
 }
 
@@ -241,31 +306,37 @@ static Casing casing_of_entries(const StringTable *entries)
 
 static Vocab *load(const char *path, Casing casing, Error *error)
 {
-    StringTable entries = string_table_create();
-    Casing recorded = CASING_AUTO;
-    if (!(file_is_folder(path) ? read_folder : read_entries)(path, &entries, &recorded, error)) {
-        string_table_destroy(&entries);
+    Found found = {string_table_create(), CASING_AUTO, false};
+    if (!(file_is_folder(path) ? read_folder : read_entries)(path, &found, error)) {
+        string_table_destroy(&found.entries);
         return NULL;
     }
-    const Casing shown = casing_of_entries(&entries);
+    const Casing recorded = found.casing, shown = casing_of_entries(&found.entries);
     const char *setting = casing == CASING_AUTO ? "its recorded do_lower_case" : "lower_case";
     if (casing == CASING_AUTO)
         casing = recorded != CASING_AUTO ? recorded : shown;
     if (casing == CASING_LOWER && (shown == CASING_KEEP || recorded == CASING_KEEP))
-        log_warning("%s: is a cased vocabulary, but %s is true, so its entries with capitals go unused", path, setting);
+        log_warning_once("%s: is a cased vocabulary, but %s is true, so its entries with capitals go unused", path,
+                         setting);
     if (casing == CASING_KEEP && (shown == CASING_LOWER || recorded == CASING_LOWER))
-        log_warning("%s: is an uncased vocabulary, but %s is false, so words with capitals become [UNK]", path,
-                    setting);
-    Vocab *vocab = vocab_create(entries, casing != CASING_KEEP, error);
+        log_warning_once("%s: is an uncased vocabulary, but %s is false, so words with capitals become [UNK]", path,
+                         setting);
+    Vocab *vocab = vocab_create(found.entries, casing != CASING_KEEP, error);
     if (!vocab)
         error_prefix(error, "%s", path);
-    return vocab;
+    const bool carries = found.is_unusual && file_is_folder(path) && (recorded == CASING_AUTO || recorded == casing);
+    if (!vocab || !carries || carry_files(vocab, path, error))
+        return vocab;
+    vocab_free(vocab);
+    return NULL;
 }
 
 Vocab *vocab_load(const char *path, Casing casing, Error *error)
 {
-    Error uncached;
-    char *cached = hub_cache_resolve(path, &uncached);
+    char *cached = hub_cache_resolve(path, error);
+    /* A name with a dot is more likely a file's than a model's. */
+    if (!cached && !file_exists(path) && !strchr(path, '.') && strcmp(path, "-") != 0)
+        return NULL;
     Vocab *vocab = load(cached ? cached : path, casing, error);
     free(cached);
     return vocab;
@@ -283,17 +354,26 @@ bool vocab_save_entries(const Vocab *vocab, const char *path, Error *error)
     return ok;
 }
 
+static bool write_within(const char *folder, const char *name, CarriedFile file, Error *error)
+{
+    char *path = memory_format("%s/%s", folder, name);
+    const bool ok = !file.bytes || file_write(path, file.bytes, file.size_bytes, error);
+    free(path);
+    return ok;
+}
+
 bool vocab_save(const Vocab *vocab, const char *folder, int model_max_length, Error *error)
 {
-    char *entries_path = memory_format("%s/vocab.txt", folder);
-    char *config_path = memory_format("%s/tokenizer_config.json", folder);
+    char *path = memory_format("%s/vocab.txt", folder);
     char *config = memory_format("{\n  \"do_lower_case\": %s,\n  \"model_max_length\": %d,\n"
                                  "  \"tokenizer_class\": \"BertTokenizer\"\n}\n",
                                  vocab_lower_case(vocab) ? "true" : "false", model_max_length);
-    const bool ok = vocab_save_entries(vocab, entries_path, error) &&
-                    file_write(config_path, config, (int64_t)strlen(config), error);
+    bool ok = vocab_save_entries(vocab, path, error);
+    for (int i = 0; ok && i < VOCAB_TOKENIZER_FILES; i++) {
+        const CarriedFile carried = vocab_carried_files(vocab)[i], own = {config, (int64_t)strlen(config)};
+        ok = write_within(folder, vocab_tokenizer_files[i], i == 0 && !carried.bytes ? own : carried, error);
+    }
     free(config);
-    free(config_path);
-    free(entries_path);
+    free(path);
     return ok;
 }

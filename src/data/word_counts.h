@@ -9,6 +9,8 @@ typedef struct {
     StringTable words; /* normalised, in order of first appearance */
     int64_t *counts;
     bool lower_case;
+    int64_t all_words, long_words;
+    int64_t sampled, marked; /* characters, and those that lose a letter's worth when accents are stripped */
 } WordCounts;
 
 /* When a corpus has too many distinct words, the rarest are forgotten as it is read. After a failure there is nothing

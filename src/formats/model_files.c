@@ -90,8 +90,10 @@ static bool add_weights(ModelFiles *files, const char *folder, Error *error)
         return error_set(
             error, ERROR_INPUT,
             "%s: has its weights only as a pickle (pytorch_model.bin), which can run code and is not read; "
-            "if you trust it, convert it with `python -c \"import transformers as t; "
-            "t.BertForPreTraining.from_pretrained('%s').save_pretrained('%s')\"`",
+            "convert it with `python -c \"import glob, torch, safetensors.torch as s; s.save_file({k: "
+            "v.contiguous().clone() for f "
+            "in glob.glob('%s/pytorch_model*.bin') for k, v in torch.load(f, 'cpu', weights_only=True).items()}, "
+            "'%s/model.safetensors', {'format': 'pt'})\"`",
             folder, folder, folder);
     return error_set(error, ERROR_INPUT,
                      "%s: has no " MODEL_FILES_WEIGHTS "; download that file too, or write it with transformers' "

@@ -70,7 +70,7 @@ static bool load_config(const char *folder, Config *saved, Error *error)
         return error_set(error, ERROR_INPUT, "%s: is not a folder; name a checkpoint, such as runs/NAME/latest",
                          folder);
     char *path = memory_format("%s/config.json", folder), *latest = memory_format("%s/latest", folder);
-    const bool ok = file_exists(path) ? check_architecture(path, error) && config_load(saved, path, error) &&
+    const bool ok = file_exists(path) ? check_architecture(path, error) && config_load_model(saved, path, error) &&
                                             check_shape(saved, error)
                                       : error_set(error, ERROR_INPUT,
                                                   "%s: has no config.json, so it is not a model folder; name a "

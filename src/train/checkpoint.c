@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "config/keys.h"
+#include "data/folder.h"
 #include "formats/model_files.h"
 #include "formats/model_folder.h"
 #include "train/weights.h"
@@ -18,15 +19,12 @@
 
 enum { FORMAT_VERSION = 1, STATE_LIMIT_BYTES = 1 << 20, HASH_BLOCK_BYTES = 1 << 20 };
 
-/* The first three make a model. Its other files are for people to edit, unless the run is to be resumed. */
+/* The first three make a model. Its other files are for people to edit, unless the run is to be resumed. A checkpoint
+ * need not have all of them, and state.json lists those that it has. */
 enum { MODEL_FILES = 3 };
 static const char *const checked_files[] = {MODEL_FILES_WEIGHTS, MODEL_FILES_ADAPTERS,    "vocab.txt",
-                                            "config.json",       "tokenizer_config.json", "optimizer.safetensors"};
-
-static bool has_file(const CheckpointState *state, const char *name)
-{
-    return state->config.model.adapter_size || strcmp(name, MODEL_FILES_ADAPTERS) != 0;
-}
+                                            "config.json",       "tokenizer_config.json", "optimizer.safetensors",
+                                            "tokenizer.json",    "added_tokens.json",     "special_tokens_map.json"};
 
 /* JSON numbers cannot hold 64 bits. */
 static json_t *hash_to_json(uint64_t hash)
@@ -86,7 +84,7 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
                   "settings", settings_to_json(&state->config), "files", files);
     bool ok = true;
     for (int i = 0; i < COUNT_OF(checked_files) && ok; i++)
-        ok = !has_file(state, checked_files[i]) ||
+        ok = !folder_holds(folder, checked_files[i]) ||
              json_object_set_new(files, checked_files[i], hash_file(folder, checked_files[i], error)) == 0;
     json_object_set_new(json, "checksum", hash_json(json));
     char *dumped = json_dumps(json, JSON_INDENT(2));
@@ -180,7 +178,7 @@ static CheckpointHealth inspect(const char *folder, int file_count, CheckpointSt
         health = CHECKPOINT_FOREIGN;
     }
     for (int i = 0; i < file_count && health == CHECKPOINT_GOOD; i++)
-        if (has_file(state, checked_files[i]) &&
+        if (json_object_get(json_object_get(json, "files"), checked_files[i]) &&
             !check_file(folder, checked_files[i], json_object_get(json, "files"), error))
             health = CHECKPOINT_DAMAGED;
     json_decref(json);

@@ -29,13 +29,30 @@ static void note_signal(int number)
     }
 }
 
-void interrupt_catch(bool speaks)
+static void leave(int number)
 {
-    answers = speaks && isatty(STDERR_FILENO);
-    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    static const char message[] = "\nstopped before the first step; to go on, run the same command again\n";
+    (void)number;
+    _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0);
+}
+
+static void handle_with(void (*handler)(int number))
+{
+    const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGUSR1, &action, NULL);
+}
+
+void interrupt_leave_at_once(void)
+{
+    handle_with(leave);
+}
+
+void interrupt_catch(bool speaks)
+{
+    answers = speaks && isatty(STDERR_FILENO);
+    handle_with(note_signal);
     /* Ctrl-C also ends a `| tee`, and a limit on file sizes should be an error like a full disk. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

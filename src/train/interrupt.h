@@ -4,7 +4,9 @@
 
 #include <stdbool.h>
 
-/* From now on SIGINT, SIGTERM and SIGUSR1 are only noted. A second Ctrl-C ends the process at once, as the
+/* For start-up, when there is nothing to save: SIGINT, SIGTERM and SIGUSR1 end the process with status 0. */
+void interrupt_leave_at_once(void);
+/* From now on they are only noted. A second Ctrl-C ends the process at once, as the
  * first says if this process `speaks`. */
 void interrupt_catch(bool speaks);
 /* The name of the signal that came, or NULL. */

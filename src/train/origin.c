@@ -46,11 +46,17 @@ static bool read_tensor(const StoredTensor *stored, const Tensor *tensor, float 
     return safetensors_read(stored->file, &info, values, error);
 }
 
-static bool check_tensors(Origin *origin, const ModelConfig *model, bool has_adapters, Error *error)
+static Parameters list_tensors(const ModelConfig *model)
 {
     Parameters parameters = {0};
     Model *described = model_create(&(ModelOptions){.config = *model, .capacity = {1, 1, 1, 1}}, &parameters);
     described->destroy(described);
+    return parameters;
+}
+
+static bool check_tensors(Origin *origin, const ModelConfig *model, bool has_adapters, Error *error)
+{
+    Parameters parameters = list_tensors(model);
     origin->has_mlm_head = origin->has_nsp_head = true;
     bool ok = true;
     for (const Tensor *tensor = parameters.tensors; ok && tensor < parameters.tensors + parameters.tensor_count;
@@ -125,15 +131,31 @@ static void log_names(const char *what, const NameList *list)
         log_info("%s: %s", what, list->text);
 }
 
-static void list_unused(const Origin *origin, const bool *used)
+void origin_report(const Origin *origin, const ModelConfig *model)
 {
-    NameList unused = {0};
+    Parameters parameters = list_tensors(model);
     int count = 0;
     const StoredTensor *all = model_files_list(origin->files, &count);
+    bool *used = memory_allocate(count, sizeof *used), fresh_adapters = false;
+    NameList drawn = {0}, unused = {0};
+    for (const Tensor *tensor = parameters.tensors; tensor < parameters.tensors + parameters.tensor_count; tensor++) {
+        const StoredTensor *stored = find(origin, tensor), *copy = find_tied(origin, tensor);
+        if (stored)
+            used[stored - all] = used[(copy ? copy : stored) - all] = true;
+        else if (tensor->part == PART_ADAPTER)
+            fresh_adapters = true;
+        else
+            list_name(&drawn, tensor->name);
+    }
+    if (fresh_adapters)
+        list_name(&drawn, "all adapters");
     for (int i = 0; i < count; i++)
         if (!used[i] && strcmp(all[i].usual_name, "bert.embeddings.position_ids") != 0)
             list_name(&unused, all[i].name);
+    log_names("starting from random values", &drawn);
     log_names("not carried over", &unused);
+    free(used);
+    parameters_free(&parameters);
 }
 
 static bool check_tie(const Origin *origin, const StoredTensor *copy, const Tensor *tensor, const float *values,
@@ -165,38 +187,18 @@ static bool load_tensor(const Origin *origin, const Parameters *parameters, cons
     return ok;
 }
 
-bool origin_load(const Origin *origin, const Parameters *parameters, const Config *config, bool reports, Error *error)
+bool origin_load(const Origin *origin, const Parameters *parameters, const Config *config, Error *error)
 {
-    int count = 0, fresh_adapters = 0;
-    const StoredTensor *all = model_files_list(origin->files, &count);
-    bool *used = memory_allocate(count, sizeof *used),
-         *fresh = memory_allocate(parameters->tensor_count, sizeof *fresh);
+    bool *fresh = memory_allocate(parameters->tensor_count, sizeof *fresh);
     const bool has_decoder = parameters->tensors[parameters->tensor_count - 1].part >= PART_MLM_HEAD;
-    NameList drawn = {0};
     bool ok = true;
     for (int i = 0; ok && i < parameters->tensor_count; i++) {
-        const Tensor *tensor = &parameters->tensors[i];
-        const StoredTensor *stored = find(origin, tensor), *copy = find_tied(origin, tensor);
-        fresh[i] = !stored;
-        if (stored)
-            ok = used[stored - all] = load_tensor(origin, parameters, tensor, has_decoder, error);
-        else if (tensor->part == PART_ADAPTER)
-            fresh_adapters++;
-        else
-            list_name(&drawn, tensor->name);
-        if (copy)
-            used[copy - all] = true;
+        fresh[i] = !find(origin, &parameters->tensors[i]);
+        ok = fresh[i] || load_tensor(origin, parameters, &parameters->tensors[i], has_decoder, error);
     }
     if (ok)
         parameters_randomize(parameters, fresh, (uint64_t)config->seed, config->model.initializer_range,
                              config->threads);
-    if (ok && fresh_adapters)
-        list_name(&drawn, "all adapters");
-    if (ok && reports) {
-        log_names("starting from random values", &drawn);
-        list_unused(origin, used);
-    }
     free(fresh);
-    free(used);
     return ok;
 }

@@ -21,7 +21,9 @@ void origin_close(Origin *origin);
 /* The batch and the rate that BERT's authors fine-tune with, unless others were given. */
 void origin_take_training_defaults(Config *config);
 
-/* Draws the tensors that the folder lacks. If it `reports`, it names them, and those that the folder has to spare. */
-bool origin_load(const Origin *origin, const Parameters *parameters, const Config *config, bool reports, Error *error);
+/* Names the tensors that the folder lacks, and those that it has to spare. */
+void origin_report(const Origin *origin, const ModelConfig *model);
+/* Draws the tensors that the folder lacks. */
+bool origin_load(const Origin *origin, const Parameters *parameters, const Config *config, Error *error);
 
 #endif

@@ -137,8 +137,9 @@ bool predictor_pool(Predictor *predictor, bool first_only, float *vectors, Error
         for (int i = 0; i < (first_only ? 1 : predictor->lengths[text]); i++)
             groups[predictor->places[text] + i] = text;
     const bool ok = engine_sum_states(predictor->session.engine, groups, predictor->count, vectors, error);
-    for (int64_t i = 0; !first_only && i < predictor->count * width; i++)
-        vectors[i] /= (float)predictor->lengths[i / width];
+    for (int text = 0; !first_only && text < predictor->count; text++)
+        for (int64_t i = 0; i < width; i++)
+            vectors[text * width + i] /= (float)predictor->lengths[text];
     free(groups);
     return ok;
 }

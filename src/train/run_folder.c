@@ -182,6 +182,25 @@ bool run_folder_was_used(const RunFolder *folder)
     return folder->was_used;
 }
 
+bool run_folder_check_access(const RunFolder *folder, Error *error)
+{
+    char *nearest = memory_format("%s%s", *folder->path == '/' ? "/." : "./", folder->path);
+    while (!file_exists(nearest))
+        *strrchr(nearest, '/') = '\0';
+    const bool ok = access(nearest, W_OK | X_OK) == 0 ||
+                    error_set(error, ERROR_SYSTEM, "%s: cannot write in it: %s; choose another --out", folder->path,
+                              strerror(errno));
+    free(nearest);
+    char *path = memory_format("%s/.lock", folder->path);
+    const int lock = open(path, O_RDONLY | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        log_warning("%s: another run is using this folder, so a real start would be refused", folder->path);
+    if (lock >= 0)
+        close(lock);
+    free(path);
+    return ok;
+}
+
 int run_folder_checkpoint_count(const RunFolder *folder)
 {
     return folder->count;

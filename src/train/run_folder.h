@@ -16,6 +16,8 @@ void run_folder_close(RunFolder *folder);
 
 /* Whether a run has started here before, with or without reaching a checkpoint. */
 bool run_folder_was_used(const RunFolder *folder);
+/* Of a folder that was peeked at: refuses it if it cannot be written, and warns if another run holds it. */
+bool run_folder_check_access(const RunFolder *folder, Error *error);
 int run_folder_checkpoint_count(const RunFolder *folder);
 /* `age` 0 is the newest. The caller frees the path. */
 char *run_folder_checkpoint(const RunFolder *folder, int age);

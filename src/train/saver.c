@@ -41,9 +41,11 @@ void saver_destroy(Saver *saver)
 static bool write_files(void *context, Error *error)
 {
     const Saver *saver = context;
+    const Corpus *corpus = &saver->session->training;
+    /* The two have the same entries, but the model's own may carry tokenizer files that the shards lack. */
+    const Vocab *vocab = *saver->state.config.init ? corpus->given_vocab : dataset_vocab(corpus->dataset);
     if (!metrics_sync(saver->metrics, error) ||
-        !run_folder_save(saver->folder, &saver->state, saver->parameters,
-                         dataset_vocab(saver->session->training.dataset), saver->keep, error))
+        !run_folder_save(saver->folder, &saver->state, saver->parameters, vocab, saver->keep, error))
         return false;
     char *path = run_folder_checkpoint(saver->folder, 0);
     log_info("saved %s", path);

@@ -113,7 +113,7 @@ bool session_start_weights(Session *session, Error *error)
     const Config *config = &session->config;
     const Parameters *parameters = engine_parameters(session->engine);
     if (session->origin.folder)
-        return origin_load(&session->origin, parameters, config, session->options.training, error);
+        return origin_load(&session->origin, parameters, config, error);
     parameters_randomize(parameters, NULL, (uint64_t)config->seed, config->model.initializer_range, config->threads);
     return true;
 }

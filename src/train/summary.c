@@ -93,7 +93,7 @@ void summary_print_plan(const Session *session, int64_t first_step)
 static void warn_of_positions(const Config *config, SamplerStats stats)
 {
     const int longest = stats.longest_example, positions = config->model.max_position_embeddings;
-    if (!*config->data || (*config->init && longest == config->seq_len))
+    if (!*config->data || *config->init)
         return; /* a trial's model is not meant to be kept, and an earlier run may have trained the rest */
     if (longest < config->seq_len)
         log_warning("the longest example has %d tokens, so this run never trains positions %d to %d; use longer "

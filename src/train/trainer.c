@@ -124,7 +124,8 @@ static void replace_missing_init(Config *config)
     CheckpointState state;
     for (int age = 0; folder && !found && age < run_folder_checkpoint_count(folder); age++) {
         char *path = run_folder_checkpoint(folder, age);
-        if (checkpoint_inspect(path, &state, &ignored) == CHECKPOINT_GOOD)
+        if (checkpoint_inspect(path, &state, &ignored) == CHECKPOINT_GOOD &&
+            strcmp(state.config.init, config->init) == 0)
             snprintf(config->init, sizeof config->init, "%s", found = path);
         else
             free(path);
@@ -138,7 +139,8 @@ static bool find_checkpoint(Trainer *trainer, Error *error)
     Config given = trainer->session.config;
     memcpy(given.init, trainer->typed_init, sizeof given.init);
     trainer->folder = (trainer->dry ? run_folder_peek : run_folder_open)(given.out, error);
-    return trainer->folder && resume_find(&trainer->resume, trainer->folder, &given, error) &&
+    return trainer->folder && (!trainer->dry || run_folder_check_access(trainer->folder, error)) &&
+           resume_find(&trainer->resume, trainer->folder, &given, error) &&
            resume_check_settings(&trainer->resume, &given, error);
 }
 
@@ -201,14 +203,24 @@ static Start agree_on_start(Trainer *trainer)
     return start;
 }
 
+static void announce_start(const Trainer *trainer)
+{
+    const Session *session = &trainer->session;
+    if (trainer->resume.checkpoint) {
+        resume_announce(&trainer->resume, &trainer->state);
+    } else if (*session->config.init) {
+        log_info("starting from the weights in %s, with a fresh optimizer and schedule", session->config.init);
+        origin_report(&session->origin, &session->config.model);
+    }
+}
+
 static bool print_plan(Trainer *trainer, Start start, Error *error)
 {
     Session *session = &trainer->session;
     if (!session_plan(session, start.earlier_micro_batch, error))
         return false;
     trainer->state.config = session->config;
-    if (trainer->resume.checkpoint)
-        resume_announce(&trainer->resume, &trainer->state);
+    announce_start(trainer);
     summary_warn(session);
     summary_print_plan(session, trainer->state.step + 1);
     return true;
@@ -230,12 +242,9 @@ static bool load_weights(void *context, Error *error)
     Trainer *trainer = context;
     Session *session = &trainer->session;
     const Resume *resume = &trainer->resume;
-    if (!resume->checkpoint) {
-        if (*session->config.init)
-            log_info("starting from the weights in %s, with a fresh optimizer and schedule", session->config.init);
+    announce_start(trainer);
+    if (!resume->checkpoint)
         return session_start_weights(session, error);
-    }
-    resume_announce(resume, &trainer->state);
     Scaler scaler = resume->state.scaler;
     if (resume->state.config.precision != PRECISION_FP16)
         scaler.loss_scale = 0;
@@ -273,6 +282,8 @@ static bool train(Trainer *trainer, Error *error)
     Config *config = &session->config;
     if (!check_settings(config, error))
         return false;
+    if (!trainer->dry)
+        interrupt_leave_at_once();
     if (is_trial(config))
         shorten_to_trial(config);
     if (*config->init)

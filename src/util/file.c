@@ -108,11 +108,18 @@ void file_unmap(FileMap *map)
     *map = (FileMap){0};
 }
 
+/* The rename would put a plain file in the place of a link, a pipe or a device. */
 FileWriter *file_writer_open(const char *path, Error *error)
 {
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
+        error_write(error, ERROR_INPUT, "%s: is a pipe or a device; name an ordinary file", path);
+        return NULL;
+    }
+    char *target = lstat(path, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
     FileWriter *writer = memory_allocate(1, sizeof *writer);
-    writer->path = memory_format("%s", path);
-    writer->partial_path = memory_format("%s.partial-%d", path, (int)getpid());
+    writer->path = target ? target : memory_format("%s", path);
+    writer->partial_path = memory_format("%s.partial-%d", writer->path, (int)getpid());
     writer->descriptor = open(writer->partial_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (writer->descriptor < 0) {
         write_failed(path, error);

@@ -3,15 +3,17 @@
 
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define WIPE_LINE "\r\033[K"
 
-enum { USUAL_COLUMNS = 80 };
+enum { USUAL_COLUMNS = 80, LINE_BYTES = 4096, REMEMBERED_WARNINGS = 16 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char status[256], warning_prefix[32] = "warning: ";
@@ -19,7 +21,7 @@ static _Atomic LogLevel allowed = LOG_ALL;
 
 __attribute__((format(printf, 2, 0))) static void write_line(const char *prefix, const char *format, va_list arguments)
 {
-    char line[4096];
+    char line[LINE_BYTES];
     vsnprintf(line, sizeof line, format, arguments);
     pthread_mutex_lock(&lock);
     fprintf(stderr, "%s%s%s\n%s", *status ? WIPE_LINE : "", prefix, line, status);
@@ -52,6 +54,27 @@ void log_warning(const char *format, ...)
     va_start(arguments, format);
     write_line(warning_prefix, format, arguments);
     va_end(arguments);
+}
+
+void log_warning_once(const char *format, ...)
+{
+    static uint64_t said[REMEMBERED_WARNINGS];
+    static int count;
+    char line[LINE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    const uint64_t hash = XXH64(line, strlen(line), 0);
+    bool is_new = true;
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < REMEMBERED_WARNINGS; i++)
+        is_new &= said[i] != hash;
+    if (is_new)
+        said[count++ % REMEMBERED_WARNINGS] = hash;
+    pthread_mutex_unlock(&lock);
+    if (is_new)
+        log_warning("%s", line);
 }
 
 int log_columns(void)

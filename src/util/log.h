@@ -4,6 +4,8 @@
 
 void log_info(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void log_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* For what is read more than once: the same words are not said twice. */
+void log_warning_once(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 typedef enum { LOG_ALL, LOG_WARNINGS, LOG_NOTHING } LogLevel;
 

@@ -42,7 +42,7 @@ typedef struct {
 static Trained train(Build build, int threads, OptimizerKind optimizer)
 {
     const EngineOptions options = {
-        .model = {MODEL_TYPE_BERT, VOCAB, 40, 2, 2, 72, SEQ_LEN, 2, HIDDEN_ACT_GELU, 0.1, 0.1, 1e-12, 0.1, 0},
+        .model = {MODEL_TYPE_BERT, VOCAB, 40, 2, 2, 72, SEQ_LEN, 2, HIDDEN_ACT_GELU, 0.1, 0.1, 1e-12, 0.1, 0, 0},
         .capacity = {ROWS, SEQ_LEN, MASKS, EXAMPLES},
         .training = true,
         .batch_size = ROWS,

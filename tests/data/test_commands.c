@@ -187,6 +187,42 @@ static void batches_shows_masks_as_text_and_as_json(void **state)
     assert_string_equal(lines, "");
 }
 
+static void tables_are_not_misread(void **state)
+{
+    (void)state;
+    vocab_free(make_number_vocab());
+    fixture_write("kinds.csv", "id,type,body\n1,html,one\n2,text,two\n3,html,three\n");
+    assert_contains(refusal("pretrain prepare kinds.csv --vocab vocab.txt --out a"), "has no column \"text\"");
+    fixture_write("speech.tsv", "id\ttext\tby\n1\t\"one\ta\n2\ttwo\ta\n3\tthree\"\ta\n4\t\"four\nfive\"\ta\n");
+    assert_contains(succeed("pretrain prepare speech.tsv --vocab vocab.txt --out b"), "documents   4,");
+}
+
+static void a_folder_gives_its_text_and_nothing_else(void **state)
+{
+    (void)state;
+    vocab_free(make_number_vocab());
+    succeed("mkdir -p set/data all; cp vocab.txt set; echo 'A card.' >set/README.md; "
+            "printf '{\"body\": \"one two\"}\\n{\"body\": \"six\"}\\n' >set/data/a.jsonl");
+    assert_contains(succeed("pretrain prepare set --field body --vocab set/vocab.txt --holdout 0.01 --out all/a"),
+                    "held out    1 of the documents");
+    assert_contains(succeed("pretrain batches --data all/a --evaluation --nsp false"), "six");
+    assert_contains(refusal("pretrain prepare set --vocab vocab.txt --out set/"), "is also an input");
+    assert_contains(refusal("pretrain batches --data all"), "--data 'all/*'");
+    assert_contains(refusal("pretrain batches --data all/a --data all/a"), "with commas");
+    assert_contains(refusal("pretrain batches --data all/a set"), "joined by commas");
+    succeed("mkdir scratch; TMPDIR=scratch pretrain batches --data " SAMPLE " --steps 1000 | head -n 1; rmdir scratch");
+}
+
+static void learning_warns_of_what_it_cannot_keep(void **state)
+{
+    (void)state;
+    fixture_write("hindi.txt", "\u0915\u0941\u0932 \u0915\u0932 \u0915\u0947\u0932\n");
+    assert_contains(succeed("pretrain vocab hindi.txt --out a.txt 2>&1"), "add --lower-case false");
+    assert_null(strstr(succeed("pretrain vocab hindi.txt --lower-case false --out b.txt 2>&1"), "strips marks"));
+    assert_contains(succeed("printf 'a %0200d' 0 | pretrain vocab - --out c.txt 2>&1"),
+                    "50% of the words have over 100");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -201,6 +237,9 @@ int main(void)
         fixture_test(a_vocabulary_is_learnt_from_more_words_than_are_kept),
         fixture_test(tokenize_prints_an_array_a_line),
         fixture_test(batches_shows_masks_as_text_and_as_json),
+        fixture_test(tables_are_not_misread),
+        fixture_test(a_folder_gives_its_text_and_nothing_else),
+        fixture_test(learning_warns_of_what_it_cannot_keep),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,8 +15,18 @@ from twin import Twin
 
 CASES: dict[str, Settings] = {
     "plain": {},
-    "dropout, accumulated, no NSP": {"hidden_dropout_prob": 0.2, "attention_probs_dropout_prob": 0.1, "micro_batch": 3, "nsp": False},
-    "dropout, recomputed, LAMB, clipped": {"hidden_dropout_prob": 0.1, "recompute": True, "optimizer": "lamb", "max_grad_norm": 1},
+    "dropout, accumulated, no NSP": {
+        "hidden_dropout_prob": 0.2,
+        "attention_probs_dropout_prob": 0.1,
+        "micro_batch": 3,
+        "nsp": False,
+    },
+    "dropout, recomputed, LAMB, clipped": {
+        "hidden_dropout_prob": 0.1,
+        "recompute": True,
+        "optimizer": "lamb",
+        "max_grad_norm": 1,
+    },
 }
 
 
@@ -25,7 +35,10 @@ def worn_adapters(folder: Path, settings: Settings) -> Path:
     model = worn_model(folder, settings)
     generator = torch.Generator().manual_seed(1)
     stored = sorted(load_file(model / "adapters.safetensors").items())
-    save_file({name: 0.15 * torch.randn(old.shape, generator=generator) for name, old in stored}, model / "adapters.safetensors")
+    save_file(
+        {name: 0.15 * torch.randn(old.shape, generator=generator) for name, old in stored},
+        model / "adapters.safetensors",
+    )
     return model
 
 
@@ -58,15 +71,24 @@ def test_fresh_adapters_are_near_the_identity(tmp_path: Path) -> None:
 def test_the_script_gives_what_fill_gives_and_fine_tunes(tmp_path: Path) -> None:
     checkpoint, prompt = worn_adapters(tmp_path, {**BASE, "adapter_size": 16}), "the mill stands by the [MASK] ."
     tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
-    theirs = transformers.pipeline("fill-mask", load_with_adapters(checkpoint), tokenizer=tokenizer, device="cpu")(prompt)
-    ours = json.loads(succeed([BINARY, "fill", "--model", checkpoint, "--json", "--device=cpu", "--precision=fp32", prompt]).stdout)[0]
-    assert {each["id"]: each["probability"] for each in ours} == pytest.approx({each["token"]: each["score"] for each in theirs}, rel=TOLERANCE)
+    theirs = transformers.pipeline("fill-mask", load_with_adapters(checkpoint), tokenizer=tokenizer, device="cpu")(
+        prompt
+    )
+    ours = json.loads(
+        succeed([BINARY, "fill", "--model", checkpoint, "--json", "--device=cpu", "--precision=fp32", prompt]).stdout
+    )[0]
+    assert {each["id"]: each["probability"] for each in ours} == pytest.approx(
+        {each["token"]: each["score"] for each in theirs}, rel=TOLERANCE
+    )
 
     kind, inputs = transformers.AutoModelForSequenceClassification, tokenizer(prompt, return_tensors="pt")
     classifier = load_with_adapters(checkpoint, kind, num_labels=3)
     classifier(**inputs, labels=torch.tensor([2])).loss.backward()
     torch.optim.SGD(classifier.parameters(), 0.1).step()
     trained = {name for name, weight in classifier.named_parameters() if weight.grad is not None}
-    assert trained == {name for name in classifier.state_dict() if any(w in name for w in ("adapter", "Norm", "classifier"))}
+    assert trained == {
+        name for name in classifier.state_dict() if any(w in name for w in ("adapter", "Norm", "pooler", "classifier"))
+    }
     save_with_adapters(classifier, tmp_path / "tuned")
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path / "tuned")(prompt) == tokenizer(prompt)
     assert torch.equal(load_with_adapters(tmp_path / "tuned", kind)(**inputs).logits, classifier(**inputs).logits)

@@ -105,6 +105,26 @@ def test_a_padded_vocabulary_loses_only_its_padding(tmp_path: Path, source: Path
     assert differing(run, source) == set()
 
 
+@pytest.mark.parametrize("form", ["tokenizer.json", "added_tokens.json"])
+def test_an_unusual_tokenizer_is_carried_to_the_checkpoint(tmp_path: Path, source: Path, form: str) -> None:
+    folder, text = tmp_path / "model", "the covid-19 [ENT] caf\u00e9"
+    model = transformers.BertForPreTraining.from_pretrained(source)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    tokenizer.add_tokens(["covid-19", "[ENT]"])
+    model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    model.save_pretrained(folder)
+    if form == "tokenizer.json":
+        tokenizer.save_pretrained(folder)
+    else:
+        for name in ("vocab.txt", "tokenizer_config.json"):
+            shutil.copy(source / name, folder)
+        (folder / form).write_text(json.dumps({"covid-19": len(tokenizer) - 2, "[ENT]": len(tokenizer) - 1}))
+    run = train(tmp_path / "run", {**START, "init": folder})
+    assert "spare rows" not in run.messages
+    assert transformers.AutoTokenizer.from_pretrained(run.latest)(text) == tokenizer(text)
+    succeed([BINARY, "fill", "--model", run.latest, "--device=cpu", "the [MASK]"])
+
+
 def test_the_advice_for_a_pickle_works(tmp_path: Path, source: Path) -> None:
     folder = shutil.copytree(source, tmp_path / "model")
     torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")

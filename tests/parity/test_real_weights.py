@@ -23,7 +23,12 @@ from twin import UNSCORED, Tensors, collate
 
 UNCASED, CASED = "google-bert/bert-base-uncased", "google-bert/bert-base-cased"
 PROMPTS = ["The capital of France is [MASK].", "[MASK] wrote a naïve café review, and Zoë [MASK] it twice!"]
-LINES = ["The mill stands by the river.", "", "In 1859, Darwin published On the Origin of Species; 中文 too.", "so " * 60]
+LINES = [
+    "The mill stands by the river.",
+    "",
+    "In 1859, Darwin published On the Origin of Species; 中文 too.",
+    "so " * 60,
+]
 EMBED_LENGTH = 32
 CPU: Settings = {"device": "cpu", "precision": "fp32"}
 CARDS = [("h100", "bf16", torch.bfloat16), ("rtx2080super", "fp16", torch.float16)]
@@ -60,7 +65,10 @@ class Released:
 
     def embed(self, folder: Path, settings: Settings, wrapper: Sequence[object] = ()) -> torch.Tensor:
         settings = {**settings, "model": self.name, "out": folder / "x.npy", "seq_len": EMBED_LENGTH}
-        assert "1 line truncated" in succeed([*wrapper, BINARY, "embed", "-", *flags(settings)], text="\n".join(LINES)).stderr
+        assert (
+            "1 line truncated"
+            in succeed([*wrapper, BINARY, "embed", "-", *flags(settings)], text="\n".join(LINES)).stderr
+        )
         return torch.from_numpy(np.load(folder / "x.npy")).double()
 
     def their_gradients(self, settings: Settings, dtype: torch.dtype) -> Tensors:
@@ -147,21 +155,26 @@ def by_kind(gradients: Tensors) -> Tensors:
     return {kind: torch.cat(parts) for kind, parts in kinds.items()}
 
 
-def test_gradients_agree_on_the_cpu(tmp_path: Path) -> None:
-    settings = {**one_step(UNCASED), **CPU}
-    exact = by_kind(released(UNCASED).their_gradients(settings, torch.float32))
-    found = {kind: ((ours - exact[kind]).norm() / exact[kind].norm()).item() for kind, ours in by_kind(our_gradients(tmp_path, settings)).items()}
+@pytest.mark.parametrize("name", [UNCASED, CASED])
+def test_gradients_agree_on_the_cpu(tmp_path: Path, name: str) -> None:
+    model, settings = released(name), {**one_step(name), **CPU}
+    exact = by_kind(model.their_gradients(settings, torch.float32))
+    found = {
+        kind: ((ours - exact[kind]).norm() / exact[kind].norm()).item()
+        for kind, ours in by_kind(our_gradients(tmp_path, settings)).items()
+    }
     print(f"at worst {max(found.values()):.1e}")
     assert all(error <= TOLERANCE for error in found.values()), found
 
 
 @needs_simulator
+@pytest.mark.parametrize("name", [UNCASED, CASED])
 @pytest.mark.parametrize(("gpu", "precision", "dtype"), CARDS)
 def test_16_bit_gradients_err_at_most_twice_as_much_as_pytorch(
-    tmp_path: Path, gpu: str, precision: str, dtype: torch.dtype
+    tmp_path: Path, name: str, gpu: str, precision: str, dtype: torch.dtype
 ) -> None:
-    model, simulation = released(UNCASED), Simulation(tmp_path / "report.json", gpu)
-    settings = {**one_step(UNCASED), "device": "gpu", "precision": precision}
+    model, simulation = released(name), Simulation(tmp_path / "report.json", gpu)
+    settings = {**one_step(name), "device": "gpu", "precision": precision}
     exact, rounded = (by_kind(model.their_gradients(settings, each)) for each in (torch.float32, dtype))
     for kind, ours in by_kind(our_gradients(tmp_path / "run", settings, simulation.wrapper())).items():
         assert_at_most_twice(kind, ours, rounded[kind], exact[kind])
@@ -169,12 +182,15 @@ def test_16_bit_gradients_err_at_most_twice_as_much_as_pytorch(
 
 
 @pytest.mark.skipif(not WIKITEXT.is_dir(), reason="REFERENCE_DATA does not hold WikiText-2")
-def test_eval_agrees_and_a_short_run_lowers_it(tmp_path: Path) -> None:
-    model, text = released(CASED), tmp_path / "valid.txt"
+@pytest.mark.parametrize(("name", "capital"), [(UNCASED, "paris"), (CASED, "Paris")])
+def test_eval_agrees_and_a_short_run_lowers_it(tmp_path: Path, name: str, capital: str) -> None:
+    model, text = released(name), tmp_path / "valid.txt"
     text.write_text("".join((WIKITEXT / "valid.txt").read_text().splitlines(keepends=True)[:36]))
 
     def evaluate(folder: object) -> Any:
-        return json.loads(succeed([BINARY, "eval", "--model", folder, "--data", text, "--json", "--nsp=false", *flags(CPU)]).stdout)
+        return json.loads(
+            succeed([BINARY, "eval", "--model", folder, "--data", text, "--json", "--nsp=false", *flags(CPU)]).stdout
+        )
 
     ours = evaluate(model.name)
     command = [BINARY, "batches", "--json", "--evaluation", "--init", model.name, "--eval_data", text, "--nsp=false"]
@@ -193,6 +209,6 @@ def test_eval_agrees_and_a_short_run_lowers_it(tmp_path: Path) -> None:
     assert after < ours["mlm_loss"] - 0.1
 
     guesses = transformers.pipeline("fill-mask", str(checkpoint), device="cpu")(PROMPTS[0])
-    assert guesses[0]["token_str"] == "Paris"
+    assert guesses[0]["token_str"] == capital
     _, report = transformers.AutoModelForSequenceClassification.from_pretrained(checkpoint, output_loading_info=True)
     assert set(report["missing_keys"]) == {"classifier.weight", "classifier.bias"}

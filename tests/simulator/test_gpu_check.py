@@ -43,20 +43,22 @@ def check(folder: Path, gpus: int, limit_seconds: int = 1800) -> tuple[int, str,
 
 
 def test_goes_on_past_failures_and_reports_them(tmp_path: Path) -> None:
-    status, report, results = check(tmp_path, gpus=1)
+    status, report, results = check(tmp_path, gpus=2)
     assert status == 1
     assert results == {
         "machine": "ok",
         "tests on the card": "ok",
         "GPU against CPU, fp32": "ok",
         "GPU against CPU, 16 bits": "ok",
+        "two GPUs over NCCL against CPU": "ok",
         "compute-sanitizer, memory": "FAILED",
         "compute-sanitizer, races": "FAILED",
         "bert_tiny at 64 tokens": "ok",
+        "bert_tiny at 64 tokens, all GPUs": "ok",
         "bert_tiny at 64 tokens, transformers as it comes": "ok",
         "bert_tiny at 64 tokens, PyTorch tuned and compiled": "FAILED",
     }, report
-    for part in ("Invalid __global__ read", "no working compiler", "attention backward"):
+    for part in ("Invalid __global__ read", "no working compiler", "attention backward", "for communication"):
         assert part in report
     ratio = re.search(r"pretrain (\d+) tokens/s, PyTorch \d+ \(1 rows a pass\): ([\d.]+) times", report)
     assert ratio

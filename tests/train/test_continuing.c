@@ -33,6 +33,7 @@ static void a_model_and_text_are_all_that_it_takes(void **state)
     assert_contains(
         expect(0, fixture_run("rm -r first; pretrain --init first/latest --data domain.txt --device cpu")).err,
         "nothing to do");
+    assert_contains(expect(2, fixture_run("pretrain --init absent --data domain.txt --device cpu")).err, "hf download");
 }
 
 static void a_name_is_found_in_the_hugging_face_cache(void **state)
@@ -57,7 +58,7 @@ static void a_folder_that_cannot_serve_is_refused_before_any_work(void **state)
     runs_train("--out first");
     const char *cases[][2] = {
         {"sed -i 's/\"bert\"/\"roberta\"/' config.json", "the model is a \"roberta\""},
-        {"mv model.safetensors pytorch_model.bin", "save_pretrained('model')"},
+        {"mv model.safetensors pytorch_model.bin", "'model/model.safetensors'"},
         {"rm model.safetensors", "has no model.safetensors"},
         {"echo 'version https://git-lfs.github.com/spec/v1' >model.safetensors", "git lfs pull"},
         {"truncate -s -4 model.safetensors", "bytes of data, but it holds"},
@@ -192,6 +193,8 @@ static void embed_keeps_the_order_and_counts_what_it_cuts(void **state)
     assert_contains(expect(2, fixture_run("%s all.npy --out none.npy", embed)).err, "is not text");
     assert_contains(expect(2, fixture_run("%s lines.txt --out ./lines.txt", embed)).err, "is the input");
     assert_false(file_exists("none.npy"));
+    assert_contains(expect(2, fixture_run("mkfifo pipe; %s lines.txt --out pipe", embed)).err, "is a pipe");
+    expect(0, fixture_run("ln -s one.npy link; %s lines.txt --out link && test -L link && cmp one.npy all.npy", embed));
 }
 
 int main(void)

@@ -62,6 +62,15 @@ static void signals_and_the_time_limit_finish_the_step_and_save(void **state)
     runs_assert_same("whole", "run");
 }
 
+static void a_signal_before_the_first_step_is_a_clean_stop(void **state)
+{
+    (void)state;
+    const Outcome outcome = fixture_run("mkfifo slow; \"$PRETRAIN\" --config run.cfg --data slow & run=$!; "
+                                        "exec 3>slow; kill -USR1 $run; wait $run");
+    assert_int_equal(outcome.status, 0);
+    assert_contains(outcome.err, "stopped before the first step");
+}
+
 static void a_folder_takes_one_run_at_a_time(void **state)
 {
     (void)state;
@@ -191,6 +200,7 @@ int main(void)
         runs_test(stops_within_at_the_end_of_and_after_an_epoch),
         runs_test(lamb_in_bf16_with_a_short_pass_resumes_on_more_threads),
         runs_test(signals_and_the_time_limit_finish_the_step_and_save),
+        runs_test(a_signal_before_the_first_step_is_a_clean_stop),
         runs_test(a_folder_takes_one_run_at_a_time),
         runs_test(a_damaged_checkpoint_is_passed_over),
         runs_test(a_run_without_a_good_checkpoint_is_not_started_over),

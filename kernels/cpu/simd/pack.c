@@ -7,7 +7,7 @@ typedef struct {
 } Format;
 
 /* How many rows of a source are read side by side, so that their cache misses overlap. */
-enum { STREAMS = LANES < 8 ? LANES : 8 };
+enum { STREAMS = LANES > 8 ? LANES / 2 : LANES };
 
 #define EVEN_LANE(i) (2 * (i))
 #define ODD_LANE(i) (2 * (i) + 1)

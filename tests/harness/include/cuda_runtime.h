@@ -61,7 +61,10 @@ inline float rsqrtf(float x)
 }
 
 struct dim3 : SimIndex {
-    dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1) : SimIndex{width, height, depth} {}
+    dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1)
+    {
+        x = width, y = height, z = depth;
+    }
 };
 
 struct cudaLaunchConfig_t {
