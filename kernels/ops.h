@@ -14,7 +14,13 @@
 #include "kernels/update.h"
 #include "util/error.h"
 
-enum { OPS_MAX_NORM_WIDTH = 4096, OPS_MAX_HEAD_SIZE = 256, OPS_MAX_FETCH_BYTES = 256, OPS_MAX_FETCHES = 8 };
+enum {
+    OPS_MAX_NORM_WIDTH = 4096,
+    OPS_MAX_GATE_WIDTH = 65536,
+    OPS_MAX_HEAD_SIZE = 256,
+    OPS_MAX_FETCH_BYTES = 256,
+    OPS_MAX_FETCHES = 8
+};
 
 typedef enum { PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_AUTO } Precision;
 typedef enum { ACTIVATION_GELU_ERF, ACTIVATION_GELU_TANH, ACTIVATION_TANH } Activation;
@@ -72,7 +78,8 @@ typedef struct {
     void *x;              /* [rows, width]; holds the sum afterwards */
     const float *bias;    /* [width], or NULL */
     const void *residual; /* [rows, width], or NULL */
-    const float *gamma, *beta;
+    const float *gamma;
+    const float *beta; /* or NULL */
     void *y;
     float *mean, *rstd; /* [rows] */
     Dropout dropout;
@@ -85,8 +92,9 @@ typedef struct {
 typedef struct {
     void *d_y; /* becomes the gradient of the sum, which is also the residual's */
     void *d_x; /* the gradient of x. Given exactly when dropout is on and not last; otherwise that is d_y too */
-    float *d_gamma, *d_beta;
-    float *d_bias; /* or NULL */
+    float *d_gamma;
+    float *d_beta, *d_bias; /* or NULL; the second needs the first */
+    const void *d_sum;      /* what the sum's other readers add to its gradient, or NULL */
 } NormGradients;
 
 /* x = dropout(x + bias) and sum = x + residual: how a norm begins, for when something else must read x in between. */
@@ -114,7 +122,7 @@ typedef struct {
     int32_t width;
     Activation activation;
     const void *x;
-    const float *bias; /* [width] */
+    const float *bias; /* [width], or NULL */
     void *y;
 } ActivationOp;
 
@@ -122,6 +130,23 @@ typedef struct {
     void *d_y;     /* becomes the gradient of x */
     float *d_bias; /* or NULL */
 } ActivationGradients;
+
+/* y = dropout(activation(a) * b), where a row of x is a and then b. */
+typedef struct {
+    int64_t rows;
+    int32_t width;         /* of y; at most OPS_MAX_GATE_WIDTH */
+    Activation activation; /* either GELU */
+    const void *x;
+    void *y;
+    Dropout dropout;
+    int32_t seq_len; /* these two as in NormOp */
+    const int32_t *row_tokens;
+} GateOp;
+
+typedef struct {
+    const void *d_y;
+    void *d_x;
+} GateGradients;
 
 /* y = dropout(softmax(q k^T / sqrt(head_size))) v for each head, each token seeing the keys of its span. */
 typedef struct {
@@ -132,7 +157,20 @@ typedef struct {
     void *y;           /* [rows * seq_len, heads, head_size] */
     float *log_sums;   /* [rows, heads, seq_len]: log2 of each softmax's denominator, for the backward pass */
     Dropout dropout;
+    int32_t reach;       /* a token sees no key further away than this; 0 is no limit */
+    const float *rotary; /* rotary.h's table, by which q and k are turned first and may be rounded again; or NULL */
 } AttentionOp;
+
+/* The keys that a token sees, which are also the queries that see it. Both ends only rise along a row. */
+PORTABLE Span attention_span(const AttentionOp *op, int row, int token)
+{
+    Span span = op->spans[row * op->seq_len + token];
+    if (op->reach && token - op->reach > span.begin)
+        span.begin = (uint16_t)(token - op->reach);
+    if (op->reach && token + op->reach + 1 < span.end)
+        span.end = (uint16_t)(token + op->reach + 1);
+    return span;
+}
 
 typedef struct {
     const void *d_y;
@@ -199,6 +237,8 @@ typedef struct {
     void (*dropout_backward)(Backend *backend, const DropoutOp *op, const DropoutGradients *gradients);
     void (*activation)(Backend *backend, const ActivationOp *op);
     void (*activation_backward)(Backend *backend, const ActivationOp *op, const ActivationGradients *gradients);
+    void (*gate)(Backend *backend, const GateOp *op);
+    void (*gate_backward)(Backend *backend, const GateOp *op, const GateGradients *gradients);
     void (*attention)(Backend *backend, const AttentionOp *op);
     void (*attention_backward)(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients);
     void (*gather)(Backend *backend, const GatherOp *op);

@@ -2,42 +2,16 @@
  *
  * Threads  Strips (columns.cuh), so a thread keeps its eight biases and their gradients in registers.
  * Bytes    An element costs one read and one write forward, two reads and one write backward. Bandwidth sets the time.
- * Numbers  erf is formula 7.1.26 of Abramowitz and Stegun, within 1.5e-7. Its exponential is also the normal density
- *          that the derivative needs. */
+ */
+#include "kernels/cuda/activation.cuh"
 #include "kernels/cuda/columns.cuh"
-
-struct Curve {
-    float value, slope;
-};
-
-template <Activation KIND>
-static __device__ __forceinline__ Curve activate(float x)
-{
-    if constexpr (KIND == ACTIVATION_GELU_ERF) {
-        const float t = fast_reciprocal(fmaf(fabsf(x), 0.3275911f * 0.70710678f, 1));
-        const float bell = fast_exp2(x * x * (-0.5f * LOG2_E));
-        const float series =
-            t * (0.127414796f + t * (-0.142248368f + t * (0.7107068705f + t * (-0.7265760135f + t * 0.5307027145f))));
-        const float tail = series * bell, below = x > 0 ? 1 - tail : tail;
-        return {x * below, fmaf(x * 0.39894228f, bell, below)};
-    } else if constexpr (KIND == ACTIVATION_GELU_TANH) {
-        /* (1 + tanh(u)) / 2 is the logistic function of 2u. */
-        constexpr float LINEAR = 2 * 0.79788456f, CUBIC = LINEAR * 0.044715f;
-        const float odds = fast_exp2(fminf(x * fmaf(x * x, -CUBIC * LOG2_E, -LINEAR * LOG2_E), 126));
-        const float gate = fast_reciprocal(1 + odds), rest = odds * gate; /* 1 - gate would cancel */
-        return {x * gate, fmaf(x * gate * rest, fmaf(x * x, 3 * CUBIC, LINEAR), gate)};
-    } else {
-        const float y = tanhf(x);
-        return {y, 1 - y * y};
-    }
-}
 
 template <typename T, Activation KIND>
 static __global__ void __launch_bounds__(STRIP_THREADS) activation_kernel(ActivationOp op, int slab_rows)
 {
     if (strip_column() >= op.width)
         return;
-    const Floats<8> bias = load(op.bias + strip_column());
+    const Floats<8> bias = op.bias ? load(op.bias + strip_column()) : Floats<8>{};
     for_strip_rows(
         op.rows, op.width, slab_rows, [&](int64_t offset) { return load_packed((const T *)op.x + offset); },
         [&](int64_t offset, const Packed<T> &x) {
@@ -58,7 +32,7 @@ static __global__ void __launch_bounds__(STRIP_THREADS)
     };
     Floats<8> d_bias = {};
     if (strip_column() < op.width) {
-        const Floats<8> bias = load(op.bias + strip_column());
+        const Floats<8> bias = op.bias ? load(op.bias + strip_column()) : Floats<8>{};
         for_strip_rows(
             op.rows, op.width, slab_rows,
             [&](int64_t offset) {

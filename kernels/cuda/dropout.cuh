@@ -5,7 +5,7 @@
 #include "kernels/cuda/vector.cuh"
 #include "kernels/dropout.h"
 
-/* `op` is a NormOp or a DropoutOp. */
+/* `op` is a NormOp, a DropoutOp or a GateOp. */
 template <typename Op>
 __device__ __forceinline__ void drop_features(const Op &op, BatchHeader header, float keep_scale, int row, int column,
                                               Floats<8> &values)

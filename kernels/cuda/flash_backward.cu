@@ -30,8 +30,8 @@ static __device__ __forceinline__ Floats<4> for_all_rows(float factor)
 }
 
 /* r for the lane's four rows, which is also stored for the second kernel. A row's four lanes share its features. */
-template <typename T, int D>
-static __device__ __forceinline__ Floats<4> row_dots(const FlashThread<T, D> &thread,
+template <typename T, int D, bool ROTARY>
+static __device__ __forceinline__ Floats<4> row_dots(const FlashThread<T, D, ROTARY> &thread,
                                                      const AttentionGradients &gradients)
 {
     const AttentionOp &op = thread.op;
@@ -61,11 +61,11 @@ static __device__ __forceinline__ Floats<4> row_dots(const FlashThread<T, D> &th
 }
 
 /* A warp owns 32 queries, and keeps them, their d_y and their gradient in registers. */
-template <typename T, int D>
+template <typename T, int D, bool ROTARY>
 static __global__ void __launch_bounds__(FLASH_THREADS, 2)
     flash_attention_queries_kernel(AttentionOp op, AttentionGradients gradients)
 {
-    const FlashThread<T, D> thread(op);
+    const FlashThread<T, D, ROTARY> thread(op);
     const auto start_loading = [&](int tile_first, int stage) {
 #pragma unroll
         for (int which = 0; which < 2; which++)
@@ -79,11 +79,12 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2)
     for (int i = 0; i < 4; i++)
         log_sums.at[i] = *thread.statistic(op.log_sums, thread.own_token(i));
     const Floats<4> dots = row_dots(thread, gradients);
-    thread.prime(start_loading);
+    const auto streamed = [](int stage) { return streamed_tile<T, D>(stage, 0); };
+    thread.prime(start_loading, own_tile<T, D>(0), streamed);
     const Operand<D> queries = own_tile<T, D>(0).load_operand(), d_y = own_tile<T, D>(1).load_operand();
 
     Accumulator<D> d_q = {};
-    thread.stream(start_loading, [&](int tile_first, int stage) {
+    thread.stream(start_loading, streamed, [&](int tile_first, int stage) {
         const Tile<T, D> keys = streamed_tile<T, D>(stage, 0), values = streamed_tile<T, D>(stage, 1);
         Accumulator<TILE> scores = keys.dots_with(queries, thread.mask(tile_first));
         const Keeps keeps = thread.keeps(tile_first, false);
@@ -94,6 +95,7 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2)
                               return p * ((keeps(i, j, e) ? d_p.at(i, j, e) : 0) - dots.at[i]);
                           }));
     });
+    thread.turn_back(d_q);
     own_tile<T, D>(0).store(thread.tokens_of(gradients.d_qkv, 0, 3), thread.first, d_q,
                             for_all_rows(dropout_scale(op.dropout.threshold) * thread.SCORE_SCALE));
 }
@@ -107,11 +109,11 @@ static __device__ __forceinline__ float *streamed_statistics(int stage, int whic
 
 /* A warp owns 32 keys, so its tiles are the scores' transposes. Its two gradients take half of its registers, and its
  * keys and values stay in shared memory. */
-template <typename T, int D>
+template <typename T, int D, bool ROTARY>
 static __global__ void __launch_bounds__(FLASH_THREADS, 2)
     flash_attention_keys_kernel(AttentionOp op, AttentionGradients gradients)
 {
-    const FlashThread<T, D> thread(op);
+    const FlashThread<T, D, ROTARY> thread(op);
     const Tile<T, D> keys = own_tile<T, D>(0), values = own_tile<T, D>(1);
     const auto start_loading = [&](int tile_first, int stage) {
         streamed_tile<T, D>(stage, 0).template start_loading<FLASH_THREADS>(thread.tokens_of(op.qkv, 0, 3), tile_first,
@@ -127,10 +129,11 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2)
     };
     keys.template start_loading<32>(thread.tokens_of(op.qkv, 1, 3), thread.first, thread.lane);
     values.template start_loading<32>(thread.tokens_of(op.qkv, 2, 3), thread.first, thread.lane);
-    thread.prime(start_loading);
+    const auto streamed = [](int stage) { return streamed_tile<T, D>(stage, 0); };
+    thread.prime(start_loading, own_tile<T, D>(0), streamed);
 
     Accumulator<D> d_k = {}, d_v = {};
-    thread.stream(start_loading, [&](int tile_first, int stage) {
+    thread.stream(start_loading, streamed, [&](int tile_first, int stage) {
         const Tile<T, D> queries = streamed_tile<T, D>(stage, 0), d_y = streamed_tile<T, D>(stage, 1);
         const auto statistic = [&](int which, int j, int e) {
             const float2 pair = ((const float2 *)streamed_statistics<T, D>(stage, which))[4 * j + thread.lane % 4];
@@ -148,6 +151,7 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2)
         queries.add_weighted(d_k, make_operand<T>([&](int i, int j, int e) { return d_s.at(i, j, e); }));
     });
     const float keep_scale = dropout_scale(op.dropout.threshold);
+    thread.turn_back(d_k);
     keys.store(thread.tokens_of(gradients.d_qkv, 1, 3), thread.first, d_k,
                for_all_rows(keep_scale * thread.SCORE_SCALE));
     values.store(thread.tokens_of(gradients.d_qkv, 2, 3), thread.first, d_v, for_all_rows(keep_scale));
@@ -155,11 +159,13 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2)
 
 void launch_flash_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients)
 {
-    with_flash_types(queue, op, [&](auto element, auto size, unsigned blocks) {
+    with_flash_types(queue, op, [&](auto element, auto kind, unsigned blocks) {
         using T = decltype(element);
-        constexpr int D = decltype(size)::D, TILES_BYTES = BACKWARD_TILES * Tile<T, D>::BYTES;
-        launch(queue, flash_attention_queries_kernel<T, D>, blocks, FLASH_THREADS, TILES_BYTES, *op, *gradients);
-        launch(queue, flash_attention_keys_kernel<T, D>, blocks, FLASH_THREADS, TILES_BYTES + STATISTICS_BYTES, *op,
+        constexpr bool ROTARY = decltype(kind)::ROTARY;
+        constexpr int D = decltype(kind)::D, TILES_BYTES = BACKWARD_TILES * Tile<T, D>::BYTES;
+        launch(queue, flash_attention_queries_kernel<T, D, ROTARY>, blocks, FLASH_THREADS, TILES_BYTES, *op,
                *gradients);
+        launch(queue, flash_attention_keys_kernel<T, D, ROTARY>, blocks, FLASH_THREADS, TILES_BYTES + STATISTICS_BYTES,
+               *op, *gradients);
     });
 }

@@ -2,10 +2,11 @@
  *
  * Threads  See flash_tile.cuh. A warp keeps its queries and its output in registers.
  * Shared   A tile a warp, for the queries and later the output, and two stages of keys and values: 32 KB at head size
- * 64, so that two blocks fit a Turing multiprocessor. Bytes    Reads q, k and v and writes y, once each. From 256
- * tokens or so, arithmetic sets the time. Numbers  A row's exponents are taken relative to a reference that trails its
- * maximum by at most HEADROOM bits. Raising it means shuffles and rescaling the output, and with this slack that seldom
- * happens after the first tile. */
+ *          64, so that two blocks fit a Turing multiprocessor.
+ * Bytes    Reads q, k and v and writes y, once each. From 256 tokens or so, arithmetic sets the time.
+ * Numbers  A row's exponents are taken relative to a reference that trails its maximum by at most HEADROOM bits.
+ *          Raising it means shuffles and rescaling the output, and with this slack that seldom happens after the first
+ *          tile. */
 #include "kernels/cuda/flash_tile.cuh"
 
 constexpr float HEADROOM = 8; /* 2^8 is far inside fp16's range */
@@ -49,11 +50,11 @@ struct Softmax {
     }
 };
 
-template <typename T, int D>
+template <typename T, int D, bool ROTARY>
 static __global__ void __launch_bounds__(FLASH_THREADS, 2) flash_attention_kernel(AttentionOp op)
 {
     using Shared = Tile<T, D>;
-    const FlashThread<T, D> thread(op);
+    const FlashThread<T, D, ROTARY> thread(op);
     const Shared own = Shared::number(thread.warp);
     const auto keys = [](int stage) { return Shared::number(FLASH_WARPS + 2 * stage); };
     const auto values = [](int stage) { return Shared::number(FLASH_WARPS + 2 * stage + 1); };
@@ -62,11 +63,11 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2) flash_attention_kerne
         values(stage).template start_loading<FLASH_THREADS>(thread.tokens_of(op.qkv, 2, 3), tile_first, threadIdx.x);
     };
     own.template start_loading<32>(thread.tokens_of(op.qkv, 0, 3), thread.first, thread.lane);
-    thread.prime(start_loading);
+    thread.prime(start_loading, own, keys);
     const Operand<D> queries = own.load_operand();
 
     Softmax<D> softmax;
-    thread.stream(start_loading, [&](int tile_first, int stage) {
+    thread.stream(start_loading, keys, [&](int tile_first, int stage) {
         Accumulator<TILE> weights = keys(stage).dots_with(queries, thread.mask(tile_first));
         softmax.weigh(weights, thread.EXPONENT_SCALE);
         const Keeps keeps = thread.keeps(tile_first, false);
@@ -87,9 +88,10 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2) flash_attention_kerne
 
 void launch_flash_attention(Queue *queue, const AttentionOp *op)
 {
-    with_flash_types(queue, op, [&](auto element, auto size, unsigned blocks) {
+    with_flash_types(queue, op, [&](auto element, auto kind, unsigned blocks) {
         using T = decltype(element);
-        constexpr int D = decltype(size)::D;
-        launch(queue, flash_attention_kernel<T, D>, blocks, FLASH_THREADS, FORWARD_TILES * Tile<T, D>::BYTES, *op);
+        constexpr int D = decltype(kind)::D;
+        launch(queue, flash_attention_kernel<T, D, decltype(kind)::ROTARY>, blocks, FLASH_THREADS,
+               FORWARD_TILES * Tile<T, D>::BYTES, *op);
     });
 }

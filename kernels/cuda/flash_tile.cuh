@@ -7,6 +7,9 @@
  * A warp's 32 x N matrix of fp32 lives in mma accumulators: lane 4g + t holds the rows g + 8i and the columns
  * 8j + 2t + e. In a 32 x 32 tile that is two of dropout's lattices (kernels/dropout.h), one for each e.
  *
+ * With rotary positions, a tile of queries or keys is turned in shared memory as it lands, by the warps that loaded it,
+ * and a gradient is turned back in its accumulators. A window only narrows the spans.
+ *
  * Tokens past the end of the row are read as copies of the last one. No span reaches them, and they are never stored.
  */
 #ifndef PRETRAIN_KERNELS_CUDA_FLASH_TILE_CUH
@@ -72,6 +75,18 @@ struct HeadTokens {
     }
 };
 
+__device__ __forceinline__ const float *rotary_row(const AttentionOp &op, int token)
+{
+    return op.rotary + (unsigned)((token < op.seq_len ? token : op.seq_len - 1) * op.head_size);
+}
+
+__device__ __forceinline__ void turn_pair(float &x, float &y, float cosine, float sine)
+{
+    const float old_x = x;
+    x = fmaf(x, cosine, -y * sine);
+    y = fmaf(y, cosine, old_x * sine);
+}
+
 /* 32 tokens of D features in shared memory. A token's 16-byte vectors are permuted by its number, so that the same
  * vector of eight neighbouring tokens falls in eight different groups of banks. */
 template <typename T, int D>
@@ -101,6 +116,35 @@ struct Tile {
         for (int pass = 0; pass < TILE * VECTORS / THREADS; pass++) {
             const unsigned token = thread / VECTORS + pass * (THREADS / VECTORS);
             async_copy_16_bytes(at(token, thread % VECTORS), from.at(first_token + (int)token, thread % VECTORS));
+        }
+    }
+
+    /* Once the same threads' copies have landed. A thread takes a vector and its partner in the other half of the head.
+     * Those with a vector of the upper half take theirs sixteen tokens on, where the banks are the free ones. */
+    template <int THREADS>
+    __device__ __forceinline__ void turn(const AttentionOp &op, int first_token, unsigned thread) const
+    {
+        constexpr int STEP = THREADS / VECTORS, HALF = VECTORS / 2;
+        const unsigned vector = thread % VECTORS;
+        const bool upper = vector >= HALF;
+        __syncwarp();
+#pragma unroll
+        for (int pass = 0; pass < (STEP < TILE ? TILE / 2 / STEP : 1); pass++) {
+            if (STEP == TILE && upper)
+                break;
+            const unsigned token = thread / VECTORS + pass * STEP + (upper ? TILE / 2 : 0);
+            const float *angles = rotary_row(op, first_token + (int)token) + 8 * (vector % HALF);
+            const Floats<8> cosines = load(angles), sines = load(angles + D / 2);
+            uint4 *own = (uint4 *)at(token, vector), *partner = (uint4 *)at(token, vector ^ HALF);
+            const uint4 own_words = *own, partner_words = *partner;
+            Floats<8> a = unpack(Packed<T>{{own_words.x, own_words.y, own_words.z, own_words.w}});
+            Floats<8> b = unpack(Packed<T>{{partner_words.x, partner_words.y, partner_words.z, partner_words.w}});
+#pragma unroll
+            for (int i = 0; i < 8; i++)
+                turn_pair(a.at[i], b.at[i], cosines.at[i], upper ? -sines.at[i] : sines.at[i]);
+            const Packed<T> turned_a = pack<T>(a), turned_b = pack<T>(b);
+            *own = make_uint4(turned_a.words[0], turned_a.words[1], turned_a.words[2], turned_a.words[3]);
+            *partner = make_uint4(turned_b.words[0], turned_b.words[1], turned_b.words[2], turned_b.words[3]);
         }
     }
 
@@ -219,7 +263,7 @@ struct Keeps {
 
 /* A thread's place in an AttentionOp. Blocks are numbered by (row, head, tokens), so that those which stream the same
  * tiles run together and share them in L2. */
-template <typename T, int D>
+template <typename T, int D, bool ROTARY>
 struct FlashThread {
     static constexpr float SCORE_SCALE = D == 64 ? 0.125f : 0.17677669529663688f, EXPONENT_SCALE = SCORE_SCALE * LOG2_E;
     const AttentionOp &op;
@@ -250,7 +294,7 @@ struct FlashThread {
 
     __device__ __forceinline__ Span span(int token) const
     {
-        return op.spans[row * op.seq_len + clamp(token)];
+        return attention_span(&op, row, clamp(token));
     }
 
     /* The token of the lane's row i. */
@@ -318,19 +362,39 @@ struct FlashThread {
         return (int)((unsigned)tile_first / TILE % 2);
     }
 
-    /* Starts the first tile's loads, and waits for them and for any that the caller started. */
-    template <typename Load>
-    __device__ __forceinline__ void prime(Load start_loading) const
+    /* A lane holds both features of each of its pairs. */
+    __device__ __forceinline__ void turn_back(Accumulator<D> &gradient) const
+    {
+#pragma unroll
+        for (int i = 0; i < (ROTARY ? 4 : 0); i++) {
+            const float2 *angles = (const float2 *)rotary_row(op, own_token(i)) + lane % 4;
+#pragma unroll
+            for (int j = 0; j < D / 16; j++) {
+                const float2 cosines = angles[4 * j], sines = angles[4 * j + D / 4];
+                turn_pair(gradient.at(i, j, 0), gradient.at(i, j + D / 16, 0), cosines.x, -sines.x);
+                turn_pair(gradient.at(i, j, 1), gradient.at(i, j + D / 16, 1), cosines.y, -sines.y);
+            }
+        }
+    }
+
+    /* Starts the first tile's loads, and waits for them and for any that the caller started. `own` is the warp's tile
+     * of queries or keys, and streamed(stage) the tile of the others. */
+    template <typename Load, typename Streamed>
+    __device__ __forceinline__ void prime(Load start_loading, Tile<T, D> own, Streamed streamed) const
     {
         start_loading(stream_begin, stage_of(stream_begin));
         async_wait();
+        if constexpr (ROTARY) {
+            own.template turn<32>(op, first, lane);
+            streamed(stage_of(stream_begin)).template turn<FLASH_THREADS>(op, stream_begin, threadIdx.x);
+        }
         __syncthreads();
     }
 
     /* After `prime`: calls use(tile_first, stage) for each tile that the warp needs. The one barrier a tile both
      * publishes the next stage and frees this one. */
-    template <typename Load, typename Use>
-    __device__ __forceinline__ void stream(Load start_loading, Use use) const
+    template <typename Load, typename Streamed, typename Use>
+    __device__ __forceinline__ void stream(Load start_loading, Streamed streamed, Use use) const
     {
 #pragma unroll 1
         for (int tile_first = stream_begin; tile_first < stream_end; tile_first += TILE) {
@@ -340,25 +404,31 @@ struct FlashThread {
             if (warp_any(tile_first < lane_end && tile_first + TILE > lane_begin))
                 use(tile_first, stage);
             async_wait();
+            if (ROTARY && tile_first + TILE < stream_end)
+                streamed(stage ^ 1).template turn<FLASH_THREADS>(op, tile_first + TILE, threadIdx.x);
             __syncthreads();
         }
     }
 };
 
-template <int VALUE>
-struct HeadSize {
-    static constexpr int D = VALUE;
+template <int SIZE, bool TURNS>
+struct HeadKind {
+    static constexpr int D = SIZE;
+    static constexpr bool ROTARY = TURNS;
 };
 
-/* Calls body(T{}, HeadSize<D>{}, blocks) for an operation that flash_attention_serves. */
+/* Calls body(T{}, HeadKind<D, ROTARY>{}, blocks) for an operation that flash_attention_serves. */
 template <typename Body>
 static void with_flash_types(const Queue *queue, const AttentionOp *op, Body body)
 {
     const unsigned blocks = blocks_for(op->seq_len, FLASH_TOKENS) * op->heads * op->rows;
-    if (queue->precision == PRECISION_BF16)
-        op->head_size == 64 ? body(Bf16{}, HeadSize<64>{}, blocks) : body(Bf16{}, HeadSize<32>{}, blocks);
-    else
-        op->head_size == 64 ? body(Fp16{}, HeadSize<64>{}, blocks) : body(Fp16{}, HeadSize<32>{}, blocks);
+    const auto with_kind = [&](auto element) {
+        if (op->head_size == 64)
+            op->rotary ? body(element, HeadKind<64, true>{}, blocks) : body(element, HeadKind<64, false>{}, blocks);
+        else
+            op->rotary ? body(element, HeadKind<32, true>{}, blocks) : body(element, HeadKind<32, false>{}, blocks);
+    };
+    queue->precision == PRECISION_BF16 ? with_kind(Bf16{}) : with_kind(Fp16{});
 }
 
 #endif

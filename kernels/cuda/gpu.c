@@ -57,6 +57,8 @@ FORWARD(dropout, DropoutOp)
 BACKWARD(dropout, DropoutOp, DropoutGradients)
 FORWARD(activation, ActivationOp)
 BACKWARD(activation, ActivationOp, ActivationGradients)
+FORWARD(gate, GateOp)
+BACKWARD(gate, GateOp, GateGradients)
 FORWARD(gather, GatherOp)
 FORWARD(cross_entropy, CrossEntropyOp)
 FORWARD(update, UpdateOp)
@@ -94,6 +96,8 @@ static const Ops OPS = {.linear = gpu_linear,
                         .dropout_backward = dropout_backward,
                         .activation = activation,
                         .activation_backward = activation_backward,
+                        .gate = gate,
+                        .gate_backward = gate_backward,
                         .attention = attention,
                         .attention_backward = attention_backward,
                         .gather = gather,
@@ -158,10 +162,11 @@ static bool choose_precision(Gpu *gpu, Precision wanted, int sm, int compiled_sm
     return true;
 }
 
-static bool prepare_attention(Gpu *gpu, int head_size, Error *error)
+static bool prepare_attention(Gpu *gpu, const GpuOptions *options, Error *error)
 {
+    const int head_size = options->head_size;
     if (takes_flash(&gpu->backend, head_size))
-        return gpu_check_flash_attention(gpu, head_size, error);
+        return gpu_check_flash_attention(gpu, head_size, options->rotary, error);
     if (head_size && gpu->backend.precision != PRECISION_FP32)
         log_warning("attention heads of %d values cannot use the tensor cores, and will be much slower; choose "
                     "num_attention_heads so that a head has 32 or 64",
@@ -209,7 +214,7 @@ Backend *gpu_open(const GpuOptions *options, Error *error)
     gpu->backend.ops = OPS;
     gpu->backend.is_gpu = true;
     gpu->use_graphs = options->graphs;
-    if (!start(gpu, options, error) || !prepare_attention(gpu, options->head_size, error)) {
+    if (!start(gpu, options, error) || !prepare_attention(gpu, options, error)) {
         close_gpu(&gpu->backend);
         return NULL;
     }

@@ -32,6 +32,7 @@ typedef struct {
     /* The model's. Tensor-core attention of this size is first checked against plain attention, which takes over with a
      * warning if they differ. 0 skips the check. */
     int head_size;
+    bool rotary; /* the check is of the kernels with rotary positions, in a window */
 } GpuOptions;
 
 /* Names the cause and the mend for a card that is too old, busy or not compiled for, for a precision that it lacks and

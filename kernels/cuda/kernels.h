@@ -44,6 +44,8 @@ void launch_dropout(Queue *queue, const DropoutOp *op);
 void launch_dropout_backward(Queue *queue, const DropoutOp *op, const DropoutGradients *gradients);
 void launch_activation(Queue *queue, const ActivationOp *op);
 void launch_activation_backward(Queue *queue, const ActivationOp *op, const ActivationGradients *gradients);
+void launch_gate(Queue *queue, const GateOp *op);
+void launch_gate_backward(Queue *queue, const GateOp *op, const GateGradients *gradients);
 void launch_cross_entropy(Queue *queue, const CrossEntropyOp *op);
 void launch_update(Queue *queue, const UpdateOp *op);
 

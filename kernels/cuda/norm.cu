@@ -168,9 +168,14 @@ static __device__ __forceinline__ void fetch_rows(const NormOp &op, const NormTh
     }
 }
 
+PORTABLE int sum_count(const NormGradients &gradients)
+{
+    return gradients.d_bias ? 3 : gradients.d_beta ? 2 : 1;
+}
+
 /* With n the normalised sum and g = d_y * gamma: d_sum = rstd * (g - mean(g) - n * mean(g * n)). The next batch is
- * fetched while this one's means are exchanged. */
-template <typename T>
+ * fetched while this one's means are exchanged. PRE_NORM is for a sum that has other readers. */
+template <typename T, bool PRE_NORM>
 static __global__ void __launch_bounds__(NORM_MAX_THREADS)
     norm_backward_kernel(NormOp op, NormGradients gradients, int slab_rows, float *partials)
 {
@@ -203,6 +208,11 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
             }
         }
         fetch_rows(op, thread, (const T *)gradients.d_y, first + step, rows);
+        Packed<T> others[BATCH] = {};
+#pragma unroll
+        for (int r = 0; r < BATCH; r++)
+            if (PRE_NORM && thread.works_on(first + r))
+                others[r] = load_packed((const T *)gradients.d_sum + thread.offset(op, first + r));
         sums = group_sums(sums, turn);
 #pragma unroll
         for (int r = 0; r < BATCH; r++) {
@@ -212,6 +222,8 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
 #pragma unroll
             for (int i = 0; i < 8; i++)
                 g[r].at[i] = rstd[r] * (g[r].at[i] - mean_g - normed[r].at[i] * mean_gn);
+            if constexpr (PRE_NORM)
+                g[r] += unpack(others[r]);
             store((T *)gradients.d_y + thread.offset(op, first + r), g[r]);
             if (gradients.d_x) {
                 thread.drop(op, first + r, g[r]);
@@ -220,9 +232,10 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
             d_bias += g[r];
         }
     }
-    partials += (int64_t)blockIdx.x * (gradients.d_bias ? 3 : 2) * op.width;
+    partials += (int64_t)blockIdx.x * sum_count(gradients) * op.width;
     fold_columns(d_gamma, partials, op.width);
-    fold_columns(d_beta, partials + op.width, op.width);
+    if (gradients.d_beta)
+        fold_columns(d_beta, partials + op.width, op.width);
     if (gradients.d_bias)
         fold_columns(d_bias, partials + 2 * op.width, op.width);
 }
@@ -244,12 +257,13 @@ void launch_norm(Queue *queue, const NormOp *op)
 
 void launch_norm_backward(Queue *queue, const NormOp *op, const NormGradients *gradients)
 {
-    const ColumnSums sums = {{gradients->d_gamma, gradients->d_beta, gradients->d_bias}, gradients->d_bias ? 3 : 2};
+    const ColumnSums sums = {{gradients->d_gamma, gradients->d_beta, gradients->d_bias}, sum_count(*gradients)};
     const int slab_rows = slab_rows_for(op->rows, (int64_t)sums.count * op->width, NORM_SLAB_UNIT);
     const unsigned slabs = blocks_for(op->rows, slab_rows);
     const dim3 block = norm_block(op->width);
     with_element_type(queue, [&](auto element) {
-        launch(queue, norm_backward_kernel<decltype(element)>, slabs, block,
+        using T = decltype(element);
+        launch(queue, gradients->d_sum ? norm_backward_kernel<T, true> : norm_backward_kernel<T, false>, slabs, block,
                max_i64(EXCHANGE_BYTES, (int64_t)fold_shared_bytes(block)), *op, *gradients, slab_rows, queue->scratch);
     });
     launch_add_partials(queue, sums, (int)slabs, op->width);

@@ -4,7 +4,8 @@
  *          them, then sums every 32nd feature over all of them. No shared memory, no barriers.
  * Bytes    Nothing of size seq_len^2 is stored. Loads through L1 set the time.
  * Numbers  Scores are in base-2 units and the softmax is online. Spans are symmetric, so the queries that see a key are
- *          those of the key's own span. */
+ *          those of the key's own span. With rotary positions, the other token is turned by its distance from this one,
+ *          so nothing has to be turned back. */
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/vector.cuh"
 
@@ -54,20 +55,31 @@ struct PlainWarp {
 
     __device__ __forceinline__ Span span() const
     {
-        return op.spans[(int64_t)row * op.seq_len + token];
+        return attention_span(&op, row, token);
     }
 
-    __device__ __forceinline__ float dot(const T *a, const T *b) const
+    /* Feature d, turned by so many columns. */
+    __device__ __forceinline__ float feature(const T *head_row, int d, int turn) const
+    {
+        if (!op.rotary || !turn)
+            return load_one(head_row + d);
+        const int half = op.head_size / 2, pair = d < half ? d : d - half;
+        const float *angle = op.rotary + (int64_t)(turn < 0 ? -turn : turn) * op.head_size + pair;
+        const float sine = (turn < 0) == (d < half) ? angle[half] : -angle[half];
+        return load_one(head_row + d) * angle[0] + load_one(head_row + (d < half ? d + half : pair)) * sine;
+    }
+
+    __device__ __forceinline__ float dot(const T *a, const T *b, int turn = 0) const
     {
         float sum = 0;
         for (int d = 0; d < op.head_size; d++)
-            sum += load_one(a + d) * load_one(b + d);
+            sum += load_one(a + d) * feature(b, d, turn);
         return sum;
     }
 
     __device__ __forceinline__ float score(int query, int key) const
     {
-        return dot(rows_of(op.qkv, 0, 3)[query], rows_of(op.qkv, 1, 3)[key]) * (score_scale * LOG2_E);
+        return dot(rows_of(op.qkv, 0, 3)[query], rows_of(op.qkv, 1, 3)[key], key - query) * (score_scale * LOG2_E);
     }
 
     /* 0, or the scale of what is kept. */
@@ -85,7 +97,8 @@ struct PlainWarp {
     }
 
     /* sum += weight of lane i * rows[first + i], for the tokens below `end`. */
-    __device__ __forceinline__ void add_rows(Features &sum, float weight, HeadRows<T> rows, int first, int end) const
+    __device__ __forceinline__ void add_rows(Features &sum, float weight, HeadRows<T> rows, int first, int end,
+                                             bool turns = false) const
     {
         for (int i = 0; i < 32 && first + i < end; i++) {
             const float factor = shuffle_from(weight, i);
@@ -93,7 +106,7 @@ struct PlainWarp {
             for (int j = 0; j < FEATURES_PER_LANE; j++) {
                 if (32 * j + lane >= op.head_size)
                     break;
-                sum.at[j] += factor * load_one(rows[first + i] + 32 * j + lane);
+                sum.at[j] += factor * feature(rows[first + i], 32 * j + lane, turns ? first + i - token : 0);
             }
         }
     }
@@ -157,7 +170,7 @@ static __global__ void __launch_bounds__(PLAIN_THREADS)
     for (int first = span.begin; first < span.end; first += 32) {
         const int key = first + warp.lane;
         const float d_score = key < span.end ? warp.backward_pair(gradients.d_y, warp.token, key, row_dot).y : 0;
-        warp.add_rows(d_q, d_score, warp.rows_of(op.qkv, 1, 3), first, span.end);
+        warp.add_rows(d_q, d_score, warp.rows_of(op.qkv, 1, 3), first, span.end, true);
     }
     warp.store_row(warp.rows_of(gradients.d_qkv, 0, 3), d_q, warp.score_scale);
 }
@@ -177,7 +190,7 @@ static __global__ void __launch_bounds__(PLAIN_THREADS)
         if (query < span.end)
             pair = warp.backward_pair(gradients.d_y, query, warp.token, gradients.scratch[warp.statistic(query)]);
         warp.add_rows(d_v, pair.x, warp.rows_of(gradients.d_y), first, span.end);
-        warp.add_rows(d_k, pair.y, warp.rows_of(op.qkv, 0, 3), first, span.end);
+        warp.add_rows(d_k, pair.y, warp.rows_of(op.qkv, 0, 3), first, span.end, true);
     }
     warp.store_row(warp.rows_of(gradients.d_qkv, 1, 3), d_k, warp.score_scale);
     warp.store_row(warp.rows_of(gradients.d_qkv, 2, 3), d_v, 1);

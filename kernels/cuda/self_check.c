@@ -3,12 +3,13 @@
 #include <stdlib.h>
 
 #include "kernels/cuda/state.h"
+#include "kernels/rotary.h"
 #include "util/half.h"
 #include "util/log.h"
 #include "util/memory.h"
 
 /* Two blocks, the second one ragged, and two examples that meet inside a tile. */
-enum { TOKENS = 141, FIRST_EXAMPLE = 43, MOST_ELEMENTS = TOKENS * 64 };
+enum { TOKENS = 141, FIRST_EXAMPLE = 43, REACH = 70, MOST_ELEMENTS = TOKENS * 64 };
 /* Rounding to bf16 leaves the two about 0.3% apart. */
 static const double TOLERANCE = 0.02;
 
@@ -19,6 +20,7 @@ typedef struct {
 
 typedef struct {
     _Alignas(16) uint16_t qkv[3 * MOST_ELEMENTS], d_y[MOST_ELEMENTS];
+    float rotary[MOST_ELEMENTS];
     Span spans[TOKENS];
     BatchHeader header;
     Results flash, plain;
@@ -32,7 +34,7 @@ static void draw(uint16_t *values, int count, Precision precision, RandomStream 
     }
 }
 
-static void run(Queue *queue, const Trial *trial, Results *results, int head_size, bool flash)
+static void run(Queue *queue, const Trial *trial, Results *results, int head_size, bool rotary, bool flash)
 {
     const AttentionOp op = {.rows = 1,
                             .seq_len = TOKENS,
@@ -42,7 +44,9 @@ static void run(Queue *queue, const Trial *trial, Results *results, int head_siz
                             .spans = trial->spans,
                             .y = results->y,
                             .log_sums = results->log_sums,
-                            .dropout = {.threshold = dropout_threshold(0.1), .header = &trial->header}};
+                            .dropout = {.threshold = dropout_threshold(0.1), .header = &trial->header},
+                            .reach = rotary ? REACH : 0,
+                            .rotary = rotary ? trial->rotary : NULL};
     const AttentionGradients gradients = {trial->d_y, results->d_qkv, results->scratch};
     (flash ? launch_flash_attention : launch_plain_attention)(queue, &op);
     (flash ? launch_flash_attention_backward : launch_plain_attention_backward)(queue, &op, &gradients);
@@ -60,7 +64,7 @@ static double relative_error(const uint16_t *got, const uint16_t *wanted, int co
     return sqrt(error_squares / squares);
 }
 
-bool gpu_check_flash_attention(Gpu *gpu, int head_size, Error *error)
+bool gpu_check_flash_attention(Gpu *gpu, int head_size, bool rotary, Error *error)
 {
     _Static_assert(sizeof(Trial) <= QUEUE_SCRATCH_BYTES,
                    "attention uses no scratch memory, so the trial can lie there");
@@ -72,10 +76,11 @@ bool gpu_check_flash_attention(Gpu *gpu, int head_size, Error *error)
     draw(host->d_y, COUNT_OF(host->d_y), precision, &stream);
     for (int i = 0; i < TOKENS; i++)
         host->spans[i] = i < FIRST_EXAMPLE ? (Span){0, FIRST_EXAMPLE} : (Span){FIRST_EXAMPLE, TOKENS};
+    rotary_fill(host->rotary, TOKENS, head_size, 100);
 
     backend->runtime.upload(backend, device, host, sizeof *host);
-    run(&gpu->queue, device, &device->flash, head_size, true);
-    run(&gpu->queue, device, &device->plain, head_size, false);
+    run(&gpu->queue, device, &device->flash, head_size, rotary, true);
+    run(&gpu->queue, device, &device->plain, head_size, rotary, false);
     const bool ok = backend->runtime.download(backend, host, device, sizeof *host, error);
     const double forward = relative_error(host->flash.y, host->plain.y, TOKENS * head_size, precision);
     const double backward = relative_error(host->flash.d_qkv, host->plain.d_qkv, 3 * TOKENS * head_size, precision);

@@ -80,6 +80,6 @@ void gpu_linear_backward(Backend *backend, const LinearOp *op, const LinearGradi
 
 /* self_check.c: sets has_faulty_kernel, with a warning, if flash attention disagrees with plain attention on this card.
  */
-bool gpu_check_flash_attention(Gpu *gpu, int head_size, Error *error);
+bool gpu_check_flash_attention(Gpu *gpu, int head_size, bool rotary, Error *error);
 
 #endif

@@ -119,7 +119,7 @@ bool command_tokenize(int argc, char **argv, Error *error)
     if (!vocab)
         return false;
     job.tokenizer = tokenizer_create(vocab);
-    const bool ok = print_lines(&job, error);
+    const bool ok = vocab_check_reads_text(vocab, error) && print_lines(&job, error);
     tokenizer_destroy(job.tokenizer);
     vocab_free(vocab);
     free(job.text);

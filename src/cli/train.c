@@ -13,10 +13,11 @@ bool command_train(int argc, char **argv, Error *error)
     const Option options[] = {OPTION_SWITCH("dry-run", &dry, "Check everything, print the plan and change nothing."),
                               {0}};
     char *commands = commands_describe();
-    char *summary = memory_format(
-        "Pretrains BERT. The same command again resumes from the newest checkpoint.\n"
-        "Presets: bert_tiny.cfg, bert_mini.cfg, bert_base.cfg, bert_large.cfg and bert_base_adapter.cfg.\n\n%s",
-        commands);
+    char *summary =
+        memory_format("Pretrains BERT or ModernBERT. The same command again resumes from the newest checkpoint.\n"
+                      "Presets: bert_tiny.cfg, bert_mini.cfg, bert_base.cfg, bert_large.cfg, bert_base_adapter.cfg,\n"
+                      "modern_tiny.cfg, modern_mini.cfg and modern_base.cfg.\n\n%s",
+                      commands);
     Arguments arguments = {
         .usage = "[COMMAND] [--config FILE] [--KEY VALUE]...",
         .summary = summary,

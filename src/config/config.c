@@ -62,10 +62,32 @@ static bool check_heads(const Config *config, Error *error)
     return blame(config, &config->model.hidden_size, &config->model.num_attention_heads, error);
 }
 
+static bool check_architecture(const Config *config, Error *error)
+{
+    const ModelConfig *model = &config->model;
+    const ValueText type = key_format(key_find("model_type"), config);
+    for (const Key *key = config_keys; key->name; key++) {
+        if (key_applies(key, config) || key_source(key, config) == SOURCE_DEFAULT)
+            continue;
+        const Key *other = key_counterpart(key);
+        return error_set(error, ERROR_INPUT, "%s is a key of the %s, and model_type = %s; %s%s", key->name, key->group,
+                         type.text, other ? "use " : "leave it out", other ? other->name : "");
+    }
+    if (model->model_type == MODEL_TYPE_BERT)
+        return true;
+    if (model->hidden_size / model->num_attention_heads % 2)
+        return error_set(error, ERROR_INPUT,
+                         "rotary positions need heads of an even size, and hidden_size / num_attention_heads is %d; "
+                         "change one of them",
+                         model->hidden_size / model->num_attention_heads);
+    return !config->nsp ||
+           error_set(error, ERROR_INPUT, "model_type = modernbert has no next-sentence head; set nsp = false");
+}
+
 bool config_check(const Config *config, Error *error)
 {
     const ModelConfig *model = &config->model;
-    if (!check_multiple_of_8(config, "hidden_size", &model->hidden_size, error) ||
+    if (!check_architecture(config, error) || !check_multiple_of_8(config, "hidden_size", &model->hidden_size, error) ||
         !check_multiple_of_8(config, "intermediate_size", &model->intermediate_size, error) ||
         !check_multiple_of_8(config, "adapter_size", &model->adapter_size, error) || !check_heads(config, error))
         return false;
@@ -94,6 +116,8 @@ char *config_format(const Config *config)
 {
     char *text = memory_format("%s", "");
     for (const Key *key = config_keys; key->name; key++) {
+        if (!key_applies(key, config))
+            continue;
         const ValueText value = key_format(key, config);
         const char *quote = !strpbrk(value.text, "#\"' \t") ? "" : strchr(value.text, '"') ? "'" : "\"";
         const bool new_group = key != config_keys && strcmp(key->group, key[-1].group) != 0;

@@ -7,6 +7,8 @@
 #include "kernels/ops.h"
 
 enum { CONFIG_MAX_KEYS = 96, CONFIG_AUTO = -1, CONFIG_NEVER = -1, CONFIG_ALL = -1 };
+/* `steps = auto`, until the run has chosen. */
+enum { CONFIG_OPEN_STEPS = INT32_MAX };
 /* The values of `device` that are not a GPU's number. */
 enum { DEVICE_AUTO = -1, DEVICE_CPU = -2 };
 
@@ -43,7 +45,7 @@ typedef struct {
     bool cuda_graphs;
     int threads; /* 0 is all available */
     int64_t seed;
-    int steps;
+    int steps;         /* or CONFIG_OPEN_STEPS */
     int stop_after;    /* or CONFIG_NEVER */
     double time_limit; /* in seconds; 0 is none */
     char out[VALUE_TEXT_BYTES], resume[VALUE_TEXT_BYTES];
@@ -71,7 +73,7 @@ ConfigSource config_source(const Config *config, const void *field);
 /* The rules that involve more than one key. */
 bool config_check(const Config *config, Error *error);
 
-/* Every key, as text that config_parse reads back. The caller frees it. */
+/* Every key that applies, as text that config_parse reads back. The caller frees it. */
 char *config_format(const Config *config);
 
 #endif

@@ -1,14 +1,13 @@
 /* config_file.c: reading a config as people save it: `key = value` lines or JSON, from a file or a preset. */
 #include <iconv.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/config_json.h"
 #include "config/keys.h"
 #include "util/embedded.h"
 #include "util/file.h"
-#include "util/log.h"
 #include "util/memory.h"
 
 enum { CONFIG_LIMIT_BYTES = 1 << 20 };
@@ -63,17 +62,9 @@ static char *bare_value(char *text, const Key *key, Error *error)
     return trim(text);
 }
 
-static Suggestion nearest_key(const char *name)
-{
-    Suggestion suggestion = {.typed = name};
-    for (const Key *key = config_keys; key->name; key++)
-        suggest_offer(&suggestion, key->name);
-    return suggestion;
-}
-
 static bool unknown_key(const char *name, Error *error)
 {
-    const char *meant = key_find_foreign(name) ? key_find_foreign(name)->name : nearest_key(name).best;
+    const char *meant = key_find_foreign(name) ? key_find_foreign(name)->name : key_nearest(name).best;
     if (meant)
         return error_set(error, ERROR_INPUT, "unknown key \"%.80s\"; did you mean %s?", name, meant);
     return error_set(error, ERROR_INPUT, "unknown key \"%.80s\"; `pretrain --help` lists the keys", name);
@@ -120,51 +111,6 @@ static bool parse_lines(Config *config, const char *name, char *text, Error *err
     return true;
 }
 
-/* Hugging Face's files hold many keys that mean nothing here. These few would make it another model. */
-static bool check_foreign_json(const char *name, const char *text, Error *error)
-{
-    static const char *const required[][2] = {{"position_embedding_type", "absolute"},
-                                              {"is_decoder", "false"},
-                                              {"add_cross_attention", "false"},
-                                              {"tie_word_embeddings", "true"}};
-    for (int i = 0; i < COUNT_OF(required); i++)
-        if (strcmp(name, required[i][0]) == 0 && strcmp(text, required[i][1]) != 0)
-            return error_set(error, ERROR_INPUT, "\"%.80s\" is not supported; it must be %s", text, required[i][1]);
-    const Suggestion suggestion = nearest_key(name);
-    if (suggestion.best && suggestion.distance <= 2)
-        log_warning("the key \"%s\" is ignored; did you mean %s?", name, suggestion.best);
-    return true;
-}
-
-static bool parse_json_member(Config *config, const char *name, const json_t *value, bool model_only, Error *error)
-{
-    const Key *key = key_find(name);
-    if (json_is_null(value) || (key && model_only && !key_is_in_model(key)))
-        return true;
-    char *dumped = json_dumps(value, JSON_ENCODE_ANY);
-    const char *text = json_is_string(value) ? json_string_value(value) : dumped ? dumped : "";
-    const bool ok = key ? key_set(key, config, text, SOURCE_FILE, error) : check_foreign_json(name, text, error);
-    free(dumped);
-    return ok;
-}
-
-static bool parse_json(Config *config, const char *name, const char *text, bool model_only, Error *error)
-{
-    json_error_t fault;
-    json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
-    if (!root)
-        return error_set(error, ERROR_INPUT, "%s:%d: is not valid JSON: %s; mend that line", name, fault.line,
-                         fault.text);
-    bool ok = true;
-    for (void *at = json_object_iter(root); at && ok; at = json_object_iter_next(root, at)) {
-        ok = parse_json_member(config, json_object_iter_key(at), json_object_iter_value(at), model_only, error);
-        if (!ok)
-            error_prefix(error, "%s: %s", name, json_object_iter_key(at));
-    }
-    json_decref(root);
-    return ok;
-}
-
 /* A copy in UTF-8, or NULL if it is not text. Windows tools save UTF-16, with a byte order mark. */
 static char *decode(const char *text, int64_t size_bytes)
 {
@@ -195,7 +141,8 @@ bool config_parse(Config *config, const char *name, const char *text, int64_t si
     char *start = skip_blanks(copy);
     const char first = start[strspn(start, " \t\r\n")];
     bool ok = first || error_set(error, ERROR_INPUT, "%s: is empty; write `key = value` lines in it", name);
-    ok = ok && (first == '{' ? parse_json(config, name, start, false, error) : parse_lines(config, name, start, error));
+    ok = ok && (first == '{' ? config_parse_json(config, name, start, false, error)
+                             : parse_lines(config, name, start, error));
     free(copy);
     return ok;
 }
@@ -226,7 +173,7 @@ bool config_load_model(Config *config, const char *path, Error *error)
     int64_t size_bytes = 0;
     char *text = file_read(path, CONFIG_LIMIT_BYTES, &size_bytes, error),
          *copy = text ? decode(text, size_bytes) : NULL;
-    const bool ok = text && (copy ? parse_json(config, path, skip_blanks(copy), true, error)
+    const bool ok = text && (copy ? config_parse_json(config, path, skip_blanks(copy), true, error)
                                   : error_set(error, ERROR_INPUT, "%s: is not text; copy the model again", path));
     snprintf(config->file, sizeof config->file, "%s", path);
     free(copy);

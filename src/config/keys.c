@@ -1,13 +1,15 @@
 /* keys.c: every key with its type, range, default and meaning. docs/config.md repeats the table; a test compares. */
 #include "config/keys.h"
 
+#include <string.h>
+
 _Static_assert(sizeof(Precision) == sizeof(int), "a choice is stored as an int");
 
 /* Whole numbers up to here are exact in a double. */
 #define MAX_SEED 9007199254740991.0
 #define MAX_STEPS 1e9
 
-static const ValueWord model_types[] = {{"bert", MODEL_TYPE_BERT}, {0}};
+static const ValueWord model_types[] = {{"bert", MODEL_TYPE_BERT}, {"modernbert", MODEL_TYPE_MODERNBERT}, {0}};
 static const ValueWord activations[] = {
     {"gelu", HIDDEN_ACT_GELU}, {"gelu_new", HIDDEN_ACT_GELU_TANH}, {"gelu_pytorch_tanh", HIDDEN_ACT_GELU_TANH}, {0}};
 static const ValueWord casings[] = {
@@ -30,8 +32,14 @@ static const ValueWord none_as_zero[] = {{"none", 0}, {0}};
 static const ValueWord all[] = {{"all", CONFIG_ALL}, {0}};
 static const ValueWord all_as_zero[] = {{"all", 0}, {0}};
 
+static const ValueWord to_deadline[] = {{"auto", CONFIG_OPEN_STEPS}, {0}};
+
+static const char bert_group[] = "BERT model", modernbert_group[] = "ModernBERT model";
+
 /* clang-format off */
 #define MODEL(name) "model", #name, offsetof(Config, model.name)
+#define BERT(name) bert_group, #name, offsetof(Config, model.name)
+#define MODERNBERT(name) modernbert_group, #name, offsetof(Config, model.name)
 #define KEY(group, name) group, #name, offsetof(Config, name)
 #define INT(least, most) {VALUE_INT, least, most, NULL}
 #define INT_OR(words, least, most) {VALUE_INT, least, most, words}
@@ -41,7 +49,8 @@ static const ValueWord all_as_zero[] = {{"all", 0}, {0}};
 #define PATH {VALUE_PATH, 0, 0, NULL}
 
 const Key config_keys[] = {
-    {MODEL(model_type), CHOICE(model_types), "bert", CHANGE_REFUSED, "The architecture."},
+    {MODEL(model_type), CHOICE(model_types), "bert", CHANGE_REFUSED, 
+     "The architecture. modernbert has other defaults: 22 layers, intermediate_size 1152, 8192 positions, no NSP."},
     {MODEL(vocab_size), INT_OR(auto_as_zero, 6, 1 << 22), "auto", CHANGE_REFUSED,
      "Must equal the vocabulary's size, which auto takes. For a learnt vocabulary, the most entries."},
     {MODEL(hidden_size), INT(8, OPS_MAX_NORM_WIDTH), "768", CHANGE_REFUSED,
@@ -49,22 +58,38 @@ const Key config_keys[] = {
     {MODEL(num_hidden_layers), INT(1, 256), "12", CHANGE_REFUSED, "Encoder layers."},
     {MODEL(num_attention_heads), INT(1, 512), "12", CHANGE_REFUSED,
      "Heads a layer. Heads of 32 or 64 values run on tensor cores."},
-    {MODEL(intermediate_size), INT(8, 65536), "3072", CHANGE_REFUSED,
+    {MODEL(intermediate_size), INT(8, OPS_MAX_GATE_WIDTH), "3072", CHANGE_REFUSED,
      "Width of the feed-forward block: a multiple of 8."},
     {MODEL(max_position_embeddings), INT(8, 65536), "512", CHANGE_REFUSED,
      "Positions that the model has; at least seq_len."},
-    {MODEL(type_vocab_size), INT(1, 1024), "2", CHANGE_REFUSED, "Segment types; NSP needs two."},
-    {MODEL(hidden_act), CHOICE(activations), "gelu", CHANGE_REFUSED,
-     "gelu is the exact erf form; gelu_new, or gelu_pytorch_tanh, is the tanh form."},
-    {MODEL(hidden_dropout_prob), REAL(0, 0.9), "0.1", CHANGE_APPLIED,
-     "Dropout after the embeddings and each block."},
-    {MODEL(attention_probs_dropout_prob), REAL(0, 0.9), "0.1", CHANGE_APPLIED, "Dropout on attention weights."},
-    {MODEL(layer_norm_eps), REAL(1e-30, 1), "1e-12", CHANGE_REFUSED, "Added to the variance in layernorm."},
     {MODEL(initializer_range), REAL(0, 10), "0.02", CHANGE_REFUSED, "Standard deviation of the initial weights."},
-    {MODEL(adapter_size), INT(0, OPS_MAX_NORM_WIDTH), "0", CHANGE_REFUSED,
-     "Width of two adapters a layer: a multiple of 8. With them, only they and the layernorms train."},
     {KEY("model", init), PATH, "", CHANGE_REFUSED,
      "A model folder, or a name in the Hugging Face cache, whose weights, shape and vocabulary start a new run."},
+
+    {BERT(type_vocab_size), INT(1, 1024), "2", CHANGE_REFUSED, "Segment types; NSP needs two."},
+    {BERT(hidden_act), CHOICE(activations), "gelu", CHANGE_REFUSED,
+     "gelu is the exact erf form; gelu_new, or gelu_pytorch_tanh, is the tanh form."},
+    {BERT(hidden_dropout_prob), REAL(0, 0.9), "0.1", CHANGE_APPLIED,
+     "Dropout after the embeddings and each block."},
+    {BERT(attention_probs_dropout_prob), REAL(0, 0.9), "0.1", CHANGE_APPLIED, "Dropout on attention weights."},
+    {BERT(layer_norm_eps), REAL(1e-30, 1), "1e-12", CHANGE_REFUSED, "Added to the variance in layernorm."},
+    {BERT(adapter_size), INT(0, OPS_MAX_NORM_WIDTH), "0", CHANGE_REFUSED,
+     "Width of two adapters a layer: a multiple of 8. With them, only they and the layernorms train."},
+
+    {MODERNBERT(hidden_activation), CHOICE(activations), "gelu", CHANGE_REFUSED, "Of the gate; the head's is always gelu."},
+    {MODERNBERT(embedding_dropout), REAL(0, 0.9), "0", CHANGE_APPLIED, "Dropout after the embeddings."},
+    {MODERNBERT(attention_dropout), REAL(0, 0.9), "0", CHANGE_APPLIED,
+     "Dropout on attention weights and after attention's projection."},
+    {MODERNBERT(mlp_dropout), REAL(0, 0.9), "0", CHANGE_APPLIED, "Dropout after the gate."},
+    {MODERNBERT(norm_eps), REAL(1e-30, 1), "1e-05", CHANGE_REFUSED, "Added to the variance in layernorm."},
+    {MODERNBERT(initializer_cutoff_factor), REAL(0.5, 100), "2", CHANGE_REFUSED,
+     "Initial weights lie within so many standard deviations."},
+    {MODERNBERT(local_attention), INT(2, 65536), "128", CHANGE_REFUSED,
+     "In a local layer, a token sees half as many tokens on each side."},
+    {MODERNBERT(global_attn_every_n_layers), INT(1, 256), "3", CHANGE_REFUSED,
+     "Layer 0 and every so many after it see the whole example."},
+    {MODERNBERT(global_rope_theta), REAL(1, 1e12), "160000", CHANGE_REFUSED, "Base of the global layers' rotary positions."},
+    {MODERNBERT(local_rope_theta), REAL(1, 1e12), "10000", CHANGE_REFUSED, "Base of the local layers' rotary positions."},
 
     {KEY("data", data), PATH, "", CHANGE_APPLIED,
      "Shards, or text, which is prepared once under out; commas separate paths. Without it the run is a trial."},
@@ -115,7 +140,8 @@ const Key config_keys[] = {
      "CPU threads; auto is all that the process may use. Results do not depend on it."},
     {KEY("run", seed), {VALUE_INT64, 0, MAX_SEED, NULL}, "42", CHANGE_REFUSED,
      "Decides initial weights, row order, masks and dropout."},
-    {KEY("run", steps), INT(1, MAX_STEPS), "100000", CHANGE_APPLIED, "Optimizer steps in the whole run."},
+    {KEY("run", steps), INT_OR(to_deadline, 1, MAX_STEPS), "100000", CHANGE_APPLIED,
+     "Optimizer steps in the whole run. With wsd, auto takes as many as time_limit allows."},
     {KEY("run", stop_after), INT_OR(never, 0, MAX_STEPS), "never", CHANGE_FREE,
      "Save and leave at this step, with the schedule unchanged."},
     {KEY("run", time_limit), {VALUE_DURATION, 0, 1e9, none_as_zero}, "none", CHANGE_FREE,
@@ -142,6 +168,14 @@ const Key *key_find(const char *name)
         if (suggest_same_name(name, key->name))
             return key;
     return NULL;
+}
+
+Suggestion key_nearest(const char *name)
+{
+    Suggestion suggestion = {.typed = name};
+    for (const Key *key = config_keys; key->name; key++)
+        suggest_offer(&suggestion, key->name);
+    return suggestion;
 }
 
 const Key *key_find_foreign(const char *name)
@@ -186,6 +220,21 @@ const Key *key_find_foreign(const char *name)
     return NULL;
 }
 
+/* Those of transformers' ModernBertConfig, where they differ from the table's. */
+static void take_architecture_defaults(Config *config)
+{
+    static const char *const modern[][2] = {{"num_hidden_layers", "22"},
+                                            {"intermediate_size", "1152"},
+                                            {"max_position_embeddings", "8192"},
+                                            {"nsp", "false"}};
+    for (int i = 0; i < COUNT_OF(modern); i++) {
+        const Key *key = key_find(modern[i][0]);
+        const char *text = config->model.model_type == MODEL_TYPE_MODERNBERT ? modern[i][1] : key->default_text;
+        if (key_source(key, config) == SOURCE_DEFAULT)
+            value_parse(&key->spec, text, (char *)config + key->offset, &(Error){0});
+    }
+}
+
 bool key_set(const Key *key, Config *config, const char *text, ConfigSource source, Error *error)
 {
     if (source < key_source(key, config)) {
@@ -193,7 +242,29 @@ bool key_set(const Key *key, Config *config, const char *text, ConfigSource sour
         return value_parse(&key->spec, text, (char *)&unused + key->offset, error);
     }
     config->sources[key - config_keys] = source;
-    return value_parse(&key->spec, text, (char *)config + key->offset, error);
+    if (!value_parse(&key->spec, text, (char *)config + key->offset, error))
+        return false;
+    if (key->offset == offsetof(Config, model.model_type))
+        take_architecture_defaults(config);
+    return true;
+}
+
+bool key_applies(const Key *key, const Config *config)
+{
+    return key->group != (config->model.model_type == MODEL_TYPE_BERT ? modernbert_group : bert_group);
+}
+
+const Key *key_counterpart(const Key *key)
+{
+    static const char *const pairs[][2] = {{"hidden_act", "hidden_activation"},
+                                           {"layer_norm_eps", "norm_eps"},
+                                           {"attention_probs_dropout_prob", "attention_dropout"},
+                                           {"hidden_dropout_prob", "mlp_dropout"},
+                                           {"hidden_dropout_prob", "embedding_dropout"}};
+    for (int i = 0; i < 2 * COUNT_OF(pairs); i++)
+        if (strcmp(key->name, pairs[i / 2][i % 2]) == 0)
+            return key_find(pairs[i / 2][1 - i % 2]);
+    return NULL;
 }
 
 ValueText key_format(const Key *key, const Config *config)

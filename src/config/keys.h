@@ -26,11 +26,15 @@ extern const Key config_keys[];
 
 /* NULL if there is none. */
 const Key *key_find(const char *name);
+Suggestion key_nearest(const char *name);
 /* The key that other trainers mean by this name, such as learning_rate for lr, or NULL. */
 const Key *key_find_foreign(const char *name);
 
 /* Does nothing if a stronger source has set the key, but still checks the text. */
 bool key_set(const Key *key, Config *config, const char *text, ConfigSource source, Error *error);
+/* False for a key of the other architecture. Its counterpart is this architecture's nearest key, or NULL. */
+bool key_applies(const Key *key, const Config *config);
+const Key *key_counterpart(const Key *key);
 ValueText key_format(const Key *key, const Config *config);
 ConfigSource key_source(const Key *key, const Config *config);
 

@@ -2,7 +2,7 @@
 #ifndef PRETRAIN_CONFIG_MODEL_CONFIG_H
 #define PRETRAIN_CONFIG_MODEL_CONFIG_H
 
-typedef enum { MODEL_TYPE_BERT } ModelType;
+typedef enum { MODEL_TYPE_BERT, MODEL_TYPE_MODERNBERT } ModelType;
 typedef enum { HIDDEN_ACT_GELU, HIDDEN_ACT_GELU_TANH } HiddenAct;
 
 typedef struct {
@@ -13,14 +13,22 @@ typedef struct {
     int num_attention_heads;
     int intermediate_size; /* a multiple of 8 */
     int max_position_embeddings;
+    double initializer_range;
+    int pad_token_id; /* the vocabulary's */
+
+    /* BERT's alone. */
     int type_vocab_size;
     HiddenAct hidden_act;
-    double hidden_dropout_prob;
-    double attention_probs_dropout_prob;
+    double hidden_dropout_prob, attention_probs_dropout_prob;
     double layer_norm_eps;
-    double initializer_range;
     int adapter_size; /* a multiple of 8; 0 for none */
-    int pad_token_id; /* the vocabulary's; its embedding starts at zero */
+
+    /* ModernBERT's alone. */
+    HiddenAct hidden_activation;
+    double embedding_dropout, attention_dropout, mlp_dropout;
+    double norm_eps, initializer_cutoff_factor;
+    int local_attention, global_attn_every_n_layers;
+    double global_rope_theta, local_rope_theta;
 } ModelConfig;
 
 #endif

@@ -158,6 +158,8 @@ static bool take_text(void *context, Passage passage, Error *error)
 {
     Pipeline *pipeline = context;
     Load *load = pipeline->gathering;
+    if (passage.text.length > 0 && !vocab_check_reads_text(pipeline->vocab, error))
+        return false;
     if ((load->text_bytes + passage.text.length > LOAD_BYTES || load->item_count == LOAD_PASSAGES) &&
         !advance(pipeline, error))
         return false;

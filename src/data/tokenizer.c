@@ -77,7 +77,7 @@ Tokenizer *tokenizer_create(const Vocab *vocab)
     tokenizer->lower_case = vocab_lower_case(vocab);
     fill_short_entries(tokenizer, vocab);
     for (int32_t id = 0; id < vocab_size(vocab); id++) {
-        const bool continues = vocab_continues_word(vocab, id);
+        const bool continues = vocab_continues_word(vocab, id) && *vocab_token(vocab, id) == '#';
         const int skip = continues ? PREFIX_BYTES : 0, length = string_table_length(tokenizer->entries, id) - skip;
         if (length < 2)
             continue;

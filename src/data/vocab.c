@@ -2,6 +2,7 @@
 #include "data/vocab_entries.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "util/memory.h"
@@ -13,7 +14,7 @@ const char *const vocab_tokenizer_files[VOCAB_TOKENIZER_FILES] = {"tokenizer_con
 struct Vocab {
     StringTable entries;
     SpecialIds special;
-    bool lower_case;
+    bool lower_case, is_foreign;
     CarriedFile *carried;
 };
 
@@ -35,6 +36,7 @@ Vocab *vocab_create(StringTable entries, bool lower_case, Error *error)
     *vocab = (Vocab){entries,
                      {ids[0], ids[1], ids[2], ids[3], ids[4]},
                      lower_case,
+                     false,
                      memory_allocate(VOCAB_TOKENIZER_FILES, sizeof(CarriedFile))};
     return vocab;
 }
@@ -81,9 +83,27 @@ bool vocab_is_special(const Vocab *vocab, int32_t id)
     return id == special.pad || id == special.unk || id == special.cls || id == special.sep || id == special.mask;
 }
 
+void vocab_set_foreign(Vocab *vocab)
+{
+    vocab->is_foreign = true;
+}
+
+bool vocab_check_reads_text(const Vocab *vocab, Error *error)
+{
+    return !vocab->is_foreign ||
+           error_set(error, ERROR_INPUT,
+                     "the model's tokenizer is not WordPiece, so pretrain cannot apply it to text; tokenize with "
+                     "transformers, and give JSON Lines of input_ids to `pretrain prepare --vocab MODEL` (for fill and "
+                     "embed, use transformers)");
+}
+
 bool vocab_continues_word(const Vocab *vocab, int32_t id)
 {
     const char *token = vocab_token(vocab, id);
+    /* Byte-level BPE writes a space and a line's end as the first two, and SentencePiece a space as the third. */
+    if (vocab->is_foreign)
+        return isalnum((uint8_t)*token) || ((*token & 0x80) && strncmp(token, "\u0120", 2) != 0 &&
+                                            strncmp(token, "\u010A", 2) != 0 && strncmp(token, "\u2581", 3) != 0);
     return token[0] == '#' && token[1] == '#' && token[2] != '\0';
 }
 

@@ -28,6 +28,8 @@ void vocab_free(Vocab *vocab);
 /* Writes vocab.txt and tokenizer_config.json into an existing folder, as Hugging Face's tokenizer reads them. A
  * vocabulary from a folder whose tokenizer has added tokens or rules of its own takes that folder's files along. */
 bool vocab_save(const Vocab *vocab, const char *folder, int model_max_length, Error *error);
+/* The same and tokenizer.json, which is all that transformers reads for a ModernBERT. */
+bool vocab_save_as_json(const Vocab *vocab, const char *folder, int model_max_length, Error *error);
 /* Writes the entries alone, one a line. */
 bool vocab_save_entries(const Vocab *vocab, const char *path, Error *error);
 
@@ -35,7 +37,9 @@ int32_t vocab_size(const Vocab *vocab);
 const char *vocab_token(const Vocab *vocab, int32_t id);
 SpecialIds vocab_special_ids(const Vocab *vocab);
 bool vocab_is_special(const Vocab *vocab, int32_t id);
-/* Whether the entry is a "##" piece, which goes on with the word before it. */
+/* Refuses a vocabulary from a model folder whose tokenizer is not WordPiece. That serves for token ids alone. */
+bool vocab_check_reads_text(const Vocab *vocab, Error *error);
+/* Whether the entry goes on with the word before it, as a "##" piece does. */
 bool vocab_continues_word(const Vocab *vocab, int32_t id);
 bool vocab_lower_case(const Vocab *vocab);
 /* Equal for vocabularies with the same entries in the same order and the same casing. */

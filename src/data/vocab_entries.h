@@ -13,6 +13,8 @@ extern const char *const vocab_special_names[VOCAB_SPECIAL_COUNT];
 /* Takes over `entries`, also on failure. Fails if a special token is missing. */
 Vocab *vocab_create(StringTable entries, bool lower_case, Error *error);
 const StringTable *vocab_entries(const Vocab *vocab);
+/* Marks it as another kind of tokenizer's, where a word begins with a mark for the space before it. */
+void vocab_set_foreign(Vocab *vocab);
 
 typedef struct {
     char *bytes; /* NULL for a file that is not carried */

@@ -18,7 +18,8 @@ enum { MAX_FILE_BYTES = 128 << 20, MAX_ENTRY_BYTES = 1024, LETTERS = 26 };
 typedef struct {
     StringTable entries;
     Casing casing;
-    bool is_unusual; /* it has added tokens, or rules that pretrain does not follow */
+    bool is_unusual;            /* it has added tokens, or rules that pretrain does not follow */
+    bool in_folder, is_foreign; /* only a folder may hold a tokenizer that is not WordPiece */
 } Found;
 
 static bool add_entry(StringTable *entries, const char *text, int64_t length, Error *error)
@@ -178,13 +179,16 @@ static bool read_tokenizer_json(Source *source, Found *found, Error *error)
     /* Old files name no type. */
     const bool word_piece = json_is_object(words) && has_text(model, "continuing_subword_prefix", "##") &&
                             (has_text(model, "type", "WordPiece") || !json_object_get(model, "type"));
-    const bool ok = word_piece ? read_json_entries(words, added, entries, error)
-                               : error_set(error, ERROR_INPUT,
-                                           "holds no WordPiece model with \"##\" pieces; give a BERT tokenizer's "
-                                           "tokenizer.json or vocab.txt");
+    found->is_foreign = !word_piece && found->in_folder && json_is_object(words);
+    found->is_unusual |= found->is_foreign;
+    const bool ok = word_piece || found->is_foreign
+                        ? read_json_entries(words, added, entries, error)
+                        : error_set(error, ERROR_INPUT,
+                                    "holds no WordPiece model with \"##\" pieces; give a BERT tokenizer's "
+                                    "tokenizer.json or vocab.txt, or for token ids the model's folder");
     if (!ok)
         error_prefix(error, "%s", source->name);
-    else if (entries->count > (int64_t)json_object_size(words))
+    else if (word_piece && entries->count > (int64_t)json_object_size(words))
         note_added_tokens(found, source->name);
     found->casing = normalizer_casing(json_object_get(root, "normalizer"));
     note_other_rules(found, source->name, json_object_get(root, "normalizer"), "handle_chinese_chars");
@@ -306,8 +310,8 @@ static Casing casing_of_entries(const StringTable *entries)
 
 static Vocab *load(const char *path, Casing casing, Error *error)
 {
-    Found found = {string_table_create(), CASING_AUTO, false};
-    if (!(file_is_folder(path) ? read_folder : read_entries)(path, &found, error)) {
+    Found found = {.entries = string_table_create(), .in_folder = file_is_folder(path)};
+    if (!(found.in_folder ? read_folder : read_entries)(path, &found, error)) {
         string_table_destroy(&found.entries);
         return NULL;
     }
@@ -324,7 +328,10 @@ static Vocab *load(const char *path, Casing casing, Error *error)
     Vocab *vocab = vocab_create(found.entries, casing != CASING_KEEP, error);
     if (!vocab)
         error_prefix(error, "%s", path);
-    const bool carries = found.is_unusual && file_is_folder(path) && (recorded == CASING_AUTO || recorded == casing);
+    if (vocab && found.is_foreign)
+        vocab_set_foreign(vocab);
+    const bool carries =
+        found.is_unusual && found.in_folder && (found.is_foreign || recorded == CASING_AUTO || recorded == casing);
     if (!vocab || !carries || carry_files(vocab, path, error))
         return vocab;
     vocab_free(vocab);
@@ -340,40 +347,4 @@ Vocab *vocab_load(const char *path, Casing casing, Error *error)
     Vocab *vocab = load(cached ? cached : path, casing, error);
     free(cached);
     return vocab;
-}
-
-bool vocab_save_entries(const Vocab *vocab, const char *path, Error *error)
-{
-    const StringTable *entries = vocab_entries(vocab);
-    const int64_t size_bytes = entries->starts[entries->count];
-    char *text = memory_allocate(size_bytes, 1);
-    for (int64_t at = 0; at < size_bytes; at++)
-        text[at] = (char)(entries->text[at] ? entries->text[at] : '\n');
-    const bool ok = file_write(path, text, size_bytes, error);
-    free(text);
-    return ok;
-}
-
-static bool write_within(const char *folder, const char *name, CarriedFile file, Error *error)
-{
-    char *path = memory_format("%s/%s", folder, name);
-    const bool ok = !file.bytes || file_write(path, file.bytes, file.size_bytes, error);
-    free(path);
-    return ok;
-}
-
-bool vocab_save(const Vocab *vocab, const char *folder, int model_max_length, Error *error)
-{
-    char *path = memory_format("%s/vocab.txt", folder);
-    char *config = memory_format("{\n  \"do_lower_case\": %s,\n  \"model_max_length\": %d,\n"
-                                 "  \"tokenizer_class\": \"BertTokenizer\"\n}\n",
-                                 vocab_lower_case(vocab) ? "true" : "false", model_max_length);
-    bool ok = vocab_save_entries(vocab, path, error);
-    for (int i = 0; ok && i < VOCAB_TOKENIZER_FILES; i++) {
-        const CarriedFile carried = vocab_carried_files(vocab)[i], own = {config, (int64_t)strlen(config)};
-        ok = write_within(folder, vocab_tokenizer_files[i], i == 0 && !carried.bytes ? own : carried, error);
-    }
-    free(config);
-    free(path);
-    return ok;
 }

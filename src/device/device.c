@@ -49,7 +49,8 @@ Backend *device_open(Config *config, const Placement *placement, Error *error)
     const GpuOptions gpu = {.device = config->device,
                             .precision = config->precision,
                             .graphs = config->cuda_graphs,
-                            .head_size = config->model.hidden_size / config->model.num_attention_heads};
+                            .head_size = config->model.hidden_size / config->model.num_attention_heads,
+                            .rotary = config->model.model_type == MODEL_TYPE_MODERNBERT};
     Backend *backend = config->device == DEVICE_CPU ? cpu_open(&cpu, error) : gpu_open(&gpu, error);
     if (!backend)
         return NULL;

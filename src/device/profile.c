@@ -14,6 +14,8 @@ static const char *const NAMES[PROFILE_KINDS] = {
     [PROFILE_DROPOUT_BACKWARD] = "dropout backward",
     [PROFILE_ACTIVATION] = "activation",
     [PROFILE_ACTIVATION_BACKWARD] = "activation backward",
+    [PROFILE_GATE] = "gate",
+    [PROFILE_GATE_BACKWARD] = "gate backward",
     [PROFILE_EMBED] = "embed",
     [PROFILE_EMBED_BACKWARD] = "embed backward",
     [PROFILE_GATHER] = "gather",
@@ -76,7 +78,8 @@ static void stop_attention(Backend *backend, ProfileKind kind, const AttentionOp
 {
     const int64_t tokens = (int64_t)op->rows * op->seq_len, width = (int64_t)op->heads * op->head_size;
     stop(backend, kind, tensors * tensor_bytes(backend, tokens, width),
-         2.0 * products * (double)(tokens * width) * op->seq_len);
+         2.0 * products *
+             (double)(tokens * width * (op->reach ? min_i64(op->seq_len, 2 * op->reach + 1) : op->seq_len)));
 }
 
 static void attention(Backend *backend, const AttentionOp *op)
@@ -100,7 +103,8 @@ static void norm(Backend *backend, const NormOp *op)
 static void norm_backward(Backend *backend, const NormOp *op, const NormGradients *gradients)
 {
     start(backend)->norm_backward(backend, op, gradients);
-    stop(backend, PROFILE_NORM_BACKWARD, (gradients->d_x ? 4 : 3) * tensor_bytes(backend, op->rows, op->width), 0);
+    stop(backend, PROFILE_NORM_BACKWARD,
+         (3 + (gradients->d_x != NULL) + (gradients->d_sum != NULL)) * tensor_bytes(backend, op->rows, op->width), 0);
 }
 
 static void dropout(Backend *backend, const DropoutOp *op)
@@ -125,6 +129,18 @@ static void activation_backward(Backend *backend, const ActivationOp *op, const 
 {
     start(backend)->activation_backward(backend, op, gradients);
     stop(backend, PROFILE_ACTIVATION_BACKWARD, 3 * tensor_bytes(backend, op->rows, op->width), 0);
+}
+
+static void gate(Backend *backend, const GateOp *op)
+{
+    start(backend)->gate(backend, op);
+    stop(backend, PROFILE_GATE, 3 * tensor_bytes(backend, op->rows, op->width), 0);
+}
+
+static void gate_backward(Backend *backend, const GateOp *op, const GateGradients *gradients)
+{
+    start(backend)->gate_backward(backend, op, gradients);
+    stop(backend, PROFILE_GATE_BACKWARD, 5 * tensor_bytes(backend, op->rows, op->width), 0);
 }
 
 static void embed(Backend *backend, const EmbedOp *op)
@@ -183,6 +199,8 @@ void profile_begin(Profile *profile, Backend *backend, int64_t parameters)
                          .dropout_backward = dropout_backward,
                          .activation = activation,
                          .activation_backward = activation_backward,
+                         .gate = gate,
+                         .gate_backward = gate_backward,
                          .attention = attention,
                          .attention_backward = attention_backward,
                          .gather = gather,

@@ -26,11 +26,14 @@ static bool holds(const char *folder, const char *name)
 
 static char *usual_name(const char *name)
 {
-    static const char *const encoder_parts[] = {"embeddings.", "encoder.", "pooler."};
+    /* An encoder that was saved alone lacks the prefix. The later of two matches counts. */
+    static const char *const encoder_parts[][2] = {
+        {"embeddings.", "bert."},       {"encoder.", "bert."}, {"pooler.", "bert."},     {"embeddings.tok_", "model."},
+        {"embeddings.norm.", "model."}, {"layers.", "model."}, {"final_norm.", "model."}};
     const char *prefix = "", *dot = strrchr(name, '.'), *ending = dot ? dot : "";
     for (int i = 0; i < COUNT_OF(encoder_parts); i++)
-        if (strncmp(name, encoder_parts[i], strlen(encoder_parts[i])) == 0)
-            prefix = "bert.";
+        if (strncmp(name, encoder_parts[i][0], strlen(encoder_parts[i][0])) == 0)
+            prefix = encoder_parts[i][1];
     const char *usual_ending = strcmp(ending, ".gamma") == 0  ? ".weight"
                                : strcmp(ending, ".beta") == 0 ? ".bias"
                                                               : ending;

@@ -9,21 +9,30 @@
 #include "util/file.h"
 #include "util/memory.h"
 
-/* What transformers takes when config.json is silent. */
-enum { USUAL_VOCAB_SIZE = 30522 };
+/* The size is what transformers takes when config.json is silent. */
+static const struct {
+    const char *name;
+    int vocab_size;
+} architectures[] = {
+    [MODEL_TYPE_BERT] = {"BertForPreTraining", 30522}, [MODEL_TYPE_MODERNBERT] = {"ModernBertForMaskedLM", 50368}};
 
-static bool is_absent_adapter(const Key *key, const Config *config)
+static bool is_stored(const Key *key, const Config *config)
 {
-    return key->offset == offsetof(Config, model.adapter_size) && !config->model.adapter_size;
+    return key_is_in_model(key) && key_applies(key, config) &&
+           (key->offset != offsetof(Config, model.adapter_size) || config->model.adapter_size);
 }
 
-/* Every key is written, because transformers silently gives an absent one BERT-Base's value. */
-bool model_folder_write_config(const char *folder, const Config *config, Error *error)
+/* Every key is written, because transformers silently gives an absent one the base model's value. */
+bool model_folder_write_config(const char *folder, const Config *config, int cls_id, int sep_id, Error *error)
 {
-    json_t *json = json_pack("{s:[s], s:s, s:i, s:b}", "architectures", "BertForPreTraining", "dtype", "float32",
-                             "pad_token_id", config->model.pad_token_id, "tie_word_embeddings", true);
+    json_t *json =
+        json_pack("{s:[s], s:s, s:i, s:b}", "architectures", architectures[config->model.model_type].name, "dtype",
+                  "float32", "pad_token_id", config->model.pad_token_id, "tie_word_embeddings", true);
+    if (config->model.model_type == MODEL_TYPE_MODERNBERT)
+        json_object_update_new(json, json_pack("{s:i, s:i, s:i, s:i}", "bos_token_id", cls_id, "cls_token_id", cls_id,
+                                               "eos_token_id", sep_id, "sep_token_id", sep_id));
     for (const Key *key = config_keys; key->name; key++) {
-        if (!key_is_in_model(key) || is_absent_adapter(key, config))
+        if (!is_stored(key, config))
             continue;
         const ValueText value = key_format(key, config);
         json_object_set_new(json, key->name,
@@ -43,7 +52,8 @@ bool model_folder_write_config(const char *folder, const Config *config, Error *
 
 static bool check_shape(Config *saved, Error *error)
 {
-    saved->model.vocab_size = saved->model.vocab_size ? saved->model.vocab_size : USUAL_VOCAB_SIZE;
+    saved->model.vocab_size =
+        saved->model.vocab_size ? saved->model.vocab_size : architectures[saved->model.model_type].vocab_size;
     saved->seq_len = saved->model.max_position_embeddings;
     saved->nsp = false;
     return config_check(saved, error);
@@ -55,10 +65,10 @@ static bool check_architecture(const char *path, Error *error)
     json_t *json = json_load_file(path, 0, NULL);
     const char *type = json_string_value(json_object_get(json, "model_type"));
     const bool ok =
-        !type || strcasecmp(type, "bert") == 0 ||
+        !type || strcasecmp(type, "bert") == 0 || strcasecmp(type, "modernbert") == 0 ||
         error_set(error, ERROR_INPUT,
-                  "%s: the model is a \"%.40s\", and pretrain runs only BERT; choose one whose model_type is "
-                  "\"bert\", such as google-bert/bert-base-uncased",
+                  "%s: the model is a \"%.40s\", and pretrain runs only BERT and ModernBERT; choose one of those, "
+                  "such as google-bert/bert-base-uncased",
                   path, type);
     json_decref(json);
     return ok;
@@ -90,7 +100,7 @@ bool model_folder_adopt_config(const char *folder, Config *config, ModelConfig *
     if (!config->model.vocab_size)
         config->model.vocab_size = saved.model.vocab_size;
     for (const Key *key = config_keys; key->name; key++) {
-        if (!key_is_in_model(key) || is_absent_adapter(key, &saved))
+        if (!is_stored(key, &saved))
             continue;
         const ValueText theirs = key_format(key, &saved), ours = key_format(key, config);
         if (key_source(key, config) != SOURCE_DEFAULT && key->change == CHANGE_REFUSED &&

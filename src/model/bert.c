@@ -11,7 +11,7 @@
 #include "model/heads.h"
 #include "util/memory.h"
 
-enum { VOCAB_MULTIPLE = 128, SITES_PER_LAYER = 3 };
+enum { SITES_PER_LAYER = 3 };
 
 /* What a layer computes on the way to its output. */
 typedef struct {
@@ -102,13 +102,13 @@ static void create_layer(Bert *bert, Parameters *parameters, int number)
 
 static void create_embeddings(Bert *bert, Parameters *parameters)
 {
-    static const char *const names[LOOKUP_COUNT] = {"word", "position", "token_type"};
     const ModelConfig *config = &bert->options.config;
-    const int32_t rows[LOOKUP_COUNT] = {config->vocab_size, config->max_position_embeddings, config->type_vocab_size};
-    for (int kind = 0; kind < LOOKUP_COUNT; kind++)
-        bert->tables[kind] = parameters_add(parameters, TENSOR_MATRIX, rows[kind],
-                                            (int32_t)round_up(rows[kind], kind == LOOKUP_WORD ? VOCAB_MULTIPLE : 1),
-                                            config->hidden_size, "bert.embeddings.%s_embeddings.weight", names[kind]);
+    const int32_t positions = config->max_position_embeddings, types = config->type_vocab_size;
+    bert->tables[LOOKUP_WORD] = mlm_head_create_table(parameters, config, "bert.embeddings.word_embeddings.weight");
+    bert->tables[LOOKUP_POSITION] = parameters_add(parameters, TENSOR_MATRIX, positions, positions, config->hidden_size,
+                                                   "bert.embeddings.position_embeddings.weight");
+    bert->tables[LOOKUP_TYPE] = parameters_add(parameters, TENSOR_MATRIX, types, types, config->hidden_size,
+                                               "bert.embeddings.token_type_embeddings.weight");
     parameters->tensors[bert->tables[LOOKUP_WORD]].zero_row = config->pad_token_id;
     bert->embedding_norm =
         norm_create(parameters, config->hidden_size, config->layer_norm_eps, "bert.embeddings", "LayerNorm");
@@ -117,17 +117,13 @@ static void create_embeddings(Bert *bert, Parameters *parameters)
 static void create_heads(Bert *bert, Parameters *parameters)
 {
     const ModelConfig *config = &bert->options.config;
-    const int32_t hidden = config->hidden_size, padded_vocab = (int32_t)round_up(config->vocab_size, VOCAB_MULTIPLE);
+    const int32_t hidden = config->hidden_size;
     const int first_of_mlm = parameters->tensor_count;
     MlmHead *mlm = &bert->mlm;
     mlm->activation = bert->activation;
     mlm->transform = dense_create(parameters, hidden, hidden, "cls.predictions", "transform.dense");
     mlm->norm = norm_create(parameters, hidden, config->layer_norm_eps, "cls.predictions", "transform.LayerNorm");
-    parameters_align(parameters);
-    const int bias =
-        parameters_add(parameters, TENSOR_BIAS, config->vocab_size, padded_vocab, 1, "cls.predictions.bias");
-    mlm->decoder =
-        (Dense){.weight = bert->tables[LOOKUP_WORD], .bias = bias, .inputs = hidden, .outputs = padded_vocab};
+    mlm->decoder = mlm_head_tie_decoder(parameters, bert->tables[LOOKUP_WORD], "cls.predictions.bias");
     parameters_mark(parameters, first_of_mlm, PART_MLM_HEAD);
 
     const int first_of_nsp = parameters->tensor_count;
@@ -256,7 +252,7 @@ static void end_backward(const Bert *bert, const Pass *pass, const Adapter *adap
     if (has_adapters(bert))
         adapted_norm_backward(pass, adapter, norm, d_y, bert->spare, d_x);
     else
-        dense_norm_backward(pass, norm, d_y, bert->spare, d_x);
+        dense_norm_backward(pass, norm, d_y, NULL, bert->spare, d_x);
 }
 
 static void layer_forward(Bert *bert, const Pass *pass, int number)
@@ -382,9 +378,9 @@ Model *bert_create(const ModelOptions *options, Parameters *parameters)
 {
     const ModelConfig *config = &options->config;
     Bert *bert = memory_allocate(1, sizeof *bert);
-    bert->model = (Model){plan, forward, backward, first_finished, logits, states, destroy};
+    bert->model = (Model){plan, NULL, forward, backward, first_finished, logits, states, destroy};
     bert->options = *options;
-    bert->activation = config->hidden_act == HIDDEN_ACT_GELU ? ACTIVATION_GELU_ERF : ACTIVATION_GELU_TANH;
+    bert->activation = model_activation(config->hidden_act);
     bert->layers = memory_allocate(config->num_hidden_layers, sizeof *bert->layers);
     create_embeddings(bert, parameters);
     for (int i = 0; i < config->num_hidden_layers; i++)

@@ -11,22 +11,36 @@ static float *gradient(const Pass *pass, int tensor)
     return parameters_address(pass->parameters, STORE_GRADIENT, tensor);
 }
 
-Dense dense_create(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix, const char *name)
+Dense dense_create_unbiased(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix,
+                            const char *name)
 {
-    Dense dense = {.inputs = inputs, .outputs = (int32_t)round_up(outputs, 8)};
+    Dense dense = {.bias = NO_TENSOR, .inputs = inputs, .outputs = (int32_t)round_up(outputs, 8)};
     parameters_align(parameters);
     dense.weight =
         parameters_add(parameters, TENSOR_MATRIX, outputs, dense.outputs, inputs, "%s.%s.weight", prefix, name);
+    return dense;
+}
+
+Dense dense_create(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix, const char *name)
+{
+    Dense dense = dense_create_unbiased(parameters, inputs, outputs, prefix, name);
     dense.bias = parameters_add(parameters, TENSOR_BIAS, outputs, dense.outputs, 1, "%s.%s.bias", prefix, name);
     return dense;
 }
 
+Norm norm_create_unbiased(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name)
+{
+    Norm norm = {.beta = NO_TENSOR, .op = {.width = width, .epsilon = (float)epsilon}};
+    norm.gamma = parameters_add(parameters, TENSOR_GAIN, width, width, 1, "%s.%s.weight", prefix, name);
+    parameters->tensors[norm.gamma].is_norm = true;
+    return norm;
+}
+
 Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name)
 {
-    Norm norm = {.op = {.width = width, .epsilon = (float)epsilon}};
-    norm.gamma = parameters_add(parameters, TENSOR_GAIN, width, width, 1, "%s.%s.weight", prefix, name);
+    Norm norm = norm_create_unbiased(parameters, width, epsilon, prefix, name);
     norm.beta = parameters_add(parameters, TENSOR_BIAS, width, width, 1, "%s.%s.bias", prefix, name);
-    parameters->tensors[norm.gamma].is_norm = parameters->tensors[norm.beta].is_norm = true;
+    parameters->tensors[norm.beta].is_norm = true;
     return norm;
 }
 
@@ -120,13 +134,14 @@ static void normalize(const Pass *pass, Norm *norm, Rows rows, void *x, Dropout 
     pass->backend->ops.norm(pass->backend, op);
 }
 
-static void normalize_backward(const Pass *pass, const Norm *norm, void *d_y, void *d_x)
+static void normalize_backward(const Pass *pass, const Norm *norm, void *d_y, const void *d_sum, void *d_x)
 {
     const NormGradients gradients = {.d_y = d_y,
                                      .d_x = d_x,
                                      .d_gamma = gradient(pass, norm->gamma),
                                      .d_beta = gradient(pass, norm->beta),
-                                     .d_bias = norm->source ? gradient(pass, norm->source->bias) : NULL};
+                                     .d_bias = norm->source ? gradient(pass, norm->source->bias) : NULL,
+                                     .d_sum = d_sum};
     pass->backend->ops.norm_backward(pass->backend, &norm->op, &gradients);
 }
 
@@ -140,10 +155,10 @@ void dense_norm_forward(const Pass *pass, Dense *dense, Norm *norm, Rows rows, c
     normalize(pass, norm, rows, sum, dropout, output);
 }
 
-void dense_norm_backward(const Pass *pass, const Norm *norm, void *d_y, void *spare, void *d_x)
+void dense_norm_backward(const Pass *pass, const Norm *norm, void *d_y, const void *d_sum, void *spare, void *d_x)
 {
     void *d_product = norm->op.dropout.threshold ? spare : NULL;
-    normalize_backward(pass, norm, d_y, d_product);
+    normalize_backward(pass, norm, d_y, d_sum, d_product);
     dense_backward(pass, norm->source, d_product ? d_product : d_y, d_x, false);
 }
 
@@ -155,7 +170,7 @@ void norm_forward(const Pass *pass, Norm *norm, int64_t rows, void *x, Dropout d
 
 void norm_backward(const Pass *pass, const Norm *norm, void *d_y)
 {
-    normalize_backward(pass, norm, d_y, NULL);
+    normalize_backward(pass, norm, d_y, NULL, NULL);
 }
 
 void dense_loss(const Pass *pass, const Dense *dense, const int32_t *labels, const float *weight, Tally *tally)

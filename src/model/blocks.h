@@ -7,7 +7,7 @@
 
 /* A matrix product. Its bias is added by whatever follows it: an activation, a norm, or nothing but the product. */
 typedef struct {
-    int weight, bias; /* tensor numbers */
+    int weight, bias; /* tensor numbers; the second may be NO_TENSOR */
     int32_t inputs, outputs;
     LinearOp linear;
     ActivationOp activation;
@@ -15,7 +15,7 @@ typedef struct {
 
 /* A layernorm, with the bias, dropout and residual before it. */
 typedef struct {
-    int gamma, beta; /* tensor numbers */
+    int gamma, beta; /* tensor numbers; the second may be NO_TENSOR */
     const Dense *source;
     NormOp op;
 } Norm;
@@ -35,6 +35,10 @@ typedef struct {
 /* Add tensors named PREFIX.NAME.weight and .bias. The outputs are padded to a multiple of 8. */
 Dense dense_create(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix, const char *name);
 Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name);
+/* The same without the bias. */
+Dense dense_create_unbiased(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix,
+                            const char *name);
+Norm norm_create_unbiased(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name);
 NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width);
 
 /* Off unless the pass is a training one. */
@@ -55,10 +59,10 @@ void dense_activation_forward(const Pass *pass, Dense *dense, Activation activat
 void dense_activation_backward(const Pass *pass, const Dense *dense, void *d_y, void *d_x, bool add_to_d_x);
 
 /* sum = residual + dropout(x W^T + b) and y = layernorm(sum). Backward turns d_y into the residual's gradient and sets
- * d_x; `spare` is as large as d_y, and needed only with dropout. */
+ * d_x; `spare` is as large as d_y, and needed only with dropout. `d_sum` is as in NormGradients. */
 void dense_norm_forward(const Pass *pass, Dense *dense, Norm *norm, Rows rows, const void *x, Dropout dropout,
                         const void *residual, void *sum, NormOutput output);
-void dense_norm_backward(const Pass *pass, const Norm *norm, void *d_y, void *spare, void *d_x);
+void dense_norm_backward(const Pass *pass, const Norm *norm, void *d_y, const void *d_sum, void *spare, void *d_x);
 
 /* y = dropout(layernorm(x)). Backward turns d_y into the gradient of x. */
 void norm_forward(const Pass *pass, Norm *norm, int64_t rows, void *x, Dropout dropout, NormOutput output);

@@ -1,6 +1,23 @@
 /* heads.c: masked-token and next-sentence prediction. */
 #include "model/heads.h"
 
+enum { VOCAB_MULTIPLE = 128 };
+
+int mlm_head_create_table(Parameters *parameters, const ModelConfig *config, const char *name)
+{
+    return parameters_add(parameters, TENSOR_MATRIX, config->vocab_size,
+                          (int32_t)round_up(config->vocab_size, VOCAB_MULTIPLE), config->hidden_size, "%s", name);
+}
+
+Dense mlm_head_tie_decoder(Parameters *parameters, int table, const char *bias_name)
+{
+    const Tensor words = parameters->tensors[table];
+    const int32_t padded_rows = (int32_t)(words.padded_elements / words.columns);
+    parameters_align(parameters);
+    const int bias = parameters_add(parameters, TENSOR_BIAS, words.rows, padded_rows, 1, "%s", bias_name);
+    return (Dense){.weight = table, .bias = bias, .inputs = words.columns, .outputs = padded_rows};
+}
+
 void mlm_head_plan(MlmHead *head, Arena *arena, BatchShape capacity)
 {
     const int64_t rows = batch_mlm_slots(capacity);

@@ -14,6 +14,10 @@ typedef struct {
     NormOutput normed;
 } MlmHead;
 
+/* The word embedding, which is padded to suit the decoder's product, and the decoder, which adds only its bias. */
+int mlm_head_create_table(Parameters *parameters, const ModelConfig *config, const char *name);
+Dense mlm_head_tie_decoder(Parameters *parameters, int table, const char *bias_name);
+
 void mlm_head_plan(MlmHead *head, Arena *arena, BatchShape capacity);
 void mlm_head_forward(const Pass *pass, MlmHead *head, const void *hidden);
 void mlm_head_backward(const Pass *pass, const MlmHead *head, void *spare, void *d_hidden);

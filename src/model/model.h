@@ -33,6 +33,8 @@ typedef struct Model Model;
 struct Model {
     /* Takes the activations from the arena. */
     void (*plan)(Model *model, Arena *arena);
+    /* Fills in its constants, once the arena has memory. May be NULL. */
+    void (*attach)(Model *model, Backend *backend);
     void (*forward)(Model *model, const Pass *pass);
     /* Follows a training forward pass of the same batch, in stages: 0 is the heads, then come the layers from the last
      * to the first, and then the embeddings. */
@@ -45,6 +47,11 @@ struct Model {
     const void *(*states)(const Model *model);
     void (*destroy)(Model *model);
 };
+
+static inline Activation model_activation(HiddenAct act)
+{
+    return act == HIDDEN_ACT_GELU ? ACTIVATION_GELU_ERF : ACTIVATION_GELU_TANH;
+}
 
 static inline int model_stages(const ModelConfig *config)
 {

@@ -145,23 +145,36 @@ typedef struct {
     float *values; /* with room for a multiple of four */
     int64_t count;
     uint64_t key, name_hash;
-    float deviation;
+    float deviation, cutoff;
 } Draw;
 
 /* Box and Muller's transform: four normal values a Philox call. */
+static void draw_four(const Draw *draw, int64_t group, uint32_t attempt, float values[4])
+{
+    const RandomBlock block = random_block(draw->key, (uint32_t)group, (uint32_t)(group >> 32) + (attempt << 16),
+                                           (uint32_t)draw->name_hash, (uint32_t)(draw->name_hash >> 32));
+    for (int j = 0; j < 4; j += 2) {
+        const float radius = draw->deviation * sqrtf(-2 * logf((float)((block.word[j] >> 8) + 1) * 0x1p-24f));
+        const float angle = (float)(block.word[j + 1] >> 8) * (float)(2 * M_PI * 0x1p-24);
+        values[j] = radius * cosf(angle);
+        values[j + 1] = radius * sinf(angle);
+    }
+}
+
+/* A value beyond the cutoff is drawn again. */
 static void draw_normals(void *context, int64_t task, int thread)
 {
     (void)thread;
     const Draw *draw = context;
     const int64_t end = min_i64((task + 1) * DRAWS_PER_TASK, draw->count);
     for (int64_t i = task * DRAWS_PER_TASK; i < end; i += 4) {
-        const RandomBlock block = random_block(draw->key, (uint32_t)(i / 4), (uint32_t)(i / 4 >> 32),
-                                               (uint32_t)draw->name_hash, (uint32_t)(draw->name_hash >> 32));
-        for (int j = 0; j < 4; j += 2) {
-            const float radius = draw->deviation * sqrtf(-2 * logf((float)((block.word[j] >> 8) + 1) * 0x1p-24f));
-            const float angle = (float)(block.word[j + 1] >> 8) * (float)(2 * M_PI * 0x1p-24);
-            draw->values[i + j] = radius * cosf(angle);
-            draw->values[i + j + 1] = radius * sinf(angle);
+        draw_four(draw, i / 4, 0, draw->values + i);
+        for (int j = 0; j < 4 && draw->cutoff > 0; j++) {
+            for (uint32_t attempt = 1; fabsf(draw->values[i + j]) > draw->cutoff * draw->deviation; attempt++) {
+                float again[4];
+                draw_four(draw, i / 4, attempt, again);
+                draw->values[i + j] = again[j];
+            }
         }
     }
 }
@@ -177,8 +190,12 @@ void parameters_randomize(const Parameters *parameters, const bool *chosen, uint
         const int64_t count = tensor_elements(tensor);
         float *values = memory_allocate(round_up(count, 4), sizeof *values);
         if (tensor->role == TENSOR_MATRIX) {
-            Draw draw = {values, count, random_key(seed, RANDOM_WEIGHTS), XXH64(tensor->name, strlen(tensor->name), 0),
-                         tensor->deviation > 0 ? tensor->deviation : (float)deviation};
+            Draw draw = {values,
+                         count,
+                         random_key(seed, RANDOM_WEIGHTS),
+                         XXH64(tensor->name, strlen(tensor->name), 0),
+                         tensor->deviation > 0 ? tensor->deviation : (float)deviation,
+                         parameters->cutoff};
             pool_run(pool, divide_up(count, DRAWS_PER_TASK), draw_normals, &draw);
         }
         for (int64_t j = 0; tensor->role == TENSOR_GAIN && j < count; j++)
@@ -245,11 +262,13 @@ int64_t parameters_trained_offset(const Parameters *parameters, int number)
 
 float *parameters_address(const Parameters *parameters, Store store, int number)
 {
+    if (number == NO_TENSOR)
+        return NULL;
     const Tensor *tensor = &parameters->tensors[number];
     return tensor->frozen && store != STORE_MASTER ? NULL : parameters->stores[store] + tensor->offset;
 }
 
 void *parameters_weight(const Parameters *parameters, int number)
 {
-    return weight_address(parameters, &parameters->tensors[number]);
+    return number == NO_TENSOR ? NULL : weight_address(parameters, &parameters->tensors[number]);
 }

@@ -5,6 +5,8 @@
 #include "kernels/ops.h"
 #include "model/arena.h"
 
+enum { NO_TENSOR = -1 };
+
 typedef enum { TENSOR_MATRIX, TENSOR_BIAS, TENSOR_GAIN } TensorRole;
 
 typedef enum { PART_ENCODER, PART_ADAPTER, PART_MLM_HEAD, PART_NSP_HEAD } TensorPart;
@@ -31,6 +33,7 @@ typedef struct {
     int tensor_count;
     int64_t elements, trained_elements; /* of the master and of the other arrays, padding included */
     bool aligns_next;
+    float cutoff; /* first values lie within so many deviations; 0 is no limit */
 
     Backend *backend;           /* NULL in a snapshot, whose stores are host memory */
     float *stores[STORE_COUNT]; /* only the master, unless training */
@@ -82,7 +85,7 @@ bool parameters_fingerprint(const Parameters *parameters, uint64_t *hash, Error 
 
 /* Where the tensors that train begin from tensor `number` on, in elements. */
 int64_t parameters_trained_offset(const Parameters *parameters, int number);
-/* Device addresses of tensor `number`; NULL for what a frozen tensor lacks. */
+/* Device addresses of tensor `number`; NULL for NO_TENSOR and for what a frozen tensor lacks. */
 float *parameters_address(const Parameters *parameters, Store store, int number);
 void *parameters_weight(const Parameters *parameters, int number);
 

@@ -65,7 +65,7 @@ static json_t *settings_to_json(const Config *config)
 {
     json_t *settings = json_object();
     for (const Key *key = config_keys; key->name; key++)
-        if (key->change != CHANGE_FREE)
+        if (key->change != CHANGE_FREE && key_applies(key, config))
             json_object_set_new(settings, key->name, json_string(key_format(key, config).text));
     return settings;
 }
@@ -82,6 +82,8 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
                   "vocab_fingerprint", hash_to_json(state->vocab_fingerprint), "data_fingerprint",
                   hash_to_json(state->data_fingerprint), "eval_fingerprint", hash_to_json(state->eval_fingerprint),
                   "settings", settings_to_json(&state->config), "files", files);
+    if (state->chose_steps)
+        json_object_set_new(json, "chose_steps", json_true());
     bool ok = true;
     for (int i = 0; i < COUNT_OF(checked_files) && ok; i++)
         ok = !folder_holds(folder, checked_files[i]) ||
@@ -100,8 +102,12 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
 bool checkpoint_write(const char *folder, const CheckpointState *state, const Parameters *parameters,
                       const Vocab *vocab, Error *error)
 {
-    return weights_save(parameters, folder, error) && model_folder_write_config(folder, &state->config, error) &&
-           vocab_save(vocab, folder, state->config.model.max_position_embeddings, error) &&
+    const ModelConfig *model = &state->config.model;
+    const SpecialIds special = vocab_special_ids(vocab);
+    return weights_save(parameters, folder, error) &&
+           model_folder_write_config(folder, &state->config, special.cls, special.sep, error) &&
+           (model->model_type == MODEL_TYPE_BERT ? vocab_save : vocab_save_as_json)(
+               vocab, folder, model->max_position_embeddings, error) &&
            write_state(folder, state, error);
 }
 
@@ -144,6 +150,7 @@ static bool parse_state(json_t *json, CheckpointState *state, Error *error)
         return error_set(error, ERROR_INPUT, "has format version %d, and this build reads version %d", version,
                          FORMAT_VERSION);
     state->step = step;
+    state->chose_steps = json_is_true(json_object_get(json, "chose_steps"));
     state->scaler.applied_updates = applied;
     state->scaler.skipped_updates = skipped;
     state->scaler.loss_scale = (float)loss_scale;

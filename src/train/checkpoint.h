@@ -11,6 +11,7 @@ typedef struct {
     int64_t step;
     Scaler scaler;
     int auto_micro_batch; /* what micro_batch = auto chose, or 0 if it was given */
+    bool chose_steps;     /* steps and decay_steps in `config` are what steps = auto came to */
     uint64_t vocab_fingerprint, data_fingerprint;
     uint64_t eval_fingerprint; /* 0 without evaluation data */
     Config config;             /* as resolved */

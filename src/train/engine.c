@@ -143,6 +143,8 @@ Engine *engine_create(Backend *backend, const EngineOptions *options, Error *err
     }
     place(engine, engine->memory, backend->precision);
     parameters_attach(&engine->parameters, backend);
+    if (engine->model->attach)
+        engine->model->attach(engine->model, backend);
     plan_buckets(engine);
     backend->runtime.zero(backend, engine->state, sizeof *engine->state);
     engine_write_scaler(engine, &(Scaler){0});

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/keys.h"
+#include "train/deadline.h"
 #include "train/interrupt.h"
 #include "train/metrics.h"
 #include "train/monitor.h"
@@ -29,6 +31,8 @@ typedef struct {
     Saver *saver;
     Loader *loader;
     int64_t queued_step;
+    int64_t paced_step; /* with `paced_seconds`, where the measure of the pace begins */
+    double paced_seconds;
     double saved_seconds; /* when the last checkpoint was taken, or the loop began */
     int failed_steps;     /* in a row: with a wild loss, or skipped with no loss scale left to lower */
     double wild_loss;     /* an MLM loss above this is divergence, not noise; 0 until a step has had one */
@@ -172,6 +176,48 @@ static bool queue_step(Loop *loop, Error *error)
     return saver_advance(loop->saver, error);
 }
 
+/* 0 while the decay can wait. */
+static int plan_decay(Loop *loop, double start_seconds)
+{
+    const Session *session = loop->session;
+    const Config *config = &session->config;
+    const double now = clock_seconds();
+    /* The first step loads kernels and records graphs. */
+    if (config->steps != CONFIG_OPEN_STEPS || !loop->paced_step) {
+        loop->paced_step = loop->queued_step;
+        loop->paced_seconds = now;
+        return 0;
+    }
+    const Sampler *evaluation = session->evaluation.sampler;
+    const Outlook outlook = {start_seconds + config->time_limit - now,
+                             (now - loop->paced_seconds) / (double)(loop->queued_step - loop->paced_step),
+                             evaluation ? (double)sampler_stats(evaluation).rows / config->batch_size : 0,
+                             parameters_saved_bytes(engine_parameters(session->engine))};
+    return deadline_decay_steps(config, loop->queued_step, outlook);
+}
+
+/* Gives every rank the decay that rank 0 begins after `step`, and says whether there is one. */
+static bool begin_decay(Session *session, int64_t step, int decay_steps)
+{
+    Config *config = &session->config;
+    if (config->steps != CONFIG_OPEN_STEPS)
+        return false;
+    team_broadcast(session->team, &decay_steps, sizeof decay_steps);
+    if (decay_steps) {
+        config->decay_steps = decay_steps;
+        config->steps = (int)(step + decay_steps);
+        log_info("the decay begins, and will end at step %d, before the time does", config->steps);
+    }
+    return decay_steps > 0;
+}
+
+static bool record_steps(Loop *loop, Error *error)
+{
+    loop->state->config = loop->session->config;
+    loop->state->chose_steps = true;
+    return run_folder_write_config(loop->folder, &loop->state->config, error);
+}
+
 /* NULL to go on. Any rank's reason stops all after the same step. */
 static const char *reason_to_stop(Session *session, int64_t queued_step, double start_seconds)
 {
@@ -203,8 +249,10 @@ static bool take_steps(Loop *loop, double start_seconds, const char **reason, Er
     for (;;) {
         if (!queue_step(loop, error))
             return false;
-        const bool saves = checkpoint_is_due(loop, loop->queued_step);
-        if (!read_reports(loop, saves || evaluates_at(session, loop->queued_step), error))
+        const bool decays = begin_decay(session, loop->queued_step, plan_decay(loop, start_seconds));
+        const bool saves = decays || checkpoint_is_due(loop, loop->queued_step);
+        if ((decays && !record_steps(loop, error)) ||
+            !read_reports(loop, saves || evaluates_at(session, loop->queued_step), error))
             return false;
         *reason = reason_to_stop(session, loop->queued_step, start_seconds);
         if (*reason)
@@ -237,7 +285,7 @@ bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, doubl
                  .window_step = state->step};
     if (!loop.metrics)
         return false;
-    loop.monitor = monitor_open(session, state->step);
+    loop.monitor = monitor_open(session, state->step, start_seconds);
     loop.saver = saver_create(session, folder, loop.metrics);
     loop.window_seconds = loop.saved_seconds = clock_seconds();
     const char *reason = "stop_after";
@@ -254,8 +302,9 @@ bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, doubl
                  units_time(clock_seconds() - start_seconds).text, config->out,
                  config->model.adapter_size ? ", whose adapters need scripts/load_adapters.py" : "");
     else
-        log_info("stopped after step %" PRId64 " of %d (%s); to go on, run the same command%s", state->step,
-                 config->steps, reason, state->step == config->stop_after ? " without stop_after" : " again");
+        log_info("stopped after step %" PRId64 " of %s (%s); to go on, run the same command%s", state->step,
+                 key_format(key_find("steps"), config).text, reason,
+                 state->step == config->stop_after ? " without stop_after" : " again");
     return ok;
 }
 
@@ -277,8 +326,10 @@ bool loop_follow(Session *session, int64_t step, double start_seconds, Error *er
     for (bool stops = step >= loop_last_step(config); ok && !stops;) {
         Losses losses;
         const bool evaluates = evaluates_at(session, ++step);
-        ok = session_queue_step(session, loader, schedule_rate(config, step), error) &&
-             drop_reports(session, evaluates, error) && (!evaluates || session_evaluate(session, &losses, error));
+        ok = session_queue_step(session, loader, schedule_rate(config, step), error);
+        if (ok)
+            begin_decay(session, step, 0);
+        ok = ok && drop_reports(session, evaluates, error) && (!evaluates || session_evaluate(session, &losses, error));
         stops = ok && reason_to_stop(session, step, start_seconds);
     }
     loader_stop(loader);

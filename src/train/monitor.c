@@ -25,6 +25,7 @@ typedef struct {
 struct Monitor {
     const Session *session;
     double started, step_ended, booked_seconds; /* booked since the last step ended */
+    double deadline;
     int64_t steps_seen, logged_step;
     Rate recent, overall;
     Timesheet sheet;
@@ -44,10 +45,11 @@ static void give_up_events(Monitor *monitor, const Error *error)
     monitor->events = NULL;
 }
 
-Monitor *monitor_open(const Session *session, int64_t step)
+Monitor *monitor_open(const Session *session, int64_t step, double start_seconds)
 {
     Monitor *monitor = memory_allocate(1, sizeof *monitor);
     monitor->session = session;
+    monitor->deadline = start_seconds + session->config.time_limit;
     monitor->nvml = nvml_open(session->backend->bus_id);
     Error error;
     monitor->events = events_open(session->config.out, step + 1, &error);
@@ -112,6 +114,8 @@ static void add_step(Rate *rate, double seconds, double memory_s)
 
 static double seconds_left(const Monitor *monitor, int64_t step)
 {
+    if (monitor->session->config.steps == CONFIG_OPEN_STEPS)
+        return fmax(monitor->deadline - clock_seconds(), 0);
     return (double)(monitor->session->config.steps - step) * monitor->overall.seconds / monitor->overall.steps;
 }
 

@@ -17,7 +17,9 @@ enum { MOST_LISTED = 12 };
 
 /* The names under which transformers may store the tied decoder too. */
 static const char *const ties[][2] = {{"bert.embeddings.word_embeddings.weight", "cls.predictions.decoder.weight"},
-                                      {"cls.predictions.bias", "cls.predictions.decoder.bias"}};
+                                      {"cls.predictions.bias", "cls.predictions.decoder.bias"},
+                                      {"model.embeddings.tok_embeddings.weight", "decoder.weight"},
+                                      {"decoder.bias", "decoder.bias"}};
 
 static const char *tied_name(const Tensor *tensor)
 {
@@ -57,7 +59,8 @@ static Parameters list_tensors(const ModelConfig *model)
 static bool check_tensors(Origin *origin, const ModelConfig *model, bool has_adapters, Error *error)
 {
     Parameters parameters = list_tensors(model);
-    origin->has_mlm_head = origin->has_nsp_head = true;
+    origin->has_mlm_head = true;
+    origin->has_nsp_head = parameters.tensors[parameters.tensor_count - 1].part == PART_NSP_HEAD;
     bool ok = true;
     for (const Tensor *tensor = parameters.tensors; ok && tensor < parameters.tensors + parameters.tensor_count;
          tensor++) {

@@ -1,4 +1,4 @@
-/* origin.h: the model that `init` names: one of our checkpoints, or any Hugging Face BERT. */
+/* origin.h: the model that `init` names: one of our checkpoints, or any Hugging Face BERT or ModernBERT. */
 #ifndef PRETRAIN_TRAIN_ORIGIN_H
 #define PRETRAIN_TRAIN_ORIGIN_H
 

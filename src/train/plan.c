@@ -119,13 +119,29 @@ char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic)
 
 const char *plan_flops_formula(const Config *config)
 {
+    if (config->model.model_type == MODEL_TYPE_MODERNBERT)
+        return "6 L (4 H^2 + 3 H I) + 12 H (S a global layer, min(S, local_attention + 1) a local one) + 6 p (H^2 + H "
+               "V)";
     return config->model.adapter_size ? "4 L (4 H^2 + 2 H I) + 12 L S H + 4 p (H^2 + H V) + 24 L H adapter_size"
                                       : "6 L (4 H^2 + 2 H I) + 12 L S H + 6 p (H^2 + H V)";
+}
+
+static double modernbert_flops_per_token(const Config *config)
+{
+    const ModelConfig *model = &config->model;
+    const double width = model->hidden_size, layers = model->num_hidden_layers;
+    const double global = (double)divide_up(model->num_hidden_layers, model->global_attn_every_n_layers);
+    const double window = (double)min_i64(config->seq_len, model->local_attention + 1);
+    return 6 * layers * (4 * width * width + 3 * width * model->intermediate_size) +
+           12 * width * (global * config->seq_len + (layers - global) * window) +
+           6 * config->mask_prob * (width * width + width * model->vocab_size);
 }
 
 double plan_flops_per_token(const Config *config)
 {
     const ModelConfig *model = &config->model;
+    if (model->model_type == MODEL_TYPE_MODERNBERT)
+        return modernbert_flops_per_token(config);
     const double width = model->hidden_size, layers = model->num_hidden_layers, a_weight = model->adapter_size ? 4 : 6;
     return a_weight * layers * (4 * width * width + 2 * width * model->intermediate_size) +
            12 * layers * config->seq_len * width +

@@ -18,7 +18,7 @@ bool predictor_open(Predictor *predictor, Prediction kind, Error *error)
     config->cuda_graphs = false;
     config->batch_size = kind == PREDICT_MASKS ? MASK_PASS_ROWS : STATE_PASS_ROWS;
     if (!session_open_device(session, error) || (kind == PREDICT_MASKS && !session_require_mlm_head(session, error)) ||
-        !(predictor->vocab = corpus_load_vocab(config, error)))
+        !(predictor->vocab = corpus_load_vocab(config, error)) || !vocab_check_reads_text(predictor->vocab, error))
         return false;
     if (config_source(config, &config->seq_len) == SOURCE_DEFAULT)
         config->seq_len = (int)min_i64(config->model.max_position_embeddings, LONGEST_DEFAULT_TEXT);

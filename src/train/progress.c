@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/keys.h"
 #include "util/log.h"
 #include "util/memory.h"
 #include "util/meter.h"
@@ -72,10 +73,11 @@ void progress_print_step(const Session *session, const StepMetrics *line, const 
     const int columns = log_columns();
     if (!columns) /* a terminal has it in the bar */
         snprintf(left, sizeof left, "  %s left", units_time(pace->seconds_left).text);
+    const ValueText steps = key_format(key_find("steps"), config);
     char *result =
-        memory_format("step %*" PRId64 "/%d  loss %s%s  grad %.2f  rate %.2e", snprintf(NULL, 0, "%d", config->steps),
-                      line->step, config->steps, loss_text(scores.loss, losses->mlm.count + losses->nsp.count).text,
-                      parts, line->report.decision.grad_norm, line->learning_rate);
+        memory_format("step %*" PRId64 "/%s  loss %s%s  grad %.2f  rate %.2e", (int)strlen(steps.text), line->step,
+                      steps.text, loss_text(scores.loss, losses->mlm.count + losses->nsp.count).text, parts,
+                      line->report.decision.grad_norm, line->learning_rate);
     char *speed = describe_speed(line, pace);
     const bool wraps = columns && strlen(result) + 2 + strlen(speed) >= (size_t)columns;
     log_info("%s%s%s%s", result, wraps ? "\n     " : "  ", speed, left);
@@ -92,14 +94,16 @@ void progress_show_bar(const Session *session, int64_t step, const Losses *losse
     const int columns = log_columns();
     if (!columns && !in_logs_too)
         return;
-    char *figures = memory_format("%" PRId64 "/%d  loss %s  %s tokens/s  %s left", step, config->steps,
-                                  loss_text(metrics_scores(losses).loss, losses->mlm.count + losses->nsp.count).text,
-                                  units_count(llround(steps_per_s * config->batch_size * config->seq_len)).text,
-                                  units_time(seconds_left).text);
+    char *figures = memory_format(
+        "%" PRId64 "/%s  loss %s  %s tokens/s  %s left", step, key_format(key_find("steps"), config).text,
+        loss_text(metrics_scores(losses).loss, losses->mlm.count + losses->nsp.count).text,
+        units_count(llround(steps_per_s * config->batch_size * config->seq_len)).text, units_time(seconds_left).text);
     /* In fives, so that the bar does not change its width with every digit. */
     const int64_t room = (columns - (int64_t)strlen(figures) - BAR_TRIMMINGS) / 5 * 5;
-    char *bar = memory_format("%s  %s", meter_bar(step, config->steps, (int)min_i64(max_i64(room, 0), WIDEST_BAR)).text,
-                              figures);
+    const int64_t steps =
+        config->steps == CONFIG_OPEN_STEPS ? step + llround(seconds_left * steps_per_s) : config->steps;
+    char *bar =
+        memory_format("%s  %s", meter_bar(step, steps, (int)min_i64(max_i64(room, 0), WIDEST_BAR)).text, figures);
     if (columns)
         log_status(room < NARROWEST_BAR ? figures : bar);
     else

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "config/keys.h"
 #include "util/log.h"
@@ -37,11 +38,16 @@ static char *describe(const Session *session, int line)
                              units_of(config->batch_size, "row").text, config->seq_len, shared, config->micro_batch,
                              units_of(llround(tokens_a_step), "token").text,
                              units_of(llround((double)stats.examples * epochs_a_step), "example").text);
-    return memory_format(
-        "%s, %s, %.2f epochs; %s, rate %g, %s schedule with %s of warm-up; in %s", units_of(config->steps, "step").text,
-        units_of(llround(tokens_a_step * config->steps), "token").text, config->steps * epochs_a_step,
-        key_format(key_find("optimizer"), config).text, config->learning_rate,
-        key_format(key_find("schedule"), config).text, units_count(config->warmup_steps).text, config->out);
+    char length[160];
+    if (config->steps == CONFIG_OPEN_STEPS)
+        snprintf(length, sizeof length, "as many steps as fit in %s", units_time(config->time_limit).text);
+    else
+        snprintf(length, sizeof length, "%s, %s, %.2f epochs", units_of(config->steps, "step").text,
+                 units_of(llround(tokens_a_step * config->steps), "token").text, config->steps * epochs_a_step);
+    return memory_format("%s; %s, rate %g, %s schedule with %s of warm-up; in %s", length,
+                         key_format(key_find("optimizer"), config).text, config->learning_rate,
+                         key_format(key_find("schedule"), config).text, units_count(config->warmup_steps).text,
+                         config->out);
 }
 
 void summary_log(const Session *session)
@@ -137,9 +143,10 @@ void summary_warn(const Session *session)
                     config->warmup_steps, config->steps);
     const double epochs =
         (double)config->steps * config->batch_size / (double)sampler_stats(session->training.sampler).rows;
-    if (*config->data && epochs > MOST_SENSIBLE_EPOCHS)
+    if (*config->data && config->steps != CONFIG_OPEN_STEPS && epochs > MOST_SENSIBLE_EPOCHS)
         log_warning("the run goes through the data %s times, and will learn it by heart; lower steps, or add data",
                     units_count(llround(epochs)).text);
-    warn_of_rounded_dropout("hidden_dropout_prob", config->model.hidden_dropout_prob);
-    warn_of_rounded_dropout("attention_probs_dropout_prob", config->model.attention_probs_dropout_prob);
+    for (const Key *key = config_keys; key->name; key++)
+        if (strstr(key->name, "dropout") && key_applies(key, config))
+            warn_of_rounded_dropout(key->name, *(const double *)((const char *)config + key->offset));
 }

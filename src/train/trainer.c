@@ -40,7 +40,8 @@ typedef struct {
 typedef struct {
     int64_t step;
     int earlier_micro_batch;
-    bool is_over;
+    int steps, decay_steps; /* what `steps = auto` came to in an earlier start, or else as they were given */
+    bool resumes;
 } Start;
 
 static bool is_trial(const Config *config)
@@ -77,7 +78,8 @@ static void cap_unless_flag(Config *config, int *field, int most)
 /* The rows are left as they are, so that a trial also shows whether the real run would fit and how fast it would go. */
 static void shorten_to_trial(Config *config)
 {
-    if (config->steps <= LONGEST_TRIAL || config_source(config, &config->steps) == SOURCE_FLAG)
+    if (config->steps <= LONGEST_TRIAL || config->steps == CONFIG_OPEN_STEPS ||
+        config_source(config, &config->steps) == SOURCE_FLAG)
         return;
     config->steps = TRIAL_STEPS;
     cap_unless_flag(config, &config->eval_every, TRIAL_EVAL_EVERY);
@@ -197,9 +199,14 @@ static Start agree_on_start(Trainer *trainer)
     const bool resumes = trainer->resume.checkpoint != NULL;
     /* The split into passes decides the last bits, so `auto` keeps its earlier choice on the same kind of device. */
     const bool same_kind = (saved->config.device != DEVICE_CPU) == trainer->session.backend->is_gpu;
-    Start start = {trainer->state.step, resumes && same_kind ? saved->auto_micro_batch : 0,
-                   resumes && trainer->state.step >= loop_last_step(&trainer->session.config)};
+    Config *config = &trainer->session.config;
+    trainer->state.chose_steps = resumes && saved->chose_steps && config->steps == CONFIG_OPEN_STEPS;
+    const Config *length = trainer->state.chose_steps ? &saved->config : config;
+    Start start = {trainer->state.step, resumes && same_kind ? saved->auto_micro_batch : 0, length->steps,
+                   length->decay_steps, resumes};
     team_broadcast(trainer->session.team, &start, sizeof start);
+    config->steps = start.steps;
+    config->decay_steps = start.decay_steps;
     return start;
 }
 
@@ -296,7 +303,7 @@ static bool train(Trainer *trainer, Error *error)
     const Start start = agree_on_start(trainer);
     if (trainer->dry)
         return !leads || print_plan(trainer, start, error);
-    if (start.is_over)
+    if (start.resumes && start.step >= loop_last_step(config))
         return !leads || leave_finished_run(trainer, error);
     if (!create_engine(trainer, start, error))
         return false;

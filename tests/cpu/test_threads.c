@@ -42,7 +42,17 @@ typedef struct {
 static Trained train(Build build, int threads, OptimizerKind optimizer)
 {
     const EngineOptions options = {
-        .model = {MODEL_TYPE_BERT, VOCAB, 40, 2, 2, 72, SEQ_LEN, 2, HIDDEN_ACT_GELU, 0.1, 0.1, 1e-12, 0.1, 0, 0},
+        .model = {.vocab_size = VOCAB,
+                  .hidden_size = 40,
+                  .num_hidden_layers = 2,
+                  .num_attention_heads = 2,
+                  .intermediate_size = 72,
+                  .max_position_embeddings = SEQ_LEN,
+                  .initializer_range = 0.1,
+                  .type_vocab_size = 2,
+                  .hidden_dropout_prob = 0.1,
+                  .attention_probs_dropout_prob = 0.1,
+                  .layer_norm_eps = 1e-12},
         .capacity = {ROWS, SEQ_LEN, MASKS, EXAMPLES},
         .training = true,
         .batch_size = ROWS,

@@ -42,7 +42,7 @@ write_binary_seeds() {
         '\n\x16\n\rmasked_lm_ids\x12\x05\x1a\x03\n\x01\6' >tfrecord/example
     printf '\x3a\0\0\0\0\0\0\0{"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}    12345678' >safetensors/one
     head -c 1500 "$root"/data/sample/train.txt | "$pretrain" prepare - --vocab vocab.txt --out corpus
-    "$pretrain" batches --data corpus --seq-len 32 --batch-size 1
+    "$pretrain" --config demo.cfg --data corpus --vocab_size auto --seq_len 32 --nsp true --device cpu --stop_after 0 --out run
     cp corpus/corpus.json manifest/
     cp corpus/*.shard shard/
     cp corpus/*.rows rows/

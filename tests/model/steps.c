@@ -131,7 +131,16 @@ static void check_overflow(const Target *target, const void *recipe)
     trial_free(trial);
 }
 
+#define MODERN .type = MODEL_TYPE_MODERNBERT
+
 const Case step_cases[] = {
+    {"steps follow the CPU, ModernBERT with a short last micro-batch", check_against_cpu,
+     &(Recipe){MODERN, .steps = 2, .micro_rows = 4, .heads = 1}},
+    {"steps follow the CPU, ModernBERT with LAMB and tanh GELU", check_against_cpu,
+     &(Recipe){MODERN, .steps = 1, .micro_rows = 6, .heads = 2, .optimizer = OPTIMIZER_LAMB,
+               .activation = HIDDEN_ACT_GELU_TANH}},
+    {"steps keep their bits, ModernBERT recomputed between evaluations", check_same_bits,
+     &(Recipe){MODERN, .steps = 1, .micro_rows = 3, .heads = 1, .recompute = true, .evaluate = true}},
     {"steps follow the CPU, with NSP and a short last micro-batch", check_against_cpu,
      &(Recipe){.steps = 3, .micro_rows = 4, .heads = 2, .nsp = true}},
     {"steps follow the CPU, with LAMB, tanh GELU and no NSP", check_against_cpu,

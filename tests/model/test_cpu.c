@@ -46,6 +46,8 @@ static void check_slopes(const Target *target, const void *recipe)
 
 static const Case slope_cases[] = {
     {"gradients are the slope of the loss", check_slopes, &(Recipe){.micro_rows = 4, .heads = 2, .nsp = true}},
+    {"gradients are the slope of the loss, ModernBERT", check_slopes,
+     &(Recipe){.type = MODEL_TYPE_MODERNBERT, .micro_rows = 4, .heads = 2}},
     {0},
 };
 

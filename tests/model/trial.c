@@ -100,9 +100,10 @@ static void create_engine(Trial *trial)
 {
     const Recipe *recipe = &trial->recipe;
     /* With a usual epsilon, Adam would blow the rounding noise in a zero gradient up to a whole step. */
-    const EngineOptions options = {.model = {.vocab_size = VOCAB,
+    const EngineOptions options = {.model = {.model_type = recipe->type,
+                                             .vocab_size = VOCAB,
                                              .hidden_size = 64,
-                                             .num_hidden_layers = 2,
+                                             .num_hidden_layers = recipe->type == MODEL_TYPE_BERT ? 2 : 3,
                                              .num_attention_heads = recipe->heads,
                                              .intermediate_size = 88,
                                              .max_position_embeddings = SEQ_LEN + 2,
@@ -112,6 +113,15 @@ static void create_engine(Trial *trial)
                                              .attention_probs_dropout_prob = 0.2,
                                              .layer_norm_eps = 1e-12,
                                              .adapter_size = recipe->adapter_size,
+                                             .hidden_activation = recipe->activation,
+                                             .embedding_dropout = 0.1,
+                                             .attention_dropout = 0.2,
+                                             .mlp_dropout = 0.1,
+                                             .norm_eps = 1e-5,
+                                             .local_attention = 10,
+                                             .global_attn_every_n_layers = 2,
+                                             .global_rope_theta = 1000,
+                                             .local_rope_theta = 30,
                                              .pad_token_id = PAD_ID},
                                    .capacity = shape_of(recipe, recipe->micro_rows),
                                    .training = true,

@@ -1,4 +1,4 @@
-/* trial.h: a few training steps of a small BERT, dropout on, over hand-built batches. */
+/* trial.h: a few training steps of a small model, dropout on, over hand-built batches. */
 #ifndef PRETRAIN_TESTS_TRIAL_H
 #define PRETRAIN_TESTS_TRIAL_H
 
@@ -8,6 +8,7 @@
 enum { TRIAL_ROWS = 6, TRIAL_MAX_STEPS = 3 };
 
 typedef struct {
+    ModelType type;
     int steps;
     int micro_rows; /* the last micro-batch is short unless this divides TRIAL_ROWS */
     int heads;      /* of 64 features in all */

@@ -6,7 +6,7 @@ typedef struct {
     int32_t width;
     Activation activation;
     double deviation;
-    bool no_d_bias;
+    bool no_d_bias, no_bias;
 } Shape;
 
 typedef struct {
@@ -24,7 +24,7 @@ static void backward(Backend *backend, const void *call)
     backend->ops.activation_backward(backend, &((const Call *)call)->op, &((const Call *)call)->gradients);
 }
 
-static double activate(Activation activation, double x)
+double reference_activation(Activation activation, double x)
 {
     if (activation == ACTIVATION_TANH)
         return tanh(x);
@@ -34,10 +34,10 @@ static double activate(Activation activation, double x)
 }
 
 /* By central differences, which are good to 1e-9 here and share no formula with a kernel. */
-static double slope(Activation activation, double x)
+double reference_slope(Activation activation, double x)
 {
     const double step = 1e-5 * fmax(1, fabs(x) / 10);
-    return (activate(activation, x + step) - activate(activation, x - step)) / (2 * step);
+    return (reference_activation(activation, x + step) - reference_activation(activation, x - step)) / (2 * step);
 }
 
 /* erf and tanh may be off by a few units in the last place of 1. The two GELUs differ by a hundred times more. */
@@ -46,14 +46,15 @@ static void check(const Target *target, const void *given)
     const Shape *shape = given;
     const int64_t count = shape->rows * shape->width;
     Rig *rig = rig_begin(target);
-    const Buffer *x = rig_tensor(rig, "x", count, shape->deviation), *bias = rig_floats(rig, "bias", shape->width, 0.5);
+    const Buffer *x = rig_tensor(rig, "x", count, shape->deviation),
+                 *bias = shape->no_bias ? NULL : rig_floats(rig, "bias", shape->width, 0.5);
     Buffer *y = rig_blank_tensor(rig, "y", count);
-    Call call = {.op = {shape->rows, shape->width, shape->activation, x->device, bias->device, y->device}};
+    Call call = {.op = {shape->rows, shape->width, shape->activation, x->device, device_of(bias), y->device}};
     rig_run(rig, forward, &call);
     for (int64_t i = 0; i < count; i++) {
-        const double input = x->before[i] + bias->before[i % shape->width];
+        const double input = x->before[i] + input_at(bias, i % shape->width);
         const double size = shape->activation == ACTIVATION_TANH ? 1 : fabs(input);
-        rig_expect(y, i, (Expected){activate(shape->activation, input), 8 * FP32_UNIT * size});
+        rig_expect(y, i, (Expected){reference_activation(shape->activation, input), 8 * FP32_UNIT * size});
     }
 
     Buffer *d_y = rig_tensor(rig, "d_y", count, 1);
@@ -65,7 +66,8 @@ static void check(const Target *target, const void *given)
         Sum sum = {0};
         sum_add(&sum, input_at(d_bias, column), 0);
         for (int64_t i = column; i < count; i += shape->width) {
-            const Expected d_x = {d_y->before[i] * slope(shape->activation, x->before[i] + bias->before[column]),
+            const Expected d_x = {d_y->before[i] *
+                                      reference_slope(shape->activation, x->before[i] + input_at(bias, column)),
                                   32 * FP32_UNIT * fabs(d_y->before[i])};
             rig_expect(d_y, i, d_x);
             sum_add(&sum, d_x.value, d_x.slack);
@@ -104,15 +106,16 @@ static void check_convert(const Target *target, const void *count)
 }
 
 const Case activation_cases[] = {
-    {"activation, erf GELU", check, &(Shape){37, 264, ACTIVATION_GELU_ERF, 2, false}},
-    {"activation, tanh GELU", check, &(Shape){67, 72, ACTIVATION_GELU_TANH, 2, false}},
-    {"activation, tanh", check, &(Shape){5, 136, ACTIVATION_TANH, 2, false}},
-    {"activation, erf GELU far out", check, &(Shape){9, 40, ACTIVATION_GELU_ERF, 300, false}},
-    {"activation, tanh GELU far out", check, &(Shape){9, 40, ACTIVATION_GELU_TANH, 300, false}},
-    {"activation, tanh far out", check, &(Shape){9, 40, ACTIVATION_TANH, 300, false}},
-    {"activation, no d_bias", check, &(Shape){1, 8, ACTIVATION_GELU_ERF, 1, true}},
-    {"activation, many rows", check, &(Shape){65611, 8, ACTIVATION_GELU_ERF, 1, false}},
-    {"activation, wide", check, &(Shape){3, 4104, ACTIVATION_GELU_TANH, 1, false}},
+    {"activation, erf GELU", check, &(Shape){37, 264, ACTIVATION_GELU_ERF, 2, false, false}},
+    {"activation, tanh GELU", check, &(Shape){67, 72, ACTIVATION_GELU_TANH, 2, false, false}},
+    {"activation, tanh", check, &(Shape){5, 136, ACTIVATION_TANH, 2, false, false}},
+    {"activation, erf GELU far out", check, &(Shape){9, 40, ACTIVATION_GELU_ERF, 300, false, false}},
+    {"activation, tanh GELU far out", check, &(Shape){9, 40, ACTIVATION_GELU_TANH, 300, false, false}},
+    {"activation, tanh far out", check, &(Shape){9, 40, ACTIVATION_TANH, 300, false, false}},
+    {"activation, no d_bias", check, &(Shape){1, 8, ACTIVATION_GELU_ERF, 1, true, false}},
+    {"activation, no bias", check, &(Shape){5, 24, ACTIVATION_GELU_ERF, 1, true, true}},
+    {"activation, many rows", check, &(Shape){65611, 8, ACTIVATION_GELU_ERF, 1, false, false}},
+    {"activation, wide", check, &(Shape){3, 4104, ACTIVATION_GELU_TANH, 1, false, false}},
     {"convert, ties and edges", check_convert, &(int64_t){8}},
     {"convert, many", check_convert, &(int64_t){70008}},
     {0},

@@ -1,19 +1,26 @@
 /* attention.c: attention within packed rows, and its backward pass.
  *
  * Tensor cores take 16-bit operands, so beyond fp32's slack a kernel may round each probability, and each gradient of a
- * score, once to the back end's precision. */
+ * score, once to the back end's precision. So it may q and k once they are turned, which widens the bounds a good deal.
+ * Quarter turns are exact in any precision, and keep them as tight as without. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "kernels/rotary.h"
 #include "tests/ops/cases.h"
 #include "util/memory.h"
 
 enum { QUERY, KEY, VALUE };
+
+typedef enum { NO_TURNS, QUARTER_TURNS, ANY_TURNS } Turns;
 
 typedef struct {
     int32_t rows, seq_len, heads, head_size;
     int longest; /* examples of up to this many tokens, then padding; 0 for one example a row */
     double dropout;
     double deviation; /* of q, k and v, and so the square root of the scores'; 0 for 1.2 */
+    int reach;
+    Turns turns;
 } Shape;
 
 typedef struct {
@@ -21,6 +28,8 @@ typedef struct {
     AttentionGradients gradients;
     const Span *spans;
     Buffer *qkv, *y, *log_sums, *d_y, *d_qkv;
+    const Buffer *rotary;
+    double *turned, *turn_slacks; /* as qkv */
     Sum *d_qkv_sums;
 } Call;
 
@@ -57,13 +66,53 @@ static Expected dot(const double *a, const double *b, int count)
     return sum_result(sum);
 }
 
+/* Calls visit for each pair of features of q and k, with the place of its first and its cosine and sine. */
+static void visit_pairs(const Call *call, void (*visit)(const Call *call, int64_t at, double cosine, double sine))
+{
+    const int size = call->op.head_size, width = call->op.heads * size;
+    for (int64_t at = 0; call->rotary && at < call->qkv->count; at++) {
+        const double *angle = &call->rotary->before[at / (3 * (int64_t)width) % call->op.seq_len * size + at % size];
+        if (at / width % 3 != VALUE && at % size < size / 2)
+            visit(call, at, angle[0], angle[size / 2]);
+    }
+}
+
+static void turn(const Call *call, int64_t at, double cosine, double sine)
+{
+    const int64_t other = at + call->op.head_size / 2;
+    const double x = call->qkv->before[at], y = call->qkv->before[other];
+    call->turned[at] = x * cosine - y * sine;
+    call->turned[other] = y * cosine + x * sine;
+    const double unit = cosine * sine == 0 ? 0 : rounding_unit(call->qkv->precision) + 4 * FP32_UNIT;
+    call->turn_slacks[at] = call->turn_slacks[other] = unit * hypot(x, y);
+}
+
+static void turn_back(const Call *call, int64_t at, double cosine, double sine)
+{
+    Sum *first = &call->d_qkv_sums[at], *second = first + call->op.head_size / 2;
+    const Expected x = sum_result(*first), y = sum_result(*second);
+    *first = *second = (Sum){0};
+    sum_add(first, x.value * cosine, x.slack * fabs(cosine));
+    sum_add(first, y.value * sine, y.slack * fabs(sine));
+    sum_add(second, y.value * cosine, y.slack * fabs(cosine));
+    sum_add(second, -x.value * sine, x.slack * fabs(sine));
+}
+
+static Expected raw_score(const Call *call, int64_t query, int64_t key)
+{
+    Expected score = dot(&call->turned[query], &call->turned[key], call->op.head_size);
+    for (int i = 0; i < call->op.head_size; i++)
+        score.slack += fabs(call->turned[query + i]) * call->turn_slacks[key + i] +
+                       fabs(call->turned[key + i]) * call->turn_slacks[query + i];
+    return score;
+}
+
 static void take_softmax(const Call *call, Query *query)
 {
-    const double *qkv = call->qkv->before, scale = 1 / sqrt(call->op.head_size);
+    const double scale = 1 / sqrt(call->op.head_size);
     double largest = -INFINITY, score_slack = 0, total = 0;
     for (int key = query->span.begin; key < query->span.end; key++) {
-        const Expected score =
-            dot(&qkv[place(call, query, QUERY, query->column)], &qkv[place(call, query, KEY, key)], call->op.head_size);
+        const Expected score = raw_score(call, place(call, query, QUERY, query->column), place(call, query, KEY, key));
         query->probabilities[key] = score.value * scale;
         query->factors[key] = rig_attention_factor(&call->op.dropout, query->row, query->head, query->column, key);
         largest = fmax(largest, score.value * scale);
@@ -77,14 +126,15 @@ static void take_softmax(const Call *call, Query *query)
     query->relative_slack = 2 * score_slack + sum_unit(query->span.end - query->span.begin);
 }
 
-/* sums += weight * values, where the weight may first be rounded. */
-static void add_scaled(const Call *call, Sum *sums, Expected weight, const double *values)
+/* sums += weight * values, where the weight may first be rounded and the values be off by their slacks. */
+static void add_scaled(const Call *call, Sum *sums, Expected weight, const double *values, const double *slacks)
 {
     const Precision precision = call->qkv->precision;
     const double slack =
         weight.slack + rounding_unit(precision) * (fabs(weight.value) + weight.slack) + 2 * rounding_floor(precision);
     for (int i = 0; i < call->op.head_size; i++)
-        sum_add(&sums[i], weight.value * values[i], slack * fabs(values[i]));
+        sum_add(&sums[i], weight.value * values[i],
+                slack * fabs(values[i]) + fabs(weight.value) * (slacks ? slacks[i] : 0));
 }
 
 static Expected kept_probability(const Query *query, int key)
@@ -99,7 +149,7 @@ static void expect_output(const Call *call, const Query *query)
     for (int i = 0; i < call->op.head_size; i++)
         sums[i] = (Sum){0};
     for (int key = query->span.begin; key < query->span.end; key++)
-        add_scaled(call, sums, kept_probability(query, key), &call->qkv->before[place(call, query, VALUE, key)]);
+        add_scaled(call, sums, kept_probability(query, key), &call->turned[place(call, query, VALUE, key)], NULL);
     for (int i = 0; i < call->op.head_size; i++)
         rig_expect(call->y, query->output + i, sum_result(sums[i]));
     rig_expect(call->log_sums, ((int64_t)query->row * call->op.heads + query->head) * call->op.seq_len + query->column,
@@ -109,7 +159,7 @@ static void expect_output(const Call *call, const Query *query)
 static void add_gradients(const Call *call, const Query *query)
 {
     const int size = call->op.head_size;
-    const double *qkv = call->qkv->before, *d_y = &call->d_y->before[query->output], scale = 1 / sqrt(size);
+    const double *qkv = call->turned, *d_y = &call->d_y->before[query->output], scale = 1 / sqrt(size);
     Expected d_probabilities[BATCH_MAX_SEQ_LEN];
     Sum mean_sum = {0};
     for (int key = query->span.begin; key < query->span.end; key++) {
@@ -129,9 +179,9 @@ static void add_gradients(const Call *call, const Query *query)
                             weight * (d_probabilities[key].slack + mean.slack)};
         d_score.slack += fabs(d_score.value) * query->relative_slack;
         const int64_t other = place(call, query, KEY, key);
-        add_scaled(call, &call->d_qkv_sums[own], d_score, &qkv[other]);
-        add_scaled(call, &call->d_qkv_sums[other], d_score, &qkv[own]);
-        add_scaled(call, &call->d_qkv_sums[place(call, query, VALUE, key)], kept_probability(query, key), d_y);
+        add_scaled(call, &call->d_qkv_sums[own], d_score, &qkv[other], &call->turn_slacks[other]);
+        add_scaled(call, &call->d_qkv_sums[other], d_score, &qkv[own], &call->turn_slacks[own]);
+        add_scaled(call, &call->d_qkv_sums[place(call, query, VALUE, key)], kept_probability(query, key), d_y, NULL);
     }
 }
 
@@ -143,6 +193,10 @@ static void visit_queries(const Call *call, void (*visit)(const Call *call, cons
         query->row = token / op->seq_len;
         query->column = token % op->seq_len;
         query->span = call->spans[token];
+        while (op->reach && query->column - query->span.begin > op->reach)
+            query->span.begin++;
+        while (op->reach && query->span.end - 1 - query->column > op->reach)
+            query->span.end--;
         for (query->head = 0; query->head < op->heads; query->head++) {
             query->output = ((int64_t)token * op->heads + query->head) * op->head_size;
             take_softmax(call, query);
@@ -164,6 +218,25 @@ static void pack_row(Rig *rig, const Shape *shape, int row, Span *spans)
     }
 }
 
+static const Buffer *make_rotary(Rig *rig, const Shape *shape)
+{
+    const int size = shape->head_size, half = size / 2;
+    Buffer *buffer = rig_floats(rig, "rotary", (int64_t)shape->seq_len * size, 1);
+    float *table = memory_allocate(buffer->count, sizeof *table);
+    rotary_fill(table, shape->seq_len, size, 50);
+    for (int feature = 0; shape->turns == QUARTER_TURNS && feature < half; feature++) {
+        const int quarters = 1 + rig_below(rig, 3);
+        for (int column = 0; column < shape->seq_len; column++) {
+            table[column * size + feature] = (const float[]){1, 0, -1, 0}[column * quarters % 4];
+            table[column * size + half + feature] = (const float[]){0, 1, 0, -1}[column * quarters % 4];
+        }
+    }
+    for (int64_t i = 0; i < buffer->count; i++)
+        buffer->before[i] = table[i];
+    free(table);
+    return buffer;
+}
+
 static void check(const Target *target, const void *given)
 {
     const Shape *shape = given;
@@ -176,10 +249,16 @@ static void check(const Target *target, const void *given)
     call.qkv = rig_tensor(rig, "qkv", 3 * count, shape->deviation ? shape->deviation : 1.2);
     call.y = rig_blank_tensor(rig, "y", count);
     call.log_sums = rig_blank_floats(rig, "log_sums", tokens * shape->heads);
+    call.rotary = shape->turns ? make_rotary(rig, shape) : NULL;
     call.op = (AttentionOp){shape->rows,      shape->seq_len,        shape->heads,
                             shape->head_size, call.qkv->device,      spans->device,
-                            call.y->device,   call.log_sums->device, rig_dropout(rig, shape->dropout)};
+                            call.y->device,   call.log_sums->device, rig_dropout(rig, shape->dropout),
+                            shape->reach,     device_of(call.rotary)};
     rig_run(rig, forward, &call);
+    call.turned =
+        memcpy(memory_allocate(3 * count, sizeof(double)), call.qkv->before, (size_t)(3 * count) * sizeof(double));
+    call.turn_slacks = memory_allocate(3 * count, sizeof(double));
+    visit_pairs(&call, turn);
     visit_queries(&call, expect_output);
 
     call.d_y = rig_tensor(rig, "d_y", count, 1);
@@ -189,30 +268,43 @@ static void check(const Target *target, const void *given)
     rig_run(rig, backward, &call);
     call.d_qkv_sums = memory_allocate(3 * count, sizeof(Sum));
     visit_queries(&call, add_gradients);
+    visit_pairs(&call, turn_back);
     for (int64_t i = 0; i < 3 * count; i++)
         rig_expect(call.d_qkv, i, sum_result(call.d_qkv_sums[i]));
     free(call.d_qkv_sums);
+    free(call.turn_slacks);
+    free(call.turned);
     rig_end(rig);
 }
 
-/* rows, seq_len, heads, head_size, longest example, dropout, deviation */
+/* rows, seq_len, heads, head_size, longest example, dropout, deviation, reach, turns */
 const Case attention_cases[] = {
-    {"attention 64, one token", check, &(Shape){2, 1, 1, 64, 0, 0, 0}},
-    {"attention 64, whole tiles", check, &(Shape){1, 128, 2, 64, 0, 0, 0}},
-    {"attention 64, one past a tile, dropout", check, &(Shape){1, 129, 1, 64, 0, 0.1, 0}},
-    {"attention 64, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.3, 0}},
-    {"attention 64, large scores", check, &(Shape){2, 75, 1, 64, 70, 0, 8}},
-    {"attention 32, one short of a tile", check, &(Shape){2, 63, 3, 32, 0, 0, 0}},
-    {"attention 32, packed", check, &(Shape){3, 203, 2, 32, 40, 0, 0}},
-    {"attention 32, tiny examples, heavy dropout", check, &(Shape){2, 70, 2, 32, 4, 0.6, 0}},
-    {"attention 32, large scores, dropout", check, &(Shape){1, 140, 1, 32, 0, 0.1, 8}},
-    {"attention 32, one long example", check, &(Shape){1, 531, 1, 32, 0, 0.1, 0}},
-    {"attention 32, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 12, 0.1, 0}},
-    {"attention 1", check, &(Shape){2, 19, 8, 1, 10, 0, 0}},
-    {"attention 13, packed, dropout", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0}},
-    {"attention 26, large scores", check, &(Shape){1, 37, 4, 26, 0, 0, 8}},
-    {"attention 16, a long example", check, &(Shape){1, 261, 1, 16, 0, 0.1, 0}},
-    {"attention 128, packed", check, &(Shape){2, 70, 1, 128, 60, 0.1, 0}},
-    {"attention 256", check, &(Shape){1, 35, 2, OPS_MAX_HEAD_SIZE, 0, 0.1, 0}},
+    {"attention 64, one token", check, &(Shape){2, 1, 1, 64, 0, 0, 0, 0, NO_TURNS}},
+    {"attention 64, whole tiles", check, &(Shape){1, 128, 2, 64, 0, 0, 0, 0, NO_TURNS}},
+    {"attention 64, one past a tile, dropout", check, &(Shape){1, 129, 1, 64, 0, 0.1, 0, 0, NO_TURNS}},
+    {"attention 64, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.3, 0, 0, NO_TURNS}},
+    {"attention 64, large scores", check, &(Shape){2, 75, 1, 64, 70, 0, 8, 0, NO_TURNS}},
+    {"attention 32, one short of a tile", check, &(Shape){2, 63, 3, 32, 0, 0, 0, 0, NO_TURNS}},
+    {"attention 32, packed", check, &(Shape){3, 203, 2, 32, 40, 0, 0, 0, NO_TURNS}},
+    {"attention 32, tiny examples, heavy dropout", check, &(Shape){2, 70, 2, 32, 4, 0.6, 0, 0, NO_TURNS}},
+    {"attention 32, large scores, dropout", check, &(Shape){1, 140, 1, 32, 0, 0.1, 8, 0, NO_TURNS}},
+    {"attention 32, one long example", check, &(Shape){1, 531, 1, 32, 0, 0.1, 0, 0, NO_TURNS}},
+    {"attention 32, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 12, 0.1, 0, 0, NO_TURNS}},
+    {"attention 1", check, &(Shape){2, 19, 8, 1, 10, 0, 0, 0, NO_TURNS}},
+    {"attention 13, packed, dropout", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0, 0, NO_TURNS}},
+    {"attention 26, large scores", check, &(Shape){1, 37, 4, 26, 0, 0, 8, 0, NO_TURNS}},
+    {"attention 16, a long example", check, &(Shape){1, 261, 1, 16, 0, 0.1, 0, 0, NO_TURNS}},
+    {"attention 128, packed", check, &(Shape){2, 70, 1, 128, 60, 0.1, 0, 0, NO_TURNS}},
+    {"attention 256", check, &(Shape){1, 35, 2, OPS_MAX_HEAD_SIZE, 0, 0.1, 0, 0, NO_TURNS}},
+    {"attention 64, a window", check, &(Shape){1, 300, 1, 64, 0, 0.1, 0, 37, NO_TURNS}},
+    {"attention 32, the narrowest window, packed", check, &(Shape){3, 140, 1, 32, 50, 0, 0, 1, NO_TURNS}},
+    {"attention 64, quarter turns, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.2, 0, 0, QUARTER_TURNS}},
+    {"attention 32, quarter turns, a window", check, &(Shape){2, 203, 2, 32, 0, 0, 0, 64, QUARTER_TURNS}},
+    {"attention 26, quarter turns, a window", check, &(Shape){2, 75, 4, 26, 60, 0.1, 0, 9, QUARTER_TURNS}},
+    {"attention 64, rotary, a window", check, &(Shape){1, 261, 1, 64, 0, 0.1, 0.5, 20, ANY_TURNS}},
+    {"attention 32, rotary, packed", check, &(Shape){2, 131, 1, 32, 70, 0, 0.5, 0, ANY_TURNS}},
+    {"attention 2, rotary", check, &(Shape){1, 19, 4, 2, 0, 0, 0, 0, ANY_TURNS}},
+    {"attention 256, rotary", check, &(Shape){1, 35, 1, OPS_MAX_HEAD_SIZE, 0, 0, 0.5, 0, ANY_TURNS}},
+    {"attention 32, rotary, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 0, 0, 0.5, 3, ANY_TURNS}},
     {0},
 };

@@ -5,10 +5,13 @@
 #include "tests/ops/rig.h"
 
 extern const Case runtime_cases[], linear_cases[], lookup_cases[], norm_cases[], dropout_cases[], activation_cases[],
-    attention_cases[], loss_cases[], update_cases[];
+    gate_cases[], attention_cases[], loss_cases[], update_cases[];
 
 #define OPS_CASES                                                                                                      \
-    runtime_cases, linear_cases, lookup_cases, norm_cases, dropout_cases, activation_cases, attention_cases,           \
-        loss_cases, update_cases
+    runtime_cases, linear_cases, lookup_cases, norm_cases, dropout_cases, activation_cases, gate_cases,                \
+        attention_cases, loss_cases, update_cases
+
+double reference_activation(Activation activation, double x);
+double reference_slope(Activation activation, double x);
 
 #endif

@@ -13,6 +13,7 @@ typedef struct {
     int64_t rows;
     int32_t width;
     bool bias, residual, dropout_last;
+    bool no_beta, d_sum;
     bool scattered; /* rows are tokens from anywhere in the batch, some spare */
     bool zero_row;  /* as a spare slot has: no variance, and no gradient */
     double dropout; /* its probability */
@@ -25,7 +26,7 @@ typedef struct {
     NormOp op;
     NormGradients gradients;
     const int32_t *tokens;
-    Buffer *x, *bias, *residual, *gamma, *beta, *y, *mean, *rstd, *d_y, *d_x, *d_gamma, *d_beta, *d_bias;
+    Buffer *x, *bias, *residual, *gamma, *beta, *y, *mean, *rstd, *d_y, *d_sum, *d_x, *d_gamma, *d_beta, *d_bias;
 } Call;
 
 static void forward(Backend *backend, const void *call)
@@ -77,7 +78,7 @@ static void expect_forward_row(const Call *call, int64_t row)
         Sum sum = {0};
         sum_add(&sum, gain * stored[i], 0);
         sum_add(&sum, -gain * call->mean->after[row], 0);
-        sum_add(&sum, kept * call->beta->before[i], 0);
+        sum_add(&sum, kept * input_at(call->beta, i), 0);
         rig_expect(call->y, start + i, sum_result(sum));
     }
 }
@@ -117,6 +118,8 @@ static void expect_backward_row(const Call *call, int64_t row, Column *columns)
         sum_add(&sum, -rstd * plain.value, rstd * plain.slack);
         sum_add(&sum, -rstd * unit.value * weighted.value,
                 rstd * (fabs(unit.value) * weighted.slack + unit.slack * fabs(weighted.value)));
+        if (call->d_sum)
+            sum_add(&sum, call->d_sum->before[start + i], 0);
         const Expected d_sum = sum_result(sum);
         const double kept = factor(call, false, row, i);
         rig_expect(call->d_y, start + i, d_sum);
@@ -140,18 +143,20 @@ static void check_backward(Rig *rig, Call *call)
         call->d_y->before[i] = 0;
     call->d_x = shape->dropout && !shape->dropout_last ? rig_blank_tensor(rig, "d_x", call->x->count) : NULL;
     call->d_gamma = rig_floats(rig, "d_gamma", shape->width, 3);
-    call->d_beta = rig_floats(rig, "d_beta", shape->width, 3);
+    call->d_sum = shape->d_sum ? rig_tensor(rig, "d_sum", call->x->count, 1) : NULL;
+    call->d_beta = shape->no_beta ? NULL : rig_floats(rig, "d_beta", shape->width, 3);
     call->d_bias = shape->bias ? rig_floats(rig, "d_bias", shape->width, 3) : NULL;
     call->op.y = NULL;
-    call->gradients = (NormGradients){call->d_y->device, device_of(call->d_x), call->d_gamma->device,
-                                      call->d_beta->device, device_of(call->d_bias)};
+    call->gradients = (NormGradients){call->d_y->device,       device_of(call->d_x),    call->d_gamma->device,
+                                      device_of(call->d_beta), device_of(call->d_bias), device_of(call->d_sum)};
     rig_run(rig, backward, call);
     Column *columns = memory_allocate(shape->width, sizeof *columns);
     for (int64_t row = 0; row < shape->rows; row++)
         expect_backward_row(call, row, columns);
     for (int i = 0; i < shape->width; i++) {
         expect_added(call->d_gamma, i, columns[i].gamma);
-        expect_added(call->d_beta, i, columns[i].beta);
+        if (call->d_beta)
+            expect_added(call->d_beta, i, columns[i].beta);
         if (call->d_bias)
             expect_added(call->d_bias, i, columns[i].bias);
     }
@@ -180,7 +185,7 @@ static void check(const Target *target, const void *given)
     call.bias = shape->bias ? rig_floats(rig, "bias", shape->width, 1) : NULL;
     call.residual = shape->residual ? rig_tensor(rig, "residual", count, 1) : NULL;
     call.gamma = rig_floats(rig, "gamma", shape->width, 1);
-    call.beta = rig_floats(rig, "beta", shape->width, 1);
+    call.beta = shape->no_beta ? NULL : rig_floats(rig, "beta", shape->width, 1);
     call.y = rig_blank_tensor(rig, "y", count);
     call.mean = rig_blank_floats(rig, "mean", shape->rows);
     call.rstd = rig_blank_floats(rig, "rstd", shape->rows);
@@ -191,7 +196,7 @@ static void check(const Target *target, const void *given)
                        .bias = device_of(call.bias),
                        .residual = device_of(call.residual),
                        .gamma = call.gamma->device,
-                       .beta = call.beta->device,
+                       .beta = device_of(call.beta),
                        .y = call.y->device,
                        .mean = call.mean->device,
                        .rstd = call.rstd->device,
@@ -208,6 +213,7 @@ static void check(const Target *target, const void *given)
 }
 
 #define FUSED .bias = true, .residual = true
+#define PRE_NORM .residual = true, .no_beta = true, .d_sum = true
 
 const Case norm_cases[] = {
     {"norm, the smallest", check, &(Shape){.rows = 1, .width = 8}},
@@ -224,6 +230,9 @@ const Case norm_cases[] = {
     {"norm, scattered rows", check, &(Shape){.rows = 43, .width = 136, FUSED, .dropout = 0.5, .scattered = true}},
     {"norm, dropout last", check, &(Shape){.rows = 31, .width = 520, .dropout = 0.2, .dropout_last = true}},
     {"norm, dropout last but off", check, &(Shape){.rows = 3, .width = 24, .dropout_last = true}},
+    {"norm, no beta", check, &(Shape){.rows = 70, .width = 72, .no_beta = true}},
+    {"norm, before a layer", check, &(Shape){.rows = 37, .width = 768, PRE_NORM}},
+    {"norm, before a layer, dropout", check, &(Shape){.rows = 45, .width = 136, PRE_NORM, .dropout = 0.3}},
     {"norm, a large mean", check, &(Shape){.rows = 10, .width = 384, FUSED, .offset = 400}},
     {0},
 };

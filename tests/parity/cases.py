@@ -42,6 +42,17 @@ BASE: Settings = {
     "steps": 10,
 }
 
+# The window is far shorter than an example, and the bases are so low that every feature turns.
+BERT_KEYS = ("hidden_dropout_prob", "attention_probs_dropout_prob")
+MODERN: Settings = {key: value for key, value in BASE.items() if key not in BERT_KEYS} | {
+    "model_type": "modernbert",
+    "num_hidden_layers": 4,
+    "local_attention": 12,
+    "global_rope_theta": 500,
+    "local_rope_theta": 20,
+    "nsp": False,
+}
+
 
 def worn_model(folder: Path, settings: Settings) -> Path:
     """A model whose biases are not 0 and whose gains are not 1, since those values hide a missing term."""

@@ -4,11 +4,23 @@ from pathlib import Path
 
 import pytest
 
-from cases import BASE, TOLERANCE, assert_within_tolerance, errors, is_inert, read_moments, read_weights, worn_model
+from cases import (
+    BASE,
+    MODERN,
+    TOLERANCE,
+    assert_within_tolerance,
+    errors,
+    is_inert,
+    read_moments,
+    read_weights,
+    worn_model,
+)
 from runs import Settings, examples_by_step, train
 from twin import Tensors, Twin
 
 DROPOUT: Settings = {"hidden_dropout_prob": 0.1, "attention_probs_dropout_prob": 0.2}
+MODERNBERT: Settings = {"model_type": "modernbert"}
+MODERN_DROPOUT: Settings = {**MODERNBERT, "embedding_dropout": 0.1, "attention_dropout": 0.2, "mlp_dropout": 0.15}
 
 GRADIENT_CASES: dict[str, Settings] = {
     "erf GELU": {},
@@ -20,6 +32,24 @@ GRADIENT_CASES: dict[str, Settings] = {
     "long rows": {"seq_len": 300, "max_position_embeddings": 300, "batch_size": 3, "micro_batch": 2},
     "dropout": {**DROPOUT, "micro_batch": 3},
     "dropout, recomputed": {**DROPOUT, "recompute": True},
+    "ModernBERT": MODERNBERT,
+    "ModernBERT, tanh GELU, an odd window": {**MODERNBERT, "hidden_activation": "gelu_new", "local_attention": 5},
+    "ModernBERT, one layer with heads of 64": {
+        **MODERNBERT,
+        "num_hidden_layers": 1,
+        "hidden_size": 128,
+        "num_attention_heads": 2,
+    },
+    "ModernBERT, long rows, the usual window and bases": {
+        **MODERNBERT,
+        "seq_len": 300,
+        "max_position_embeddings": 300,
+        "batch_size": 3,
+        "local_attention": 128,
+        "global_rope_theta": 160000,
+        "local_rope_theta": 10000,
+    },
+    "ModernBERT, dropout, recomputed": {**MODERN_DROPOUT, "recompute": True, "micro_batch": 3},
 }
 
 STEP_CASES: dict[str, Settings] = {
@@ -62,12 +92,25 @@ STEP_CASES: dict[str, Settings] = {
         "nsp": False,
     },
     "LAMB without decay": {"optimizer": "lamb", "weight_decay": 0},
+    "ModernBERT, AdamW, wsd, clipped": {
+        **MODERNBERT,
+        "schedule": "wsd",
+        "warmup_steps": 2,
+        "decay_steps": 4,
+        "max_grad_norm": 1,
+    },
+    "ModernBERT, LAMB, dropout, accumulated": {
+        **MODERN_DROPOUT,
+        "optimizer": "lamb",
+        "learning_rate": 0.01,
+        "micro_batch": 3,
+    },
 }
 
 
 def start(folder: Path, changes: Settings) -> tuple[Settings, Path]:
     """The settings of a run in folder/run, and the checkpoint that it holds before its first step."""
-    settings = {**BASE, **changes}
+    settings = {**(MODERN if "model_type" in changes else BASE), **changes}
     settings["init"] = worn_model(folder / "worn", settings)
     del settings["vocab_size"]
     return settings, train(folder / "run", {**settings, "stop_after": 0}).latest

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 import transformers
@@ -23,7 +24,9 @@ transformers.logging.disable_progress_bar()
 
 
 def load_model(checkpoint: Path, **overrides: Any) -> Any:
-    kind, options = transformers.AutoModelForPreTraining, {"dtype": torch.float64, "attn_implementation": "eager"}
+    is_bert = transformers.AutoConfig.from_pretrained(checkpoint).model_type == "bert"
+    kind = transformers.AutoModelForPreTraining if is_bert else transformers.AutoModelForMaskedLM
+    options = {"dtype": torch.float64, "attn_implementation": "eager"}
     if not (checkpoint / "adapters.safetensors").exists():
         return kind.from_pretrained(checkpoint, **options, **overrides)
     model = load_with_adapters(checkpoint, kind, **options, **overrides)
@@ -45,9 +48,18 @@ def collate(examples: list[Record]) -> Tensors:
     }
 
 
+def run_modernbert(model: Any, batch: Tensors) -> Any:
+    """Its softmax stays in float64. In float32, padding that sees nothing but padding in its window would be NaN."""
+    with mock.patch("torch.nn.functional.softmax", lambda scores, dim, dtype: scores.softmax(dim)):
+        return model(batch["input_ids"], batch["attention_mask"])
+
+
 def losses(model: Any, batch: Tensors, nsp: bool) -> Tensors:
-    output = model(**batch)
-    mlm_loss = cross_entropy(output.prediction_logits.flatten(0, 1), batch["labels"].flatten())
+    is_bert = model.config.model_type == "bert"
+    output = model(**batch) if is_bert else run_modernbert(model, batch)
+    mlm_loss = cross_entropy(
+        (output.prediction_logits if is_bert else output.logits).flatten(0, 1), batch["labels"].flatten()
+    )
     if not nsp:
         return {"loss": mlm_loss, "mlm_loss": mlm_loss}
     nsp_loss = cross_entropy(output.seq_relationship_logits, batch["next_sentence_label"])
@@ -84,7 +96,7 @@ class Lamb(torch.optim.Optimizer):
 
 def make_optimizer(model: Any, settings: Settings) -> torch.optim.Optimizer:
     def decays(name: str) -> bool:
-        return "bias" not in name and "LayerNorm" not in name
+        return "bias" not in name and "norm" not in name.lower()
 
     groups: list[dict[str, Any]] = [
         {
@@ -116,7 +128,7 @@ class Twin:
 
     def backward(self, examples: list[Record]) -> dict[str, float]:
         self.model.zero_grad()
-        drops = self.settings["hidden_dropout_prob"] or self.settings["attention_probs_dropout_prob"]
+        drops = any(value for key, value in self.settings.items() if "dropout" in key)
         with same_dropout(self.settings["seed"], examples) if drops else nullcontext():
             terms = losses(self.model, collate(examples), self.settings["nsp"])
         terms["loss"].backward()

@@ -40,6 +40,16 @@ MODELS: dict[str, Settings] = {
         "hidden_act": "gelu_new",
         "optimizer": "lamb",
     },
+    "ModernBERT": {key: value for key, value in SHARED.items() if "dropout" not in key}
+    | {
+        "model_type": "modernbert",
+        "hidden_size": 64,
+        "num_attention_heads": 1,
+        "local_attention": 40,
+        "embedding_dropout": 0.1,
+        "attention_dropout": 0.1,
+        "mlp_dropout": 0.1,
+    },
 }
 TARGETS = [("h100", "bf16"), ("h100", "fp32"), ("rtx2080super", "fp16")]
 TOLERANCES = {"fp32": 1e-3, "bf16": 1e-2, "fp16": 1e-2}
@@ -69,7 +79,12 @@ class Case:
     def assert_follows_cpu(self, run: Run) -> None:
         assert len(run.steps()) == self.settings["steps"]
         pairs = list(zip(run.steps(), self.cpu_run.steps(), strict=True))
-        errors = {(cpu["step"], key): abs(gpu[key] / cpu[key] - 1) for gpu, cpu in pairs for key in METRICS}
+        errors = {
+            (cpu["step"], key): abs(gpu[key] / cpu[key] - 1)
+            for gpu, cpu in pairs
+            for key in METRICS
+            if cpu[key] is not None
+        }
         print(f"at worst {max(errors.values()):.1e} from the CPU")
         tolerance = TOLERANCES[self.settings["precision"]]
         assert {place: error for place, error in errors.items() if not error <= tolerance} == {}

@@ -14,13 +14,20 @@ INLINE Curve evaluate(Activation activation, Vector x)
     return activation == ACTIVATION_GELU_TANH ? vector_gelu_tanh(x) : vector_tanh(x);
 }
 
+INLINE Vector load_biased(const ActivationOp *op, int64_t row, int column, bool half)
+{
+    const int count = lanes_at(column, op->width);
+    const Vector x = tensor_load(op->x, row * op->width + column, count, half);
+    return op->bias ? x + floats_load(op->bias + column, count) : x;
+}
+
 static void forward_row(const void *context, int64_t row, float *sums, bool half)
 {
     (void)sums;
     const ActivationOp op = *(const ActivationOp *)context;
     for (int i = 0; i < op.width; i += LANES) {
         const int count = lanes_at(i, op.width);
-        const Vector x = tensor_load(op.x, row * op.width + i, count, half) + floats_load(op.bias + i, count);
+        const Vector x = load_biased(&op, row, i, half);
         tensor_store(op.y, row * op.width + i, evaluate(op.activation, x).value, count, half);
     }
 }
@@ -32,7 +39,7 @@ static void backward_row(const void *context, int64_t row, float *sums, bool hal
     void *d_y = tensor_at(job->d_y, row * op.width, half);
     for (int i = 0; i < op.width; i += LANES) {
         const int count = lanes_at(i, op.width);
-        const Vector x = tensor_load(op.x, row * op.width + i, count, half) + floats_load(op.bias + i, count);
+        const Vector x = load_biased(&op, row, i, half);
         const Vector d_x = tensor_load(d_y, i, count, half) * evaluate(op.activation, x).slope;
         tensor_store(d_y, i, d_x, count, half);
         floats_add(sums + i, d_x, count);

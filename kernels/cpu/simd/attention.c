@@ -3,9 +3,9 @@
  * Threads  A task is one head of one row. It packs the head's keys and values once, then takes TILE queries at a time
  *          past the tiles of keys that their spans reach. It owns all of its sums, so the backward is one pass.
  * Layout   Scores are [key][query], a query to a lane, so that the softmax never sums across a vector.
- * Memory   A few tiles, and at most five [seq_len, head_size] arrays, for each thread.
+ * Memory   A few tiles, and at most seven [seq_len, head_size] arrays, for each thread.
  * Numbers  Scores are scaled to base 2. The dot-product path rounds probabilities and their gradients to bf16 before
- *          multiplying by them, as a tensor core does. */
+ *          multiplying by them, as a tensor core does. Rotary positions turn a head's queries and keys into copies. */
 #include <float.h>
 
 #include "kernels/cpu/simd/functions.h"
@@ -56,7 +56,8 @@ static int64_t operand_words(int head_size, bool pairs)
 static int64_t scratch_bytes(const Job *job)
 {
     const int64_t tiles = divide_up(job->op->seq_len, TILE);
-    const int64_t operands = job->gradients ? 3 * tiles + 5 : 2 * tiles + 2, sums = job->gradients ? 2 * tiles + 1 : 1;
+    const int64_t operands = job->gradients ? 3 * tiles + 5 : 2 * tiles + 2,
+                  sums = (job->gradients ? 2 * tiles + 1 : 1) + (job->op->rotary ? 2 * tiles : 0);
     const int64_t words = operands * operand_words(job->op->head_size, job->pairs) +
                           sums * TILE * round_up(job->op->head_size, TILE_COLUMNS);
     return round_up(sizeof(Queries), CACHE_LINE_BYTES) + words * (int64_t)sizeof(uint32_t);
@@ -89,6 +90,29 @@ static Matrix head_matrix(const Head *head, const void *tensor, int parts, int p
                        part * width + (int64_t)head->head * head->size);
 }
 
+/* `to` is fp32 and may be `from`. A `sign` of -1 turns back. */
+static void turn_row(const Head *head, Matrix to, Matrix from, int row, int token, float sign)
+{
+    const int half = head->size / 2;
+    const float *angles = head->op->rotary + (int64_t)token * head->size;
+    float *turned = matrix_from(to, row, 0).data;
+    for (int i = 0; i < half; i += LANES) {
+        const Vector x = tensor_load(from.data, row * from.stride + i, half - i, from.half);
+        const Vector y = tensor_load(from.data, row * from.stride + half + i, half - i, from.half);
+        const Vector cosine = floats_load(angles + i, half - i), sine = floats_load(angles + half + i, half - i) * sign;
+        floats_store(turned + i, x * cosine - y * sine, half - i);
+        floats_store(turned + half + i, y * cosine + x * sine, half - i);
+    }
+}
+
+static Matrix turned_copy(Head *head, Matrix matrix)
+{
+    const Matrix turned = take_sums(head, head->op->seq_len);
+    for (int token = 0; token < head->op->seq_len; token++)
+        turn_row(head, turned, matrix, token, token, 1);
+    return turned;
+}
+
 static Head open_head(const Job *job, int64_t task, void *scratch)
 {
     const AttentionOp *op = job->op;
@@ -101,6 +125,10 @@ static Head open_head(const Job *job, int64_t task, void *scratch)
     head.k = head_matrix(&head, op->qkv, 3, 1);
     head.v = head_matrix(&head, op->qkv, 3, 2);
     head.free_words = (uint32_t *)((char *)scratch + round_up(sizeof(Queries), CACHE_LINE_BYTES));
+    if (op->rotary) {
+        head.q = turned_copy(&head, head.q);
+        head.k = turned_copy(&head, head.k);
+    }
     return head;
 }
 
@@ -134,13 +162,12 @@ static Packed pack_queries(const Head *head, uint32_t *words, Matrix matrix)
 static void begin_queries(const Head *head, int first)
 {
     Queries *queries = head->queries;
-    const Span *spans = head->op->spans + (int64_t)head->row * head->op->seq_len + first;
     queries->first = first;
     queries->count = tile_tokens(head, first);
     queries->first_key = queries->shared_end = head->op->seq_len;
     queries->end_key = queries->shared_first = 0;
     for (int i = 0; i < TILE; i++) {
-        const Span span = i < queries->count ? spans[i] : (Span){UINT16_MAX, 0};
+        const Span span = i < queries->count ? attention_span(head->op, head->row, first + i) : (Span){UINT16_MAX, 0};
         queries->begins[i] = span.begin;
         queries->ends[i] = span.end;
         queries->first_key = (int)min_i64(queries->first_key, span.begin);
@@ -296,6 +323,13 @@ static void add_product(const Head *head, uint32_t *words, Matrix source, int li
     multiply_packed(&left, right, sums, sums, NULL);
 }
 
+static void store_turned_back(const Head *head, Matrix to, int token, Matrix sums, int row)
+{
+    if (head->op->rotary)
+        turn_row(head, sums, sums, row, token, -1);
+    store_row(head, to, token, sums, row, head->scale);
+}
+
 static void backward_head(const void *context, int64_t task, void *scratch)
 {
     Head head = open_head(context, task, scratch);
@@ -335,11 +369,11 @@ static void backward_head(const void *context, int64_t task, void *scratch)
         }
         const Matrix to = head_matrix(&head, gradients->d_qkv, 3, 0);
         for (int q = 0; q < queries->count; q++)
-            store_row(&head, to, first + q, d_q, q, head.scale);
+            store_turned_back(&head, to, first + q, d_q, q);
     }
     const Matrix to_k = head_matrix(&head, gradients->d_qkv, 3, 1), to_v = head_matrix(&head, gradients->d_qkv, 3, 2);
     for (int key = 0; key < seq_len; key++) {
-        store_row(&head, to_k, key, d_k, key, head.scale);
+        store_turned_back(&head, to_k, key, d_k, key);
         store_row(&head, to_v, key, d_v, key, 1);
     }
 }

@@ -34,6 +34,8 @@ void SIMD(cpu_dropout)(Backend *backend, const DropoutOp *op);
 void SIMD(cpu_dropout_backward)(Backend *backend, const DropoutOp *op, const DropoutGradients *gradients);
 void SIMD(cpu_activation)(Backend *backend, const ActivationOp *op);
 void SIMD(cpu_activation_backward)(Backend *backend, const ActivationOp *op, const ActivationGradients *gradients);
+void SIMD(cpu_gate)(Backend *backend, const GateOp *op);
+void SIMD(cpu_gate_backward)(Backend *backend, const GateOp *op, const GateGradients *gradients);
 void SIMD(cpu_attention)(Backend *backend, const AttentionOp *op);
 void SIMD(cpu_attention_backward)(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients);
 void SIMD(cpu_gather)(Backend *backend, const GatherOp *op);

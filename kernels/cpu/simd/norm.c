@@ -62,7 +62,8 @@ static void forward_row(const void *context, int64_t row, float *sums, bool half
     for (int i = 0; i < op.width; i += LANES) {
         const int count = lanes_at(i, op.width);
         const Vector normal = (values[i / LANES] - mean) * rstd;
-        const Vector y = vector_fma(normal, floats_load(op.gamma + i, count), floats_load(op.beta + i, count));
+        const Vector y = vector_fma(normal, floats_load(op.gamma + i, count),
+                                    op.beta ? floats_load(op.beta + i, count) : (Vector){0});
         tensor_store(op.y, start + i, mask.last ? drop(&mask, i, y) : y, count, half);
     }
     op.mean[row] = mean;
@@ -102,6 +103,8 @@ static void backward_row(const void *context, int64_t row, float *sums, bool hal
     for (int i = 0; i < op.width; i += LANES) {
         const int count = lanes_at(i, op.width);
         Vector gradient = (d_normals[i / LANES] - shift - normals[i / LANES] * tilt) * rstd;
+        if (gradients.d_sum)
+            gradient += tensor_load(gradients.d_sum, start + i, count, half);
         tensor_store(gradients.d_y, start + i, gradient, count, half);
         if (mask.first) {
             gradient = drop(&mask, i, gradient);

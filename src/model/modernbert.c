@@ -1,0 +1,373 @@
+/* modernbert.c: ModernBERT's tensors, memory plan, forward pass and backward pass.
+ *
+ * The norms come before each half of a layer. Here each is fused with the residual sum that feeds it, so a layer ends
+ * with the next one's first norm, or with the final norm. The last layer narrows to the batch's slots, as BERT's does.
+ * Dropout sites: 0 after the embeddings, then three a layer (probabilities, attention output, gate). */
+#include "model/modernbert.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "kernels/rotary.h"
+#include "model/heads.h"
+#include "util/memory.h"
+
+enum { SITES_PER_LAYER = 3 };
+
+/* The residual stream, and its norm, which is what a product reads. */
+typedef struct {
+    void *sum;
+    NormOutput normed;
+} Stream;
+
+/* What a layer computes on the way to its output. */
+typedef struct {
+    void *qkv, *context;
+    float *log_sums;
+    Stream attended;
+    void *product, *gated;
+} Intermediates;
+
+typedef struct {
+    Dense qkv, project, expand, contract;
+    Norm mlp_norm, next_norm;
+    AttentionOp attention;
+    GateOp gate;
+    Intermediates kept;
+    Stream output;
+} Layer;
+
+/* The gradients of a stream's sum, by way of the residual, and of its norm. The backward pass of a norm adds them. */
+typedef struct {
+    void *sum, *normed;
+} StreamGradients;
+
+typedef struct {
+    Model model;
+    ModelOptions options;
+    int table;
+    EmbedOp embed;
+    Norm embedding_norm;
+    Layer *layers;
+    MlmHead mlm;
+
+    float *rotary[2]; /* of the local layers and of the global ones */
+    void *embedding_sum;
+    NormOutput embedded;
+    void *slot_context, *slot_input; /* the last layer's, at the slots */
+
+    StreamGradients d_tokens, d_slots;
+    void *d_context, *d_gated, *d_wide, *spare;
+    float *attention_scratch;
+} ModernBert;
+
+static int last_layer(const ModernBert *modern)
+{
+    return modern->options.config.num_hidden_layers - 1;
+}
+
+static bool is_narrow(const ModernBert *modern, int number)
+{
+    return number == last_layer(modern) && !modern->options.headless;
+}
+
+static int32_t head_size(const ModelConfig *config)
+{
+    return config->hidden_size / config->num_attention_heads;
+}
+
+/* Products that write to the residual stream start smaller, the more of them there are. */
+static Dense create_output(const ModelConfig *config, Parameters *parameters, int32_t inputs, const char *prefix,
+                           const char *name)
+{
+    const Dense dense = dense_create_unbiased(parameters, inputs, config->hidden_size, prefix, name);
+    parameters->tensors[dense.weight].deviation =
+        (float)(config->initializer_range / sqrt(2.0 * config->num_hidden_layers));
+    return dense;
+}
+
+static void create_layer(ModernBert *modern, Parameters *parameters, int number)
+{
+    const ModelConfig *config = &modern->options.config;
+    Layer *layer = &modern->layers[number];
+    const int32_t hidden = config->hidden_size;
+    char prefix[40];
+    snprintf(prefix, sizeof prefix, "model.layers.%d", number);
+    layer->qkv = dense_create_unbiased(parameters, hidden, 3 * hidden, prefix, "attn.Wqkv");
+    layer->project = create_output(config, parameters, hidden, prefix, "attn.Wo");
+    layer->mlp_norm = norm_create_unbiased(parameters, hidden, config->norm_eps, prefix, "mlp_norm");
+    layer->expand = dense_create_unbiased(parameters, hidden, 2 * config->intermediate_size, prefix, "mlp.Wi");
+    layer->contract = create_output(config, parameters, config->intermediate_size, prefix, "mlp.Wo");
+    snprintf(prefix, sizeof prefix, "model.layers.%d", number + 1);
+    layer->next_norm = number == last_layer(modern)
+                           ? norm_create_unbiased(parameters, hidden, config->norm_eps, "model", "final_norm")
+                           : norm_create_unbiased(parameters, hidden, config->norm_eps, prefix, "attn_norm");
+}
+
+static void create_head(ModernBert *modern, Parameters *parameters)
+{
+    const ModelConfig *config = &modern->options.config;
+    const int first = parameters->tensor_count;
+    MlmHead *mlm = &modern->mlm;
+    mlm->activation = ACTIVATION_GELU_ERF;
+    mlm->transform = create_output(config, parameters, config->hidden_size, "head", "dense");
+    mlm->norm = norm_create_unbiased(parameters, config->hidden_size, config->norm_eps, "head", "norm");
+    mlm->decoder = mlm_head_tie_decoder(parameters, modern->table, "decoder.bias");
+    parameters_mark(parameters, first, PART_MLM_HEAD);
+}
+
+static Stream plan_stream(Arena *arena, int64_t rows, int32_t width)
+{
+    void *sum = arena_take_tensor(arena, rows, width);
+    return (Stream){sum, norm_plan(arena, rows, width)};
+}
+
+/* `rows` is how many go on after the attention. */
+static Intermediates plan_intermediates(const ModelConfig *config, Arena *arena, int64_t tokens, int64_t rows)
+{
+    Intermediates kept = {0};
+    kept.qkv = arena_take_tensor(arena, tokens, 3 * (int64_t)config->hidden_size);
+    kept.context = arena_take_tensor(arena, tokens, config->hidden_size);
+    kept.log_sums = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
+    kept.attended = plan_stream(arena, rows, config->hidden_size);
+    kept.product = arena_take_tensor(arena, rows, 2 * (int64_t)config->intermediate_size);
+    kept.gated = arena_take_tensor(arena, rows, config->intermediate_size);
+    return kept;
+}
+
+static void plan_gradients(ModernBert *modern, Arena *arena, int64_t tokens, int64_t slots)
+{
+    const ModelConfig *config = &modern->options.config;
+    const int64_t hidden = config->hidden_size, wide = config->intermediate_size, most_rows = max_i64(tokens, slots);
+    modern->d_tokens.sum = arena_take_tensor(arena, tokens, hidden);
+    modern->d_tokens.normed = arena_take_tensor(arena, tokens, hidden);
+    modern->d_slots.sum = arena_take_tensor(arena, slots, hidden);
+    modern->d_slots.normed = arena_take_tensor(arena, slots, hidden);
+    modern->d_context = arena_take_tensor(arena, tokens, hidden);
+    modern->d_gated = arena_take_tensor(arena, most_rows, wide);
+    modern->d_wide = arena_take_tensor(arena, most_rows, max_i64(2 * wide, 3 * hidden));
+    modern->spare = arena_take_tensor(arena, config->attention_dropout > 0 ? most_rows : slots, hidden);
+    modern->attention_scratch = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
+}
+
+static void plan(Model *model, Arena *arena)
+{
+    ModernBert *modern = (ModernBert *)model;
+    const ModelOptions *options = &modern->options;
+    const ModelConfig *config = &options->config;
+    const int32_t hidden = config->hidden_size;
+    const int64_t tokens = batch_tokens(options->capacity), slots = batch_slots(options->capacity);
+    const int64_t most_rows = max_i64(tokens, slots);
+
+    for (int i = 0; i < COUNT_OF(modern->rotary); i++)
+        modern->rotary[i] = arena_take(arena, (int64_t)options->capacity.seq_len * head_size(config), sizeof(float));
+    modern->embedding_sum = arena_take_tensor(arena, most_rows, hidden);
+    modern->embedded = norm_plan(arena, most_rows, hidden);
+    const bool layers_share = !options->training || options->recompute;
+    const Intermediates shared =
+        layers_share ? plan_intermediates(config, arena, tokens, most_rows) : (Intermediates){0};
+    for (int i = 0; i <= last_layer(modern); i++) {
+        const int64_t rows = is_narrow(modern, i) ? slots : tokens;
+        modern->layers[i].kept = layers_share ? shared : plan_intermediates(config, arena, tokens, rows);
+        /* A layer has read its input for the last time before it writes its output. */
+        modern->layers[i].output =
+            options->training ? plan_stream(arena, rows, hidden) : (Stream){modern->embedding_sum, modern->embedded};
+    }
+    if (options->headless)
+        return;
+    modern->slot_context = arena_take_tensor(arena, slots, hidden);
+    modern->slot_input = arena_take_tensor(arena, slots, hidden);
+    mlm_head_plan(&modern->mlm, arena, options->capacity);
+    if (options->training)
+        plan_gradients(modern, arena, tokens, slots);
+}
+
+static void attach(Model *model, Backend *backend)
+{
+    const ModernBert *modern = (ModernBert *)model;
+    const ModelConfig *config = &modern->options.config;
+    const int seq_len = modern->options.capacity.seq_len;
+    const int64_t size_bytes = (int64_t)seq_len * head_size(config) * (int64_t)sizeof(float);
+    float *table = memory_allocate(size_bytes, 1);
+    for (int global = 0; global < COUNT_OF(modern->rotary); global++) {
+        rotary_fill(table, seq_len, head_size(config), global ? config->global_rope_theta : config->local_rope_theta);
+        backend->runtime.upload(backend, modern->rotary[global], table, size_bytes);
+    }
+    free(table);
+}
+
+static void embeddings_forward(ModernBert *modern, const Pass *pass)
+{
+    const ModelConfig *config = &modern->options.config;
+    EmbedOp *op = &modern->embed;
+    *op = (EmbedOp){.tokens = batch_tokens(pass->batch.shape),
+                    .width = config->hidden_size,
+                    .lookups = {pass->batch.lookups[LOOKUP_WORD]},
+                    .tables = {parameters_weight(pass->parameters, modern->table)},
+                    .y = modern->embedding_sum};
+    pass->backend->ops.embed(pass->backend, op);
+    norm_forward(pass, &modern->embedding_norm, op->tokens, op->y, pass_dropout(pass, config->embedding_dropout, 0),
+                 modern->embedded);
+}
+
+static void embeddings_backward(const ModernBert *modern, const Pass *pass)
+{
+    norm_backward(pass, &modern->embedding_norm, modern->d_tokens.sum);
+    const EmbedGradients gradients = {modern->d_tokens.sum,
+                                      {parameters_address(pass->parameters, STORE_GRADIENT, modern->table)}};
+    pass->backend->ops.embed_backward(pass->backend, &modern->embed, &gradients);
+}
+
+static void attend(ModernBert *modern, const Pass *pass, int number, const void *normed)
+{
+    const ModelConfig *config = &modern->options.config;
+    const Batch *batch = &pass->batch;
+    Layer *layer = &modern->layers[number];
+    const bool global = number % config->global_attn_every_n_layers == 0;
+    dense_forward(pass, &layer->qkv, batch_tokens(batch->shape), normed, layer->kept.qkv);
+    layer->attention =
+        (AttentionOp){.rows = batch->shape.rows,
+                      .seq_len = batch->shape.seq_len,
+                      .heads = config->num_attention_heads,
+                      .head_size = head_size(config),
+                      .qkv = layer->kept.qkv,
+                      .spans = batch->spans,
+                      .y = layer->kept.context,
+                      .log_sums = layer->kept.log_sums,
+                      .dropout = pass_dropout(pass, config->attention_dropout, 1 + SITES_PER_LAYER * number),
+                      .reach = global ? 0 : config->local_attention / 2,
+                      .rotary = modern->rotary[global]};
+    pass->backend->ops.attention(pass->backend, &layer->attention);
+}
+
+static void layer_forward(ModernBert *modern, const Pass *pass, int number)
+{
+    const ModelConfig *config = &modern->options.config;
+    const Batch *batch = &pass->batch;
+    Layer *layer = &modern->layers[number];
+    const Intermediates *kept = &layer->kept;
+    const int site = 1 + SITES_PER_LAYER * number;
+    /* The first layer has no norm of its own. */
+    const Stream input = number ? modern->layers[number - 1].output : (Stream){modern->embedded.y, modern->embedded};
+    const void *context = kept->context, *residual = input.sum;
+    Rows rows = {batch_tokens(batch->shape), NULL};
+
+    attend(modern, pass, number, input.normed.y);
+    if (is_narrow(modern, number)) {
+        rows = (Rows){batch_slots(batch->shape), batch->slot_tokens};
+        pass_gather(pass, rows.count, config->hidden_size, context, rows.tokens, modern->slot_context);
+        pass_gather(pass, rows.count, config->hidden_size, residual, rows.tokens, modern->slot_input);
+        context = modern->slot_context;
+        residual = modern->slot_input;
+    }
+    dense_norm_forward(pass, &layer->project, &layer->mlp_norm, rows, context,
+                       pass_dropout(pass, config->attention_dropout, site + 1), residual, kept->attended.sum,
+                       kept->attended.normed);
+    dense_forward(pass, &layer->expand, rows.count, kept->attended.normed.y, kept->product);
+    layer->gate = (GateOp){.rows = rows.count,
+                           .width = config->intermediate_size,
+                           .activation = model_activation(config->hidden_activation),
+                           .x = kept->product,
+                           .y = kept->gated,
+                           .dropout = pass_dropout(pass, config->mlp_dropout, site + 2),
+                           .seq_len = batch->shape.seq_len,
+                           .row_tokens = rows.tokens};
+    pass->backend->ops.gate(pass->backend, &layer->gate);
+    dense_norm_forward(pass, &layer->contract, &layer->next_norm, rows, kept->gated, (Dropout){0}, kept->attended.sum,
+                       layer->output.sum, layer->output.normed);
+}
+
+/* Takes the gradients of the layer's output, and leaves those of its input in d_tokens. Within, the two buffers swap
+ * their parts twice. The first layer's input is one tensor, whose gradient is left as the sum's. */
+static void layer_backward(const ModernBert *modern, const Pass *pass, int number)
+{
+    const Layer *layer = &modern->layers[number];
+    const bool narrow = is_narrow(modern, number);
+    const StreamGradients d = narrow ? modern->d_slots : modern->d_tokens;
+
+    dense_norm_backward(pass, &layer->next_norm, d.normed, narrow ? NULL : d.sum, NULL, modern->d_gated);
+    pass->backend->ops.gate_backward(pass->backend, &layer->gate, &(GateGradients){modern->d_gated, modern->d_wide});
+    dense_backward(pass, &layer->expand, modern->d_wide, d.sum, false);
+    dense_norm_backward(pass, &layer->mlp_norm, d.sum, d.normed, modern->spare,
+                        narrow ? modern->d_wide : modern->d_context);
+    if (narrow) {
+        const int64_t tokens = batch_tokens(pass->batch.shape);
+        const int32_t hidden = modern->options.config.hidden_size;
+        pass_gather(pass, tokens, hidden, modern->d_wide, pass->batch.token_slots, modern->d_context);
+        pass_gather(pass, tokens, hidden, d.sum, pass->batch.token_slots, modern->d_tokens.sum);
+    }
+    pass->backend->ops.attention_backward(
+        pass->backend, &layer->attention,
+        &(AttentionGradients){modern->d_context, modern->d_wide, modern->attention_scratch});
+    dense_backward(pass, &layer->qkv, modern->d_wide, number ? modern->d_tokens.normed : modern->d_tokens.sum, !number);
+}
+
+static const void *states(const Model *model)
+{
+    const ModernBert *modern = (const ModernBert *)model;
+    return modern->layers[last_layer(modern)].output.normed.y;
+}
+
+static void forward(Model *model, const Pass *pass)
+{
+    ModernBert *modern = (ModernBert *)model;
+    embeddings_forward(modern, pass);
+    for (int i = 0; i <= last_layer(modern); i++)
+        layer_forward(modern, pass, i);
+    if (!modern->options.headless)
+        mlm_head_forward(pass, &modern->mlm, states(model));
+}
+
+static void backward(Model *model, const Pass *pass, int stage)
+{
+    ModernBert *modern = (ModernBert *)model;
+    const int number = last_layer(modern) + 1 - stage;
+    if (stage == 0) {
+        mlm_head_backward(pass, &modern->mlm, modern->spare, modern->d_slots.normed);
+    } else if (number >= 0) {
+        if (modern->options.recompute && number != last_layer(modern))
+            layer_forward(modern, pass, number);
+        layer_backward(modern, pass, number);
+    } else {
+        embeddings_backward(modern, pass);
+    }
+}
+
+static int first_finished(const Model *model, int stage)
+{
+    const ModernBert *modern = (const ModernBert *)model;
+    const int number = last_layer(modern) + 1 - stage;
+    return stage == 0 ? modern->mlm.transform.weight : number >= 0 ? modern->layers[number].qkv.weight : 0;
+}
+
+static const void *logits(const Model *model, const Pass *pass, int64_t slot, int32_t *classes)
+{
+    const ModernBert *modern = (const ModernBert *)model;
+    *classes = modern->options.config.vocab_size;
+    return pass_row(pass, modern->mlm.logits, slot, modern->mlm.decoder.outputs);
+}
+
+static void destroy(Model *model)
+{
+    ModernBert *modern = (ModernBert *)model;
+    free(modern->layers);
+    free(modern);
+}
+
+Model *modernbert_create(const ModelOptions *options, Parameters *parameters)
+{
+    const ModelConfig *config = &options->config;
+    ModernBert *modern = memory_allocate(1, sizeof *modern);
+    modern->model = (Model){plan, attach, forward, backward, first_finished, logits, states, destroy};
+    modern->options = *options;
+    modern->layers = memory_allocate(config->num_hidden_layers, sizeof *modern->layers);
+    parameters->cutoff = (float)config->initializer_cutoff_factor;
+    modern->table = mlm_head_create_table(parameters, config, "model.embeddings.tok_embeddings.weight");
+    modern->embedding_norm =
+        norm_create_unbiased(parameters, config->hidden_size, config->norm_eps, "model.embeddings", "norm");
+    for (int i = 0; i < config->num_hidden_layers; i++)
+        create_layer(modern, parameters, i);
+    if (!options->headless)
+        create_head(modern, parameters);
+    return &modern->model;
+}
