@@ -17,7 +17,7 @@ log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
 # A failure ends the script here, so that a broken job is not started for ever.
-srun "${PRETRAIN:-./pretrain}" "$@" 2>&1 | tee "$log"
+srun --kill-on-bad-exit "${PRETRAIN:-./pretrain}" "$@" 2>&1 | tee "$log"
 
 if grep -qE '^stopped (before|after .*\((SIGUSR1|time_limit)\))' "$log"; then
     scontrol requeue "$SLURM_JOB_ID"

@@ -115,7 +115,9 @@ def main() -> None:
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--threads", type=int, default=2, help="for both sides (default: 2)")
-    parser.add_argument("--peer-minutes", type=float, default=float("inf"), help="stop transformers' runs after so long")
+    parser.add_argument(
+        "--peer-minutes", type=float, default=float("inf"), help="stop transformers' runs after so long"
+    )
     parser.add_argument("--out", default="runs/learning", help="for the runs, the curves and learning.png")
     arguments = parser.parse_args()
 

@@ -82,7 +82,7 @@ benchmark_all_gpus() {
     local preset=$1 seq_len=$2
     has_two_gpus || return
     within 60 "$PRETRAIN" bench --config "$preset.cfg" --gpus all --seq_len "$seq_len" --vocab_size "$vocab_size" \
-        --batch_size $((step_tokens / seq_len * $("$PRETRAIN" doctor --list | wc -l))) --optimizer adamw \
+        --batch_size $((step_tokens * $("$PRETRAIN" doctor --list | wc -l) / seq_len)) --optimizer adamw \
         --steps "$timed_steps" --rank_timeout $((30 * patience))
 }
 

@@ -86,7 +86,9 @@ static int report(const Error *error)
 /* The main thread may be stuck in a library, whose exit handlers would wait for it. */
 static void abandon(const Error *error)
 {
-    _exit(report(error));
+    if (error->kind == ERROR_NONE && *error->message)
+        fprintf(stderr, "\n%s\n", error->message);
+    _exit(error->kind == ERROR_NONE ? EXIT_SUCCESS : report(error));
 }
 
 int main(int argc, char **argv)

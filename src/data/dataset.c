@@ -118,14 +118,18 @@ static bool add_text(Dataset *dataset, const DatasetOptions *options, Error *err
     Inputs inputs;
     if (!inputs_find(&inputs, (char *const[]){(char *)options->path}, 1, error))
         return false;
-    char *folder = memory_format("%s/shards", cache);
-    const PrepareOptions preparing = {.out = folder,
-                                      .vocab = options->vocab,
-                                      .casing = options->casing,
-                                      .vocab_size = options->vocab_size,
-                                      .overwrite = true,
-                                      .reuse = true,
-                                      .threads = options->threads};
+    char *folder = memory_format("%s/shards", options->lent_cache_folder ? options->lent_cache_folder : cache);
+    PrepareOptions preparing = {.out = folder,
+                                .vocab = options->vocab,
+                                .casing = options->casing,
+                                .vocab_size = options->vocab_size,
+                                .overwrite = true,
+                                .reuse = true,
+                                .threads = options->threads};
+    if (options->lent_cache_folder && !prepare_is_current(&inputs, &preparing)) {
+        free(folder);
+        preparing.out = folder = memory_format("%s/shards", cache);
+    }
     PrepareReport report;
     const bool ok = prepare_corpus(&inputs, &preparing, &report, error) && add_folder(dataset, folder, options, error);
     if (ok && !report.up_to_date) {

@@ -16,6 +16,8 @@ typedef struct {
     const Vocab *vocab; /* shards made with another are refused. NULL: the shards' own, or for text a learnt one */
     Casing casing;      /* for a learnt vocabulary; checked against the shards */
     int vocab_size;     /* the most entries of a learnt vocabulary; 0 is the default */
+    const char
+        *lent_cache_folder;   /* another process's, which serves if it holds this text and is never changed; or NULL */
     const char *cache_folder; /* NULL: a temporary folder, removed on closing */
     int threads;              /* 0 is all available */
 } DatasetOptions;

@@ -85,6 +85,12 @@ static bool holds_corpus(const char *folder, uint64_t *stamp)
     return found;
 }
 
+bool prepare_is_current(const Inputs *inputs, const PrepareOptions *options)
+{
+    uint64_t stamp = 0;
+    return holds_corpus(options->out, &stamp) && stamp != 0 && stamp == source_stamp(inputs, options);
+}
+
 static bool remove_in(const char *folder, const char *name, Error *error)
 {
     char *path = memory_format("%s/%s", folder, name);
@@ -172,7 +178,7 @@ bool prepare_corpus(const Inputs *inputs, const PrepareOptions *options, Prepare
         return false;
     uint64_t old_stamp = 0;
     const bool occupied = holds_corpus(options->out, &old_stamp);
-    const bool same = occupied && old_stamp != 0 && old_stamp == source_stamp(inputs, options);
+    const bool same = prepare_is_current(inputs, options);
     bool ok = true;
     if (same && options->reuse)
         report->up_to_date = true;

@@ -31,6 +31,9 @@ typedef struct {
  * new one, or a folder that dataset_open refuses. */
 bool prepare_corpus(const Inputs *inputs, const PrepareOptions *options, PrepareReport *report, Error *error);
 
+/* Whether options->out holds the corpus that these would make. Changes nothing. */
+bool prepare_is_current(const Inputs *inputs, const PrepareOptions *options);
+
 /* Lines of text, which the caller frees. */
 char *prepare_describe(const PrepareReport *report);
 /* Warns of what suggests a wrong vocabulary, encoding or layout. */

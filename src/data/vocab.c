@@ -88,6 +88,11 @@ void vocab_set_foreign(Vocab *vocab)
     vocab->is_foreign = true;
 }
 
+bool vocab_is_foreign(const Vocab *vocab)
+{
+    return vocab->is_foreign;
+}
+
 bool vocab_check_reads_text(const Vocab *vocab, Error *error)
 {
     return !vocab->is_foreign ||

@@ -15,6 +15,7 @@ Vocab *vocab_create(StringTable entries, bool lower_case, Error *error);
 const StringTable *vocab_entries(const Vocab *vocab);
 /* Marks it as another kind of tokenizer's, where a word begins with a mark for the space before it. */
 void vocab_set_foreign(Vocab *vocab);
+bool vocab_is_foreign(const Vocab *vocab);
 
 typedef struct {
     char *bytes; /* NULL for a file that is not carried */

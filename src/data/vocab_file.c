@@ -17,6 +17,7 @@ enum { MAX_FILE_BYTES = 128 << 20, MAX_ENTRY_BYTES = 1024, LETTERS = 26 };
 /* What the files have shown so far. */
 typedef struct {
     StringTable entries;
+    StringTable listed; /* a vocab.txt beside tokenizer.json, which alone knows what a repeated line was */
     Casing casing;
     bool is_unusual;            /* it has added tokens, or rules that pretrain does not follow */
     bool in_folder, is_foreign; /* only a folder may hold a tokenizer that is not WordPiece */
@@ -85,9 +86,10 @@ static Text json_entry(const char *token)
     return token ? text_trim_end(text_of(token)) : text_of("");
 }
 
-static bool read_json_entries(json_t *words, const json_t *added, StringTable *entries, Error *error)
+static bool read_json_entries(json_t *words, const json_t *added, Found *found, Error *error)
 {
-    int64_t count = (int64_t)(json_object_size(words) + json_array_size(added));
+    StringTable *entries = &found->entries;
+    int64_t count = (int64_t)(json_object_size(words) + json_array_size(added)) + found->listed.count;
     const char **tokens = memory_allocate(count, sizeof *tokens);
     bool ok = true;
     for (void *at = json_object_iter(words); ok && at; at = json_object_iter_next(words, at))
@@ -99,6 +101,8 @@ static bool read_json_entries(json_t *words, const json_t *added, StringTable *e
     }
     while (count > 0 && json_entry(tokens[count - 1]).length == 0)
         count--;
+    for (int32_t id = 0; id < min_i64(count, found->listed.count); id++)
+        tokens[id] = tokens[id] ? tokens[id] : string_table_text(&found->listed, id);
     for (int64_t id = 0; ok && id < count; id++)
         ok = add_entry(entries, json_entry(tokens[id]).bytes, json_entry(tokens[id]).length, error);
     free(tokens);
@@ -168,9 +172,16 @@ static void note_added_tokens(Found *found, const char *path)
         path);
 }
 
+static bool has_new_token(const json_t *words, const json_t *added)
+{
+    bool found = false;
+    for (size_t i = 0; i < json_array_size(added); i++)
+        found |= !json_object_get(words, json_string_value(json_object_get(json_array_get(added, i), "content")));
+    return found;
+}
+
 static bool read_tokenizer_json(Source *source, Found *found, Error *error)
 {
-    StringTable *entries = &found->entries;
     json_t *root = read_json(source, error);
     if (!root)
         return false;
@@ -182,13 +193,13 @@ static bool read_tokenizer_json(Source *source, Found *found, Error *error)
     found->is_foreign = !word_piece && found->in_folder && json_is_object(words);
     found->is_unusual |= found->is_foreign;
     const bool ok = word_piece || found->is_foreign
-                        ? read_json_entries(words, added, entries, error)
+                        ? read_json_entries(words, added, found, error)
                         : error_set(error, ERROR_INPUT,
                                     "holds no WordPiece model with \"##\" pieces; give a BERT tokenizer's "
                                     "tokenizer.json or vocab.txt, or for token ids the model's folder");
     if (!ok)
         error_prefix(error, "%s", source->name);
-    else if (word_piece && entries->count > (int64_t)json_object_size(words))
+    else if (word_piece && has_new_token(words, added))
         note_added_tokens(found, source->name);
     found->casing = normalizer_casing(json_object_get(root, "normalizer"));
     note_other_rules(found, source->name, json_object_get(root, "normalizer"), "handle_chinese_chars");
@@ -264,9 +275,24 @@ static bool read_beside(const char *folder, const char *name,
     return ok;
 }
 
+/* A fault in it does not matter, since tokenizer.json counts. */
+static void read_listed(const char *folder, Found *found)
+{
+    char *path = memory_format("%s/vocab.txt", folder);
+    Source source;
+    Error ignored;
+    if (folder_holds(folder, "tokenizer.json") && file_exists(path) && source_open(&source, path, &ignored)) {
+        source_decode_text(&source);
+        read_lines(&source, &found->listed, &ignored);
+        source_close(&source);
+    }
+    free(path);
+}
+
 /* tokenizer.json comes first, as in Hugging Face, because it also holds the casing and any added tokens. */
 static bool read_folder(const char *folder, Found *found, Error *error)
 {
+    read_listed(folder, found);
     char *path =
         memory_format("%s/%s", folder, folder_holds(folder, "tokenizer.json") ? "tokenizer.json" : "vocab.txt");
     const bool ok =
@@ -310,8 +336,11 @@ static Casing casing_of_entries(const StringTable *entries)
 
 static Vocab *load(const char *path, Casing casing, Error *error)
 {
-    Found found = {.entries = string_table_create(), .in_folder = file_is_folder(path)};
-    if (!(found.in_folder ? read_folder : read_entries)(path, &found, error)) {
+    Found found = {
+        .entries = string_table_create(), .listed = string_table_create(), .in_folder = file_is_folder(path)};
+    const bool ok = (found.in_folder ? read_folder : read_entries)(path, &found, error);
+    string_table_destroy(&found.listed);
+    if (!ok) {
         string_table_destroy(&found.entries);
         return NULL;
     }

@@ -34,7 +34,8 @@ bool vocab_save(const Vocab *vocab, const char *folder, int model_max_length, Er
     char *config = memory_format("{\n  \"do_lower_case\": %s,\n  \"model_max_length\": %d,\n"
                                  "  \"tokenizer_class\": \"BertTokenizer\"\n}\n",
                                  vocab_lower_case(vocab) ? "true" : "false", model_max_length);
-    bool ok = vocab_save_entries(vocab, path, error);
+    /* Another kind of tokenizer's entries would pass for WordPiece there. */
+    bool ok = vocab_is_foreign(vocab) || vocab_save_entries(vocab, path, error);
     for (int i = 0; ok && i < VOCAB_TOKENIZER_FILES; i++) {
         const CarriedFile carried = vocab_carried_files(vocab)[i], own = {config, (int64_t)strlen(config)};
         ok = write_within(folder, vocab_tokenizer_files[i], i == 0 && !carried.bytes ? own : carried, error);

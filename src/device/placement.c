@@ -17,12 +17,8 @@ typedef struct {
 static const Variables launchers[] = {
     [LAUNCHER_NONE] = {.name = "nothing"},
     [LAUNCHER_OWN] = {.name = "--gpus"},
-    [LAUNCHER_TORCHRUN] = {"torchrun",
-                           "RANK",
-                           "WORLD_SIZE",
-                           "LOCAL_RANK",
-                           "LOCAL_WORLD_SIZE",
-                           {"TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_PORT"}},
+    [LAUNCHER_TORCHRUN] =
+        {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", {"TORCHELASTIC_RUN_ID", "MASTER_PORT"}},
     [LAUNCHER_OPEN_MPI] = {"mpirun",
                            "OMPI_COMM_WORLD_RANK",
                            "OMPI_COMM_WORLD_SIZE",
@@ -83,12 +79,36 @@ static void first_host(const char *list, char host[PLACEMENT_HOST_BYTES])
     host[length] = '\0';
 }
 
+/* "8(x3),4" counts the tasks of each machine in turn. 0 if it does not reach this one. */
+static int slurm_local_ranks(int ranks)
+{
+    long machine = strtol(variable("SLURM_NODEID"), NULL, 10);
+    for (const char *list = variable("SLURM_STEP_TASKS_PER_NODE"); *list; list += *list == ',') {
+        char *end = NULL;
+        const long tasks = strtol(list, &end, 10);
+        machine -= strncmp(end, "(x", 2) == 0 ? strtol(end + 2, NULL, 10) : 1;
+        if (machine < 0)
+            return (int)min_i64(max_i64(tasks, 0), ranks);
+        list += strcspn(list, ",");
+    }
+    return 0;
+}
+
+bool placement_spans_machines(const Placement *placement)
+{
+    return placement->local_ranks && placement->local_ranks < placement->ranks;
+}
+
 static bool find_leader(Placement *placement, Error *error)
 {
     const Variables *names = &launchers[placement->launcher];
     placement->job = (uint64_t)placement->launcher;
     for (const char *const *name = names->job; *name; name++)
         placement->job = XXH64(variable(*name), strlen(variable(*name)), placement->job);
+    /* Each machine's torchrun counts its own restarts, so across machines the counts can differ. */
+    const char *restarts = variable("TORCHELASTIC_RESTART_COUNT");
+    if (!placement_spans_machines(placement))
+        placement->job = XXH64(restarts, strlen(restarts), placement->job);
 
     if (*variable("MASTER_ADDR"))
         snprintf(placement->host, sizeof placement->host, "%s", variable("MASTER_ADDR"));
@@ -118,9 +138,7 @@ bool placement_read(Placement *placement, Error *error)
     if (placement->ranks == 1)
         return true;
     placement->launcher = launcher;
-    /* "8(x3),4" counts the tasks of each machine in turn. The first stands for all. */
-    const long slurm_tasks = strtol(variable("SLURM_STEP_TASKS_PER_NODE"), NULL, 10);
-    placement->local_ranks = launcher == LAUNCHER_SLURM ? (int)min_i64(max_i64(slurm_tasks, 0), placement->ranks) : 0;
+    placement->local_ranks = launcher == LAUNCHER_SLURM ? slurm_local_ranks(placement->ranks) : 0;
     return read_number(names->rank, 0, placement->ranks - 1, &placement->rank, error) &&
            read_number(names->local_rank, 0, placement->ranks - 1, &placement->local_rank, error) &&
            read_number(names->local_ranks, 1, placement->ranks, &placement->local_ranks, error) &&

@@ -27,6 +27,8 @@ typedef struct {
 
 /* One rank of one, without a launcher. */
 bool placement_read(Placement *placement, Error *error);
+/* False also where the launcher does not tell. */
+bool placement_spans_machines(const Placement *placement);
 /* "srun" */
 const char *placement_launcher_name(const Placement *placement);
 

@@ -60,8 +60,10 @@ static void allow_descriptors(int count)
 int rendezvous_listen(Placement *placement, Error *error)
 {
     allow_descriptors(LINE_COUNT * placement->ranks + SPARE_DESCRIPTORS);
+    /* Its own machine may call it localhost, while the others use its address. */
+    const char *host = placement_spans_machines(placement) ? "" : placement->host;
     for (int i = 0; i < PORTS; i++) {
-        const int listener = wire_listen(placement->host, placement->port ? placement->port + i : 0);
+        const int listener = wire_listen(host, placement->port ? placement->port + i : 0);
         if (listener >= 0) {
             placement->port = wire_port(listener);
             return listener;

@@ -10,8 +10,11 @@
 #include "device/open_mpi.h"
 #include "device/watchdog.h"
 #include "device/wire.h"
+#include "util/clock.h"
+#include "util/job.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/units.h"
 
 enum { PIECE_ELEMENTS = 1 << 18 };
 static const double parting_s = 10;
@@ -25,6 +28,7 @@ struct Team {
 };
 
 static void (*leave_process)(const Error *error);
+static Watchdog *_Atomic on_watch; /* for signal handlers */
 
 void team_on_loss(void (*leave)(const Error *error))
 {
@@ -66,7 +70,28 @@ static bool apply_gpus_key(Placement *placement, Config *config, Error *error)
     return true;
 }
 
-static bool find_host(Placement *placement, Error *error)
+typedef struct {
+    double seconds;
+    atomic_bool cancelled;
+} Fuse;
+
+/* MPI waits for ever, and does not say for whom. */
+static bool burn(void *context, Error *error)
+{
+    const Fuse *fuse = context;
+    for (const double began = clock_seconds(); !fuse->cancelled; usleep(10000)) {
+        if (clock_seconds() - began < fuse->seconds)
+            continue;
+        error_write(error, ERROR_SYSTEM,
+                    "not all ranks had joined MPI within %s; to learn which are missing, pass -x MASTER_ADDR=HOST to "
+                    "mpirun with rank 0's machine, or raise rank_timeout",
+                    units_time(fuse->seconds).text);
+        leave_process(error);
+    }
+    return true;
+}
+
+static bool find_host(Placement *placement, double timeout_s, Error *error)
 {
     if (*placement->host)
         return true;
@@ -76,7 +101,12 @@ static bool find_host(Placement *placement, Error *error)
                          "machine's name for all ranks",
                          placement->rank, placement->ranks, placement_launcher_name(placement));
     gethostname(placement->host, sizeof placement->host - 1);
-    return open_mpi_start(error) && open_mpi_broadcast(placement->host, sizeof placement->host, error);
+    Fuse fuse = {.seconds = timeout_s};
+    Job timer = {0};
+    job_start(&timer, burn, &fuse);
+    const bool ok = open_mpi_start(error) && open_mpi_broadcast(placement->host, sizeof placement->host, error);
+    fuse.cancelled = true;
+    return job_finish(&timer, error) && ok;
 }
 
 static bool gather(Team *team, double timeout_s, Error *error)
@@ -84,7 +114,7 @@ static bool gather(Team *team, double timeout_s, Error *error)
     Placement *placement = &team->placement;
     /* NCCL's sums on an NVSwitch differ in their last bits from call to call. */
     setenv("NCCL_NVLS_ENABLE", "0", false);
-    if (!find_host(placement, error))
+    if (!find_host(placement, timeout_s, error))
         return false;
     int listener = placement->rank ? -1 : rendezvous_listen(placement, error);
     if (!placement->rank && listener < 0)
@@ -97,7 +127,16 @@ static bool gather(Team *team, double timeout_s, Error *error)
     if (!started || !rendezvous_gather(placement, listener, timeout_s, &team->peers, error))
         return false;
     team->watchdog = watchdog_start(&team->peers, placement->rank, timeout_s, raise_alarm, team, error);
+    on_watch = team->watchdog;
     return team->watchdog != NULL;
+}
+
+bool team_dismiss(void)
+{
+    Watchdog *watchdog = on_watch;
+    if (watchdog)
+        watchdog_dismiss(watchdog);
+    return watchdog != NULL;
 }
 
 bool team_open(Team **team, Config *config, bool only_plans, Error *error)
@@ -155,6 +194,7 @@ void team_close(Team *team, Error *error)
     const bool met = team->watchdog != NULL;
     if (met && !team->failed)
         team_meet(team);
+    on_watch = NULL;
     watchdog_stop(team->watchdog);
     if (met && !team->failed)
         part(team);

@@ -12,7 +12,7 @@
 typedef struct Team Team;
 
 /* Names the function that reports a lost rank and ends the process at once. It is called on another thread. An error
- * without a message is one that rank 0 reports. */
+ * without a message is one that rank 0 reports, and one of no kind is a clean stop. */
 void team_on_loss(void (*leave)(const Error *error));
 
 /* Finds this process's rank, starts the others if `gpus` asks for that, and waits for all. With `gpus` it must come
@@ -35,6 +35,9 @@ void team_broadcast(Team *team, void *bytes, int64_t size_bytes);
 /* `facts` is lines of "name = value", with the same names on every rank. Refuses the values that differ from rank 0's.
  */
 bool team_check_same(Team *team, const char *facts, Error *error);
+
+/* For a signal handler during start-up. False unless this process is in a team, whose ranks then all stop cleanly. */
+bool team_dismiss(void);
 
 /* As in watchdog.h. */
 void team_note_progress(Team *team);

@@ -22,10 +22,10 @@
  * that the rendezvous has failed. */
 static const double longest_beat_s = 1, tidying_s = 2, lateness_s = 5;
 
-/* A heartbeat, or with a failure's kind the start of a message. */
+/* A heartbeat, or the start of a message, whose Error is of the kind given. */
 typedef struct {
     int64_t progress, meetings;
-    int32_t failure, message_bytes;
+    int32_t kind, message_bytes;
 } Notice;
 
 typedef struct {
@@ -43,7 +43,7 @@ struct Watchdog {
     int bell; /* wakes the thread */
 
     atomic_llong progress, meetings;
-    atomic_bool patient, stopping, failed;
+    atomic_bool patient, stopping, failed, dismissed;
     Error failure; /* this rank's own, once `failed` is set */
 
     /* The thread's. */
@@ -58,9 +58,7 @@ void watchdog_tell(const Peers *peers, const Error *error)
     struct {
         Notice notice;
         char message[sizeof error->message];
-    } news = {{.failure = (int32_t)(error->kind ? error->kind : ERROR_SYSTEM),
-               .message_bytes = (int32_t)strlen(error->message)},
-              ""};
+    } news = {{.kind = (int32_t)error->kind, .message_bytes = (int32_t)strlen(error->message)}, ""};
     memcpy(news.message, error->message, (size_t)news.notice.message_bytes);
     for (int i = 0; i < peers->count; i++)
         if (peers->all[i].lines[LINE_WATCH] >= 0)
@@ -87,11 +85,11 @@ static bool hear(Watchdog *watchdog, int index, bool *leader_knows, Error *error
                          "rank %d, on %s, has died; look at its log, and at its machine's free memory. " RESUME_HINT,
                          peer->rank, peer->host);
     watchdog->watched[index] = (Watched){notice, 0};
-    if (!notice.failure)
+    if (!notice.message_bytes)
         return true;
     *leader_knows = true;
-    error_write(error, notice.failure == ERROR_INPUT ? ERROR_INPUT : ERROR_SYSTEM, "%s", message);
-    if (peer->rank)
+    error_write(error, (ErrorKind)notice.kind, "%s", message);
+    if (peer->rank && error->kind)
         error_prefix(error, "rank %d, on %s", peer->rank, peer->host);
     return false;
 }
@@ -144,6 +142,10 @@ static bool watch(Watchdog *watchdog, bool *leader_knows, Error *error)
 {
     const int count = watchdog->peers->count;
     for (double last_beat = -INFINITY; !watchdog->stopping && !watchdog->failed;) {
+        if (watchdog->dismissed) {
+            *leader_knows = true;
+            return error_set(error, ERROR_NONE, "stopped before the first step; to go on, run the same command again");
+        }
         const double now = clock_seconds();
         if (now - last_beat >= watchdog->beat_s) {
             beat(watchdog);
@@ -165,7 +167,7 @@ static void *run(void *argument)
     Error error;
     bool leader_knows = false;
     if (!watch(watchdog, &leader_knows, &error) && !watchdog->failed) {
-        if (watchdog->rank == 0)
+        if (watchdog->rank == 0 || watchdog->dismissed)
             watchdog_tell(watchdog->peers, &error);
         watchdog->alarm(watchdog->context, &error, leader_knows);
     }
@@ -238,9 +240,16 @@ void watchdog_be_patient(Watchdog *watchdog, bool patient)
     watchdog->patient = patient;
 }
 
+void watchdog_dismiss(Watchdog *watchdog)
+{
+    watchdog->dismissed = true;
+    eventfd_write(watchdog->bell, 1);
+}
+
 void watchdog_fail(Watchdog *watchdog, const Error *error)
 {
     watchdog->failure = *error;
+    watchdog->failure.kind = error->kind ? error->kind : ERROR_SYSTEM;
     watchdog->failed = true;
     eventfd_write(watchdog->bell, 1);
 }

@@ -9,7 +9,8 @@
 
 typedef struct Watchdog Watchdog;
 
-/* Is called on the watchdog's thread, and ends the process. `leader_knows` if rank 0 is alive to report the same. */
+/* Is called on the watchdog's thread, and ends the process. An error of no kind is a clean stop. `leader_knows` if rank
+ * 0 is alive to report the same. */
 typedef void WatchdogAlarm(void *context, const Error *error, bool leader_knows);
 
 /* The peers must outlive it. */
@@ -27,6 +28,8 @@ void watchdog_be_patient(Watchdog *watchdog, bool patient);
 
 /* Tells the others why this rank has failed. Unless watchdog_stop comes within seconds, the alarm follows. */
 void watchdog_fail(Watchdog *watchdog, const Error *error);
+/* Has every rank stop cleanly, without saving. A signal handler may call it. */
+void watchdog_dismiss(Watchdog *watchdog);
 /* The telling alone, for before there is a watchdog. */
 void watchdog_tell(const Peers *peers, const Error *error);
 

@@ -82,6 +82,8 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
                   "vocab_fingerprint", hash_to_json(state->vocab_fingerprint), "data_fingerprint",
                   hash_to_json(state->data_fingerprint), "eval_fingerprint", hash_to_json(state->eval_fingerprint),
                   "settings", settings_to_json(&state->config), "files", files);
+    if (state->config.steps == CONFIG_OPEN_STEPS)
+        json_object_set_new(json, "spent_seconds", json_real(state->spent_seconds));
     if (state->chose_steps)
         json_object_set_new(json, "chose_steps", json_true());
     bool ok = true;
@@ -150,6 +152,7 @@ static bool parse_state(json_t *json, CheckpointState *state, Error *error)
         return error_set(error, ERROR_INPUT, "has format version %d, and this build reads version %d", version,
                          FORMAT_VERSION);
     state->step = step;
+    state->spent_seconds = json_number_value(json_object_get(json, "spent_seconds"));
     state->chose_steps = json_is_true(json_object_get(json, "chose_steps"));
     state->scaler.applied_updates = applied;
     state->scaler.skipped_updates = skipped;

@@ -1,8 +1,10 @@
 /* corpus.c: from a config's keys to an open dataset and its sampler. */
 #include "train/corpus.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "data/folder.h"
 #include "util/embedded.h"
@@ -55,6 +57,14 @@ static bool write_sample(const char *prefix, const char *path, Error *error)
 static bool open_rows(Corpus *corpus, DatasetOptions data, SamplerOptions rows, const char *sample_prefix, Error *error)
 {
     rows.leave_shards_alone = !data.cache_folder;
+    char host[256] = "", own_folder[VALUE_TEXT_BYTES + 2 * sizeof host];
+    /* Rank 0 is reading its own cache by now. */
+    if (data.cache_folder && rows.rank > 0) {
+        gethostname(host, sizeof host - 1);
+        snprintf(own_folder, sizeof own_folder, "%s-%s", data.cache_folder, host);
+        data.lent_cache_folder = data.cache_folder;
+        data.cache_folder = own_folder;
+    }
     if (!data.cache_folder)
         data.cache_folder = corpus->temporary_folder = folder_make_temporary(error);
     if (!data.cache_folder)

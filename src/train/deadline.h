@@ -4,14 +4,24 @@
 
 #include "config/config.h"
 
+/* What one start of the program has seen of its own pace. Times are by clock_seconds. */
 typedef struct {
-    double seconds_left;
-    double step_seconds;     /* so far, with evaluations and checkpoints */
-    double evaluation_steps; /* the rows of an evaluation, in steps */
+    double ends;                     /* when the run's time is up */
+    int64_t first_step, latest_step; /* that have finished, or 0; the first is left out, as it loads kernels */
+    double first_ended, latest_ended;
+    double evaluating_seconds; /* in between */
+    double evaluation_seconds; /* of the latest evaluation, or 0 */
+    double evaluation_steps;   /* the rows of an evaluation, in steps */
     int64_t checkpoint_bytes;
-} Outlook;
+} Deadline;
 
-/* The length of the decay if it must begin right after `step`, and otherwise 0. */
-int deadline_decay_steps(const Config *config, int64_t step, Outlook outlook);
+void deadline_note_step(Deadline *deadline, int64_t step, double ended);
+/* Of one that followed the latest step. */
+void deadline_note_evaluation(Deadline *deadline, double seconds);
+
+/* What the decay should be if it began after `step`. */
+double deadline_wanted_decay(const Config *config, int64_t step);
+/* The length of the decay if it must begin right after `step`, which is queued, and otherwise 0. */
+int deadline_decay_steps(const Deadline *deadline, const Config *config, int64_t step);
 
 #endif

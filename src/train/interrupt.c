@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "device/team.h"
+
 /* Wrappers such as `timeout` pass one Ctrl-C on twice, which must not count as impatience. */
 enum { REPEAT_SECONDS = 2 };
 
@@ -33,7 +35,8 @@ static void leave(int number)
 {
     static const char message[] = "\nstopped before the first step; to go on, run the same command again\n";
     (void)number;
-    _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0);
+    if (!team_dismiss())
+        _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0);
 }
 
 static void handle_with(void (*handler)(int number))

@@ -16,6 +16,7 @@
 #include "train/ranks.h"
 #include "train/saver.h"
 #include "train/schedule.h"
+#include "train/summary.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/units.h"
@@ -31,8 +32,7 @@ typedef struct {
     Saver *saver;
     Loader *loader;
     int64_t queued_step;
-    int64_t paced_step; /* with `paced_seconds`, where the measure of the pace begins */
-    double paced_seconds;
+    Deadline deadline;
     double saved_seconds; /* when the last checkpoint was taken, or the loop began */
     int failed_steps;     /* in a row: with a wild loss, or skipped with no loss scale left to lower */
     double wild_loss;     /* an MLM loss above this is divergence, not noise; 0 until a step has had one */
@@ -107,6 +107,7 @@ static bool log_step(Loop *loop, const FinishedStep *finished, Error *error)
         if (!session_evaluate(session, &evaluation, error))
             return false;
         monitor_book(loop->monitor, TIME_EVALUATION, clock_seconds() - began, step < config->steps);
+        deadline_note_evaluation(&loop->deadline, clock_seconds() - began);
         line.evaluation = &evaluation;
     }
     loop->window_step = step;
@@ -126,6 +127,7 @@ static bool read_reports(Loop *loop, bool drain, Error *error)
         if (!session_take_step(loop->session, &finished, error))
             return false;
         const int64_t step = ++loop->state->step;
+        deadline_note_step(&loop->deadline, step, finished.seconds);
         monitor_step(loop->monitor, step, &finished);
         const bool logs =
             step == 1 || step == config->steps || is_due(step, config->log_every) || evaluates_at(loop->session, step);
@@ -150,6 +152,8 @@ static bool save(Loop *loop, bool last, Error *error)
     Losses probe;
     if (!check_weights(loop, &probe, error) || !engine_read_scaler(session->engine, &loop->state->scaler, error))
         return false;
+    if (session->config.steps == CONFIG_OPEN_STEPS)
+        loop->state->spent_seconds = session->config.time_limit - (loop->deadline.ends - clock_seconds());
     const int keep = loop->failed_steps || is_wild(loop, probe.mlm) ? 0 : session->config.keep_checkpoints;
     if (!saver_save(loop->saver, loop->state, keep, last, error))
         return false;
@@ -176,26 +180,6 @@ static bool queue_step(Loop *loop, Error *error)
     return saver_advance(loop->saver, error);
 }
 
-/* 0 while the decay can wait. */
-static int plan_decay(Loop *loop, double start_seconds)
-{
-    const Session *session = loop->session;
-    const Config *config = &session->config;
-    const double now = clock_seconds();
-    /* The first step loads kernels and records graphs. */
-    if (config->steps != CONFIG_OPEN_STEPS || !loop->paced_step) {
-        loop->paced_step = loop->queued_step;
-        loop->paced_seconds = now;
-        return 0;
-    }
-    const Sampler *evaluation = session->evaluation.sampler;
-    const Outlook outlook = {start_seconds + config->time_limit - now,
-                             (now - loop->paced_seconds) / (double)(loop->queued_step - loop->paced_step),
-                             evaluation ? (double)sampler_stats(evaluation).rows / config->batch_size : 0,
-                             parameters_saved_bytes(engine_parameters(session->engine))};
-    return deadline_decay_steps(config, loop->queued_step, outlook);
-}
-
 /* Gives every rank the decay that rank 0 begins after `step`, and says whether there is one. */
 static bool begin_decay(Session *session, int64_t step, int decay_steps)
 {
@@ -211,11 +195,22 @@ static bool begin_decay(Session *session, int64_t step, int decay_steps)
     return decay_steps > 0;
 }
 
-static bool record_steps(Loop *loop, Error *error)
+/* Rank 0's part. */
+static bool choose_steps(Loop *loop)
 {
-    loop->state->config = loop->session->config;
+    Session *session = loop->session;
+    const Config *config = &session->config;
+    const int64_t step = loop->queued_step;
+    const double wanted = deadline_wanted_decay(config, step);
+    if (!begin_decay(session, step, deadline_decay_steps(&loop->deadline, config, step)))
+        return false;
+    loop->state->config = *config;
     loop->state->chose_steps = true;
-    return run_folder_write_config(loop->folder, &loop->state->config, error);
+    if (config->decay_steps < wanted / 2)
+        log_warning("the time left allows a decay of only %d steps, where %.0f were wanted", config->decay_steps,
+                    wanted);
+    summary_warn_of_length(session);
+    return true;
 }
 
 /* NULL to go on. Any rank's reason stops all after the same step. */
@@ -249,10 +244,8 @@ static bool take_steps(Loop *loop, double start_seconds, const char **reason, Er
     for (;;) {
         if (!queue_step(loop, error))
             return false;
-        const bool decays = begin_decay(session, loop->queued_step, plan_decay(loop, start_seconds));
-        const bool saves = decays || checkpoint_is_due(loop, loop->queued_step);
-        if ((decays && !record_steps(loop, error)) ||
-            !read_reports(loop, saves || evaluates_at(session, loop->queued_step), error))
+        const bool saves = choose_steps(loop) || checkpoint_is_due(loop, loop->queued_step);
+        if (!read_reports(loop, saves || evaluates_at(session, loop->queued_step), error))
             return false;
         *reason = reason_to_stop(session, loop->queued_step, start_seconds);
         if (*reason)
@@ -285,7 +278,12 @@ bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, doubl
                  .window_step = state->step};
     if (!loop.metrics)
         return false;
-    loop.monitor = monitor_open(session, state->step, start_seconds);
+    const Sampler *evaluation = session->evaluation.sampler;
+    loop.deadline =
+        (Deadline){.ends = start_seconds + config->time_limit - state->spent_seconds,
+                   .evaluation_steps = evaluation ? (double)sampler_stats(evaluation).rows / config->batch_size : 0,
+                   .checkpoint_bytes = parameters_saved_bytes(engine_parameters(session->engine))};
+    loop.monitor = monitor_open(session, state->step, loop.deadline.ends);
     loop.saver = saver_create(session, folder, loop.metrics);
     loop.window_seconds = loop.saved_seconds = clock_seconds();
     const char *reason = "stop_after";

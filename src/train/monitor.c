@@ -45,11 +45,11 @@ static void give_up_events(Monitor *monitor, const Error *error)
     monitor->events = NULL;
 }
 
-Monitor *monitor_open(const Session *session, int64_t step, double start_seconds)
+Monitor *monitor_open(const Session *session, int64_t step, double deadline)
 {
     Monitor *monitor = memory_allocate(1, sizeof *monitor);
     monitor->session = session;
-    monitor->deadline = start_seconds + session->config.time_limit;
+    monitor->deadline = deadline;
     monitor->nvml = nvml_open(session->backend->bus_id);
     Error error;
     monitor->events = events_open(session->config.out, step + 1, &error);

@@ -9,8 +9,8 @@
 
 typedef struct Monitor Monitor;
 
-/* For a run that goes on after `step`, and whose time_limit counts from `start_seconds`. */
-Monitor *monitor_open(const Session *session, int64_t step, double start_seconds);
+/* For a run that goes on after `step`, and with `steps = auto` until `deadline`, by clock_seconds. */
+Monitor *monitor_open(const Session *session, int64_t step, double deadline);
 /* Wipes the bar, and draws the plot a last time. */
 void monitor_close(Monitor *monitor);
 

@@ -87,8 +87,7 @@ bool ranks_open_data(Session *session, bool (*open)(void *context, Error *error)
         team_meet(session->team);
     }
     team_be_patient(session->team, false);
-    char *facts = memory_format("the data's fingerprint is %016" PRIx64
-                                "\nthe evaluation data's fingerprint is %016" PRIx64 "\nvocab_size = %d\n",
+    char *facts = memory_format("data = tokens %016" PRIx64 "\neval_data = tokens %016" PRIx64 "\nvocab_size = %d\n",
                                 fingerprint(&session->training), fingerprint(&session->evaluation),
                                 session->config.model.vocab_size);
     const bool ok = team_check_same(session->team, facts, error);

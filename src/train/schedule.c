@@ -10,10 +10,9 @@ static bool resolve_open(Config *config, Error *error)
     if (config->warmup_steps == CONFIG_AUTO)
         config->warmup_steps = OPEN_AUTO_WARMUP;
     return (config->schedule == SCHEDULE_WSD && config->time_limit > 0) ||
-           error_set(error, ERROR_INPUT,
-                     "steps = auto trains to a deadline, and needs schedule = wsd and a time_limit; add %s, or give "
-                     "steps a number",
-                     config->schedule == SCHEDULE_WSD ? "--time_limit 12h, say" : "--schedule wsd");
+           error_set(error, ERROR_INPUT, "steps = auto trains to a deadline; add%s%s, or give steps a number",
+                     config->schedule == SCHEDULE_WSD ? "" : " --schedule wsd",
+                     config->time_limit > 0 ? "" : " --time_limit TIME");
 }
 
 bool schedule_resolve(Config *config, Error *error)

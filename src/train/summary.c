@@ -105,7 +105,7 @@ static void warn_of_positions(const Config *config, SamplerStats stats)
         log_warning("the longest example has %d tokens, so this run never trains positions %d to %d; use longer "
                     "documents or a lower seq_len",
                     longest, longest, positions - 1);
-    else if (longest < positions)
+    else if (longest < positions && config->model.model_type == MODEL_TYPE_BERT)
         log_info("positions: this run never trains %d to %d; a later one with --init and --seq_len %d would", longest,
                  positions - 1, (int)min_i64(positions, BATCH_MAX_SEQ_LEN));
 }
@@ -133,11 +133,9 @@ static void warn_of_frozen_noise(const Session *session)
                     origin->has_mlm_head ? "set nsp = false" : "start from a model that has one");
 }
 
-void summary_warn(const Session *session)
+void summary_warn_of_length(const Session *session)
 {
     const Config *config = &session->config;
-    warn_of_frozen_noise(session);
-    warn_of_positions(config, sampler_stats(session->training.sampler));
     if (config->warmup_steps >= config->steps)
         log_warning("warmup_steps = %d is not below steps = %d, so the rate never reaches its peak",
                     config->warmup_steps, config->steps);
@@ -146,6 +144,14 @@ void summary_warn(const Session *session)
     if (*config->data && config->steps != CONFIG_OPEN_STEPS && epochs > MOST_SENSIBLE_EPOCHS)
         log_warning("the run goes through the data %s times, and will learn it by heart; lower steps, or add data",
                     units_count(llround(epochs)).text);
+}
+
+void summary_warn(const Session *session)
+{
+    const Config *config = &session->config;
+    warn_of_frozen_noise(session);
+    warn_of_positions(config, sampler_stats(session->training.sampler));
+    summary_warn_of_length(session);
     for (const Key *key = config_keys; key->name; key++)
         if (strstr(key->name, "dropout") && key_applies(key, config))
             warn_of_rounded_dropout(key->name, *(const double *)((const char *)config + key->offset));

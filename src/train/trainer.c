@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/keys.h"
 #include "formats/hub_cache.h"
 #include "train/interrupt.h"
 #include "train/loop.h"
@@ -19,6 +20,7 @@
 #include "util/file.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/units.h"
 
 /* A config of up to LONGEST_TRIAL steps is taken to be meant for the sample. */
 enum { LONGEST_TRIAL = 5000, TRIAL_STEPS = 300, TRIAL_EVAL_EVERY = 100, TRIAL_LOG_EVERY = 20 };
@@ -52,10 +54,11 @@ static bool is_trial(const Config *config)
 /* A trial keeps out of the folder that the config's real run will want, unless that is already a trial's. */
 static bool name_folder(Config *config, Error *error)
 {
+    const ValueText type = key_format(key_find("model_type"), config);
     const bool typed = *config->out && config_source(config, &config->out) == SOURCE_FLAG;
     const char *file = *config->file   ? basename(config->file)
                        : *config->init ? "continued"
-                                       : "bert",
+                                       : type.text,
                *dot = strrchr(file, '.');
     char *base = *config->out ? memory_format("%s", config->out)
                               : memory_format("runs/%.*s",
@@ -160,7 +163,9 @@ static bool open_inputs(Trainer *trainer, Error *error)
     if (!ranks_open(&trainer->session, trainer->dry, error))
         return false;
     if (is_trial(config))
-        log_info("no `data` was given, so this is a trial of %d steps on the built-in sample, in %s", config->steps,
+        log_info("no `data` was given, so this is a trial of %s on the built-in sample, in %s",
+                 (config->steps == CONFIG_OPEN_STEPS ? units_time(config->time_limit) : units_of(config->steps, "step"))
+                     .text,
                  config->out);
     const bool ok = ranks_open_data(&trainer->session, open_files, trainer, error);
     memcpy(config->init, trainer->typed_init, sizeof config->init);
@@ -200,8 +205,10 @@ static Start agree_on_start(Trainer *trainer)
     /* The split into passes decides the last bits, so `auto` keeps its earlier choice on the same kind of device. */
     const bool same_kind = (saved->config.device != DEVICE_CPU) == trainer->session.backend->is_gpu;
     Config *config = &trainer->session.config;
-    trainer->state.chose_steps = resumes && saved->chose_steps && config->steps == CONFIG_OPEN_STEPS;
-    const Config *length = trainer->state.chose_steps ? &saved->config : config;
+    const bool is_open = config->steps == CONFIG_OPEN_STEPS;
+    trainer->state.chose_steps = resumes && saved->chose_steps && (is_open || config->steps == saved->config.steps);
+    trainer->state.spent_seconds = resumes && is_open ? saved->spent_seconds : 0;
+    const Config *length = trainer->state.chose_steps && is_open ? &saved->config : config;
     Start start = {trainer->state.step, resumes && same_kind ? saved->auto_micro_batch : 0, length->steps,
                    length->decay_steps, resumes};
     team_broadcast(trainer->session.team, &start, sizeof start);
@@ -265,7 +272,8 @@ static bool leave_finished_run(Trainer *trainer, Error *error)
     const Config *config = &trainer->session.config;
     const int64_t step = trainer->state.step;
     log_info("nothing to do: %s is at step %" PRId64 "; to train on, %s", trainer->resume.checkpoint, step,
-             step >= config->steps ? "raise steps, or start a new run with another --out" : "raise or drop stop_after");
+             step >= config->steps ? "give steps a higher number, or start a new run with another --out"
+                                   : "raise or drop stop_after");
     return run_folder_rewind(trainer->folder, step, error);
 }
 
@@ -300,7 +308,13 @@ static bool train(Trainer *trainer, Error *error)
         !identify_data(trainer, error))
         return false;
     const bool leads = team_leads(session->team);
+    const int typed_steps = config->steps, typed_decay_steps = config->decay_steps;
     const Start start = agree_on_start(trainer);
+    if (config->steps == CONFIG_OPEN_STEPS && trainer->state.spent_seconds >= config->time_limit)
+        return error_set(
+            error, ERROR_INPUT,
+            "with steps = auto, time_limit counts all of a run's starts, and this run has had %s; raise it",
+            units_time(trainer->state.spent_seconds).text);
     if (trainer->dry)
         return !leads || print_plan(trainer, start, error);
     if (start.resumes && start.step >= loop_last_step(config))
@@ -314,7 +328,11 @@ static bool train(Trainer *trainer, Error *error)
     interrupt_catch(leads);
     if (!leads)
         return loop_follow(session, start.step, start_seconds, error);
-    return run_folder_write_config(trainer->folder, config, error) &&
+    /* A deadline may choose a length that no config could ask for. */
+    Config written = *config;
+    written.steps = typed_steps;
+    written.decay_steps = typed_decay_steps;
+    return run_folder_write_config(trainer->folder, &written, error) &&
            run_folder_rewind(trainer->folder, trainer->state.step, error) &&
            loop_run(session, trainer->folder, &trainer->state, start_seconds, error);
 }

@@ -107,6 +107,19 @@ static void a_signal_to_any_rank_stops_all_after_one_step(void **state)
     assert_resumes("", "--gpus 3");
 }
 
+static void a_signal_during_start_up_stops_all_cleanly(void **state)
+{
+    (void)state;
+    for (int rank = 0; rank < 2; rank++) {
+        assert_string_equal(ranks_run("rm -f slow; mkfifo slow; " START_THREE(
+                                          "--data slow") "exec 3>slow; kill -USR1 $pid%d; statuses 3",
+                                      rank)
+                                .out,
+                            "0 0 0 ");
+        assert_contains(fixture_read("0.log"), "stopped before the first step");
+    }
+}
+
 static void a_failure_of_the_first_rank_is_every_ranks(void **state)
 {
     (void)state;
@@ -125,6 +138,7 @@ int main(void)
         runs_test(a_job_that_is_suspended_as_a_whole_goes_on),
         runs_test(a_rank_that_lives_but_stalls_is_named),
         runs_test(a_signal_to_any_rank_stops_all_after_one_step),
+        runs_test(a_signal_during_start_up_stops_all_cleanly),
         runs_test(a_failure_of_the_first_rank_is_every_ranks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -148,6 +148,7 @@ def test_the_released_model_goes_on_from_its_own_token_ids(tmp_path: Path) -> No
 
     steps = {"steps": 2, "batch_size": 1, "device": "cpu", "precision": "fp32", "data": tmp_path / "shards"}
     latest = train(tmp_path / "run", {**rows, **steps}).latest
+    assert not (latest / "vocab.txt").exists()
     assert transformers.AutoTokenizer.from_pretrained(latest)(text) == tokenizer(text)
     assert masked_loss(transformers.AutoModelForMaskedLM.from_pretrained(latest).eval(), batch) < theirs
     torch.set_num_threads(1)

@@ -38,6 +38,7 @@ static void the_innermost_launcher_is_believed(void **state)
         {SLURM "SLURM_STEP_NODELIST=r[2,3]-n[7-8].ib,big", "srun", "r2-n7.ib", 5, 12, 1, 4},
         {SLURM "SLURM_STEP_NODELIST=a1,b[2-3] PMI_RANK=5 PMI_SIZE=12", "srun", "a1", 5, 12, 1, 4},
         {SLURM "SLURM_STEP_NODELIST=a1 MASTER_ADDR=10.0.0.1", "srun", "10.0.0.1", 5, 12, 1, 4},
+        {SLURM "SLURM_STEP_TASKS_PER_NODE=4(x2),3,1 SLURM_NODEID=2", "srun", "", 5, 12, 1, 3},
         {SLURM OPEN_MPI, "mpirun", "127.0.0.1", 3, 4, 3, 4},
         {SLURM OPEN_MPI TORCHRUN, "torchrun", "head", 9, 16, 1, 8},
         {"PMI_RANK=2 PMI_SIZE=4 MPI_LOCALRANKID=0 MPI_LOCALNRANKS=2", "mpiexec", "", 2, 4, 0, 2},
@@ -54,6 +55,7 @@ static void the_innermost_launcher_is_believed(void **state)
     Error error;
     assert_int_equal(place(TORCHRUN, &error).port, 29501);
     assert_true(place(SLURM, &error).job != place(SLURM "SLURM_RESTART_COUNT=1", &error).job);
+    assert_true(place(TORCHRUN, &error).job == place(TORCHRUN "TORCHELASTIC_RESTART_COUNT=1", &error).job);
     assert_int_equal(place("RANK=4 WORLD_SIZE=4", &error).ranks, 0);
     assert_contains(error.message, "RANK is \"4\", and must be a whole number from 0 to 3");
 }
@@ -112,8 +114,8 @@ static void ranks_that_differ_are_refused(void **state)
     static const char *const cases[][2] = {
         {"--learning_rate 0.5 --seed 1", "learning_rate = 0.5 here, but learning_rate = 0.003 on rank 0; seed = 1"},
         {"--precision bf16", "precision = bf16 here, but precision = fp32 on rank 0"},
-        {"--data other.txt --out elsewhere", "the data's fingerprint is"},
-        {"--eval_data valid.txt", "the evaluation data's fingerprint is"},
+        {"--data other.txt --out elsewhere", "data = tokens"},
+        {"--eval_data valid.txt", "eval_data = tokens"},
         {"--data absent.txt", "absent.txt"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
         assert_string_equal(ranks_run("rank 0 3; rank 1 3; rank 2 3 %s; statuses 3", cases[i][0]).out, "2 2 2 ");
@@ -147,12 +149,17 @@ static void ranks_of_mpirun_learn_the_first_machine_from_mpi(void **state)
             .status,
         0);
     assert_int_equal(runs_latest_step("run"), 12);
+    assert_contains(fixture_run(RANKS_MPIRUN
+                                " -n 2 env -u OMPI_COMM_WORLD_LOCAL_SIZE sh -c 'sleep $((OMPI_COMM_WORLD_RANK * 60)); "
+                                "exec \"$PRETRAIN\" --config run.cfg --rank_timeout 1'")
+                        .err,
+                    "not all ranks had joined MPI within 1s");
 }
 
 static void the_slurm_script_requeues_until_the_run_is_done(void **state)
 {
     (void)state;
-    fixture_write("srun", "#!/bin/sh\n"
+    fixture_write("srun", "#!/bin/sh\nshift\n"
                           "export SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NODELIST=localhost SLURM_STEP_ID=0\n"
                           "SLURM_PROCID=1 SLURM_LOCALID=1 \"$@\" & SLURM_PROCID=0 SLURM_LOCALID=0 \"$@\" && wait $!\n");
     fixture_write("scontrol", "#!/bin/sh\necho \"$@\" >>requeued\n");

@@ -97,6 +97,17 @@ static void machines_need_not_share_a_disk(void **state)
     assert_string_equal(fixture_run("cat other/1.log; ls other/run").out, "cache\n");
 }
 
+static void a_copy_of_the_text_leaves_the_first_rank_s_cache_alone(void **state)
+{
+    (void)state;
+    fixture_run("cp train.txt copy.txt");
+    const char *command = "rank 0 2 --stop_after %d; rank 1 2 --stop_after %d --data copy.txt; statuses 2";
+    assert_string_equal(ranks_run(command, 1, 1).out, "0 0 ");
+    assert_contains(fixture_read("0.log"), "prepared");
+    assert_string_equal(ranks_run(command, 2, 2).out, "0 0 ");
+    assert_null(strstr(fixture_read("0.log"), "prepared"));
+}
+
 static void bench_reports_all_ranks_once(void **state)
 {
     (void)state;
@@ -127,6 +138,7 @@ int main(void)
         runs_test(every_kind_of_run_follows_one_rank),
         runs_test(ranks_in_16_bits_resume_exactly),
         runs_test(machines_need_not_share_a_disk),
+        runs_test(a_copy_of_the_text_leaves_the_first_rank_s_cache_alone),
         runs_test(bench_reports_all_ranks_once),
         runs_test(a_dry_run_plans_one_share_and_starts_nobody),
     };

@@ -42,6 +42,16 @@ static void it_learns_resumes_and_serves_every_command(void **state)
                     "gate backward");
 }
 
+static void a_vocabulary_that_repeats_lines_survives_a_checkpoint(void **state)
+{
+    (void)state;
+    expect(0, fixture_run("sed -n 6,17p vocab.txt >more; cat more >>vocab.txt; pretrain prepare train.txt --vocab "
+                          "vocab.txt --out shards"));
+    runs_train(MODERN "--steps 1 --data shards");
+    assert_null(strstr(expect(0, fixture_run("pretrain eval --model run/latest --data shards --device cpu")).err,
+                       "added tokens"));
+}
+
 static void several_ranks_follow_one(void **state)
 {
     (void)state;
@@ -97,11 +107,12 @@ static Config race(double limit_s, double step_s, int decay_steps)
 {
     Config config = config_defaults();
     config.schedule = SCHEDULE_WSD, config.steps = CONFIG_OPEN_STEPS, config.time_limit = limit_s;
-    config.decay_steps = decay_steps;
+    config.decay_steps = decay_steps, config.eval_every = 0;
     assert_true(schedule_resolve(&config, &(Error){0}));
+    Deadline deadline = {.ends = limit_s, .evaluation_steps = 20, .checkpoint_bytes = 500000000};
     for (int step = 1;; step++) {
-        const int decay =
-            deadline_decay_steps(&config, step, (Outlook){limit_s - step * step_s, step_s, 20, 500000000});
+        deadline_note_step(&deadline, step, step * step_s);
+        const int decay = deadline_decay_steps(&deadline, &config, step);
         assert_true(step <= config.warmup_steps || schedule_rate(&config, step) == config.learning_rate);
         if (!decay)
             continue;
@@ -123,7 +134,17 @@ static void the_decay_ends_just_before_the_time_does(void **state)
     config = race(20, 0.1, CONFIG_AUTO);
     assert_true(config.steps < config.warmup_steps);
     assert_true(schedule_rate(&config, config.steps) < 0.01 * config.learning_rate);
-    assert_int_equal(race(1, 0.1, CONFIG_AUTO).steps, 2);
+    assert_int_equal(race(1, 0.1, CONFIG_AUTO).steps, 3);
+
+    /* Neither an evaluation nor a slow step just after a resume passes for the pace. */
+    config.steps = CONFIG_OPEN_STEPS, config.decay_steps = CONFIG_AUTO, config.eval_every = 1000;
+    Deadline deadline = {.ends = 1000};
+    deadline_note_step(&deadline, 1000, 1);
+    deadline_note_evaluation(&deadline, 100);
+    for (int step = 1001; step < 2000; step++) {
+        deadline_note_step(&deadline, step, 110 + 0.1 * (step - 1000));
+        assert_int_equal(deadline_decay_steps(&deadline, &config, step), 0);
+    }
 }
 
 /* How many steps fit depends on the machine, so nothing here depends on the number. */
@@ -133,13 +154,15 @@ static void the_chosen_steps_are_saved_and_the_run_is_that_of_a_fixed_length(voi
     assert_contains(runs_fail(2, DEADLINE), "--time_limit");
     assert_contains(runs_fail(2, MODERN "--steps auto --time_limit 1h"), "--schedule wsd");
     assert_contains(runs_train(DEADLINE "--time_limit 1h --stop_after 3 --gpus 2"), "step    1/auto");
+    assert_contains(runs_fail(2, DEADLINE "--time_limit 0.0001"), "counts all of a run's starts");
     assert_contains(runs_train(DEADLINE "--time_limit 3s --decay_steps 40 --keep_checkpoints all --gpus 2"),
                     "the decay begins");
     const char *messages = runs_train(DEADLINE "--time_limit 1h --keep_checkpoints all --gpus 2");
     assert_null(strstr(messages, "changed: steps"));
     assert_null(strstr(messages, "the decay begins"));
     const int steps = runs_latest_step("run");
-    runs_train(DEADLINE "--steps %d --decay_steps $(sed -n 's/^decay_steps = //p' run/config.cfg) --gpus 2 --out fixed",
+    runs_train(DEADLINE
+               "--steps %d --decay_steps $(grep decay_steps run/latest/state.json | tr -dc 0-9) --gpus 2 --out fixed",
                steps);
     runs_assert_same("fixed", "run");
 
@@ -154,6 +177,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         runs_test(it_learns_resumes_and_serves_every_command),
+        runs_test(a_vocabulary_that_repeats_lines_survives_a_checkpoint),
         runs_test(several_ranks_follow_one),
         runs_test(the_other_architecture_s_keys_are_refused),
         fixture_test(both_forms_of_config_json_are_read),
