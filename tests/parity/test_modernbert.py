@@ -84,7 +84,7 @@ def test_fill_and_embed_agree(tmp_path: Path, checkpoint: Path) -> None:
     ]
     filled = succeed([BINARY, "fill", "--model", checkpoint, "--json", *CPU, *lines]).stdout.splitlines()
     succeed([BINARY, "embed", "--model", checkpoint, "-", "--out", tmp_path / "x.npy", *CPU], text="\n".join(lines))
-    pipeline = transformers.pipeline("fill-mask", str(checkpoint), device="cpu")
+    pipeline: Any = transformers.pipeline("fill-mask", str(checkpoint), device="cpu")
     for line, answer, vector in zip(lines, filled, np.load(tmp_path / "x.npy"), strict=True):
         ours = {each["id"]: each["probability"] for each in json.loads(answer)[0]}
         assert ours == pytest.approx({each["token"]: each["score"] for each in pipeline(line)}, rel=TOLERANCE)

@@ -26,7 +26,7 @@ transformers.logging.disable_progress_bar()
 def load_model(checkpoint: Path, **overrides: Any) -> Any:
     is_bert = transformers.AutoConfig.from_pretrained(checkpoint).model_type == "bert"
     kind = transformers.AutoModelForPreTraining if is_bert else transformers.AutoModelForMaskedLM
-    options = {"dtype": torch.float64, "attn_implementation": "eager"}
+    options: dict[str, Any] = {"dtype": torch.float64, "attn_implementation": "eager"}
     if not (checkpoint / "adapters.safetensors").exists():
         return kind.from_pretrained(checkpoint, **options, **overrides)
     model = load_with_adapters(checkpoint, kind, **options, **overrides)
