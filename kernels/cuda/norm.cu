@@ -208,10 +208,11 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
             }
         }
         fetch_rows(op, thread, (const T *)gradients.d_y, first + step, rows);
+        constexpr bool EARLY = PRE_NORM && sizeof(T) == 2; /* fp32 has no registers to spare */
         Packed<T> others[BATCH] = {};
 #pragma unroll
         for (int r = 0; r < BATCH; r++)
-            if (PRE_NORM && thread.works_on(first + r))
+            if (EARLY && thread.works_on(first + r))
                 others[r] = load_packed((const T *)gradients.d_sum + thread.offset(op, first + r));
         sums = group_sums(sums, turn);
 #pragma unroll
@@ -223,7 +224,7 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
             for (int i = 0; i < 8; i++)
                 g[r].at[i] = rstd[r] * (g[r].at[i] - mean_g - normed[r].at[i] * mean_gn);
             if constexpr (PRE_NORM)
-                g[r] += unpack(others[r]);
+                g[r] += EARLY ? unpack(others[r]) : load((const T *)gradients.d_sum + thread.offset(op, first + r));
             store((T *)gradients.d_y + thread.offset(op, first + r), g[r]);
             if (gradients.d_x) {
                 thread.drop(op, first + r, g[r]);

@@ -131,7 +131,7 @@ static int64_t attention_scratch_bytes(int seq_len)
     Span *spans = memory_allocate(seq_len, sizeof *spans);
     for (int i = 0; i < seq_len; i++)
         spans[i] = (Span){0, (uint16_t)seq_len};
-    const AttentionOp op = {1, seq_len, 1, (int32_t)size, qkv, spans, y, log_sums, {0}};
+    const AttentionOp op = {1, seq_len, 1, (int32_t)size, qkv, spans, y, log_sums, {0}, 0, NULL};
     backend->ops.attention(backend, &op);
     backend->ops.attention_backward(backend, &op, &(AttentionGradients){d_y, d_qkv, scratch});
     assert_float_equal(log_sums[seq_len - 1], log2f((float)seq_len), 1e-5f);
