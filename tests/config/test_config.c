@@ -30,7 +30,7 @@ static void every_default_is_allowed_and_prints_as_written(void **state)
     Config config = config_defaults();
     Error error;
     for (const Key *key = config_keys; key->name; key++) {
-        assert_true(key_set(key, &config, key->default_text, SOURCE_FILE, &error));
+        assert_true(key_set(key, &config, key->default_text, SOURCE_DEFAULT, &error));
         assert_string_equal(key_format(key, &config).text, key->default_text);
     }
     assert_true(config_check(&config, &error));
@@ -69,7 +69,7 @@ static void a_fault_names_the_file_the_line_and_the_mend(void **state)
         {"colour = 1", "`pretrain --help` lists the keys"},
         {"steps: 5", "my.cfg:1: \"steps: 5\" is not a setting; write `key = value`"},
         {"steps = 5\nsteps = 6", "my.cfg:2: steps is already set on line 1"},
-        {"steps = 1.5", "steps: \"1.5\" is not allowed; give a whole number from 1 to"},
+        {"steps = 1.5", "steps: \"1.5\" is not allowed; give auto or a whole number from 1 to"},
         {"steps = 1,000", "\"1,000\" is not allowed"},
         {"steps =", "\"\" is not allowed"},
         {"seed = 9007199254740993", "is not allowed"},
