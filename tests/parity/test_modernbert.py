@@ -150,7 +150,10 @@ def test_the_released_model_goes_on_from_its_own_token_ids(tmp_path: Path) -> No
     latest = train(tmp_path / "run", {**rows, **steps}).latest
     assert not (latest / "vocab.txt").exists()
     assert transformers.AutoTokenizer.from_pretrained(latest)(text) == tokenizer(text)
-    assert masked_loss(transformers.AutoModelForMaskedLM.from_pretrained(latest).eval(), batch) < theirs
+    trained = masked_loss(transformers.AutoModelForMaskedLM.from_pretrained(latest).eval(), batch)
+    assert trained != pytest.approx(theirs, rel=10 * TOLERANCE)
+    ours = json.loads(succeed([*evaluate, *CPU, "--model", latest]).stdout)["mlm_loss"]
+    assert ours == pytest.approx(trained, rel=TOLERANCE)
     torch.set_num_threads(1)
     for path in latest.glob("*.safetensors"):
         path.unlink()

@@ -202,7 +202,7 @@ def test_eval_agrees_and_a_short_run_lowers_it(tmp_path: Path, name: str, capita
     assert ours["masked_tokens"] == len(logits) > 200
     assert ours["mlm_loss"] == pytest.approx(cross_entropy(logits, labels[labels != UNSCORED]).item(), rel=TOLERANCE)
 
-    settings = {"init": model.name, "data": WIKITEXT / "train.txt", "steps": 8, "batch_size": 4, "nsp": False, **CPU}
+    settings = {"init": model.name, "data": WIKITEXT / "train.txt", "steps": 20, "batch_size": 4, "nsp": False, **CPU}
     checkpoint = train(tmp_path / "run", settings).latest
     after = evaluate(checkpoint)["mlm_loss"]
     print(f"{ours['mlm_loss']:.3f} before and {after:.3f} after")

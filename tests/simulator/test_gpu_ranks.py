@@ -116,8 +116,8 @@ def test_modernbert_follows_one_gpu(tmp_path: Path) -> None:
 
 
 def test_an_fp16_overflow_skips_the_step_on_all_ranks(tmp_path: Path) -> None:
-    run, _ = train_on(tmp_path, 3, {"precision": "fp16", "initializer_range": 1.5}, "--gpu", "rtx2080super")
-    assert run.steps()[-1]["skipped_updates"] > 0
+    run, _ = train_on(tmp_path, 3, {"precision": "fp16", "initializer_range": 5}, "--gpu", "rtx2080super")
+    assert 0 < run.steps()[-1]["skipped_updates"] < SETTINGS["steps"]
 
 
 @pytest.mark.parametrize("nccl", ["", "silent"])
