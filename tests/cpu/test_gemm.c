@@ -97,7 +97,8 @@ static void every_part_of_a_tile_is_exact(void **state)
 /* Each size is in turn the rows, the columns and the depth of one of the three products. */
 static void check_block_edges(Build build)
 {
-    static const int shapes[][3] = {{4133, 8, 24}, {7, 4136, 8}, {13, 16, 4136}, {257, 72, 264}, {49, 776, 40}};
+    static const int shapes[][3] = {{4133, 8, 24}, {7, 4136, 8},    {13, 16, 4136}, {257, 72, 264},
+                                    {49, 776, 40}, {19, 792, 1608}, {55, 808, 776}};
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         Backend *backend = build_open(build, 1 + i % 3);
         check_shape(backend, shapes[i][0], shapes[i][1], shapes[i][2], i != 2);

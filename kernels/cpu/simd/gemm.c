@@ -5,13 +5,16 @@
 #include "kernels/cpu/simd/gemm.h"
 
 enum {
-    /* A right block takes half of a second-level cache: 512 KiB beside AVX2, and 1 MiB or more beside AVX-512. */
+    /* A right block stays in the second-level cache: 512 KiB beside AVX2, and 1 MiB or more beside AVX-512. */
     BLOCK_DEPTH_WORDS = LANES == 16 ? 384 : 256,
-    BLOCK_COLUMNS = BLOCK_DEPTH_WORDS,
+    BLOCK_COLUMNS = LANES == 16 ? 384 : 128,
     /* Of a transposed left operand, so that whole cache lines of it are used. Any other is packed a panel at a time. */
     BLOCK_ROWS = 48,
+    /* A task's left strip and its result come round again with each block. With more rows they come from further off.
+     */
+    MAX_TASK_ROWS = 516,
     /* Bounds the fp32 partial sums that a task keeps for a bf16 result. */
-    MAX_TASK_ROWS = 2064,
+    MAX_TASK_COLUMNS = 1536,
     /* Packing an element takes about as long as this many multiply-adds. */
     PACKING_COST = LANES,
 };
@@ -20,6 +23,7 @@ typedef struct {
     Gemm gemm;
     bool pairs;
     int64_t row_parts, column_parts;
+    int64_t partial_stride;
     int block_depth;
 } Job;
 
@@ -39,7 +43,7 @@ static void choose_parts(Job *job, int threads)
 {
     const Gemm *gemm = &job->gemm;
     const int64_t first_rows = divide_up(gemm->rows, MAX_TASK_ROWS);
-    const int64_t first_columns = divide_up(gemm->columns, BLOCK_COLUMNS);
+    const int64_t first_columns = divide_up(gemm->columns, MAX_TASK_COLUMNS);
     const int64_t last_rows = min_i64(first_rows + threads - 1, divide_up(gemm->rows, TILE_ROWS));
     const int64_t last_columns = min_i64(first_columns + threads - 1, divide_up(gemm->columns, TILE_COLUMNS));
     int64_t best = INT64_MAX;
@@ -62,9 +66,9 @@ static void choose_parts(Job *job, int threads)
     }
 }
 
-static int64_t left_block_words(void)
+static int64_t left_strip_words(void)
 {
-    return packed_words(BLOCK_ROWS, BLOCK_DEPTH_WORDS, false);
+    return packed_words(MAX_TASK_ROWS, BLOCK_DEPTH_WORDS, false);
 }
 
 static int64_t right_block_words(void)
@@ -72,6 +76,23 @@ static int64_t right_block_words(void)
     return packed_words(BLOCK_COLUMNS, BLOCK_DEPTH_WORDS, false);
 }
 
+/* Packs the left strip piece by piece, and multiplies each piece while it is still in the cache. */
+static Packed pack_and_multiply(uint32_t *words, Matrix source, int rows, int depth, const Packed *right, Matrix from,
+                                Matrix to)
+{
+    const int piece_rows = source.transposed ? BLOCK_ROWS : TILE_ROWS;
+    for (int row = 0; row < rows; row += piece_rows) {
+        const int lines = (int)min_i64(piece_rows, rows - row), next_row = row + lines;
+        const Packed piece = pack_left(words + row / TILE_ROWS * left_panel_words(right->depth_words),
+                                       matrix_from(source, row, 0), lines, depth, right->pairs);
+        const Upcoming next =
+            upcoming_of(matrix_from(source, next_row, 0), (int)min_i64(piece_rows, rows - next_row), depth);
+        multiply_packed(&piece, right, matrix_from(from, row, 0), matrix_from(to, row, 0), &next);
+    }
+    return (Packed){words, rows, right->depth_words, right->pairs, source.transposed};
+}
+
+/* For each stretch of depth, the left strip is packed once and then passes each right block. */
 static void multiply_rectangle(const void *context, int64_t task, void *scratch)
 {
     const Job *job = context;
@@ -82,25 +103,31 @@ static void multiply_rectangle(const void *context, int64_t task, void *scratch)
     const int rows = (int)(part_start(gemm->rows, TILE_ROWS, job->row_parts, row_part + 1) - top);
     const int columns = (int)(part_start(gemm->columns, TILE_COLUMNS, job->column_parts, column_part + 1) - first);
 
-    const int block_rows = gemm->left.transposed ? BLOCK_ROWS : TILE_ROWS;
-    uint32_t *left_words = scratch, *right_words = left_words + left_block_words();
+    const int block_columns = (int)largest_part(columns, TILE_COLUMNS, divide_up(columns, BLOCK_COLUMNS));
+    uint32_t *left_words = scratch, *right_words = left_words + left_strip_words();
     const Matrix result = matrix_from(gemm->result, top, first);
-    const Matrix partial = result.half ? matrix_of(right_words + right_block_words(), BLOCK_COLUMNS, false) : result;
+    const Matrix partial =
+        result.half ? matrix_of(right_words + right_block_words(), job->partial_stride, false) : result;
     for (int64_t k = 0; k < gemm->depth; k += job->block_depth) {
         const int depth = (int)min_i64(job->block_depth, gemm->depth - k);
         const Matrix from = k == 0 ? matrix_from(gemm->addend, top, first) : partial;
         const Matrix to = k + depth == gemm->depth ? result : partial;
-        const Packed right = pack_right(right_words, matrix_from(gemm->right, first, k), columns, depth, job->pairs);
-        for (int row = 0; row < rows; row += block_rows) {
-            const int lines = (int)min_i64(block_rows, rows - row);
-            const Packed left = pack_left(left_words, matrix_from(gemm->left, top + row, k), lines, depth, job->pairs);
-            const bool is_last = row + lines == rows;
-            const int next_row = is_last ? 0 : row + lines;
+        Packed left = {0};
+        for (int column = 0; column < columns; column += block_columns) {
+            const int lines = (int)min_i64(block_columns, columns - column);
+            const Packed right =
+                pack_right(right_words, matrix_from(gemm->right, first + column, k), lines, depth, job->pairs);
+            if (column == 0) {
+                left = pack_and_multiply(left_words, matrix_from(gemm->left, top, k), rows, depth, &right, from, to);
+                continue;
+            }
+            const bool is_last = column + lines == columns;
+            const int next_column = is_last ? 0 : column + lines;
             const int64_t next_k = is_last ? k + depth : k;
-            const Upcoming next =
-                upcoming_of(matrix_from(gemm->left, top + next_row, next_k), (int)min_i64(block_rows, rows - next_row),
-                            (int)min_i64(job->block_depth, gemm->depth - next_k));
-            multiply_packed(&left, &right, matrix_from(from, row, 0), matrix_from(to, row, 0), &next);
+            const Upcoming next = upcoming_of(matrix_from(gemm->right, first + next_column, next_k),
+                                              (int)min_i64(block_columns, columns - next_column),
+                                              (int)min_i64(job->block_depth, gemm->depth - next_k));
+            multiply_packed(&left, &right, matrix_from(from, 0, column), matrix_from(to, 0, column), &next);
         }
     }
 }
@@ -113,7 +140,9 @@ void gemm_run(Cpu *cpu, const Gemm *gemm)
     const int64_t per_word = job.pairs ? 2 : 1, blocks = divide_up(gemm->depth, BLOCK_DEPTH_WORDS * per_word);
     job.block_depth = (int)largest_part(gemm->depth, LANES * per_word, blocks);
     choose_parts(&job, pool_threads(cpu->pool));
+    /* The odd vector keeps the rows of a tile out of each other's cache sets. */
+    job.partial_stride = largest_part(gemm->columns, TILE_COLUMNS, job.column_parts) + LANES;
     const int64_t partial_rows = gemm->result.half ? largest_part(gemm->rows, TILE_ROWS, job.row_parts) : 0;
-    const int64_t words = left_block_words() + right_block_words() + partial_rows * BLOCK_COLUMNS;
+    const int64_t words = left_strip_words() + right_block_words() + partial_rows * job.partial_stride;
     cpu_run(cpu, job.row_parts * job.column_parts, multiply_rectangle, &job, words * (int64_t)sizeof(uint32_t));
 }

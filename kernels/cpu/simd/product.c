@@ -5,6 +5,12 @@
 
 /* Tiles come in three heights, so that the last rows of a result waste little. */
 enum { ROW_STEP = TILE_ROWS / 3, MAX_PREFETCHES = 2 * LANES };
+/* Beside AVX2's twelve multiply-adds, counting takes a share of the core that shows. */
+#if LANES == 8
+#define ALONG_DEPTH UNROLLED
+#else
+#define ALONG_DEPTH _Pragma("GCC unroll 1")
+#endif
 
 typedef struct {
     const uint32_t *left, *right;
@@ -29,13 +35,13 @@ INLINE void store_columns(const Tile *tile, const float *sums, int columns, bool
     }
 }
 
-/* The same sum as a whole fp32 tile's, for edges and bf16. */
-static void store_tile(const Tile *tile, const float *sums)
+/* The same sum as a whole fp32 tile's, for edges and bf16. It takes a copy, so that the caller's stays in registers. */
+static __attribute__((noinline)) void store_tile(Tile tile, const float *sums)
 {
-    if (tile->columns == TILE_COLUMNS && tile->result.half)
-        store_columns(tile, sums, TILE_COLUMNS, true);
+    if (tile.columns == TILE_COLUMNS && tile.result.half)
+        store_columns(&tile, sums, TILE_COLUMNS, true);
     else
-        store_columns(tile, sums, tile->columns, tile->result.half);
+        store_columns(&tile, sums, tile.columns, tile.result.half);
 }
 
 INLINE void finish_tile(const Tile *tile, int rows, Vector sums[TILE_ROWS][2])
@@ -58,12 +64,12 @@ INLINE void finish_tile(const Tile *tile, int rows, Vector sums[TILE_ROWS][2])
         vector_store(to + LANES, sums[i][1]);
     }
     if (!direct)
-        store_tile(tile, spilled);
+        store_tile(*tile, spilled);
 }
 
 INLINE Vector multiply_add(Words a, Words b, Vector sum, bool pairs)
 {
-    return pairs ? vector_dot_pairs(a, b, sum) : vector_fma((Vector)a, (Vector)b, sum);
+    return pairs ? vector_dot_pairs(a, b, sum) : vector_accumulate((Vector)a, (Vector)b, sum);
 }
 
 INLINE void compute_tile(const Tile *tile, int rows, bool transposed, bool pairs)
@@ -74,8 +80,7 @@ INLINE void compute_tile(const Tile *tile, int rows, bool transposed, bool pairs
         sums[i][0] = sums[i][1] = (Vector){0};
     const uint32_t *left = tile->left, *right = tile->right;
     for (int word = 0; word < tile->depth_words; word += LANES, left += TILE_ROWS * LANES) {
-        /* Unrolled, this loop has GCC shuffle the sums from register to register. */
-#pragma GCC unroll 1
+        ALONG_DEPTH
         for (int k = 0; k < LANES; k++, right += TILE_COLUMNS) {
             const Words first = words_load(right), second = words_load(right + LANES);
             UNROLLED
@@ -87,28 +92,6 @@ INLINE void compute_tile(const Tile *tile, int rows, bool transposed, bool pairs
         }
     }
     finish_tile(tile, rows, sums);
-}
-
-INLINE void compute_any_height(const Tile *tile, bool transposed, bool pairs)
-{
-    if (tile->rows > 2 * ROW_STEP)
-        compute_tile(tile, TILE_ROWS, transposed, pairs);
-    else if (tile->rows > ROW_STEP)
-        compute_tile(tile, 2 * ROW_STEP, transposed, pairs);
-    else
-        compute_tile(tile, ROW_STEP, transposed, pairs);
-}
-
-static void compute_any_format(const Tile *tile, bool transposed, bool pairs)
-{
-    if (CAN_PAIR && pairs && transposed)
-        compute_any_height(tile, true, true);
-    else if (CAN_PAIR && pairs)
-        compute_any_height(tile, false, true);
-    else if (transposed)
-        compute_any_height(tile, true, false);
-    else
-        compute_any_height(tile, false, false);
 }
 
 /* Asks for an Upcoming's cache lines a few at a time: more at once would stall the processor as a miss does. */
@@ -145,34 +128,68 @@ INLINE void prefetcher_advance(Prefetcher *prefetcher)
 }
 
 /* The tile's sums take long enough for its part of the result to arrive. */
-INLINE void prefetch_result(const Tile *tile)
+INLINE void prefetch_result(const Tile *tile, int rows)
 {
-    const int element_bytes = tile->result.half ? 2 : 4;
     const char *row = tile->result.data;
-    for (int i = 0; i < tile->rows; i++, row += tile->result.stride * element_bytes)
-        for (int offset = 0; offset < TILE_COLUMNS * element_bytes; offset += CACHE_LINE_BYTES)
-            __builtin_prefetch(row + offset, 1);
+    const int64_t stride_bytes = tile->result.stride * (tile->result.half ? 2 : 4);
+    UNROLLED
+    for (int i = 0; i < rows; i++, row += stride_bytes) {
+        __builtin_prefetch(row, 1);
+        if (TILE_COLUMNS * sizeof(float) > CACHE_LINE_BYTES && !tile->result.half)
+            __builtin_prefetch(row + CACHE_LINE_BYTES, 1);
+    }
 }
 
-/* A left panel stays in the first-level cache while the right ones stream past it from the second. */
+/* A left panel stays in the first-level cache while the right ones stream past it from the second. `tile` is the first
+ * of a row of `columns`. */
+INLINE void compute_row(Tile tile, int columns, Prefetcher *prefetcher, int rows, bool transposed, bool pairs)
+{
+    for (; columns > 0; columns -= TILE_COLUMNS) {
+        tile.columns = (int)min_i64(TILE_COLUMNS, columns);
+        if (prefetcher) {
+            prefetch_result(&tile, rows);
+            prefetcher_advance(prefetcher);
+        }
+        compute_tile(&tile, rows, transposed, pairs);
+        tile.right += (int64_t)TILE_COLUMNS * tile.depth_words;
+        if (tile.addend.data)
+            tile.addend.data = tensor_at(tile.addend.data, TILE_COLUMNS, tile.addend.half);
+        tile.result.data = tensor_at(tile.result.data, TILE_COLUMNS, tile.result.half);
+    }
+}
+
+INLINE void compute_any_height(const Tile *tile, int columns, Prefetcher *prefetcher, bool transposed, bool pairs)
+{
+    if (tile->rows > 2 * ROW_STEP)
+        compute_row(*tile, columns, prefetcher, TILE_ROWS, transposed, pairs);
+    else if (tile->rows > ROW_STEP)
+        compute_row(*tile, columns, prefetcher, 2 * ROW_STEP, transposed, pairs);
+    else
+        compute_row(*tile, columns, prefetcher, ROW_STEP, transposed, pairs);
+}
+
+static void compute_any_format(const Tile *tile, int columns, Prefetcher *prefetcher, bool transposed, bool pairs)
+{
+    if (CAN_PAIR && pairs && transposed)
+        compute_any_height(tile, columns, prefetcher, true, true);
+    else if (CAN_PAIR && pairs)
+        compute_any_height(tile, columns, prefetcher, false, true);
+    else if (transposed)
+        compute_any_height(tile, columns, prefetcher, true, false);
+    else
+        compute_any_height(tile, columns, prefetcher, false, false);
+}
+
 void multiply_packed(const Packed *left, const Packed *right, Matrix addend, Matrix result, const Upcoming *upcoming)
 {
     const int64_t tiles = divide_up(left->lines, TILE_ROWS) * divide_up(right->lines, TILE_COLUMNS);
     Prefetcher prefetcher = prefetcher_create(upcoming, tiles);
-    Tile tile = {.depth_words = left->depth_words, .addend = addend, .result = result};
+    Tile tile = {.right = right->words, .depth_words = left->depth_words, .addend = addend, .result = result};
     for (int row = 0; row < left->lines; row += TILE_ROWS) {
         tile.left = left->words + row / TILE_ROWS * left_panel_words(tile.depth_words);
         tile.rows = (int)min_i64(TILE_ROWS, left->lines - row);
-        for (int column = 0; column < right->lines; column += TILE_COLUMNS) {
-            tile.right = right->words + (int64_t)column * tile.depth_words;
-            tile.columns = (int)min_i64(TILE_COLUMNS, right->lines - column);
-            tile.addend.data = matrix_from(addend, row, column).data;
-            tile.result.data = matrix_from(result, row, column).data;
-            if (upcoming) {
-                prefetch_result(&tile);
-                prefetcher_advance(&prefetcher);
-            }
-            compute_any_format(&tile, left->transposed, left->pairs);
-        }
+        tile.addend.data = matrix_from(addend, row, 0).data;
+        tile.result.data = matrix_from(result, row, 0).data;
+        compute_any_format(&tile, right->lines, upcoming ? &prefetcher : NULL, left->transposed, left->pairs);
     }
 }

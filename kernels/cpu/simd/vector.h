@@ -120,6 +120,18 @@ INLINE Vector vector_fma(Vector a, Vector b, Vector c)
 #endif
 }
 
+/* vector_fma into the sum's own register. In an unrolled loop that fills all sixteen, GCC would otherwise move the sums
+ * about. */
+INLINE Vector vector_accumulate(Vector a, Vector b, Vector sum)
+{
+#if defined(X86) && LANES == 8
+    __asm__ volatile("vfmadd231ps %1, %2, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+#else
+    return vector_fma(a, b, sum);
+#endif
+}
+
 /* b where either is NaN. */
 INLINE Vector vector_max(Vector a, Vector b)
 {
