@@ -38,6 +38,12 @@ static int64_t largest_part(int64_t size, int64_t unit, int64_t parts)
     return divide_up(divide_up(size, unit), parts) * unit;
 }
 
+/* Of the fewest nearly equal blocks that hold at most `limit` each. */
+static int block_size(int64_t size, int64_t unit, int64_t limit)
+{
+    return (int)largest_part(size, unit, max_i64(divide_up(size, limit), 1));
+}
+
 /* The rectangles with which the busiest thread finishes soonest. */
 static void choose_parts(Job *job, int threads)
 {
@@ -103,7 +109,7 @@ static void multiply_rectangle(const void *context, int64_t task, void *scratch)
     const int rows = (int)(part_start(gemm->rows, TILE_ROWS, job->row_parts, row_part + 1) - top);
     const int columns = (int)(part_start(gemm->columns, TILE_COLUMNS, job->column_parts, column_part + 1) - first);
 
-    const int block_columns = (int)largest_part(columns, TILE_COLUMNS, divide_up(columns, BLOCK_COLUMNS));
+    const int block_columns = block_size(columns, TILE_COLUMNS, BLOCK_COLUMNS);
     uint32_t *left_words = scratch, *right_words = left_words + left_strip_words();
     const Matrix result = matrix_from(gemm->result, top, first);
     const Matrix partial =
@@ -137,8 +143,8 @@ void gemm_run(Cpu *cpu, const Gemm *gemm)
     if (gemm->rows == 0 || gemm->columns == 0 || gemm->depth == 0)
         return;
     Job job = {.gemm = *gemm, .pairs = cpu->pairs};
-    const int64_t per_word = job.pairs ? 2 : 1, blocks = divide_up(gemm->depth, BLOCK_DEPTH_WORDS * per_word);
-    job.block_depth = (int)largest_part(gemm->depth, LANES * per_word, blocks);
+    const int64_t per_word = job.pairs ? 2 : 1;
+    job.block_depth = block_size(gemm->depth, LANES * per_word, BLOCK_DEPTH_WORDS * per_word);
     choose_parts(&job, pool_threads(cpu->pool));
     /* The odd vector keeps the rows of a tile out of each other's cache sets. */
     job.partial_stride = largest_part(gemm->columns, TILE_COLUMNS, job.column_parts) + LANES;
