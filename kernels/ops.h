@@ -48,7 +48,7 @@ typedef struct {
 
 typedef struct {
     const void *d_y;
-    void *d_x;       /* = d_y weight; NULL to leave it out */
+    void *d_x;       /* = d_y weight; NULL to leave it out. It may be x, which is read first */
     bool add_to_d_x; /* += instead */
     float *d_weight; /* += d_y^T x; NULL to leave it out */
     float *d_bias;   /* += the column sums of d_y; NULL to leave it out */

@@ -122,10 +122,18 @@ static bool check(Backend *backend, Error *error)
     return !cpu->failure.kind;
 }
 
+static void zero_page(void *context, int64_t page, int thread)
+{
+    (void)thread;
+    const CpuBuffer *buffer = context;
+    const int64_t offset = page * HUGE_PAGE_BYTES;
+    memset(buffer->memory + offset, 0, (size_t)min_i64(HUGE_PAGE_BYTES, buffer->size_bytes - offset));
+}
+
 static void zero(Backend *backend, void *memory, int64_t size_bytes)
 {
-    (void)backend;
-    memset(memory, 0, (size_t)size_bytes);
+    pool_run(cpu_of(backend)->pool, divide_up(size_bytes, HUGE_PAGE_BYTES), zero_page,
+             &(CpuBuffer){memory, size_bytes});
 }
 
 static void upload(Backend *backend, void *to, const void *from, int64_t size_bytes)

@@ -1,6 +1,8 @@
 /* bert.c: BERT's tensors, memory plan, forward pass and backward pass.
  *
  * Only the batch's slots reach a loss, so the last layer narrows to them as soon as its attention has mixed the tokens.
+ * In a lean pass a gradient is idle until its stage, so the activations of later layers lie in its memory, and the
+ * MLP's activation is computed again rather than kept.
  * Dropout sites: 0 after the embeddings, then three a layer (probabilities, attention output, MLP output). */
 #include "model/bert.h"
 
@@ -66,6 +68,12 @@ static bool has_adapters(const Bert *bert)
     return bert->options.config.adapter_size > 0;
 }
 
+/* Adapters have next to no gradients, and recomputing keeps next to no activations. */
+static bool is_lean(const Bert *bert)
+{
+    return bert->options.lean && !has_adapters(bert) && !bert->options.recompute;
+}
+
 /* Three tensors to checkpoints and to LAMB, but side by side, so that one product computes them. */
 static Dense create_qkv(Parameters *parameters, int32_t hidden, const char *prefix)
 {
@@ -121,6 +129,7 @@ static void create_heads(Bert *bert, Parameters *parameters)
     const int first_of_mlm = parameters->tensor_count;
     MlmHead *mlm = &bert->mlm;
     mlm->activation = bert->activation;
+    mlm->defers_table = is_lean(bert);
     mlm->transform = dense_create(parameters, hidden, hidden, "cls.predictions", "transform.dense");
     mlm->norm = norm_create(parameters, hidden, config->layer_norm_eps, "cls.predictions", "transform.LayerNorm");
     mlm->decoder = mlm_head_tie_decoder(parameters, bert->tables[LOOKUP_WORD], "cls.predictions.bias");
@@ -139,8 +148,8 @@ static void freeze(const Bert *bert, Parameters *parameters)
                                             : tensor->part == PART_NSP_HEAD && !bert->options.capacity.examples_per_row;
 }
 
-/* `rows` is how many go on after the attention. Only a weight's gradient reads `activated` again, so frozen layers may
- * all take a `common_activated`. */
+/* `rows` is how many go on after the attention. Only a weight's gradient reads `activated` again, so frozen layers and
+ * lean ones may all take a `common_activated`. */
 static Intermediates plan_intermediates(const ModelConfig *config, Arena *arena, int64_t tokens, int64_t rows,
                                         void *const *common_activated)
 {
@@ -160,7 +169,7 @@ static Intermediates plan_intermediates(const ModelConfig *config, Arena *arena,
     return kept;
 }
 
-static void plan(Model *model, Arena *arena)
+static void plan(Model *model, const Parameters *parameters, Arena *arena)
 {
     Bert *bert = (Bert *)model;
     const ModelOptions *options = &bert->options;
@@ -176,15 +185,17 @@ static void plan(Model *model, Arena *arena)
     bert->d_wide = options->training
                        ? arena_take_tensor(arena, most_rows, max_i64(config->intermediate_size, 3 * (int64_t)hidden))
                        : NULL;
-    void *const *activated = options->training && has_adapters(bert) ? &bert->d_wide : NULL;
+    void *const *activated = options->training && (has_adapters(bert) || is_lean(bert)) ? &bert->d_wide : NULL;
     const Intermediates shared =
         layers_share ? plan_intermediates(config, arena, tokens, most_rows, activated) : (Intermediates){0};
     for (int i = 0; i <= last_layer(bert); i++) {
         const int64_t rows = is_narrow(bert, i) ? slots : tokens;
+        parameters_lend_gradients(parameters, arena, is_lean(bert) ? bert->layers[i].qkv.weight : 0);
         bert->layers[i].kept = layers_share ? shared : plan_intermediates(config, arena, tokens, rows, activated);
         /* A layer has read its input for the last time before it writes its output. */
         bert->layers[i].output = options->training ? norm_plan(arena, rows, hidden) : bert->embedded;
     }
+    parameters_lend_gradients(parameters, arena, 0);
     bert->spare = arena_take_tensor(arena, options->training || has_adapters(bert) ? most_rows : 0, hidden);
     if (options->headless)
         return;
@@ -219,6 +230,8 @@ static void embeddings_backward(const Bert *bert, const Pass *pass)
     norm_backward(pass, &bert->embedding_norm, bert->d_hidden);
     if (has_adapters(bert))
         return;
+    if (bert->mlm.defers_table)
+        mlm_head_backward_table(pass, &bert->mlm);
     EmbedGradients gradients = {.d_y = bert->d_hidden};
     for (int kind = 0; kind < LOOKUP_COUNT; kind++)
         gradients.d_tables[kind] = parameters_address(pass->parameters, STORE_GRADIENT, bert->tables[kind]);
@@ -300,6 +313,8 @@ static void layer_backward(const Bert *bert, const Pass *pass, int number)
     const bool narrow = is_narrow(bert, number);
     void *d_residual = narrow ? bert->d_slots : bert->d_hidden;
 
+    if (is_lean(bert))
+        pass->backend->ops.activation(pass->backend, &layer->expand.activation);
     end_backward(bert, pass, &layer->output_adapter, &layer->output_norm, d_residual, bert->d_wide);
     dense_activation_backward(pass, &layer->expand, bert->d_wide, d_residual, true);
     end_backward(bert, pass, &layer->attention_adapter, &layer->attention_norm, d_residual,
@@ -329,10 +344,19 @@ static void forward(Model *model, const Pass *pass)
     nsp_head_forward(pass, &bert->nsp, hidden);
 }
 
+static int first_finished(const Model *model, int stage)
+{
+    const Bert *bert = (const Bert *)model;
+    const int number = last_layer(bert) + 1 - stage;
+    return stage == 0 ? bert->mlm.transform.weight : number >= 0 ? bert->layers[number].qkv.weight : 0;
+}
+
 static void backward(Model *model, const Pass *pass, int stage)
 {
     Bert *bert = (Bert *)model;
     const int number = last_layer(bert) + 1 - stage;
+    if (is_lean(bert) && stage > 0)
+        parameters_clear_gradients(pass->parameters, first_finished(model, stage), first_finished(model, stage - 1));
     if (stage == 0) {
         mlm_head_backward(pass, &bert->mlm, bert->spare, bert->d_slots);
         nsp_head_backward(pass, &bert->nsp, bert->spare, bert->d_slots);
@@ -343,13 +367,6 @@ static void backward(Model *model, const Pass *pass, int stage)
     } else {
         embeddings_backward(bert, pass);
     }
-}
-
-static int first_finished(const Model *model, int stage)
-{
-    const Bert *bert = (const Bert *)model;
-    const int number = last_layer(bert) + 1 - stage;
-    return stage == 0 ? bert->mlm.transform.weight : number >= 0 ? bert->layers[number].qkv.weight : 0;
 }
 
 static const void *logits(const Model *model, const Pass *pass, int64_t slot, int32_t *classes)

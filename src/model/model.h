@@ -10,6 +10,7 @@ typedef struct {
     BatchShape capacity;
     bool training, recompute;
     bool headless; /* the encoder alone, for its states at every token; never for training */
+    bool lean;     /* the update follows each backward pass at once, and a little time may be given for memory */
 } ModelOptions;
 
 typedef struct {
@@ -32,7 +33,7 @@ typedef struct Model Model;
 /* The first member of each architecture's own state. */
 struct Model {
     /* Takes the activations from the arena. */
-    void (*plan)(Model *model, Arena *arena);
+    void (*plan)(Model *model, const Parameters *parameters, Arena *arena);
     /* Fills in its constants, once the arena has memory. May be NULL. */
     void (*attach)(Model *model, Backend *backend);
     void (*forward)(Model *model, const Pass *pass);

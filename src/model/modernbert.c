@@ -150,8 +150,9 @@ static void plan_gradients(ModernBert *modern, Arena *arena, int64_t tokens, int
     modern->attention_scratch = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
 }
 
-static void plan(Model *model, Arena *arena)
+static void plan(Model *model, const Parameters *parameters, Arena *arena)
 {
+    (void)parameters;
     ModernBert *modern = (ModernBert *)model;
     const ModelOptions *options = &modern->options;
     const ModelConfig *config = &options->config;

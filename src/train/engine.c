@@ -53,14 +53,15 @@ struct Engine {
     float *group_sums;
     Parameters snapshot;
     bool snapshot_unfenced;
+    bool holds_gradients;
 };
 
 static Engine *describe(const EngineOptions *options)
 {
     Engine *engine = memory_allocate(1, sizeof *engine);
     engine->options = *options;
-    const ModelOptions model = {options->model, options->capacity, options->training, options->recompute,
-                                options->headless};
+    const ModelOptions model = {options->model,     options->capacity, options->training,
+                                options->recompute, options->headless, options->lean};
     engine->model = model_create(&model, &engine->parameters);
     return engine;
 }
@@ -72,7 +73,7 @@ static EnginePlan place(Engine *engine, void *memory, Precision precision)
     engine->state = arena_take(&arena, 1, sizeof *engine->state);
     const int64_t state_bytes = arena.used_bytes;
     engine->batch_block = arena_take(&arena, batch_size_bytes(engine->options.capacity), 1);
-    engine->model->plan(engine->model, &arena);
+    engine->model->plan(engine->model, &engine->parameters, &arena);
     if (engine->options.headless) {
         const int64_t tokens = batch_tokens(engine->options.capacity);
         engine->groups.keys = arena_take(&arena, tokens, sizeof(int32_t));
@@ -295,6 +296,8 @@ static void run_pass(Engine *engine, const Batch *batch, bool training, bool sum
     assert(batch_tokens(shape) <= batch_tokens(engine->options.capacity) &&
            batch_mlm_slots(shape) <= batch_mlm_slots(engine->options.capacity) &&
            batch_nsp_slots(shape) <= batch_nsp_slots(engine->options.capacity));
+    assert(!(engine->options.lean && engine->holds_gradients));
+    engine->holds_gradients |= training;
     engine->pass = (Pass){.backend = backend,
                           .parameters = &engine->parameters,
                           .batch = batch_view(engine->batch_block, shape),
@@ -350,7 +353,7 @@ void engine_update(Engine *engine, double learning_rate)
     backend->runtime.name_range(backend, "update");
     if (engine->snapshot_unfenced)
         backend->runtime.snapshot_fence(backend);
-    engine->snapshot_unfenced = false;
+    engine->snapshot_unfenced = engine->holds_gradients = false;
     backend->runtime.upload(backend, &state->learning_rate, &rate, sizeof rate);
     backend->runtime.replay(backend, &engine->update_graph, record_update, engine);
     backend->runtime.fetch_begin(backend, &state->report, sizeof state->report);

@@ -14,6 +14,7 @@ typedef struct {
     bool training;       /* false: no gradients or optimizer state, and only engine_evaluate may run */
     bool recompute;      /* keep only each layer's input, and run the layer again in the backward pass */
     bool headless;       /* as in model.h */
+    bool lean;           /* as in model.h */
     uint64_t seed;       /* of dropout */
     int batch_size;      /* over all ranks; sets the first fp16 loss scale */
     int ranks;           /* 0 is 1 */

@@ -94,6 +94,8 @@ bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int
             earlier && earlier <= fitting ? earlier : split_evenly(step_rows(options), (int)min_i64(fitting, enough));
     }
     options->capacity.rows = rows;
+    /* On a GPU, moving the extra bytes would show in the step's time. */
+    options->lean = options->training && !device.is_gpu && rows == step_rows(options);
     return true;
 }
 

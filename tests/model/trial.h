@@ -15,9 +15,10 @@ typedef struct {
     int adapter_size;
     OptimizerKind optimizer;
     HiddenAct activation;
-    bool nsp, recompute, no_graphs;
+    bool nsp, recompute, lean, no_graphs;
     bool no_masks;
-    bool evaluate;    /* after every micro-batch */
+    bool deep;        /* a third layer for BERT */
+    bool evaluate;    /* before every micro-batch */
     float loss_scale; /* 0 for the engine's choice */
 } Recipe;
 
