@@ -44,6 +44,7 @@ typedef struct {
     const void *weight; /* [outputs, inputs] */
     const void *bias;   /* [outputs], or NULL */
     void *y;            /* [rows, outputs] */
+    bool master; /* weight and bias are fp32, and the weight is rounded as it is read; see Backend.reads_master */
 } LinearOp;
 
 typedef struct {
@@ -61,6 +62,7 @@ typedef struct {
     Lookup lookups[LOOKUP_COUNT];
     const void *tables[LOOKUP_COUNT]; /* each [any, width]; NULL for a table that the model lacks */
     void *y;                          /* [tokens, width] */
+    bool master;                      /* the tables are fp32; see Backend.reads_master */
 } EmbedOp;
 
 typedef struct {
@@ -300,6 +302,7 @@ struct Backend {
     Runtime runtime;
     Precision precision; /* never PRECISION_AUTO */
     bool is_gpu;
+    bool reads_master;      /* in 16 bits, it can do without a rounded copy of the weights */
     char name[160];         /* "NVIDIA H100 80GB HBM3", or "AMD EPYC (AVX2, 2 threads)" */
     char bus_id[32];        /* a GPU's PCI address, or empty */
     int multiprocessors;    /* of a GPU */

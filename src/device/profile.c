@@ -49,10 +49,15 @@ static void stop_product(Backend *backend, ProfileKind kind, const LinearOp *op,
          2.0 * (double)op->rows * op->inputs * op->outputs);
 }
 
+static double weight_bytes_of(const Backend *backend, const LinearOp *op)
+{
+    return (double)op->outputs * op->inputs * (double)precision_bytes(op->master ? PRECISION_FP32 : backend->precision);
+}
+
 static void linear(Backend *backend, const LinearOp *op)
 {
     start(backend)->linear(backend, op);
-    stop_product(backend, PROFILE_LINEAR, op, tensor_bytes(backend, op->outputs, op->inputs));
+    stop_product(backend, PROFILE_LINEAR, op, weight_bytes_of(backend, op));
 }
 
 /* The three gradients are asked for one at a time, so that each has a time of its own. */
@@ -70,7 +75,7 @@ static void linear_backward(Backend *backend, const LinearOp *op, const LinearGr
         start(backend)->linear_backward(
             backend, op, &(LinearGradients){.d_y = all->d_y, .d_x = all->d_x, .add_to_d_x = all->add_to_d_x});
         stop_product(backend, PROFILE_LINEAR_INPUT_GRADIENT, op,
-                     tensor_bytes(backend, op->outputs + (all->add_to_d_x ? op->rows : 0), op->inputs));
+                     weight_bytes_of(backend, op) + tensor_bytes(backend, all->add_to_d_x ? op->rows : 0, op->inputs));
     }
 }
 

@@ -178,14 +178,30 @@ static void plan(Model *model, const Parameters *parameters, Arena *arena)
     const int64_t tokens = batch_tokens(options->capacity), slots = batch_slots(options->capacity);
     const int64_t most_rows = max_i64(tokens, slots);
 
+    /* The embeddings' stage reads these, and by then no gradient is idle. */
     bert->embedding_sum = arena_take_tensor(arena, tokens, hidden);
     bert->embedded = norm_plan(arena, most_rows, hidden);
-    const bool layers_share = !options->training || options->recompute;
-    /* The forward pass has no other use for it. */
-    bert->d_wide = options->training
-                       ? arena_take_tensor(arena, most_rows, max_i64(config->intermediate_size, 3 * (int64_t)hidden))
-                       : NULL;
+    bert->d_hidden = arena_take_tensor(arena, options->training ? tokens : 0, hidden);
+    if (!options->headless)
+        mlm_head_plan(&bert->mlm, arena, options->capacity);
+
+    parameters_lend_gradients(parameters, arena, is_lean(bert) ? bert->layers[0].qkv.weight : 0);
+    bert->spare = arena_take_tensor(arena, options->training || has_adapters(bert) ? most_rows : 0, hidden);
+    if (!options->headless) {
+        bert->slot_context = arena_take_tensor(arena, slots, hidden);
+        bert->slot_input = arena_take_tensor(arena, slots, hidden);
+        nsp_head_plan(&bert->nsp, arena, options->capacity);
+    }
+    if (options->training) {
+        bert->d_wide = arena_take_tensor(arena, most_rows, max_i64(config->intermediate_size, 3 * (int64_t)hidden));
+        bert->d_slots = arena_take_tensor(arena, slots, hidden);
+        bert->d_context = arena_take_tensor(arena, tokens, hidden);
+        bert->attention_scratch = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
+    }
+
+    /* The forward pass has no other use for d_wide. */
     void *const *activated = options->training && (has_adapters(bert) || is_lean(bert)) ? &bert->d_wide : NULL;
+    const bool layers_share = !options->training || options->recompute;
     const Intermediates shared =
         layers_share ? plan_intermediates(config, arena, tokens, most_rows, activated) : (Intermediates){0};
     for (int i = 0; i <= last_layer(bert); i++) {
@@ -196,26 +212,16 @@ static void plan(Model *model, const Parameters *parameters, Arena *arena)
         bert->layers[i].output = options->training ? norm_plan(arena, rows, hidden) : bert->embedded;
     }
     parameters_lend_gradients(parameters, arena, 0);
-    bert->spare = arena_take_tensor(arena, options->training || has_adapters(bert) ? most_rows : 0, hidden);
-    if (options->headless)
-        return;
-    bert->slot_context = arena_take_tensor(arena, slots, hidden);
-    bert->slot_input = arena_take_tensor(arena, slots, hidden);
-    mlm_head_plan(&bert->mlm, arena, options->capacity);
-    nsp_head_plan(&bert->nsp, arena, options->capacity);
-    if (!options->training)
-        return;
-    bert->d_hidden = arena_take_tensor(arena, tokens, hidden);
-    bert->d_slots = arena_take_tensor(arena, slots, hidden);
-    bert->d_context = arena_take_tensor(arena, tokens, hidden);
-    bert->attention_scratch = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
 }
 
 static void embeddings_forward(Bert *bert, const Pass *pass)
 {
     const ModelConfig *config = &bert->options.config;
     EmbedOp *op = &bert->embed;
-    *op = (EmbedOp){.tokens = batch_tokens(pass->batch.shape), .width = config->hidden_size, .y = bert->embedding_sum};
+    *op = (EmbedOp){.tokens = batch_tokens(pass->batch.shape),
+                    .width = config->hidden_size,
+                    .y = bert->embedding_sum,
+                    .master = !pass->parameters->weights};
     for (int kind = 0; kind < LOOKUP_COUNT; kind++) {
         op->lookups[kind] = pass->batch.lookups[kind];
         op->tables[kind] = parameters_weight(pass->parameters, bert->tables[kind]);

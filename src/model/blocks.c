@@ -79,7 +79,8 @@ static void multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x
                                .x = x,
                                .weight = parameters_weight(pass->parameters, dense->weight),
                                .bias = bias,
-                               .y = y};
+                               .y = y,
+                               .master = !pass->parameters->weights};
     pass->backend->ops.linear(pass->backend, &dense->linear);
 }
 

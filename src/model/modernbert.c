@@ -205,7 +205,8 @@ static void embeddings_forward(ModernBert *modern, const Pass *pass)
                     .width = config->hidden_size,
                     .lookups = {pass->batch.lookups[LOOKUP_WORD]},
                     .tables = {parameters_weight(pass->parameters, modern->table)},
-                    .y = modern->embedding_sum};
+                    .y = modern->embedding_sum,
+                    .master = !pass->parameters->weights};
     pass->backend->ops.embed(pass->backend, op);
     norm_forward(pass, &modern->embedding_norm, op->tokens, op->y, pass_dropout(pass, config->embedding_dropout, 0),
                  modern->embedded);

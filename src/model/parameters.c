@@ -1,8 +1,7 @@
-/* parameters.c: the table of tensors, their place on the device and their initial values. */
+/* parameters.c: the table of tensors, their place on the device, and copies to and from it. */
 #include "model/parameters.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,9 +9,8 @@
 #include <xxhash.h>
 
 #include "util/memory.h"
-#include "util/pool.h"
 
-enum { DRAWS_PER_TASK = 1 << 16, ALIGNED_ELEMENTS = 128, HASHED_ELEMENTS = 1 << 22 };
+enum { ALIGNED_ELEMENTS = 128, HASHED_ELEMENTS = 1 << 22 };
 
 int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_t padded_rows, int32_t columns,
                    const char *name_format, ...)
@@ -63,7 +61,7 @@ static int32_t tensor_chunks(const Tensor *tensor)
     return tensor->frozen ? 0 : (int32_t)divide_up(tensor->padded_elements, UPDATE_CHUNK_ELEMENTS);
 }
 
-void parameters_plan(Parameters *parameters, Arena *arena, bool training)
+void parameters_plan(Parameters *parameters, Arena *arena, bool training, bool rounded)
 {
     parameters->trained_elements = place_tensors(parameters, false, 0);
     parameters->elements = place_tensors(parameters, true, parameters->trained_elements);
@@ -72,8 +70,7 @@ void parameters_plan(Parameters *parameters, Arena *arena, bool training)
             parameters->gradient_place = arena->used_bytes;
         parameters->stores[store] = arena_take(arena, parameters_store_bytes(parameters, store), 1);
     }
-    parameters->weights = arena->precision == PRECISION_FP32 ? parameters->stores[STORE_MASTER]
-                                                             : arena_take_tensor(arena, parameters->elements, 1);
+    parameters->weights = rounded ? arena_take_tensor(arena, parameters->elements, 1) : NULL;
     parameters->chunk_count = 0;
     for (int i = 0; i < parameters->tensor_count; i++)
         parameters->chunk_count += tensor_chunks(&parameters->tensors[i]);
@@ -120,7 +117,7 @@ void parameters_attach(Parameters *parameters, Backend *backend)
     for (int store = 0; store < STORE_COUNT; store++)
         if (parameters->stores[store])
             backend->runtime.zero(backend, parameters->stores[store], parameters_store_bytes(parameters, store));
-    if (backend->precision != PRECISION_FP32)
+    if (parameters->weights)
         backend->runtime.zero(backend, parameters->weights, parameters->elements * precision_bytes(backend->precision));
     upload_chunks(parameters);
 }
@@ -158,73 +155,6 @@ int64_t parameters_saved_bytes(const Parameters *parameters)
            2 * parameters_store_bytes(parameters, STORE_FIRST_MOMENT);
 }
 
-typedef struct {
-    float *values; /* with room for a multiple of four */
-    int64_t count;
-    uint64_t key, name_hash;
-    float deviation, cutoff;
-} Draw;
-
-/* Box and Muller's transform: four normal values a Philox call. */
-static void draw_four(const Draw *draw, int64_t group, uint32_t attempt, float values[4])
-{
-    const RandomBlock block = random_block(draw->key, (uint32_t)group, (uint32_t)(group >> 32) + (attempt << 16),
-                                           (uint32_t)draw->name_hash, (uint32_t)(draw->name_hash >> 32));
-    for (int j = 0; j < 4; j += 2) {
-        const float radius = draw->deviation * sqrtf(-2 * logf((float)((block.word[j] >> 8) + 1) * 0x1p-24f));
-        const float angle = (float)(block.word[j + 1] >> 8) * (float)(2 * M_PI * 0x1p-24);
-        values[j] = radius * cosf(angle);
-        values[j + 1] = radius * sinf(angle);
-    }
-}
-
-/* A value beyond the cutoff is drawn again. */
-static void draw_normals(void *context, int64_t task, int thread)
-{
-    (void)thread;
-    const Draw *draw = context;
-    const int64_t end = min_i64((task + 1) * DRAWS_PER_TASK, draw->count);
-    for (int64_t i = task * DRAWS_PER_TASK; i < end; i += 4) {
-        draw_four(draw, i / 4, 0, draw->values + i);
-        for (int j = 0; j < 4 && draw->cutoff > 0; j++) {
-            for (uint32_t attempt = 1; fabsf(draw->values[i + j]) > draw->cutoff * draw->deviation; attempt++) {
-                float again[4];
-                draw_four(draw, i / 4, attempt, again);
-                draw->values[i + j] = again[j];
-            }
-        }
-    }
-}
-
-void parameters_randomize(const Parameters *parameters, const bool *chosen, uint64_t seed, double deviation,
-                          int threads)
-{
-    Pool *pool = pool_create(threads);
-    for (int i = 0; i < parameters->tensor_count; i++) {
-        const Tensor *tensor = &parameters->tensors[i];
-        if (chosen && !chosen[i])
-            continue;
-        const int64_t count = tensor_elements(tensor);
-        float *values = memory_allocate(round_up(count, 4), sizeof *values);
-        if (tensor->role == TENSOR_MATRIX) {
-            Draw draw = {values,
-                         count,
-                         random_key(seed, RANDOM_WEIGHTS),
-                         XXH64(tensor->name, strlen(tensor->name), 0),
-                         tensor->deviation > 0 ? tensor->deviation : (float)deviation,
-                         parameters->cutoff};
-            pool_run(pool, divide_up(count, DRAWS_PER_TASK), draw_normals, &draw);
-        }
-        for (int64_t j = 0; tensor->role == TENSOR_GAIN && j < count; j++)
-            values[j] = 1;
-        if (tensor->zero_row >= 0)
-            memset(values + (int64_t)tensor->zero_row * tensor->columns, 0, (size_t)tensor->columns * sizeof *values);
-        parameters_write(parameters, STORE_MASTER, tensor, values);
-        free(values);
-    }
-    pool_destroy(pool);
-}
-
 bool parameters_read(const Parameters *parameters, Store store, const Tensor *tensor, float *values, Error *error)
 {
     Backend *backend = parameters->backend;
@@ -240,19 +170,27 @@ bool parameters_read(const Parameters *parameters, Store store, const Tensor *te
     return true;
 }
 
-static void *weight_address(const Parameters *parameters, const Tensor *tensor)
+static void *weight_address(const Parameters *parameters, int64_t offset)
 {
-    return (char *)parameters->weights + tensor->offset * precision_bytes(parameters->backend->precision);
+    if (!parameters->weights)
+        return parameters->stores[STORE_MASTER] + offset;
+    return (char *)parameters->weights + offset * precision_bytes(parameters->backend->precision);
+}
+
+void parameters_write_part(const Parameters *parameters, Store store, const Tensor *tensor, int64_t first,
+                           int64_t count, const float *values)
+{
+    Backend *backend = parameters->backend;
+    assert(!tensor->frozen || store == STORE_MASTER);
+    float *address = parameters->stores[store] + tensor->offset + first;
+    backend->runtime.upload(backend, address, values, count * (int64_t)sizeof *values);
+    if (store == STORE_MASTER && parameters->weights)
+        backend->ops.convert(backend, weight_address(parameters, tensor->offset + first), address, round_up(count, 8));
 }
 
 void parameters_write(const Parameters *parameters, Store store, const Tensor *tensor, const float *values)
 {
-    Backend *backend = parameters->backend;
-    assert(!tensor->frozen || store == STORE_MASTER);
-    float *address = parameters->stores[store] + tensor->offset;
-    backend->runtime.upload(backend, address, values, tensor_elements(tensor) * (int64_t)sizeof *values);
-    if (store == STORE_MASTER && backend->precision != PRECISION_FP32)
-        backend->ops.convert(backend, weight_address(parameters, tensor), address, tensor->padded_elements);
+    parameters_write_part(parameters, store, tensor, 0, tensor_elements(tensor), values);
 }
 
 bool parameters_fingerprint(const Parameters *parameters, uint64_t *hash, Error *error)
@@ -287,5 +225,5 @@ float *parameters_address(const Parameters *parameters, Store store, int number)
 
 void *parameters_weight(const Parameters *parameters, int number)
 {
-    return number == NO_TENSOR ? NULL : weight_address(parameters, &parameters->tensors[number]);
+    return number == NO_TENSOR ? NULL : weight_address(parameters, parameters->tensors[number].offset);
 }

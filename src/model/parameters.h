@@ -38,7 +38,7 @@ typedef struct {
     Backend *backend;           /* NULL in a snapshot, whose stores are host memory */
     float *stores[STORE_COUNT]; /* only the master, unless training */
     int64_t gradient_place;     /* where in the arena that store begins */
-    void *weights;              /* the master in the back end's precision */
+    void *weights;              /* the master in the back end's precision; NULL if operations read the master itself */
     UpdateChunk *chunks;
     int32_t chunk_count;
 } Parameters;
@@ -56,8 +56,8 @@ int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_
 void parameters_align(Parameters *parameters);
 /* Puts the tensors from number `first` on in a part other than the encoder. */
 void parameters_mark(Parameters *parameters, int first, TensorPart part);
-/* Gives the tensors their offsets, and takes the arrays from the arena. */
-void parameters_plan(Parameters *parameters, Arena *arena, bool training);
+/* Gives the tensors their offsets, and takes the arrays from the arena, `weights` only if `rounded`. */
+void parameters_plan(Parameters *parameters, Arena *arena, bool training, bool rounded);
 /* What the arena hands out next may lie in the gradients of the tensors before number `end`. With 0, nothing may. */
 void parameters_lend_gradients(const Parameters *parameters, Arena *arena, int end);
 /* Queues the zeroing of the gradients from tensor `first` to just before tensor `end`. */
@@ -84,6 +84,9 @@ void parameters_randomize(const Parameters *parameters, const bool *chosen, uint
  * frozen tensor lacks reads as zeros. */
 bool parameters_read(const Parameters *parameters, Store store, const Tensor *tensor, float *values, Error *error);
 void parameters_write(const Parameters *parameters, Store store, const Tensor *tensor, const float *values);
+/* `first` is a multiple of 8, and so is `count` unless the part ends the tensor. */
+void parameters_write_part(const Parameters *parameters, Store store, const Tensor *tensor, int64_t first,
+                           int64_t count, const float *values);
 
 /* A hash of the master's bits. Waits. */
 bool parameters_fingerprint(const Parameters *parameters, uint64_t *hash, Error *error);

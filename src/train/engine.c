@@ -69,7 +69,8 @@ static Engine *describe(const EngineOptions *options)
 static EnginePlan place(Engine *engine, void *memory, Precision precision)
 {
     Arena arena = {.memory = memory, .precision = precision};
-    parameters_plan(&engine->parameters, &arena, engine->options.training);
+    const bool rounded = precision != PRECISION_FP32 && !engine->options.reads_master;
+    parameters_plan(&engine->parameters, &arena, engine->options.training, rounded);
     engine->state = arena_take(&arena, 1, sizeof *engine->state);
     const int64_t state_bytes = arena.used_bytes;
     engine->batch_block = arena_take(&arena, batch_size_bytes(engine->options.capacity), 1);
@@ -81,7 +82,7 @@ static EnginePlan place(Engine *engine, void *memory, Precision precision)
         engine->group_sums = arena_take(&arena, (tokens / 2 + 1) * engine->options.model.hidden_size, sizeof(float));
     }
     const Parameters *parameters = &engine->parameters;
-    const int64_t rounded_bytes = precision == PRECISION_FP32 ? 0 : parameters->elements * precision_bytes(precision);
+    const int64_t rounded_bytes = rounded ? parameters->elements * precision_bytes(precision) : 0;
     return (EnginePlan){.parameters = parameters_count(parameters),
                         .trained_parameters = parameters_trained_count(parameters),
                         .state_bytes = state_bytes,
@@ -134,6 +135,7 @@ static void plan_buckets(Engine *engine)
 
 Engine *engine_create(Backend *backend, const EngineOptions *options, Error *error)
 {
+    assert(backend->reads_master || !options->reads_master);
     Engine *engine = describe(options);
     engine->backend = backend;
     const EnginePlan plan = place(engine, NULL, backend->precision);
@@ -198,7 +200,7 @@ void engine_share(Engine *engine, Collective *collective)
         collective->broadcast(collective, parameters->stores[saved[i]], parameters_store_bytes(parameters, saved[i]));
     collective->broadcast(collective, &engine->state->report.scaler, sizeof(Scaler));
     collective->fence(collective);
-    if (backend->precision != PRECISION_FP32)
+    if (parameters->weights)
         backend->ops.convert(backend, parameters->weights, parameters->stores[STORE_MASTER], parameters->elements);
 }
 
@@ -338,7 +340,7 @@ static void record_update(void *context)
                          .gradients = parameters->stores[STORE_GRADIENT],
                          .first_moments = parameters->stores[STORE_FIRST_MOMENT],
                          .second_moments = parameters->stores[STORE_SECOND_MOMENT],
-                         .weights = engine->backend->precision == PRECISION_FP32 ? NULL : parameters->weights,
+                         .weights = parameters->weights,
                          .learning_rate = &engine->state->learning_rate,
                          .scaler = &engine->state->report.scaler,
                          .decision = &engine->state->report.decision};

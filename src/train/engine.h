@@ -15,6 +15,7 @@ typedef struct {
     bool recompute;      /* keep only each layer's input, and run the layer again in the backward pass */
     bool headless;       /* as in model.h */
     bool lean;           /* as in model.h */
+    bool reads_master;   /* keep no 16-bit weights; only for a back end that says the same */
     uint64_t seed;       /* of dropout */
     int batch_size;      /* over all ranks; sets the first fp16 loss scale */
     int ranks;           /* 0 is 1 */

@@ -59,6 +59,7 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
                              .training = session->training.sampler != NULL,
                              .recompute = config->recompute,
                              .headless = session->headless,
+                             .reads_master = backend->reads_master,
                              .seed = (uint64_t)config->seed,
                              .batch_size = config->batch_size,
                              .ranks = config->ranks,

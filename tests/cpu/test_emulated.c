@@ -1,6 +1,7 @@
-/* test_emulated.c: every operation's float64 cases on the AVX-512 code, compiled into instructions that any processor
- * has: the same 16 lanes, tiles, shuffles and packing, with plain C in place of each intrinsic. */
+/* test_emulated.c: every operation's float64 cases, and whole steps, on the AVX-512 code, compiled into instructions
+ * that any processor has: the same 16 lanes, tiles, shuffles and packing, with plain C in place of each intrinsic. */
 #include "tests/cpu/builds.h"
+#include "tests/model/trial.h"
 #include "tests/ops/cases.h"
 
 static Backend *open_emulated(const Target *target, bool graphs, Error *error)
@@ -19,5 +20,7 @@ int main(void)
     int failures = 0;
     for (int i = 0; i < COUNT_OF(targets); i++)
         failures += target_run(targets[i], (const Case *[]){OPS_CASES, NULL});
+    /* Only the dot-product path changes what a whole step does: it reads the master. */
+    failures += target_run(targets[COUNT_OF(targets) - 1], (const Case *[]){step_cases, NULL});
     return failures != 0;
 }

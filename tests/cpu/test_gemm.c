@@ -52,7 +52,8 @@ static void check_shape(Backend *backend, int64_t rows, int64_t inputs, int64_t 
     const Operand d_weight = operand_create(PRECISION_FP32, outputs, inputs, &stream);
     const Operand d_bias = operand_create(PRECISION_FP32, 1, outputs, &stream);
     const LinearOp op = {
-        rows, (int32_t)inputs, (int32_t)outputs, x.tensor, weight.tensor, with_addends ? bias.tensor : NULL, y.tensor};
+        rows, (int32_t)inputs, (int32_t)outputs, x.tensor, weight.tensor, with_addends ? bias.tensor : NULL, y.tensor,
+        false};
     backend->ops.linear(backend, &op);
     backend->ops.linear_backward(
         backend, &op, &(LinearGradients){d_y.tensor, d_x.tensor, with_addends, d_weight.tensor, d_bias.tensor});

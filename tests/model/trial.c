@@ -128,6 +128,7 @@ static void create_engine(Trial *trial)
         .training = true,
         .recompute = recipe->recompute,
         .lean = recipe->lean,
+        .reads_master = trial->backend->reads_master,
         .seed = SEED,
         .batch_size = TRIAL_ROWS,
         .optimizer = {recipe->optimizer, 0.9, 0.999, 0.01f, 0.01f, 1}};

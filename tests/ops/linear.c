@@ -1,10 +1,14 @@
 /* linear.c: the matrix product and its three gradients. */
+#include <stdlib.h>
+
 #include "tests/ops/cases.h"
+#include "util/memory.h"
 
 typedef struct {
     int64_t rows;
     int32_t inputs, outputs;
     bool no_bias, no_d_x, add_to_d_x, no_d_weight, no_d_bias;
+    bool master; /* where the back end can */
 } Shape;
 
 typedef struct {
@@ -36,16 +40,21 @@ static void check(const Target *target, const void *given)
     const Shape *shape = given;
     const int64_t rows = shape->rows, inputs = shape->inputs, outputs = shape->outputs;
     Rig *rig = rig_begin(target);
-    const Buffer *x = rig_tensor(rig, "x", rows * inputs, 1),
-                 *weight = rig_tensor(rig, "weight", outputs * inputs, 0.3);
-    const Buffer *bias = shape->no_bias ? NULL : rig_tensor(rig, "bias", outputs, 2);
+    const bool master = shape->master && rig->backend->reads_master;
+    const Buffer *x = rig_tensor(rig, "x", rows * inputs, 1);
+    const Buffer *weight = (master ? rig_floats : rig_tensor)(rig, "weight", outputs * inputs, 0.3);
+    const Buffer *bias = shape->no_bias ? NULL : (master ? rig_floats : rig_tensor)(rig, "bias", outputs, 2);
     Buffer *y = rig_blank_tensor(rig, "y", rows * outputs);
-    Call call = {.op = {rows, shape->inputs, shape->outputs, x->device, weight->device, device_of(bias), y->device}};
+    Call call = {
+        .op = {rows, shape->inputs, shape->outputs, x->device, weight->device, device_of(bias), y->device, master}};
     rig_run(rig, forward, &call);
+    double *rounded = memory_allocate(weight->count, sizeof *rounded);
+    for (int64_t i = 0; i < weight->count; i++)
+        rounded[i] = round_to(target->precision, weight->before[i]);
     for (int64_t i = 0; i < y->count; i++)
         rig_expect(y, i,
-                   dot(input_at(bias, i % outputs), &x->before[i / outputs * inputs], 1,
-                       &weight->before[i % outputs * inputs], 1, inputs));
+                   dot(input_at(bias, i % outputs), &x->before[i / outputs * inputs], 1, &rounded[i % outputs * inputs],
+                       1, inputs));
 
     const Buffer *d_y = rig_tensor(rig, "d_y", rows * outputs, 1);
     Buffer *d_x = NULL;
@@ -60,12 +69,13 @@ static void check(const Target *target, const void *given)
     for (int64_t i = 0; d_x && i < d_x->count; i++)
         rig_expect(d_x, i,
                    dot(shape->add_to_d_x ? d_x->before[i] : 0, &d_y->before[i / inputs * outputs], 1,
-                       &weight->before[i % inputs], inputs, outputs));
+                       &rounded[i % inputs], inputs, outputs));
     for (int64_t i = 0; d_weight && i < d_weight->count; i++)
         rig_expect(d_weight, i,
                    dot(d_weight->before[i], &d_y->before[i / inputs], outputs, &x->before[i % inputs], inputs, rows));
     for (int64_t i = 0; d_bias && i < outputs; i++)
         rig_expect(d_bias, i, dot(d_bias->before[i], &d_y->before[i], outputs, &(double){1}, 0, rows));
+    free(rounded);
     rig_end(rig);
 }
 
@@ -73,6 +83,7 @@ const Case linear_cases[] = {
     {"linear, the smallest", check, &(Shape){.rows = 1, .inputs = 8, .outputs = 8}},
     {"linear, no multiple of a tile", check, &(Shape){.rows = 37, .inputs = 72, .outputs = 104}},
     {"linear, added to d_x", check, &(Shape){.rows = 131, .inputs = 136, .outputs = 56, .add_to_d_x = true}},
+    {"linear, from the master", check, &(Shape){.rows = 29, .inputs = 104, .outputs = 72, .master = true}},
     {"linear, no bias", check, &(Shape){.rows = 64, .inputs = 64, .outputs = 128, .no_bias = true, .no_d_bias = true}},
     {"linear, no d_x", check, &(Shape){.rows = 13, .inputs = 40, .outputs = 8, .no_d_x = true}},
     {"linear, no d_weight", check, &(Shape){.rows = 19, .inputs = 24, .outputs = 40, .no_d_weight = true}},

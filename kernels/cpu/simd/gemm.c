@@ -148,7 +148,8 @@ void gemm_run(Cpu *cpu, const Gemm *gemm)
     choose_parts(&job, pool_threads(cpu->pool));
     /* The odd vector keeps the rows of a tile out of each other's cache sets. */
     job.partial_stride = largest_part(gemm->columns, TILE_COLUMNS, job.column_parts) + LANES;
-    const int64_t partial_rows = gemm->result.half ? largest_part(gemm->rows, TILE_ROWS, job.row_parts) : 0;
+    const bool keeps_partial = gemm->result.half && gemm->depth > job.block_depth;
+    const int64_t partial_rows = keeps_partial ? largest_part(gemm->rows, TILE_ROWS, job.row_parts) : 0;
     const int64_t words = left_strip_words() + right_block_words() + partial_rows * job.partial_stride;
     cpu_run(cpu, job.row_parts * job.column_parts, multiply_rectangle, &job, words * (int64_t)sizeof(uint32_t));
 }

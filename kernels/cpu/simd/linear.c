@@ -2,11 +2,16 @@
 #include "kernels/cpu/simd/gemm.h"
 #include "kernels/cpu/simd/kernels.h"
 
+static Matrix weight_of(const Cpu *cpu, const LinearOp *op)
+{
+    return matrix_of(op->weight, op->inputs, cpu->half && !op->master);
+}
+
 void SIMD(cpu_linear)(Backend *backend, const LinearOp *op)
 {
     Cpu *cpu = cpu_of(backend);
-    const Matrix x = matrix_of(op->x, op->inputs, cpu->half), weight = matrix_of(op->weight, op->inputs, cpu->half);
-    const Matrix bias = matrix_of(op->bias, 0, cpu->half), y = matrix_of(op->y, op->outputs, cpu->half);
+    const Matrix x = matrix_of(op->x, op->inputs, cpu->half), weight = weight_of(cpu, op);
+    const Matrix bias = matrix_of(op->bias, 0, weight.half), y = matrix_of(op->y, op->outputs, cpu->half);
     gemm_run(cpu, &(Gemm){op->rows, op->outputs, op->inputs, x, weight, bias, y});
 }
 
@@ -30,7 +35,7 @@ void SIMD(cpu_linear_backward)(Backend *backend, const LinearOp *op, const Linea
         gemm_run(cpu, &(Gemm){op->outputs, op->inputs, op->rows, matrix_transposed(d_y), x, d_weight, d_weight});
     }
     if (gradients->d_x) {
-        const Matrix weight = matrix_transposed(matrix_of(op->weight, op->inputs, cpu->half));
+        const Matrix weight = matrix_transposed(weight_of(cpu, op));
         const Matrix d_x = matrix_of(gradients->d_x, op->inputs, cpu->half);
         const Matrix addend = gradients->add_to_d_x ? d_x : (Matrix){0};
         gemm_run(cpu, &(Gemm){op->rows, op->inputs, op->outputs, d_y, weight, addend, d_x});

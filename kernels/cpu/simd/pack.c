@@ -9,9 +9,6 @@ typedef struct {
 /* How many rows of a source are read side by side, so that their cache misses overlap. */
 enum { STREAMS = LANES > 8 ? LANES / 2 : LANES };
 
-#define EVEN_LANE(i) (2 * (i))
-#define ODD_LANE(i) (2 * (i) + 1)
-
 /* LANES words of one line, from word `word` on, of a source that is not transposed. */
 INLINE Words load_along(const Matrix *source, Format format, int line, int word, int depth)
 {
@@ -21,9 +18,7 @@ INLINE Words load_along(const Matrix *source, Format format, int line, int word,
         return (Words)tensor_load(from, 0, count, format.half);
     if (format.half)
         return count >= 2 * LANES ? words_load(from) : load_part(from, 2 * count);
-    const Words first = vector_to_bf16(tensor_load(from, 0, count, false));
-    const Words second = vector_to_bf16(tensor_load(from, LANES, count - LANES, false));
-    return words_shuffle(first, second, EVEN_LANE) | words_shuffle(first, second, ODD_LANE) << 16;
+    return vector_pair_neighbours(tensor_load(from, 0, count, false), tensor_load(from, LANES, count - LANES, false));
 }
 
 /* One word of each of `count` lines, from `line` on, of a transposed source. */
@@ -36,7 +31,7 @@ INLINE Words load_across(const Matrix *source, Format format, int line, int coun
         return (Words)first;
     const Vector second =
         k + 1 < depth ? tensor_load(source->data, index + source->stride, count, format.half) : (Vector){0};
-    return format.half ? (Words)first >> 16 | (Words)second : vector_to_bf16(first) | vector_to_bf16(second) << 16;
+    return format.half ? (Words)first >> 16 | (Words)second : vector_pair_lanes(first, second);
 }
 
 INLINE void pack_left_along(Packed packed, Matrix source, Format format, int depth)

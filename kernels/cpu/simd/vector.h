@@ -208,6 +208,31 @@ INLINE Words vector_to_bf16(Vector value)
     return ((is_nan & 0x7fff0000) | (~is_nan & (bits + 0x7fff + (bits >> 16 & 1)))) >> 16;
 }
 
+#define EVEN_LANE(i) (2 * (i))
+#define ODD_LANE(i) (2 * (i) + 1)
+
+/* Operands for vector_dot_pairs, under the same condition: a and then b in bf16, two neighbours to a lane. */
+INLINE Words vector_pair_neighbours(Vector a, Vector b)
+{
+#if defined(X86) && LANES == 16
+    return (Words)_mm512_cvtne2ps_pbh(b, a);
+#else
+    const Words first = vector_to_bf16(a), second = vector_to_bf16(b);
+    return words_shuffle(first, second, EVEN_LANE) | words_shuffle(first, second, ODD_LANE) << 16;
+#endif
+}
+
+/* The same with each lane of a below that lane of b. */
+INLINE Words vector_pair_lanes(Vector a, Vector b)
+{
+#if defined(X86) && LANES == 16
+    const Integers sources = LANE_NUMBERS | (LANE_NUMBERS + LANES) << 16;
+    return (Words)_mm512_permutexvar_epi16((__m512i)sources, (__m512i)vector_pair_neighbours(a, b));
+#else
+    return vector_to_bf16(a) | vector_to_bf16(b) << 16;
+#endif
+}
+
 INLINE float vector_sum(Vector value)
 {
     UNROLLED
