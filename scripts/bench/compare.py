@@ -82,7 +82,7 @@ class Runner:
 
 
 def shown(result: Result) -> Result:
-    print(f"  {result.name:<28}{result.precision:<10}{result.tokens_per_s:>10,.0f}{result.memory_mib:>12,.0f}")
+    print(f"  {result.name:<30}{result.precision:<10}{result.tokens_per_s:>10,.0f}{result.memory_mib:>12,.0f}")
     return result
 
 
@@ -95,7 +95,7 @@ def verdict(met: bool) -> str:
 
 
 def compare(runner: Runner, workload: Workload, precisions: list[str], with_compile: bool) -> None:
-    print(f"\n{f'{workload.config}, {workload.batch_size} x {SEQ_LEN}':<30}{'precision':<10}  tokens/s    peak MiB")
+    print(f"\n{f'{workload.config}, {workload.batch_size} x {SEQ_LEN}':<32}{'precision':<10}  tokens/s    peak MiB")
     setups = [("stock", False), *([("tuned", True)] if with_compile else [])]
     peers: list[Result] = []
     # fp32 comes first and so meets only fp32; bf16 must then beat the fastest set-up of either precision.
@@ -110,7 +110,7 @@ def compare(runner: Runner, workload: Workload, precisions: list[str], with_comp
         speed, memory = ours.tokens_per_s / best.tokens_per_s, ours.memory_mib / best.memory_mib
         print(f"  Against the fastest ({best.name}, {best.precision}):")
         print(f"    {speed:.2f} times the speed (at least {SPEED_TARGET}: {verdict(speed >= SPEED_TARGET)})")
-        print(f"    {memory:.2f} times the memory (at most {MEMORY_TARGET}: {verdict(memory <= MEMORY_TARGET)})")
+        print(f"    {memory:.3f} times the memory (at most {MEMORY_TARGET}: {verdict(memory <= MEMORY_TARGET)})")
 
 
 def show_scaling(runner: Runner, workload: Workload) -> None:
@@ -136,7 +136,7 @@ def show_length(runner: Runner) -> None:
 
 def show_adapters(runner: Runner) -> None:
     workload = Workload("bert_base_adapter.cfg", batch_size=8, layers=12, steps=2)
-    print(f"\n{f'{workload.config}, {workload.batch_size} x {SEQ_LEN}':<30}{'precision':<10}  tokens/s    peak MiB")
+    print(f"\n{f'{workload.config}, {workload.batch_size} x {SEQ_LEN}':<32}{'precision':<10}  tokens/s    peak MiB")
     rounds = [(runner.ours(workload), runner.ours(workload, adapter_size=0)) for _ in range(ROUNDS)]
     names = ("adapters", "all weights")
     adapted, full = (shown(replace(fastest(side), name=name)) for name, *side in zip(names, *rounds, strict=True))

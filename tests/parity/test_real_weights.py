@@ -181,6 +181,19 @@ def test_16_bit_gradients_err_at_most_twice_as_much_as_pytorch(
     simulation.clean_report()
 
 
+@pytest.mark.parametrize("name", [UNCASED, CASED])
+def test_bf16_on_the_cpu_errs_at_most_twice_as_much_as_pytorch(tmp_path: Path, name: str) -> None:
+    model, device = released(name), {**CPU, "precision": "bf16"}
+    exact, rounded = model.their_outputs(torch.float32), model.their_outputs(torch.bfloat16)
+    ids, probabilities = model.fill(device)
+    assert_at_most_twice("fill", probabilities.log(), *(side["fill"].gather(1, ids).log() for side in (rounded, exact)))
+    assert_at_most_twice("embed", model.embed(tmp_path, device), rounded["mean"], exact["mean"])
+    settings = {**one_step(name), **device}
+    exact, rounded = (by_kind(model.their_gradients(settings, each)) for each in (torch.float32, torch.bfloat16))
+    for kind, ours in by_kind(our_gradients(tmp_path / "run", settings)).items():
+        assert_at_most_twice(kind, ours, rounded[kind], exact[kind])
+
+
 @pytest.mark.skipif(not WIKITEXT.is_dir(), reason="REFERENCE_DATA does not hold WikiText-2")
 @pytest.mark.parametrize(("name", "capital"), [(UNCASED, "paris"), (CASED, "Paris")])
 def test_eval_agrees_and_a_short_run_lowers_it(tmp_path: Path, name: str, capital: str) -> None:
