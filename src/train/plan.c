@@ -24,21 +24,34 @@ static int step_rows(const EngineOptions *options)
     return (int)divide_up(options->batch_size, max_i64(options->ranks, 1));
 }
 
+static void set_rows(EngineOptions *options, PlanDevice device, int rows)
+{
+    options->capacity.rows = rows;
+    /* On a GPU, moving the extra bytes would show in the step's time. */
+    options->lean = options->training && !device.is_gpu && rows == step_rows(options);
+}
+
 static EnginePlan plan_rows(EngineOptions options, PlanDevice device, int rows)
 {
-    options.capacity.rows = rows;
+    set_rows(&options, device, rows);
     return engine_plan(&options, device.precision);
 }
 
-/* At most `limit`; 0 if not even one row fits. */
+static bool fits(const EngineOptions *options, PlanDevice device, int rows)
+{
+    if ((int64_t)rows * options->capacity.seq_len > BATCH_MAX_TOKENS)
+        return false;
+    const EnginePlan plan = plan_rows(*options, device, rows);
+    return plan.state_bytes + plan.activation_bytes <= usable_bytes(device);
+}
+
+/* At most `limit`; 0 if not even one row fits. A lean pass of more rows may fit all the same. */
 static int most_rows(const EngineOptions *options, PlanDevice device, int limit)
 {
     int fitting = 0;
-    limit = (int)min_i64(limit, BATCH_MAX_TOKENS / options->capacity.seq_len);
     while (fitting < limit) {
         const int rows = fitting + (limit - fitting + 1) / 2;
-        const EnginePlan plan = plan_rows(*options, device, rows);
-        if (plan.state_bytes + plan.activation_bytes <= usable_bytes(device))
+        if (fits(options, device, rows))
             fitting = rows;
         else
             limit = rows - 1;
@@ -86,16 +99,15 @@ bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int
 {
     const int fitting = most_rows(options, device, step_rows(options));
     int rows = (int)min_i64(wanted == CONFIG_AUTO ? 1 : wanted, step_rows(options));
-    if (rows > fitting)
+    if (!fits(options, device, rows))
         return refuse(options, device, rows, fitting, error);
     if (wanted == CONFIG_AUTO) {
         const int64_t enough = divide_up(device.is_gpu ? GPU_PASS_TOKENS : CPU_PASS_TOKENS, options->capacity.seq_len);
-        rows =
-            earlier && earlier <= fitting ? earlier : split_evenly(step_rows(options), (int)min_i64(fitting, enough));
+        rows = earlier && earlier <= step_rows(options) && fits(options, device, earlier)
+                   ? earlier
+                   : split_evenly(step_rows(options), (int)min_i64(fitting, enough));
     }
-    options->capacity.rows = rows;
-    /* On a GPU, moving the extra bytes would show in the step's time. */
-    options->lean = options->training && !device.is_gpu && rows == step_rows(options);
+    set_rows(options, device, rows);
     return true;
 }
 

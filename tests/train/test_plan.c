@@ -115,6 +115,18 @@ static void only_a_cpu_step_of_one_pass_is_lean(void **state)
     }
 }
 
+static void a_pass_that_fits_only_when_lean_is_taken(void **state)
+{
+    (void)state;
+    Error error;
+    EngineOptions options = bert_base(8, 128);
+    const PlanDevice device = {PRECISION_FP32, false, 2200000000, 1};
+    assert_false(plan_micro_batch(&options, device, 7, 0, &error));
+    assert_true(plan_micro_batch(&options, device, 8, 0, &error));
+    assert_true(plan_micro_batch(&options, device, CONFIG_AUTO, 8, &error));
+    assert_int_equal(options.capacity.rows, 8);
+}
+
 /* 138 x 512 x 30,522 logits are more than 2^31. */
 static void sizes_are_64_bit(void **state)
 {
@@ -145,6 +157,7 @@ int main(void)
         cmocka_unit_test(automatic_phases_follow_the_length_of_the_run),
         cmocka_unit_test(auto_fills_the_gpu_with_equal_passes),
         cmocka_unit_test(only_a_cpu_step_of_one_pass_is_lean),
+        cmocka_unit_test(a_pass_that_fits_only_when_lean_is_taken),
         cmocka_unit_test(auto_keeps_its_earlier_choice_while_that_fits),
         cmocka_unit_test(a_refusal_gives_the_largest_that_fits),
         cmocka_unit_test(sizes_are_64_bit),
