@@ -196,17 +196,25 @@ void source_close(Source *source)
     }
 }
 
-/* Without a mark, UTF-16 shows as printable ASCII beside a zero. Token ids below 128 are never that common. */
+/* Without a mark, UTF-16 shows as printable ASCII beside a zero, or as words of one alphabet between spaces. Token ids
+ * below 128 are never that common, and they include the special ones, which would be control characters. */
 static bool is_unmarked_utf16(Text start, int low_byte)
 {
     const int64_t units = min_i64(start.length, SNIFF_BYTES) / 2;
-    int64_t ascii = 0, spaces = 0;
+    int64_t ascii = 0, spaces = 0, controls = 0, pages[UINT8_MAX + 1] = {0}, alphabet = 0;
     for (int64_t i = 0; i < units; i++) {
-        const char low = start.bytes[2 * i + low_byte], high = start.bytes[2 * i + 1 - low_byte];
-        ascii += high == 0 && (is_ascii_space(low) || (low > ' ' && low <= '~'));
+        const char low = start.bytes[2 * i + low_byte];
+        const uint8_t high = (uint8_t)start.bytes[2 * i + 1 - low_byte];
+        if (high != 0)
+            alphabet = max_i64(alphabet, ++pages[high]);
+        else if (is_ascii_space(low) || (low > ' ' && low <= '~'))
+            ascii++;
+        else
+            controls += (uint8_t)low < ' ';
         spaces += high == 0 && is_ascii_space(low);
     }
-    return spaces > 0 && ascii * 10 >= units * 8;
+    return (spaces > 0 && ascii * 10 >= units * 8) ||
+           (controls == 0 && spaces * 20 > units && (ascii + alphabet) * 10 >= units * 9);
 }
 
 void source_decode_text(Source *source)

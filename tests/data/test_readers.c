@@ -64,6 +64,19 @@ static void encodings_and_line_ends_read_like_clean_text(void **state)
     }
 }
 
+static void unmarked_utf16_is_found_in_any_alphabet(void **state)
+{
+    (void)state;
+    fixture_write("clean", "Мельница стоит у реки, one.\nКолесо вертится весь день.\n");
+    char *expected = memory_format("%s", read_as("clean", LAYOUT_AUTO, NULL));
+    assert_contains(expected, "one .");
+    for (const char *order = "LB"; *order; order++) {
+        assert_int_equal(fixture_run("iconv -f UTF-8 -t UTF-16%cE clean >wide", *order).status, 0);
+        assert_string_equal(read_as("wide", LAYOUT_AUTO, NULL), expected);
+    }
+    free(expected);
+}
+
 static void invalid_bytes_and_literal_separators_add_nothing(void **state)
 {
     (void)state;
@@ -214,6 +227,7 @@ int main(void)
         fixture_test(only_a_title_between_blank_lines_starts_a_wikitext_article),
         fixture_test(a_flag_overrules_detection),
         fixture_test(encodings_and_line_ends_read_like_clean_text),
+        fixture_test(unmarked_utf16_is_found_in_any_alphabet),
         fixture_test(invalid_bytes_and_literal_separators_add_nothing),
         fixture_test(joined_archives_read_whole_and_damaged_ones_are_named),
         fixture_test(very_long_lines_lose_nothing),
