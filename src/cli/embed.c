@@ -90,7 +90,10 @@ static bool embed(Job *job, const char *input, const char *out, Error *error)
         return false;
     const Config *config = &job->predictor.session.config;
     bool ok = check_input(&source, error) && predictor_open(&job->predictor, PREDICT_STATES, error) &&
-              (job->writer = npy_begin(out, error)) && embed_lines(job, &source, status.st_size, error);
+              (job->writer = npy_begin(out, error));
+    if (ok)
+        file_writer_discard_on_signals(job->writer);
+    ok = ok && embed_lines(job, &source, status.st_size, error);
     if (ok)
         ok = npy_finish(job->writer, job->lines, config->model.hidden_size, error);
     else

@@ -6,6 +6,8 @@
 #include <ftw.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/base.h"
 #include "util/memory.h"
 
 struct FileWriter {
@@ -127,6 +130,26 @@ FileWriter *file_writer_open(const char *path, Error *error)
         return NULL;
     }
     return writer;
+}
+
+static char unfinished_path[PATH_MAX];
+
+static void discard_and_end(int number)
+{
+    unlink(unfinished_path);
+    raise(number);
+}
+
+void file_writer_discard_on_signals(const FileWriter *writer)
+{
+    snprintf(unfinished_path, sizeof unfinished_path, "%s", writer->partial_path);
+    const struct sigaction action = {.sa_handler = discard_and_end, .sa_flags = SA_RESETHAND};
+    const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (int i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction before;
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL) /* so nohup still holds */
+            sigaction(numbers[i], &action, NULL);
+    }
 }
 
 bool file_writer_patch(FileWriter *writer, int64_t offset, const void *bytes, int64_t size_bytes, Error *error)

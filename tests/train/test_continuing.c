@@ -1,6 +1,7 @@
 /* test_continuing.c: runs that start from a model, with and without adapters, and the commands that use one. */
 #include <jansson.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -194,6 +195,12 @@ static void embed_keeps_the_order_and_counts_what_it_cuts(void **state)
     assert_contains(expect(2, fixture_run("%s lines.txt --out ./lines.txt", embed)).err, "is the input");
     assert_false(file_exists("none.npy"));
     assert_contains(expect(2, fixture_run("mkfifo pipe; %s lines.txt --out pipe", embed)).err, "is a pipe");
+    expect(128 + SIGTERM,
+           fixture_run(
+               "(yes one | head -c 200000; sleep 2) | \"$PRETRAIN\" embed --model run/latest - --out cut.npy" ON_CPU
+               " & "
+               "until ls cut.npy* || ! kill -0 $!; do sleep 0.01; done; sleep 0.1; kill $!; wait $!"));
+    expect(0, fixture_run("! ls cut.npy*"));
     expect(0, fixture_run("ln -s one.npy link; %s lines.txt --out link && test -L link && cmp one.npy all.npy", embed));
 }
 
