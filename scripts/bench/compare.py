@@ -14,6 +14,9 @@ SPEED_TARGET, MEMORY_TARGET, ADAPTER_TARGET = 1.5, 0.5, 2 / 3
 SCALE = 10
 # A shared machine's speed drifts, so the two sides take turns, and each keeps its best.
 ROUNDS = 3
+# glibc returns each large tensor's pages when it is freed, and faulting them in again can cost PyTorch a third of its
+# speed. With these it keeps them, as huge pages.
+KEEP_PAGES = f"GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**40}:glibc.malloc.hugetlb=1"
 LENGTHS = (1024, 2048, 4096, 8192)
 
 
@@ -75,6 +78,7 @@ class Runner:
     def theirs(self, workload: Workload, precision: str, setup: str, compiled: bool) -> Result:
         name = f"PyTorch, {setup}" + (", compiled" if compiled else "")
         command = [sys.executable, str(PEER), *(["--compile"] if compiled else [])]
+        command = command if setup == "stock" else ["env", KEEP_PAGES, *command]
         warmup = 1 if setup == "stock" else 2
         steps = max(workload.steps // 2, 1) if setup == "stock" else workload.steps  # the slowest by far
         changes = {"precision": precision, "setup": setup, "warmup": warmup, "steps": steps}
@@ -161,7 +165,8 @@ def main() -> None:
 
     probe = runner.ours(WORKLOADS["tiny"], steps=1, precision="auto")
     print(f"{probe.device}. Whole optimizer steps with dropout, by the wall clock: keep the machine idle.")
-    print("PyTorch is `stock` (transformers as it comes) or `tuned` (SDPA, fused AdamW, a masked-only head).")
+    print("PyTorch is `stock` (transformers as it comes) or `tuned`:")
+    print("SDPA, fused AdamW, a masked-only head, and an allocator that keeps its pages.")
     if probe.precision == "fp32":
         print("bf16 and autocast are skipped: this processor has no bf16 instructions, and fp32 is faster on it.")
     if not arguments.compile:
