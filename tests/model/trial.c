@@ -63,9 +63,11 @@ static void accumulate(const Trial *trial, int step)
         const Batch batch = make_batch(recipe, step, row, (int)min_i64(recipe->micro_rows, TRIAL_ROWS - row));
         *batch.header = (BatchHeader){step, row, inverse_count(whole.slot_labels, mlm_slots),
                                       inverse_count(whole.slot_labels + mlm_slots, batch_nsp_slots(whole.shape))};
-        if (recipe->evaluate)
+        if (recipe->evaluate && recipe->lean)
             engine_evaluate(trial->engine, &batch);
         engine_accumulate(trial->engine, &batch);
+        if (recipe->evaluate && !recipe->lean)
+            engine_evaluate(trial->engine, &batch);
         free(batch.header);
     }
     free(whole.header);

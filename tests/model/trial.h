@@ -18,7 +18,7 @@ typedef struct {
     bool nsp, recompute, lean, no_graphs;
     bool no_masks;
     bool deep;        /* a third layer for BERT */
-    bool evaluate;    /* before every micro-batch */
+    bool evaluate;    /* after every micro-batch, or before a lean one, which the update must follow at once */
     float loss_scale; /* 0 for the engine's choice */
 } Recipe;
 
