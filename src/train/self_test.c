@@ -64,7 +64,6 @@ static bool train(Backend *backend, int head_size, const Sampler *sampler, Outco
                                              .layer_norm_eps = 1e-12},
                                    .capacity = sampler_shape(sampler, 1),
                                    .training = true,
-                                   .reads_master = backend->reads_master,
                                    .batch_size = ROWS,
                                    .optimizer = {OPTIMIZER_ADAMW, 0.9, 0.999, 0.01f, 0.01f, 1}};
     outcome->engine = engine_create(backend, &options, error);
