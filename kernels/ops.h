@@ -4,6 +4,8 @@
  * precision; the rest are as declared. Tensors are row-major and dense, and every width is a multiple of 8. Arithmetic
  * is fp32, and a result is rounded once, when it is stored. Parameter gradients are fp32 and are always added to.
  *
+ * An Fp8Copy is given only to a back end whose `fp8` is set. Forward operations write e4m3, and backward ones e5m2.
+ *
  * Operations are queued in order and may return before they run. A failure is sticky: later operations do nothing, and
  * the next call that takes an Error reports it. The same call on the same hardware gives the same bits. */
 #ifndef PRETRAIN_KERNELS_OPS_H
@@ -11,6 +13,7 @@
 
 #include "kernels/batch.h"
 #include "kernels/dropout.h"
+#include "kernels/fp8.h"
 #include "kernels/update.h"
 #include "util/error.h"
 
@@ -18,11 +21,14 @@ enum {
     OPS_MAX_NORM_WIDTH = 4096,
     OPS_MAX_GATE_WIDTH = 65536,
     OPS_MAX_HEAD_SIZE = 256,
+    OPS_MAX_KEEP_BITS_SEQ_LEN = 512,
+    OPS_FP16_CHUNK_ROWS = 4096,
     OPS_MAX_FETCH_BYTES = 256,
     OPS_MAX_FETCHES = 8
 };
 
-typedef enum { PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_AUTO } Precision;
+/* The last two are only asked for. A back end that is opened in fp8 has bf16 tensors. */
+typedef enum { PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_AUTO, PRECISION_FP8 } Precision;
 typedef enum { ACTIVATION_GELU_ERF, ACTIVATION_GELU_TANH, ACTIVATION_TANH } Activation;
 
 PORTABLE int64_t precision_bytes(Precision precision)
@@ -32,11 +38,17 @@ PORTABLE int64_t precision_bytes(Precision precision)
 
 PORTABLE const char *precision_name(Precision precision)
 {
-    const char *names[] = {"fp32", "bf16", "fp16", "auto"};
+    const char *names[] = {"fp32", "bf16", "fp16", "auto", "fp8"};
     return names[precision];
 }
 
-/* y = x weight^T + bias. */
+/* What a product reads in place of its 16-bit operands. */
+typedef struct {
+    Fp8Copy x, weight;                /* without x.values, the product is not in fp8 */
+    const uint8_t *transposed_weight; /* [inputs, outputs] */
+} Fp8Operands;
+
+/* y = x weight^T + bias. With a bias, or when it adds to d_x, a GPU's library may round twice. */
 typedef struct {
     int64_t rows;
     int32_t inputs, outputs;
@@ -45,6 +57,10 @@ typedef struct {
     const void *bias;   /* [outputs], or NULL */
     void *y;            /* [rows, outputs] */
     bool master; /* weight and bias are fp32, and the weight is rounded as it is read; see Backend.reads_master */
+    /* In fp16, the three products may keep their running sums in fp16. The weight's gradient then adds up in fp32
+     * across chunks of OPS_FP16_CHUNK_ROWS rows. */
+    bool fp16_accumulation;
+    Fp8Operands fp8;
 } LinearOp;
 
 typedef struct {
@@ -53,7 +69,14 @@ typedef struct {
     bool add_to_d_x; /* += instead */
     float *d_weight; /* += d_y^T x; NULL to leave it out */
     float *d_bias;   /* += the column sums of d_y; NULL to leave it out */
+    Fp8Copy d_y_fp8; /* read in place of d_y by a product in fp8, which takes no d_bias */
+    void *scratch;   /* for such a product's d_weight: linear_scratch_bytes */
 } LinearGradients;
+
+PORTABLE int64_t linear_scratch_bytes(int64_t rows, int32_t inputs, int32_t outputs)
+{
+    return fp8_transposed_bytes(rows, inputs) + fp8_transposed_bytes(rows, outputs);
+}
 
 /* y[token] = the sum of its row of each table. */
 typedef struct {
@@ -89,6 +112,7 @@ typedef struct {
     int32_t seq_len; /* with row_tokens, places a row in the batch for dropout */
     const int32_t
         *row_tokens; /* [rows]: each row's token number, BATCH_SPARE counting as 0; NULL if row i is token i */
+    Fp8Copy y_fp8;
 } NormOp;
 
 typedef struct {
@@ -97,6 +121,7 @@ typedef struct {
     float *d_gamma;
     float *d_beta, *d_bias; /* or NULL; the second needs the first */
     const void *d_sum;      /* what the sum's other readers add to its gradient, or NULL */
+    Fp8Copy d_x_fp8;        /* of the gradient of x. With it, `d_x` may be left unwritten */
 } NormGradients;
 
 /* x = dropout(x + bias) and sum = x + residual: how a norm begins, for when something else must read x in between. */
@@ -126,12 +151,30 @@ typedef struct {
     const void *x;
     const float *bias; /* [width], or NULL */
     void *y;
+    Fp8Copy y_fp8; /* with it, y may be left unwritten */
 } ActivationOp;
 
 typedef struct {
-    void *d_y;     /* becomes the gradient of x */
-    float *d_bias; /* or NULL */
+    void *d_y;       /* becomes the gradient of x */
+    float *d_bias;   /* or NULL */
+    Fp8Copy d_x_fp8; /* with it, d_y may be left as anything */
 } ActivationGradients;
+
+/* The two operations, one after the other. linear.y is activation.x, and the bias is the activation's. A back end that
+ * fuses them may leave the product unrounded, and keep whatever its backward pass needs in the product's place. */
+typedef struct {
+    LinearOp linear;
+    ActivationOp activation;
+} LinearActivationOp;
+
+/* From the gradient of z, the next product, back to the gradient of this one: next's d_x, and then the activation's
+ * backward pass. The two products' other gradients are linear_backward's. */
+typedef struct {
+    LinearOp next; /* has as many outputs as this product has inputs, and the same arithmetic */
+    const void *d_z;
+    Fp8Copy d_z_fp8;
+    ActivationGradients activation; /* its d_y is only written */
+} LinearActivationGradients;
 
 /* y = dropout(activation(a) * b), where a row of x is a and then b. */
 typedef struct {
@@ -143,25 +186,39 @@ typedef struct {
     Dropout dropout;
     int32_t seq_len; /* these two as in NormOp */
     const int32_t *row_tokens;
+    Fp8Copy y_fp8; /* with it, y may be left unwritten */
 } GateOp;
 
 typedef struct {
     const void *d_y;
     void *d_x;
+    Fp8Copy d_x_fp8; /* with it, d_x may be left unwritten */
 } GateGradients;
 
 /* y = dropout(softmax(q k^T / sqrt(head_size))) v for each head, each token seeing the keys of its span. */
 typedef struct {
     int32_t rows, seq_len, heads;
     int32_t head_size; /* any, up to OPS_MAX_HEAD_SIZE, so long as heads * head_size is a multiple of 8 */
-    const void *qkv;   /* [rows * seq_len, 3, heads, head_size] */
+    void *qkv;         /* [rows * seq_len, 3, heads, head_size]; with `rotary`, q and k may be left rotated */
     const Span *spans; /* [rows * seq_len] */
     void *y;           /* [rows * seq_len, heads, head_size] */
     float *log_sums;   /* [rows, heads, seq_len]: log2 of each softmax's denominator, for the backward pass */
     Dropout dropout;
     int32_t reach;       /* a token sees no key further away than this; 0 is no limit */
     const float *rotary; /* rotary.h's table, by which q and k are turned first and may be rounded again; or NULL */
+    uint32_t *keep_bits; /* attention_keep_bits_bytes, where a back end may store dropout's decisions; or NULL */
+    /* [rows * seq_len], or NULL. Where this is BATCH_SPARE, the token's y and log sum may be left unwritten, and its
+     * d_y must be zero. */
+    const int32_t *wanted;
+    Fp8Copy y_fp8; /* never with `wanted` */
 } AttentionOp;
+
+/* The bits grow with the square of the row, so longer rows have none, and the backward pass draws them again. */
+PORTABLE int64_t attention_keep_bits_bytes(int32_t rows, int32_t seq_len, int32_t heads)
+{
+    const int64_t side = round_up(seq_len, 128);
+    return seq_len <= OPS_MAX_KEEP_BITS_SEQ_LEN ? side * side / 8 * rows * heads : 0;
+}
 
 /* The keys that a token sees, which are also the queries that see it. Both ends only rise along a row. */
 PORTABLE Span attention_span(const AttentionOp *op, int row, int token)
@@ -177,7 +234,9 @@ PORTABLE Span attention_span(const AttentionOp *op, int row, int token)
 typedef struct {
     const void *d_y;
     void *d_qkv;
-    float *scratch; /* [rows, heads, seq_len] */
+    float *scratch;    /* [rows, heads, seq_len] */
+    float *d_bias;     /* [3, heads, head_size]: += the column sums of d_qkv, rounded or not; or NULL */
+    Fp8Copy d_qkv_fp8; /* with it, d_qkv may be left unwritten */
 } AttentionGradients;
 
 /* y[i] = x[indices[i]], or zeros where that is BATCH_SPARE. With the inverse indices it is its own backward pass. */
@@ -224,6 +283,23 @@ typedef struct {
     UpdateDecision *decision;
 } UpdateOp;
 
+/* Writes a tensor's fp8 copy, for a tensor whose producer has not. */
+typedef struct {
+    int64_t rows;
+    int32_t width;
+    const void *x;
+    Fp8Format format;
+    Fp8Copy copy;
+    uint8_t *transposed; /* fp8_transposed_bytes, for the same values again; or NULL */
+} QuantizeOp;
+
+/* Sets each scale to fp8_next_scale of the largest of its column of maxima, and zeroes the maxima. */
+typedef struct {
+    int32_t count, ranks;
+    Fp8Scale *scales; /* [count] */
+    float *maxima;    /* [ranks, count] */
+} RescaleOp;
+
 typedef struct Backend Backend;
 
 /* A backward operation takes the forward one's description, with its tensors as the forward pass left them. It reads
@@ -239,6 +315,9 @@ typedef struct {
     void (*dropout_backward)(Backend *backend, const DropoutOp *op, const DropoutGradients *gradients);
     void (*activation)(Backend *backend, const ActivationOp *op);
     void (*activation_backward)(Backend *backend, const ActivationOp *op, const ActivationGradients *gradients);
+    void (*linear_activation)(Backend *backend, const LinearActivationOp *op);
+    void (*linear_activation_backward)(Backend *backend, const LinearActivationOp *op,
+                                       const LinearActivationGradients *gradients);
     void (*gate)(Backend *backend, const GateOp *op);
     void (*gate_backward)(Backend *backend, const GateOp *op, const GateGradients *gradients);
     void (*attention)(Backend *backend, const AttentionOp *op);
@@ -248,6 +327,9 @@ typedef struct {
     void (*update)(Backend *backend, const UpdateOp *op);
     /* Rounds `count` floats, a multiple of 8, to the back end's precision. */
     void (*convert)(Backend *backend, void *to, const float *from, int64_t count);
+    /* These two only where `fp8` is set. */
+    void (*quantize)(Backend *backend, const QuantizeOp *op);
+    void (*rescale)(Backend *backend, const RescaleOp *op);
 } Ops;
 
 typedef struct Graph Graph;
@@ -290,7 +372,8 @@ typedef struct {
     /* For an outside profiler's timeline: names the work queued from here to the matching call with NULL. Ranges nest.
      */
     void (*name_range)(Backend *backend, const char *name);
-    /* The device's time between the two is added to `*seconds` by the next `wait`. Not while recording. */
+    /* The device's time between the two is added to `*seconds` by the next `wait`. A second start before the stop
+     * replaces the first. Not while recording. */
     void (*timer_start)(Backend *backend);
     void (*timer_stop)(Backend *backend, double *seconds);
     void (*close)(Backend *backend);
@@ -300,7 +383,8 @@ typedef struct {
 struct Backend {
     Ops ops;
     Runtime runtime;
-    Precision precision; /* never PRECISION_AUTO */
+    Precision precision; /* of its tensors: fp32, bf16 or fp16 */
+    bool fp8;            /* it was opened in fp8 */
     bool is_gpu;
     bool reads_master;      /* in 16 bits, it can do without a rounded copy of the weights */
     char name[160];         /* "NVIDIA H100 80GB HBM3", or "AMD EPYC (AVX2, 2 threads)" */
@@ -309,5 +393,11 @@ struct Backend {
     bool has_faulty_kernel; /* one failed its check, and a slower one has taken over */
     void *interposer;       /* for whoever has put functions of their own in the tables */
 };
+
+/* As the `precision` key names it. */
+static inline Precision backend_precision(const Backend *backend)
+{
+    return backend->fp8 ? PRECISION_FP8 : backend->precision;
+}
 
 #endif

@@ -53,8 +53,9 @@ static void read_processor_name(char *name, size_t size_bytes)
 
 Backend *cpu_open_kernels(const CpuKernels *kernels, const CpuOptions *options, Error *error)
 {
-    if (options->precision == PRECISION_FP16) {
-        error_write(error, ERROR_INPUT, "precision = fp16 needs a GPU; on the CPU use auto, bf16 or fp32");
+    if (options->precision == PRECISION_FP16 || options->precision == PRECISION_FP8) {
+        error_write(error, ERROR_INPUT, "precision = %s needs a GPU; on the CPU use auto, bf16 or fp32",
+                    precision_name(options->precision));
         return NULL;
     }
     Cpu *cpu = memory_allocate(1, sizeof *cpu);

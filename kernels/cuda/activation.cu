@@ -61,6 +61,7 @@ void launch_activation(Queue *queue, const ActivationOp *op)
                                                                      : activation_kernel<T, ACTIVATION_TANH>;
         launch(queue, kernel, strips.grid, strips.block, 0, *op, strips.slab_rows);
     });
+    launch_fp8_copy(queue, op->y, op->rows, op->width, FP8_E4M3, op->y_fp8);
 }
 
 void launch_activation_backward(Queue *queue, const ActivationOp *op, const ActivationGradients *gradients)
@@ -77,4 +78,5 @@ void launch_activation_backward(Queue *queue, const ActivationOp *op, const Acti
     });
     if (gradients->d_bias)
         launch_add_partials(queue, {{gradients->d_bias}, 1}, (int)strips.grid.y, op->width);
+    launch_fp8_copy(queue, gradients->d_y, op->rows, op->width, FP8_E5M2, gradients->d_x_fp8);
 }

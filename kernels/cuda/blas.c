@@ -1,18 +1,8 @@
-/* blas.c: the linear operation and its gradients, as cuBLASLt products.
+/* blas.c: matrix products through cuBLASLt.
  *
- * The library is column-major, so it sees each of our tensors transposed. The algorithm is the heuristic's first for a
+ * The algorithm is the heuristic's first for a
  * fixed workspace, never the fastest by timing, so that runs repeat bit for bit. */
 #include "kernels/cuda/state.h"
-
-/* d (m x n) = op(a) (m x k) op(b) (k x n) + bias, or += without a bias. a and b have the back end's precision. */
-typedef struct {
-    int64_t m, n, k;
-    cublasOperation_t op_a, op_b;
-    const void *a, *b, *bias;
-    void *d;
-    Precision d_precision;
-    bool adds;
-} Product;
 
 typedef struct {
     cublasLtMatmulDesc_t operation;
@@ -33,22 +23,22 @@ static bool check(Gpu *gpu, cublasStatus_t status, const char *call)
 
 #define BLAS_CALL(gpu, function, ...) check(gpu, (gpu)->blas.library.function(__VA_ARGS__), #function)
 
-static cudaDataType_t data_type(Precision precision)
-{
-    return precision == PRECISION_BF16 ? CUDA_R_16BF : precision == PRECISION_FP16 ? CUDA_R_16F : CUDA_R_32F;
-}
-
 static int64_t stored_rows(cublasOperation_t op, int64_t rows, int64_t columns)
 {
     return op == CUBLAS_OP_N ? rows : columns;
 }
 
-static bool create_layout(Gpu *gpu, cublasLtMatrixLayout_t *layout, Precision precision, cublasOperation_t op,
-                          int64_t rows, int64_t columns)
+#define SET_LAYOUT(gpu, layout, attribute, value)                                                                      \
+    BLAS_CALL(gpu, cublasLtMatrixLayoutSetAttribute, layout, attribute, &(value), sizeof(value))
+
+static bool create_layout(Gpu *gpu, cublasLtMatrixLayout_t *layout, cudaDataType_t type, cublasOperation_t op,
+                          int64_t rows, int64_t columns, int32_t batch)
 {
-    const int64_t length = stored_rows(op, rows, columns);
-    return BLAS_CALL(gpu, cublasLtMatrixLayoutCreate, layout, data_type(precision), (uint64_t)length,
-                     (uint64_t)(op == CUBLAS_OP_N ? columns : rows), length);
+    const int64_t length = stored_rows(op, rows, columns), elements = rows * columns;
+    return BLAS_CALL(gpu, cublasLtMatrixLayoutCreate, layout, type, (uint64_t)length,
+                     (uint64_t)(op == CUBLAS_OP_N ? columns : rows), length) &&
+           (batch <= 1 || (SET_LAYOUT(gpu, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch) &&
+                           SET_LAYOUT(gpu, *layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, elements)));
 }
 
 #define SET_OPERATION(gpu, descriptors, attribute, value)                                                              \
@@ -66,19 +56,22 @@ static bool prefer_alignment(Gpu *gpu, const Descriptors *descriptors, cublasLtM
 
 static bool describe(Gpu *gpu, const Product *product, Descriptors *out)
 {
-    const Precision precision = gpu->queue.precision;
-    const int32_t op_a = product->op_a, op_b = product->op_b;
+    const int32_t batch = product->batch, op_a = product->op_a, op_b = product->op_b;
     const uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
     const uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; /* split sums are not rounded to 16 bits */
     const uint64_t workspace_bytes = gpu->blas.workspace_bytes;
-    return BLAS_CALL(gpu, cublasLtMatmulDescCreate, &out->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F) &&
+    return BLAS_CALL(gpu, cublasLtMatmulDescCreate, &out->operation,
+                     product->fp16_sums ? CUBLAS_COMPUTE_16F : CUBLAS_COMPUTE_32F,
+                     product->fp16_sums ? CUDA_R_16F : CUDA_R_32F) &&
+           (!product->a_scale || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, product->a_scale) &&
+                                  SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, product->b_scale))) &&
            SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_TRANSA, op_a) &&
            SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_TRANSB, op_b) &&
            (!product->bias || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue) &&
                                SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product->bias))) &&
-           create_layout(gpu, &out->a, precision, product->op_a, product->m, product->k) &&
-           create_layout(gpu, &out->b, precision, product->op_b, product->k, product->n) &&
-           create_layout(gpu, &out->d, product->d_precision, CUBLAS_OP_N, product->m, product->n) &&
+           create_layout(gpu, &out->a, product->a_type, product->op_a, product->m, product->k, batch) &&
+           create_layout(gpu, &out->b, product->b_type, product->op_b, product->k, product->n, batch) &&
+           create_layout(gpu, &out->d, product->d_type, CUBLAS_OP_N, product->m, product->n, batch) &&
            BLAS_CALL(gpu, cublasLtMatmulPreferenceCreate, &out->preference) &&
            SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes) &&
            SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, reductions) &&
@@ -113,22 +106,33 @@ static bool open_classic(Gpu *gpu)
            BLAS_CALL(gpu, cublasSetMathMode, blas->classic, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
 }
 
-/* For a product that the heuristic has no algorithm for. The bias goes in first, so that the result is rounded once. */
+/* For a product that the heuristic has no algorithm for. The bias goes in first, so that the result is rounded once.
+ * Its sums are always fp32. */
 static void multiply_classically(Gpu *gpu, const Product *product)
 {
+    if (product->a_scale) {
+        error_write(&gpu->failure, ERROR_SYSTEM,
+                    "cuBLASLt has no fp8 product of %lld x %lld x %lld on %s; use precision = auto, or a newer cuBLAS",
+                    (long long)product->m, (long long)product->n, (long long)product->k, gpu->backend.name);
+        gpu_halt(gpu);
+        return;
+    }
     if (!gpu->blas.classic && !open_classic(gpu))
         return;
     if (product->bias)
         launch_repeat_row(&gpu->queue, product->d, product->n, (int32_t)product->m, product->bias);
     const float alpha = 1, beta = product->adds || product->bias ? 1 : 0;
-    const cudaDataType_t type = data_type(gpu->queue.precision);
     const int m = (int)product->m, n = (int)product->n, k = (int)product->k;
-    BLAS_CALL(gpu, cublasGemmEx, gpu->blas.classic, product->op_a, product->op_b, m, n, k, &alpha, product->a, type,
-              (int)stored_rows(product->op_a, m, k), product->b, type, (int)stored_rows(product->op_b, k, n), &beta,
-              product->d, data_type(product->d_precision), m, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    /* Only fp16 products come in batches. */
+    for (int64_t i = 0; i < max_i64(product->batch, 1); i++)
+        BLAS_CALL(gpu, cublasGemmEx, gpu->blas.classic, product->op_a, product->op_b, m, n, k, &alpha,
+                  (const uint16_t *)product->a + i * m * k, product->a_type, (int)stored_rows(product->op_a, m, k),
+                  (const uint16_t *)product->b + i * k * n, product->b_type, (int)stored_rows(product->op_b, k, n),
+                  &beta, (uint16_t *)product->d + i * m * n, product->d_type, m, CUBLAS_COMPUTE_32F,
+                  CUBLAS_GEMM_DEFAULT);
 }
 
-static void multiply(Gpu *gpu, const Product *product)
+void gpu_multiply(Gpu *gpu, const Product *product)
 {
     if (gpu->queue.status != cudaSuccess || product->n == 0 || product->k == 0)
         return;
@@ -140,35 +144,19 @@ static void multiply(Gpu *gpu, const Product *product)
         int found = 0;
         const cublasStatus_t status = blas->library.cublasLtMatmulAlgoGetHeuristic(
             blas->lt, with.operation, with.a, with.b, with.d, with.d, with.preference, 1, &choice, &found);
-        const float alpha = 1, beta = product->adds ? 1 : 0;
+        /* The two factors have the type of the sums. */
+        static const float floats[] = {0, 1};
+        static const uint16_t halves[] = {0, 0x3c00};
+        const void *alpha = product->fp16_sums ? (const void *)&halves[1] : &floats[1];
+        const void *beta = product->fp16_sums ? (const void *)&halves[product->adds] : &floats[product->adds];
         if (status == CUBLAS_STATUS_SUCCESS && found > 0)
-            BLAS_CALL(gpu, cublasLtMatmul, blas->lt, with.operation, &alpha, product->a, with.a, product->b, with.b,
-                      &beta, product->d, with.d, product->d, with.d, &choice.algo, blas->workspace,
+            BLAS_CALL(gpu, cublasLtMatmul, blas->lt, with.operation, alpha, product->a, with.a, product->b, with.b,
+                      beta, product->d, with.d, product->d, with.d, &choice.algo, blas->workspace,
                       blas->workspace_bytes, gpu->queue.stream);
         else
             multiply_classically(gpu, product);
     }
     destroy(&blas->library, &with);
-}
-
-void gpu_linear(Backend *backend, const LinearOp *op)
-{
-    multiply((Gpu *)backend, &(Product){op->outputs, op->rows, op->inputs, CUBLAS_OP_T, CUBLAS_OP_N, op->weight, op->x,
-                                        op->bias, op->y, backend->precision, false});
-}
-
-void gpu_linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *gradients)
-{
-    Gpu *gpu = (Gpu *)backend;
-    /* First, while the end of d_y is still in L2 from the kernel that wrote it. */
-    if (gradients->d_bias)
-        launch_column_sums(&gpu->queue, gradients->d_y, op->rows, op->outputs, gradients->d_bias);
-    if (gradients->d_weight)
-        multiply(gpu, &(Product){op->inputs, op->outputs, op->rows, CUBLAS_OP_N, CUBLAS_OP_T, op->x, gradients->d_y,
-                                 NULL, gradients->d_weight, PRECISION_FP32, true});
-    if (gradients->d_x)
-        multiply(gpu, &(Product){op->inputs, op->rows, op->outputs, CUBLAS_OP_N, CUBLAS_OP_N, op->weight,
-                                 gradients->d_y, NULL, gradients->d_x, backend->precision, gradients->add_to_d_x});
 }
 
 bool gpu_blas_open(Gpu *gpu, Error *error)

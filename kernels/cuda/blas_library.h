@@ -14,6 +14,7 @@
     X(cublasLtMatmulDescDestroy)                                                                                       \
     X(cublasLtMatmulDescSetAttribute)                                                                                  \
     X(cublasLtMatrixLayoutCreate)                                                                                      \
+    X(cublasLtMatrixLayoutSetAttribute)                                                                                \
     X(cublasLtMatrixLayoutDestroy)                                                                                     \
     X(cublasLtMatmulPreferenceCreate)                                                                                  \
     X(cublasLtMatmulPreferenceDestroy)                                                                                 \

@@ -1,4 +1,4 @@
-/* copy.cu: kernels that only move or round values. A thread takes one vector, and bandwidth sets the time. */
+/* copy.cu: kernels that only move, round or add values. A thread takes one vector, and bandwidth sets the time. */
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/vector.cuh"
 
@@ -58,4 +58,23 @@ void launch_repeat_row(Queue *queue, void *y, int64_t rows, int32_t width, const
 {
     const GatherOp op = {rows, width, row, nullptr, y};
     launch_gather(queue, &op);
+}
+
+static __global__ void __launch_bounds__(COPY_THREADS)
+    add_fp16_chunks_kernel(float *sums, const Fp16 *chunks, int chunk_count, int64_t count)
+{
+    const int64_t offset = 4 * thread_number();
+    if (offset >= count)
+        return;
+    Floats<4> total = load<4>(sums + offset);
+#pragma unroll 4
+    for (int chunk = 0; chunk < chunk_count; chunk++)
+        total += load<4>(chunks + chunk * count + offset);
+    store(sums + offset, total);
+}
+
+void launch_add_fp16_chunks(Queue *queue, float *sums, const void *chunks, int chunk_count, int64_t count)
+{
+    launch(queue, add_fp16_chunks_kernel, blocks_for(count / 4, COPY_THREADS), COPY_THREADS, 0, sums,
+           (const Fp16 *)chunks, chunk_count, count);
 }

@@ -30,15 +30,22 @@ CUDA_C_FLAGS := $(addprefix -isystem ,$(CUDA_INCLUDE) $(addsuffix /include,$(NCC
 HAS_NCCL := $(shell $(CC) $(CUDA_C_FLAGS) -include nccl.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
 CUDA_GLUE_SOURCES += kernels/cuda/nccl_$(if $(HAS_NCCL),sums,absent).c
 
+# wgmma exists on sm_90a alone, whose code no later card can run. So only these files are built for it.
+HOPPER_SOURCES := $(if $(filter 90,$(CUDA_TARGETS)),$(wildcard kernels/cuda/hopper/*.cu))
+CUDA_KERNEL_SOURCES += $(HOPPER_SOURCES)
+NVCC_TARGETS = $(CUDA_TARGETS)
+$(HOPPER_SOURCES:%.cu=$(BUILD)/%.cu.o): private NVCC_TARGETS = 90a
+
 NVCC_FLAGS = -std=c++17 -O3 -lineinfo --threads 2 $(INCLUDES) -Xcompiler -Wall,-Wextra \
              $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS) \
-             $(foreach sm,$(CUDA_TARGETS),-gencode arch=compute_$(sm),code=[sm_$(sm),compute_$(sm)])
+             $(foreach sm,$(NVCC_TARGETS),-gencode arch=compute_$(sm),code=[sm_$(sm),compute_$(sm)])
 GPU_OBJECTS := $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o) $(CUDA_KERNEL_SOURCES:%.cu=$(BUILD)/%.cu.o)
 GPU_LIBS := $(foreach folder,$(CUDA_LIBRARY) $(addsuffix /lib,$(NCCL_HOME)),-L$(folder) -Wl,-rpath,$(folder)) -lcudart -lstdc++
 GPU_SUMMARY := Built for the CPU and, with CUDA $(CUDA_MAJOR), for $(addprefix sm_,$(CUDA_TARGETS)).$(if $(HAS_NCCL),, \
                Without nccl.h it trains on one GPU: for more install libnccl-dev or set NCCL_HOME=DIR.)
 
-$(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): OBJECT_FLAGS = $(CUDA_C_FLAGS) -DGPU_TARGETS='"$(CUDA_TARGETS)"'
+$(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): OBJECT_FLAGS = $(CUDA_C_FLAGS) -DGPU_TARGETS='"$(CUDA_TARGETS)"' \
+                                         $(if $(HOPPER_SOURCES),-DHAS_HOPPER_KERNELS)
 $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): $(BUILD)/cuda.flags
 
 $(BUILD)/%.cu.o: %.cu $(BUILD)/cuda.flags $(BUILD)/c.flags

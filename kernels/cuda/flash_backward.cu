@@ -168,4 +168,9 @@ void launch_flash_attention_backward(Queue *queue, const AttentionOp *op, const 
         launch(queue, flash_attention_keys_kernel<T, D, ROTARY>, blocks, FLASH_THREADS, TILES_BYTES + STATISTICS_BYTES,
                *op, *gradients);
     });
+    const int64_t tokens = (int64_t)op->rows * op->seq_len;
+    const int32_t width = 3 * op->heads * op->head_size;
+    if (gradients->d_bias)
+        launch_column_sums(queue, gradients->d_qkv, tokens, width, gradients->d_bias);
+    launch_fp8_copy(queue, gradients->d_qkv, tokens, width, FP8_E5M2, gradients->d_qkv_fp8);
 }

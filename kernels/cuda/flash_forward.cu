@@ -88,10 +88,12 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2) flash_attention_kerne
 
 void launch_flash_attention(Queue *queue, const AttentionOp *op)
 {
+    launch_rotary(queue, op);
     with_flash_types(queue, op, [&](auto element, auto kind, unsigned blocks) {
         using T = decltype(element);
         constexpr int D = decltype(kind)::D;
         launch(queue, flash_attention_kernel<T, D, decltype(kind)::ROTARY>, blocks, FLASH_THREADS,
                FORWARD_TILES * Tile<T, D>::BYTES, *op);
     });
+    launch_fp8_copy(queue, op->y, (int64_t)op->rows * op->seq_len, op->heads * op->head_size, FP8_E4M3, op->y_fp8);
 }

@@ -119,35 +119,6 @@ struct Tile {
         }
     }
 
-    /* Once the same threads' copies have landed. A thread takes a vector and its partner in the other half of the head.
-     * Those with a vector of the upper half take theirs sixteen tokens on, where the banks are the free ones. */
-    template <int THREADS>
-    __device__ __forceinline__ void turn(const AttentionOp &op, int first_token, unsigned thread) const
-    {
-        constexpr int STEP = THREADS / VECTORS, HALF = VECTORS / 2;
-        const unsigned vector = thread % VECTORS;
-        const bool upper = vector >= HALF;
-        __syncwarp();
-#pragma unroll
-        for (int pass = 0; pass < (STEP < TILE ? TILE / 2 / STEP : 1); pass++) {
-            if (STEP == TILE && upper)
-                break;
-            const unsigned token = thread / VECTORS + pass * STEP + (upper ? TILE / 2 : 0);
-            const float *angles = rotary_row(op, first_token + (int)token) + 8 * (vector % HALF);
-            const Floats<8> cosines = load(angles), sines = load(angles + D / 2);
-            uint4 *own = (uint4 *)at(token, vector), *partner = (uint4 *)at(token, vector ^ HALF);
-            const uint4 own_words = *own, partner_words = *partner;
-            Floats<8> a = unpack(Packed<T>{{own_words.x, own_words.y, own_words.z, own_words.w}});
-            Floats<8> b = unpack(Packed<T>{{partner_words.x, partner_words.y, partner_words.z, partner_words.w}});
-#pragma unroll
-            for (int i = 0; i < 8; i++)
-                turn_pair(a.at[i], b.at[i], cosines.at[i], upper ? -sines.at[i] : sines.at[i]);
-            const Packed<T> turned_a = pack<T>(a), turned_b = pack<T>(b);
-            *own = make_uint4(turned_a.words[0], turned_a.words[1], turned_a.words[2], turned_a.words[3]);
-            *partner = make_uint4(turned_b.words[0], turned_b.words[1], turned_b.words[2], turned_b.words[3]);
-        }
-    }
-
     __device__ __forceinline__ void load_fragment(uint32_t (&fragment)[4], int half, int k) const
     {
         const unsigned lane = threadIdx.x % 32;
@@ -380,21 +351,17 @@ struct FlashThread {
     /* Starts the first tile's loads, and waits for them and for any that the caller started. `own` is the warp's tile
      * of queries or keys, and streamed(stage) the tile of the others. */
     template <typename Load, typename Streamed>
-    __device__ __forceinline__ void prime(Load start_loading, Tile<T, D> own, Streamed streamed) const
+    __device__ __forceinline__ void prime(Load start_loading, Tile<T, D>, Streamed) const
     {
         start_loading(stream_begin, stage_of(stream_begin));
         async_wait();
-        if constexpr (ROTARY) {
-            own.template turn<32>(op, first, lane);
-            streamed(stage_of(stream_begin)).template turn<FLASH_THREADS>(op, stream_begin, threadIdx.x);
-        }
         __syncthreads();
     }
 
     /* After `prime`: calls use(tile_first, stage) for each tile that the warp needs. The one barrier a tile both
      * publishes the next stage and frees this one. */
     template <typename Load, typename Streamed, typename Use>
-    __device__ __forceinline__ void stream(Load start_loading, Streamed streamed, Use use) const
+    __device__ __forceinline__ void stream(Load start_loading, Streamed, Use use) const
     {
 #pragma unroll 1
         for (int tile_first = stream_begin; tile_first < stream_end; tile_first += TILE) {
@@ -404,8 +371,6 @@ struct FlashThread {
             if (warp_any(tile_first < lane_end && tile_first + TILE > lane_begin))
                 use(tile_first, stage);
             async_wait();
-            if (ROTARY && tile_first + TILE < stream_end)
-                streamed(stage ^ 1).template turn<FLASH_THREADS>(op, tile_first + TILE, threadIdx.x);
             __syncthreads();
         }
     }

@@ -52,9 +52,11 @@ static void launch_either(Queue *queue, const GateOp *op, GateGradients gradient
 void launch_gate(Queue *queue, const GateOp *op)
 {
     launch_either<false>(queue, op, {});
+    launch_fp8_copy(queue, op->y, op->rows, op->width, FP8_E4M3, op->y_fp8);
 }
 
 void launch_gate_backward(Queue *queue, const GateOp *op, const GateGradients *gradients)
 {
     launch_either<true>(queue, op, *gradients);
+    launch_fp8_copy(queue, gradients->d_x, op->rows, 2 * op->width, FP8_E5M2, gradients->d_x_fp8);
 }

@@ -1,4 +1,4 @@
-/* gpu.c: opening a card, and the table of its operations. */
+/* gpu.c: opening a card. */
 #include "kernels/cuda/gpu.h"
 
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include "util/log.h"
 #include "util/memory.h"
 
-enum { OLDEST_SM = 75, OLDEST_BF16_SM = 80 };
+enum { OLDEST_SM = 75, OLDEST_BF16_SM = 80, OLDEST_FP8_SM = 89 };
 
 GpuProbe gpu_probe(void)
 {
@@ -32,78 +32,6 @@ bool gpu_describe(int device, GpuFacts *facts)
     snprintf(facts->name, sizeof facts->name, "%s", properties.name);
     return true;
 }
-
-static Queue *queue_of(Backend *backend)
-{
-    return &((Gpu *)backend)->queue;
-}
-
-#define FORWARD(name, Op)                                                                                              \
-    static void name(Backend *backend, const Op *op)                                                                   \
-    {                                                                                                                  \
-        launch_##name(queue_of(backend), op);                                                                          \
-    }
-#define BACKWARD(name, Op, Gradients)                                                                                  \
-    static void name##_backward(Backend *backend, const Op *op, const Gradients *gradients)                            \
-    {                                                                                                                  \
-        launch_##name##_backward(queue_of(backend), op, gradients);                                                    \
-    }
-
-FORWARD(embed, EmbedOp)
-BACKWARD(embed, EmbedOp, EmbedGradients)
-FORWARD(norm, NormOp)
-BACKWARD(norm, NormOp, NormGradients)
-FORWARD(dropout, DropoutOp)
-BACKWARD(dropout, DropoutOp, DropoutGradients)
-FORWARD(activation, ActivationOp)
-BACKWARD(activation, ActivationOp, ActivationGradients)
-FORWARD(gate, GateOp)
-BACKWARD(gate, GateOp, GateGradients)
-FORWARD(gather, GatherOp)
-FORWARD(cross_entropy, CrossEntropyOp)
-FORWARD(update, UpdateOp)
-
-static void convert(Backend *backend, void *to, const float *from, int64_t count)
-{
-    launch_convert(queue_of(backend), to, from, count);
-}
-
-static bool takes_flash(const Backend *backend, int head_size)
-{
-    return !backend->has_faulty_kernel && flash_attention_serves(backend->precision, head_size);
-}
-
-static void attention(Backend *backend, const AttentionOp *op)
-{
-    (takes_flash(backend, op->head_size) ? launch_flash_attention : launch_plain_attention)(queue_of(backend), op);
-}
-
-static void attention_backward(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients)
-{
-    if (takes_flash(backend, op->head_size))
-        launch_flash_attention_backward(queue_of(backend), op, gradients);
-    else
-        launch_plain_attention_backward(queue_of(backend), op, gradients);
-}
-
-static const Ops OPS = {.linear = gpu_linear,
-                        .linear_backward = gpu_linear_backward,
-                        .embed = embed,
-                        .embed_backward = embed_backward,
-                        .norm = norm,
-                        .norm_backward = norm_backward,
-                        .dropout = dropout,
-                        .dropout_backward = dropout_backward,
-                        .activation = activation,
-                        .activation_backward = activation_backward,
-                        .gate = gate,
-                        .gate_backward = gate_backward,
-                        .attention = attention,
-                        .attention_backward = attention_backward,
-                        .gather = gather,
-                        .cross_entropy = cross_entropy,
-                        .update = update,
-                        .convert = convert};
 
 static void close_gpu(Backend *backend)
 {
@@ -146,8 +74,19 @@ static bool explain_first_contact(const Gpu *gpu, int sm, Error *error)
 static bool choose_precision(Gpu *gpu, Precision wanted, int sm, int compiled_sm, Error *error)
 {
     const bool has_bf16 = sm >= OLDEST_BF16_SM;
-    const Precision precision = wanted != PRECISION_AUTO ? wanted : has_bf16 ? PRECISION_BF16 : PRECISION_FP16;
+    const Precision fastest = has_bf16 ? PRECISION_BF16 : PRECISION_FP16;
+    const Precision precision = wanted == PRECISION_AUTO || wanted == PRECISION_FP8 ? fastest : wanted;
     gpu->backend.precision = gpu->queue.precision = precision;
+    gpu->backend.fp8 = wanted == PRECISION_FP8;
+    if (wanted == PRECISION_FP8 && sm < OLDEST_FP8_SM)
+        return error_set(error, ERROR_INPUT,
+                         "precision = fp8 needs an Ada or Hopper card or later, and %s is sm_%d; use precision = auto",
+                         gpu->backend.name, sm);
+    if (wanted == PRECISION_FP8 && compiled_sm < OLDEST_FP8_SM)
+        return error_set(error, ERROR_SYSTEM,
+                         "this binary was built for sm_%d, which has no fp8; rebuild it for %s with `make "
+                         "CUDA_ARCH=%d`, or use precision = auto",
+                         compiled_sm, gpu->backend.name, sm);
     if (precision == PRECISION_BF16 && !has_bf16)
         return error_set(
             error, ERROR_INPUT,
@@ -165,7 +104,7 @@ static bool choose_precision(Gpu *gpu, Precision wanted, int sm, int compiled_sm
 static bool prepare_attention(Gpu *gpu, const GpuOptions *options, Error *error)
 {
     const int head_size = options->head_size;
-    if (takes_flash(&gpu->backend, head_size))
+    if (flash_attention_serves(gpu->backend.precision, head_size))
         return gpu_check_flash_attention(gpu, head_size, options->rotary, error);
     if (head_size && gpu->backend.precision != PRECISION_FP32)
         log_warning("attention heads of %d values cannot use the tensor cores, and will be much slower; choose "
@@ -187,6 +126,8 @@ static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
         backend->bus_id[0] = '\0';
     }
     const int sm = 10 * properties.major + properties.minor;
+    gpu->queue.sm = sm;
+    gpu->queue.multiprocessors = properties.multiProcessorCount;
     if (sm < OLDEST_SM)
         return error_set(
             error, ERROR_SYSTEM,
@@ -211,9 +152,11 @@ static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
 Backend *gpu_open(const GpuOptions *options, Error *error)
 {
     Gpu *gpu = memory_allocate(1, sizeof *gpu);
-    gpu->backend.ops = OPS;
+    gpu->backend.ops = gpu_ops;
     gpu->backend.is_gpu = true;
     gpu->use_graphs = options->graphs;
+    gpu->kernels = options->kernels;
+    gpu->only_variant = options->only_variant;
     if (!start(gpu, options, error) || !prepare_attention(gpu, options, error)) {
         close_gpu(&gpu->backend);
         return NULL;

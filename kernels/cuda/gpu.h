@@ -25,6 +25,8 @@ typedef struct {
 /* Takes none of the card's memory. */
 bool gpu_describe(int device, GpuFacts *facts);
 
+typedef enum { KERNELS_BASELINE, KERNELS_SPECIALIZED } Kernels;
+
 typedef struct {
     int device; /* below GpuProbe's device_count */
     Precision precision;
@@ -33,6 +35,8 @@ typedef struct {
      * warning if they differ. 0 skips the check. */
     int head_size;
     bool rotary; /* the check is of the kernels with rotary positions, in a window */
+    Kernels kernels;
+    const char *only_variant; /* with KERNELS_SPECIALIZED, the one variant that may be taken; NULL for any */
 } GpuOptions;
 
 /* Names the cause and the mend for a card that is too old, busy or not compiled for, for a precision that it lacks and

@@ -17,6 +17,7 @@ enum { QUEUE_SCRATCH_BYTES = 32 << 20 };
 typedef struct {
     cudaStream_t stream;
     Precision precision;
+    int sm, multiprocessors; /* the card's, such as 90 and 132 */
     float *scratch;
     cudaError_t status;    /* the first failure; nothing is launched after it */
     const char *failed_in; /* the call that met it */
@@ -48,6 +49,22 @@ void launch_gate(Queue *queue, const GateOp *op);
 void launch_gate_backward(Queue *queue, const GateOp *op, const GateGradients *gradients);
 void launch_cross_entropy(Queue *queue, const CrossEntropyOp *op);
 void launch_update(Queue *queue, const UpdateOp *op);
+void launch_quantize(Queue *queue, const QuantizeOp *op);
+void launch_rescale(Queue *queue, const RescaleOp *op);
+
+/* Writes `copy` from x, if one is wanted: for a kernel that does not write its own. */
+static inline void launch_fp8_copy(Queue *queue, const void *x, int64_t rows, int32_t width, Fp8Format format,
+                                   Fp8Copy copy)
+{
+    const QuantizeOp op = {rows, width, x, format, copy, NULL};
+    if (copy.values)
+        launch_quantize(queue, &op);
+}
+
+/* `to` takes fp8_transposed_bytes. */
+void launch_transpose_fp8(Queue *queue, uint8_t *to, const uint8_t *from, int64_t rows, int32_t width);
+/* sums[i] += chunks[0][i] + chunks[1][i] + ..., where the chunks are fp16 and `count` is a multiple of 8. */
+void launch_add_fp16_chunks(Queue *queue, float *sums, const void *chunks, int chunk_count, int64_t count);
 
 /* sums[c] += x[0][c] + x[1][c] + ... */
 void launch_column_sums(Queue *queue, const void *x, int64_t rows, int32_t width, float *sums);
@@ -63,8 +80,33 @@ static inline bool flash_attention_serves(Precision precision, int head_size)
     return precision != PRECISION_FP32 && (head_size == 32 || head_size == 64);
 }
 
+/* Rotates q and k in place, if the operation has a rotary table. Every tensor-core forward launcher leaves them so, and
+ * the backward ones rotate only the gradients, back. */
+void launch_rotary(Queue *queue, const AttentionOp *op);
+
 void launch_flash_attention(Queue *queue, const AttentionOp *op);
 void launch_flash_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
+
+/* The variants, of which variants.h has the table. */
+
+bool warp_norm_serves(const Queue *queue, const NormOp *op);
+void launch_warp_norm(Queue *queue, const NormOp *op);
+void launch_warp_norm_backward(Queue *queue, const NormOp *op, const NormGradients *gradients);
+
+bool wanted_attention_serves(const Queue *queue, const AttentionOp *op);
+void launch_wanted_attention(Queue *queue, const AttentionOp *op);
+void launch_wanted_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
+
+/* The backward kernel serves no more than the forward one. Both save and read what the flash kernels do. */
+bool hopper_attention_serves(const Queue *queue, const AttentionOp *op);
+void launch_hopper_attention(Queue *queue, const AttentionOp *op);
+bool hopper_attention_backward_serves(const Queue *queue, const AttentionOp *op);
+void launch_hopper_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
+
+bool hopper_gelu_gemm_serves(const Queue *queue, const LinearActivationOp *op);
+void launch_hopper_gelu_gemm(Queue *queue, const LinearActivationOp *op);
+void launch_hopper_gelu_gemm_backward(Queue *queue, const LinearActivationOp *op,
+                                      const LinearActivationGradients *gradients);
 
 #ifdef __cplusplus
 }

@@ -254,6 +254,7 @@ void launch_norm(Queue *queue, const NormOp *op)
         launch(queue, norm_kernel<decltype(element)>, blocks_for(op->rows, NORM_SLAB_UNIT), norm_block(op->width),
                EXCHANGE_BYTES, *op, NORM_SLAB_UNIT);
     });
+    launch_fp8_copy(queue, op->y, op->rows, op->width, FP8_E4M3, op->y_fp8);
 }
 
 void launch_norm_backward(Queue *queue, const NormOp *op, const NormGradients *gradients)
@@ -268,4 +269,6 @@ void launch_norm_backward(Queue *queue, const NormOp *op, const NormGradients *g
                max_i64(EXCHANGE_BYTES, (int64_t)fold_shared_bytes(block)), *op, *gradients, slab_rows, queue->scratch);
     });
     launch_add_partials(queue, sums, (int)slabs, op->width);
+    launch_fp8_copy(queue, gradients->d_x ? gradients->d_x : gradients->d_y, op->rows, op->width, FP8_E5M2,
+                    gradients->d_x_fp8);
 }

@@ -206,6 +206,7 @@ void launch_plain_attention(Queue *queue, const AttentionOp *op)
     with_element_type(queue, [&](auto element) {
         launch(queue, plain_attention_kernel<decltype(element)>, plain_blocks(op), PLAIN_THREADS, 0, *op);
     });
+    launch_fp8_copy(queue, op->y, (int64_t)op->rows * op->seq_len, op->heads * op->head_size, FP8_E4M3, op->y_fp8);
 }
 
 void launch_plain_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients)
@@ -215,4 +216,9 @@ void launch_plain_attention_backward(Queue *queue, const AttentionOp *op, const 
         launch(queue, plain_attention_queries_kernel<T>, plain_blocks(op), PLAIN_THREADS, 0, *op, *gradients);
         launch(queue, plain_attention_keys_kernel<T>, plain_blocks(op), PLAIN_THREADS, 0, *op, *gradients);
     });
+    const int64_t tokens = (int64_t)op->rows * op->seq_len;
+    const int32_t width = 3 * op->heads * op->head_size;
+    if (gradients->d_bias)
+        launch_column_sums(queue, gradients->d_qkv, tokens, width, gradients->d_bias);
+    launch_fp8_copy(queue, gradients->d_qkv, tokens, width, FP8_E5M2, gradients->d_qkv_fp8);
 }

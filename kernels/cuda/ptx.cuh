@@ -21,6 +21,12 @@ struct Fp16 {
     uint16_t bits;
 };
 
+/* 8-bit elements, converted in pairs too. */
+struct E4m3 {
+};
+struct E5m2 {
+};
+
 /* The architecture that the running code was compiled for, which may be older than the card. */
 __device__ __forceinline__ int compiled_sm()
 {
@@ -51,6 +57,30 @@ __device__ __forceinline__ T shuffle_from(T value, int lane)
 __device__ __forceinline__ bool warp_any(bool condition)
 {
     return __any_sync(0xffffffffu, condition);
+}
+
+/* Bit i is lane i's condition. */
+__device__ __forceinline__ uint32_t warp_ballot(bool condition)
+{
+    return __ballot_sync(0xffffffffu, condition);
+}
+
+/* ---- Integers. ---- */
+
+/* Byte i of the result is chosen by nibble i of the selector: 0 to 3 are the bytes of `low` and 4 to 7 those of `high`.
+ * With 8 added, it is eight copies of that byte's top bit. */
+__device__ __forceinline__ uint32_t permute_bytes(uint32_t low, uint32_t high, uint32_t selector)
+{
+    uint32_t result;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(low), "r"(high), "r"(selector));
+    return result;
+}
+
+/* It looks first, since atomics on one address take turns and few of them raise it. */
+__device__ __forceinline__ void atomic_max(uint32_t *global, uint32_t value)
+{
+    if (value > *(volatile uint32_t *)global)
+        asm volatile("red.global.max.u32 [%0], %1;" ::"l"(__cvta_generic_to_global(global)), "r"(value) : "memory");
 }
 
 /* ---- Special-function unit: about two units in the last place, with denormals flushed. ---- */
@@ -95,6 +125,29 @@ __device__ __forceinline__ uint32_t pack_pair(Fp16, float first, float second)
     return pair;
 }
 
+/* These two saturate, and fill the low 16 bits. Before sm_89 the back end refuses fp8. */
+__device__ __forceinline__ uint32_t pack_pair(E4m3, float first, float second)
+{
+    uint16_t pair = 0;
+#if COMPILED_SM >= 89
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(first), "f"(second));
+#else
+    __trap();
+#endif
+    return pair;
+}
+
+__device__ __forceinline__ uint32_t pack_pair(E5m2, float first, float second)
+{
+    uint16_t pair = 0;
+#if COMPILED_SM >= 89
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(first), "f"(second));
+#else
+    __trap();
+#endif
+    return pair;
+}
+
 __device__ __forceinline__ float2 unpack_pair(Bf16, uint32_t pair)
 {
     return make_float2(__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000u));
@@ -125,6 +178,12 @@ __device__ __forceinline__ void store_16_bytes(void *global, uint4 v)
 {
     asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(global)), "r"(v.x), "r"(v.y),
                  "r"(v.z), "r"(v.w)
+                 : "memory");
+}
+
+__device__ __forceinline__ void store_8_bytes(void *global, uint2 v)
+{
+    asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(global)), "r"(v.x), "r"(v.y)
                  : "memory");
 }
 

@@ -34,7 +34,7 @@ static void draw(uint16_t *values, int count, Precision precision, RandomStream 
     }
 }
 
-static void run(Queue *queue, const Trial *trial, Results *results, int head_size, bool rotary, bool flash)
+static void run(Queue *queue, Trial *trial, Results *results, int head_size, bool rotary, bool flash)
 {
     const AttentionOp op = {.rows = 1,
                             .seq_len = TOKENS,
@@ -47,7 +47,7 @@ static void run(Queue *queue, const Trial *trial, Results *results, int head_siz
                             .dropout = {.threshold = dropout_threshold(0.1), .header = &trial->header},
                             .reach = rotary ? REACH : 0,
                             .rotary = rotary ? trial->rotary : NULL};
-    const AttentionGradients gradients = {trial->d_y, results->d_qkv, results->scratch};
+    const AttentionGradients gradients = {.d_y = trial->d_y, .d_qkv = results->d_qkv, .scratch = results->scratch};
     (flash ? launch_flash_attention : launch_plain_attention)(queue, &op);
     (flash ? launch_flash_attention_backward : launch_plain_attention_backward)(queue, &op, &gradients);
 }
@@ -79,8 +79,9 @@ bool gpu_check_flash_attention(Gpu *gpu, int head_size, bool rotary, Error *erro
     rotary_fill(host->rotary, TOKENS, head_size, 100);
 
     backend->runtime.upload(backend, device, host, sizeof *host);
-    run(&gpu->queue, device, &device->flash, head_size, rotary, true);
+    /* Flash attention rotates q and k in place, so it comes second. */
     run(&gpu->queue, device, &device->plain, head_size, rotary, false);
+    run(&gpu->queue, device, &device->flash, head_size, rotary, true);
     const bool ok = backend->runtime.download(backend, host, device, sizeof *host, error);
     const double forward = relative_error(host->flash.y, host->plain.y, TOKENS * head_size, precision);
     const double backward = relative_error(host->flash.d_qkv, host->plain.d_qkv, 3 * TOKENS * head_size, precision);

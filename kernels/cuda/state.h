@@ -3,6 +3,7 @@
 #define PRETRAIN_KERNELS_CUDA_STATE_H
 
 #include "kernels/cuda/blas_library.h"
+#include "kernels/cuda/gpu.h"
 #include "kernels/cuda/kernels.h"
 
 enum { UPLOAD_SLOTS = 8, UPLOAD_SLOT_BYTES = 2 << 20 };
@@ -14,6 +15,19 @@ typedef struct {
     void *workspace;
     size_t workspace_bytes;
 } Blas;
+
+/* d (m x n) = op(a) (m x k) op(b) (k x n) + bias, or += without a bias. All are column-major and dense. */
+typedef struct {
+    int64_t m, n, k;
+    cublasOperation_t op_a, op_b;
+    const void *a, *b, *bias;
+    void *d;
+    cudaDataType_t a_type, b_type, d_type;
+    bool adds;
+    bool fp16_sums;
+    int32_t batch;                  /* so many such products, each matrix following the last one's; 0 is 1 */
+    const float *a_scale, *b_scale; /* in device memory: what an fp8 operand is multiplied by */
+} Product;
 
 typedef struct Allocation Allocation;
 
@@ -33,6 +47,8 @@ typedef struct {
     Queue queue;
     Error failure; /* sticky; of a library, or the queue's status in words */
     Blas blas;
+    Kernels kernels;
+    const char *only_variant;
     bool use_graphs;
     Graph *graphs;
 
@@ -72,9 +88,15 @@ void gpu_collect_timers(Gpu *gpu);
 void gpu_snapshots_open(Gpu *gpu);
 void gpu_snapshots_close(Gpu *gpu);
 
+/* dispatch.c: the table of operations, which takes each to the baseline or to a variant. */
+extern const Ops gpu_ops;
+
 /* blas.c */
 bool gpu_blas_open(Gpu *gpu, Error *error);
 void gpu_blas_close(Gpu *gpu);
+void gpu_multiply(Gpu *gpu, const Product *product);
+
+/* linear.c */
 void gpu_linear(Backend *backend, const LinearOp *op);
 void gpu_linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *gradients);
 

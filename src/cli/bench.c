@@ -114,14 +114,15 @@ static bool measure(Session *session, Timing *timing, BenchProfile *breakdown, E
     Backend *backend = session->backend;
     const bool steps_given = config_source(config, &config->steps) == SOURCE_FLAG;
     const int steps = steps_given ? config->steps : backend->is_gpu ? GPU_STEPS : CPU_STEPS;
-    const int warmup = backend->is_gpu ? (int)min_i64(steps, MOST_WARMUP_STEPS) : 1;
+    /* The first step in fp8 only finds the scales. */
+    const int warmup = (backend->is_gpu ? (int)min_i64(steps, MOST_WARMUP_STEPS) : 1) + backend->fp8;
     if (steps > MOST_STEPS)
         return error_set(error, ERROR_INPUT, "--steps: bench times at most %d steps; give fewer", MOST_STEPS);
     log_info("timing %d step%s of %d x %d tokens, micro_batch %d, after %d to warm up", steps, steps == 1 ? "" : "s",
              config->batch_size, config->seq_len, config->micro_batch, warmup);
     const int profiled = breakdown ? (int)min_i64(steps, MOST_PROFILED_STEPS) : 0;
     Loader *loader = loader_start(session->training.sampler, config->micro_batch, 1, warmup + steps + profiled, error);
-    double *step_ms = memory_allocate(steps, sizeof *step_ms);
+    double *step_ms = memory_allocate(max_i64(steps, warmup), sizeof *step_ms);
     bool ok = loader && run_steps(session, loader, warmup, step_ms, error);
     double exposed_s = 0;
     if (ok) {
@@ -157,7 +158,7 @@ static void print_json(const Session *session, const Timing *timing, const Bench
     const double mfu = session_mfu(session, timing->tokens_per_s);
     json_t *json = json_pack(
         "{s:s, s:s, s:f, s:f, s:o, s:I, s:i, s:i, s:i, s:i, s:f, s:f, s:f, s:f, s:i, s:f, s:f}", "device",
-        backend->name, "precision", precision_name(backend->precision), "steps_per_s", timing->steps_per_s,
+        backend->name, "precision", precision_name(backend_precision(backend)), "steps_per_s", timing->steps_per_s,
         "tokens_per_s", timing->tokens_per_s, "mfu", isnan(mfu) ? json_null() : json_real(mfu), "peak_memory_bytes",
         (json_int_t)timing->peak_bytes, "steps", timing->steps, "batch_size", config->batch_size, "micro_batch",
         config->micro_batch, "seq_len", config->seq_len, "step_ms_min", timing->least_ms, "step_ms_median",
@@ -177,7 +178,7 @@ static void print_table(const Session *session, const Timing *timing, const Benc
     const ModelConfig *model = &config->model;
     Backend *backend = session->backend;
     const double flops = plan_flops_per_token(config), peak = device_peak_flops(backend->name, backend->precision);
-    printf("device       %s, %s\n", backend->name, precision_name(backend->precision));
+    printf("device       %s, %s\n", backend->name, precision_name(backend_precision(backend)));
     printf("speed        %s tokens/s, %.3g steps/s\n", units_count(llround(timing->tokens_per_s)).text,
            timing->steps_per_s);
     printf("step         %.1f ms median, from %.1f to %.1f over %d steps\n", timing->median_ms, timing->least_ms,

@@ -90,7 +90,8 @@ static bool check_gpu(const Config *config, Error *error)
     bool ok = true;
     for (int i = 0; ok && i < COUNT_OF(head_sizes); i++) {
         fflush(stdout);
-        Backend *backend = gpu_open(&(GpuOptions){config->device, config->precision, true, head_sizes[i], true}, error);
+        Backend *backend =
+            gpu_open(&(GpuOptions){config->device, config->precision, true, head_sizes[i], .rotary = true}, error);
         if (!backend)
             return false;
         if (i == 0)

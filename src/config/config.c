@@ -84,12 +84,32 @@ static bool check_architecture(const Config *config, Error *error)
            error_set(error, ERROR_INPUT, "model_type = modernbert has no next-sentence head; set nsp = false");
 }
 
+static bool check_arithmetic(const Config *config, Error *error)
+{
+    const ModelConfig *model = &config->model;
+    if (config->fp16_accumulation && config->precision != PRECISION_AUTO && config->precision != PRECISION_FP16) {
+        error_write(error, ERROR_INPUT,
+                    "fp16_accumulation = true does not go with precision = %s; set precision = auto or fp16, or "
+                    "fp16_accumulation = false",
+                    precision_name(config->precision));
+        return blame(config, &config->fp16_accumulation, &config->precision, error);
+    }
+    if (config->precision != PRECISION_FP8 ||
+        (model->hidden_size % FP8_WIDTH_MULTIPLE == 0 && model->intermediate_size % FP8_WIDTH_MULTIPLE == 0))
+        return true;
+    return error_set(error, ERROR_INPUT,
+                     "precision = fp8 needs widths that are multiples of %d, and hidden_size is %d and "
+                     "intermediate_size %d; change them, or use precision = auto",
+                     FP8_WIDTH_MULTIPLE, model->hidden_size, model->intermediate_size);
+}
+
 bool config_check(const Config *config, Error *error)
 {
     const ModelConfig *model = &config->model;
     if (!check_architecture(config, error) || !check_multiple_of_8(config, "hidden_size", &model->hidden_size, error) ||
         !check_multiple_of_8(config, "intermediate_size", &model->intermediate_size, error) ||
-        !check_multiple_of_8(config, "adapter_size", &model->adapter_size, error) || !check_heads(config, error))
+        !check_multiple_of_8(config, "adapter_size", &model->adapter_size, error) || !check_heads(config, error) ||
+        !check_arithmetic(config, error))
         return false;
     if (model->adapter_size > model->hidden_size) {
         error_write(error, ERROR_INPUT,

@@ -42,6 +42,8 @@ typedef struct {
     int gpus;            /* or CONFIG_ALL */
     double rank_timeout; /* in seconds */
     Precision precision;
+    bool fp16_accumulation;
+    char kernels[VALUE_TEXT_BYTES]; /* auto, baseline, specialized or a plan's path */
     bool cuda_graphs;
     int threads; /* 0 is all available */
     int64_t seed;

@@ -23,8 +23,9 @@ static const ValueWord schedules[] = {{"linear", SCHEDULE_LINEAR},
                                       {0}};
 static const ValueWord devices[] = {{"auto", DEVICE_AUTO}, {"cpu", DEVICE_CPU}, {"gpu", 0}, {"cuda", 0}, {0}};
 static const ValueWord precisions[] = {
-    {"auto", PRECISION_AUTO},     {"bf16", PRECISION_BF16},    {"fp16", PRECISION_FP16},    {"fp32", PRECISION_FP32},
-    {"bfloat16", PRECISION_BF16}, {"float16", PRECISION_FP16}, {"float32", PRECISION_FP32}, {0}};
+    {"auto", PRECISION_AUTO},    {"bf16", PRECISION_BF16},    {"fp16", PRECISION_FP16},
+    {"fp32", PRECISION_FP32},    {"fp8", PRECISION_FP8},      {"bfloat16", PRECISION_BF16},
+    {"float16", PRECISION_FP16}, {"float32", PRECISION_FP32}, {0}};
 static const ValueWord automatic[] = {{"auto", CONFIG_AUTO}, {0}};
 static const ValueWord auto_as_zero[] = {{"auto", 0}, {0}};
 static const ValueWord never[] = {{"never", CONFIG_NEVER}, {0}};
@@ -134,7 +135,11 @@ const Key config_keys[] = {
     {KEY("run", rank_timeout), {VALUE_DURATION, 1, 1e9, NULL}, "600", CHANGE_FREE,
      "How long the ranks wait for one that is missing, silent or stalled."},
     {KEY("run", precision), CHOICE(precisions), "auto", CHANGE_APPLIED,
-     "Of compute; master weights are always fp32. auto takes the fastest that the device has."},
+     "Of compute; master weights are always fp32. auto takes the fastest but for fp8, which needs sm_89."},
+    {KEY("run", fp16_accumulation), BOOLEAN, "false", CHANGE_APPLIED,
+     "Sum the layers' products in fp16, which GeForce cards do twice as fast. It takes precision = fp16."},
+    {KEY("run", kernels), PATH, "auto", CHANGE_APPLIED,
+     "auto checks and times the GPU's kernel variants, baseline takes none, specialized all; or a saved plan's path."},
     {KEY("run", cuda_graphs), BOOLEAN, "true", CHANGE_APPLIED, "Replay a step as CUDA graphs."},
     {KEY("run", threads), INT_OR(auto_as_zero, 0, 4096), "auto", CHANGE_FREE,
      "CPU threads; auto is all that the process may use. Results do not depend on it."},

@@ -46,8 +46,7 @@ static bool time_best(Backend *backend, const Squares *squares, bool multiplies,
     for (int i = 0; i < REPEATS; i++) {
         backend->runtime.timer_start(backend);
         if (multiplies)
-            backend->ops.linear(backend,
-                                &(LinearOp){side, side, side, squares->x, squares->weight, NULL, squares->y, false});
+            backend->ops.linear(backend, &(LinearOp){side, side, side, squares->x, squares->weight, .y = squares->y});
         else
             backend->ops.gather(backend, &(GatherOp){side, side, squares->x, squares->indices, squares->y});
         backend->runtime.timer_stop(backend, &seconds[i]);

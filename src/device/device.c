@@ -1,8 +1,10 @@
 /* device.c: from the `device` and `precision` keys to a back end. */
 #include "device/device.h"
 
+#include <string.h>
 #include <unistd.h>
 
+#include "device/fp16_accumulation.h"
 #include "device/machine.h"
 #include "kernels/cpu/cpu.h"
 #include "util/log.h"
@@ -45,20 +47,31 @@ Backend *device_open(Config *config, const Placement *placement, Error *error)
             !take_own_gpu(&machine, placement, &config->device, error))
             return NULL;
     }
+    if (config->fp16_accumulation && config->device == DEVICE_CPU) {
+        error_write(error, ERROR_INPUT, "fp16_accumulation = true needs a GPU; on the CPU set it to false");
+        return NULL;
+    }
     const CpuOptions cpu = {.precision = config->precision, .threads = own_threads(config, placement)};
     const GpuOptions gpu = {.device = config->device,
-                            .precision = config->precision,
+                            .precision = config->fp16_accumulation ? PRECISION_FP16 : config->precision,
+                            .kernels =
+                                strcmp(config->kernels, "specialized") == 0 ? KERNELS_SPECIALIZED : KERNELS_BASELINE,
                             .graphs = config->cuda_graphs,
                             .head_size = config->model.hidden_size / config->model.num_attention_heads,
                             .rotary = config->model.model_type == MODEL_TYPE_MODERNBERT};
     Backend *backend = config->device == DEVICE_CPU ? cpu_open(&cpu, error) : gpu_open(&gpu, error);
     if (!backend)
         return NULL;
-    config->precision = backend->precision;
+    config->precision = backend_precision(backend);
     if (backend->is_gpu)
-        log_info("device: GPU %d, %s, %s", config->device, backend->name, precision_name(backend->precision));
+        log_info("device: GPU %d, %s, %s%s", config->device, backend->name, precision_name(config->precision),
+                 config->fp16_accumulation ? " with fp16 accumulation" : "");
     else
-        log_info("device: CPU, %s, %s%s", backend->name, precision_name(backend->precision),
+        log_info("device: CPU, %s, %s%s", backend->name, precision_name(config->precision),
                  wanted == DEVICE_AUTO ? " (device = auto, and this machine has no NVIDIA GPU)" : "");
+    if (config->fp16_accumulation && !fp16_accumulation_check(backend, error)) {
+        backend->runtime.close(backend);
+        return NULL;
+    }
     return backend;
 }

@@ -14,6 +14,8 @@ static const char *const NAMES[PROFILE_KINDS] = {
     [PROFILE_DROPOUT_BACKWARD] = "dropout backward",
     [PROFILE_ACTIVATION] = "activation",
     [PROFILE_ACTIVATION_BACKWARD] = "activation backward",
+    [PROFILE_LINEAR_ACTIVATION] = "linear + activation",
+    [PROFILE_LINEAR_ACTIVATION_BACKWARD] = "linear + activation back",
     [PROFILE_GATE] = "gate",
     [PROFILE_GATE_BACKWARD] = "gate backward",
     [PROFILE_EMBED] = "embed",
@@ -21,6 +23,7 @@ static const char *const NAMES[PROFILE_KINDS] = {
     [PROFILE_GATHER] = "gather",
     [PROFILE_CROSS_ENTROPY] = "cross-entropy",
     [PROFILE_UPDATE] = "update",
+    [PROFILE_QUANTIZE] = "fp8 cast",
 };
 
 static const Ops *start(Backend *backend)
@@ -31,7 +34,9 @@ static const Ops *start(Backend *backend)
 
 static void stop(Backend *backend, ProfileKind kind, double bytes, double flops)
 {
-    ProfileEntry *entry = &((Profile *)backend->interposer)->entries[kind];
+    Profile *profile = backend->interposer;
+    ProfileEntry *entry = &profile->entries[kind];
+    profile->timed++;
     backend->runtime.timer_stop(backend, &entry->seconds);
     entry->calls++;
     entry->bytes += bytes;
@@ -63,17 +68,19 @@ static void linear(Backend *backend, const LinearOp *op)
 /* The three gradients are asked for one at a time, so that each has a time of its own. */
 static void linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *all)
 {
+    LinearGradients bias = *all, weight = *all, input = *all;
+    bias.d_x = weight.d_x = NULL;
+    bias.d_weight = input.d_weight = weight.d_bias = input.d_bias = NULL;
     if (all->d_bias) {
-        start(backend)->linear_backward(backend, op, &(LinearGradients){.d_y = all->d_y, .d_bias = all->d_bias});
+        start(backend)->linear_backward(backend, op, &bias);
         stop(backend, PROFILE_LINEAR_BIAS_GRADIENT, tensor_bytes(backend, op->rows, op->outputs), 0);
     }
     if (all->d_weight) {
-        start(backend)->linear_backward(backend, op, &(LinearGradients){.d_y = all->d_y, .d_weight = all->d_weight});
+        start(backend)->linear_backward(backend, op, &weight);
         stop_product(backend, PROFILE_LINEAR_WEIGHT_GRADIENT, op, 2.0 * sizeof(float) * op->outputs * op->inputs);
     }
     if (all->d_x) {
-        start(backend)->linear_backward(
-            backend, op, &(LinearGradients){.d_y = all->d_y, .d_x = all->d_x, .add_to_d_x = all->add_to_d_x});
+        start(backend)->linear_backward(backend, op, &input);
         stop_product(backend, PROFILE_LINEAR_INPUT_GRADIENT, op,
                      weight_bytes_of(backend, op) + tensor_bytes(backend, all->add_to_d_x ? op->rows : 0, op->inputs));
     }
@@ -136,6 +143,28 @@ static void activation_backward(Backend *backend, const ActivationOp *op, const 
     stop(backend, PROFILE_ACTIVATION_BACKWARD, 3 * tensor_bytes(backend, op->rows, op->width), 0);
 }
 
+/* A back end that runs a fused operation in two parts comes back through this table, and those are timed instead. */
+static void stop_if_fused(Backend *backend, ProfileKind kind, const LinearOp *op, int64_t timed_before)
+{
+    if (((const Profile *)backend->interposer)->timed == timed_before)
+        stop_product(backend, kind, op, weight_bytes_of(backend, op) + tensor_bytes(backend, op->rows, op->outputs));
+}
+
+static void linear_activation(Backend *backend, const LinearActivationOp *op)
+{
+    const int64_t timed = ((const Profile *)backend->interposer)->timed;
+    start(backend)->linear_activation(backend, op);
+    stop_if_fused(backend, PROFILE_LINEAR_ACTIVATION, &op->linear, timed);
+}
+
+static void linear_activation_backward(Backend *backend, const LinearActivationOp *op,
+                                       const LinearActivationGradients *gradients)
+{
+    const int64_t timed = ((const Profile *)backend->interposer)->timed;
+    start(backend)->linear_activation_backward(backend, op, gradients);
+    stop_if_fused(backend, PROFILE_LINEAR_ACTIVATION_BACKWARD, &op->linear, timed);
+}
+
 static void gate(Backend *backend, const GateOp *op)
 {
     start(backend)->gate(backend, op);
@@ -181,6 +210,12 @@ static void update(Backend *backend, const UpdateOp *op)
     stop(backend, PROFILE_UPDATE, (double)(bytes * ((const Profile *)backend->interposer)->parameters), 0);
 }
 
+static void quantize(Backend *backend, const QuantizeOp *op)
+{
+    start(backend)->quantize(backend, op);
+    stop(backend, PROFILE_QUANTIZE, (double)((op->transposed ? 4 : 3) * op->rows * op->width), 0);
+}
+
 static void run_directly(Backend *backend, Graph **graph, void (*record)(void *context), void *context)
 {
     (void)backend, (void)graph;
@@ -204,6 +239,8 @@ void profile_begin(Profile *profile, Backend *backend, int64_t parameters)
                          .dropout_backward = dropout_backward,
                          .activation = activation,
                          .activation_backward = activation_backward,
+                         .linear_activation = linear_activation,
+                         .linear_activation_backward = linear_activation_backward,
                          .gate = gate,
                          .gate_backward = gate_backward,
                          .attention = attention,
@@ -211,7 +248,9 @@ void profile_begin(Profile *profile, Backend *backend, int64_t parameters)
                          .gather = gather,
                          .cross_entropy = cross_entropy,
                          .update = update,
-                         .convert = profile->ops.convert};
+                         .convert = profile->ops.convert,
+                         .quantize = quantize,
+                         .rescale = profile->ops.rescale};
 }
 
 bool profile_end(Backend *backend, Error *error)

@@ -17,6 +17,8 @@ typedef enum {
     PROFILE_DROPOUT_BACKWARD,
     PROFILE_ACTIVATION,
     PROFILE_ACTIVATION_BACKWARD,
+    PROFILE_LINEAR_ACTIVATION,
+    PROFILE_LINEAR_ACTIVATION_BACKWARD,
     PROFILE_GATE,
     PROFILE_GATE_BACKWARD,
     PROFILE_EMBED,
@@ -24,6 +26,7 @@ typedef enum {
     PROFILE_GATHER,
     PROFILE_CROSS_ENTROPY,
     PROFILE_UPDATE,
+    PROFILE_QUANTIZE,
     PROFILE_KINDS
 } ProfileKind;
 
@@ -38,6 +41,7 @@ typedef struct {
 typedef struct {
     ProfileEntry entries[PROFILE_KINDS];
     int64_t parameters; /* that an update moves */
+    int64_t timed;      /* calls so far */
     Ops ops;            /* the back end's own */
     Runtime runtime;
 } Profile;

@@ -56,5 +56,6 @@ void adapted_norm_backward(const Pass *pass, const Adapter *adapter, const Norm 
     dense_norm_backward(pass, norm, d_y, NULL, NULL, d_x);
     dense_activation_backward(pass, &adapter->down, d_x, spare, false);
     pass->backend->ops.dropout_backward(pass->backend, &adapter->dropout, &(DropoutGradients){d_y, spare});
+    dense_cast_gradient(pass, adapter->projection, spare);
     dense_backward(pass, adapter->projection, spare, d_x, false);
 }

@@ -19,6 +19,7 @@ enum { SITES_PER_LAYER = 3 };
 typedef struct {
     void *qkv, *context;
     float *log_sums;
+    uint32_t *keep_bits;
     void *attention_sum, *product, *activated, *output_sum;
     NormOutput attended;
     AdapterTensors attention_adapter, output_adapter;
@@ -102,6 +103,13 @@ static void create_layer(Bert *bert, Parameters *parameters, int number)
     layer->expand = dense_create(parameters, hidden, wide, prefix, "intermediate.dense");
     layer->contract = dense_create(parameters, wide, hidden, prefix, "output.dense");
     layer->output_norm = norm_create(parameters, hidden, config->layer_norm_eps, prefix, "output.LayerNorm");
+    dense_join_layer((Dense *[]){&layer->qkv, &layer->project, &layer->expand, &layer->contract}, &bert->options,
+                     is_narrow(bert, number));
+    /* A lean pass computes the activation again, from a product that a fused kernel does not keep. */
+    if (!is_lean(bert))
+        dense_join_mlp(&layer->expand, &layer->contract);
+    (number ? &layer[-1].output_norm : &bert->embedding_norm)->reader = &layer->qkv;
+    layer->attention_norm.reader = &layer->expand;
     if (!has_adapters(bert))
         return;
     layer->attention_adapter = adapter_create(parameters, config, bert->activation, prefix, "attention.output");
@@ -150,13 +158,15 @@ static void freeze(const Bert *bert, Parameters *parameters)
 
 /* `rows` is how many go on after the attention. Only a weight's gradient reads `activated` again, so frozen layers and
  * lean ones may all take a `common_activated`. */
-static Intermediates plan_intermediates(const ModelConfig *config, Arena *arena, int64_t tokens, int64_t rows,
+static Intermediates plan_intermediates(const ModelOptions *options, Arena *arena, int64_t tokens, int64_t rows,
                                         void *const *common_activated)
 {
+    const ModelConfig *config = &options->config;
     Intermediates kept = {0};
     kept.qkv = arena_take_tensor(arena, tokens, 3 * (int64_t)config->hidden_size);
     kept.context = arena_take_tensor(arena, tokens, config->hidden_size);
     kept.log_sums = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
+    kept.keep_bits = attention_plan_keep_bits(arena, options, config->attention_probs_dropout_prob);
     kept.attention_sum = arena_take_tensor(arena, rows, config->hidden_size);
     kept.attended = norm_plan(arena, rows, config->hidden_size);
     kept.product = arena_take_tensor(arena, rows, config->intermediate_size);
@@ -203,11 +213,11 @@ static void plan(Model *model, const Parameters *parameters, Arena *arena)
     void *const *activated = options->training && (has_adapters(bert) || is_lean(bert)) ? &bert->d_wide : NULL;
     const bool layers_share = !options->training || options->recompute;
     const Intermediates shared =
-        layers_share ? plan_intermediates(config, arena, tokens, most_rows, activated) : (Intermediates){0};
+        layers_share ? plan_intermediates(options, arena, tokens, most_rows, activated) : (Intermediates){0};
     for (int i = 0; i <= last_layer(bert); i++) {
         const int64_t rows = is_narrow(bert, i) ? slots : tokens;
         parameters_lend_gradients(parameters, arena, is_lean(bert) ? bert->layers[i].qkv.weight : 0);
-        bert->layers[i].kept = layers_share ? shared : plan_intermediates(config, arena, tokens, rows, activated);
+        bert->layers[i].kept = layers_share ? shared : plan_intermediates(options, arena, tokens, rows, activated);
         /* A layer has read its input for the last time before it writes its output. */
         bert->layers[i].output = options->training ? norm_plan(arena, rows, hidden) : bert->embedded;
     }
@@ -293,7 +303,10 @@ static void layer_forward(Bert *bert, const Pass *pass, int number)
                                      .spans = batch->spans,
                                      .y = kept->context,
                                      .log_sums = kept->log_sums,
-                                     .dropout = pass_dropout(pass, config->attention_probs_dropout_prob, site)};
+                                     .dropout = pass_dropout(pass, config->attention_probs_dropout_prob, site),
+                                     .keep_bits = pass->training ? kept->keep_bits : NULL,
+                                     .wanted = is_narrow(bert, number) ? batch->token_slots : NULL,
+                                     .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT)};
     pass->backend->ops.attention(pass->backend, &layer->attention);
     if (is_narrow(bert, number)) {
         rows = (Rows){batch_slots(batch->shape), batch->slot_tokens};
@@ -331,10 +344,9 @@ static void layer_backward(const Bert *bert, const Pass *pass, int number)
         pass_gather(pass, tokens, hidden, bert->d_wide, pass->batch.token_slots, bert->d_context);
         pass_gather(pass, tokens, hidden, bert->d_slots, pass->batch.token_slots, bert->d_hidden);
     }
-    pass->backend->ops.attention_backward(
-        pass->backend, &layer->attention,
-        &(AttentionGradients){bert->d_context, bert->d_wide, bert->attention_scratch});
-    dense_backward(pass, &layer->qkv, bert->d_wide, bert->d_hidden, true);
+    const AttentionGradients gradients = {
+        .d_y = bert->d_context, .d_qkv = bert->d_wide, .scratch = bert->attention_scratch};
+    attention_qkv_backward(pass, &layer->attention, &layer->qkv, gradients, bert->d_hidden, true);
 }
 
 static void forward(Model *model, const Pass *pass)

@@ -1,6 +1,8 @@
 /* blocks.c: operations tied to their parameters. */
 #include "model/blocks.h"
 
+#include "kernels/unfused.h"
+
 static const float *master(const Pass *pass, int tensor)
 {
     return parameters_address(pass->parameters, STORE_MASTER, tensor);
@@ -53,6 +55,48 @@ NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width)
     return output;
 }
 
+void dense_join_layer(Dense *const products[LAYER_PRODUCTS], const ModelOptions *options, bool narrows)
+{
+    for (int i = 0; i < LAYER_PRODUCTS; i++) {
+        Dense *dense = products[i];
+        dense->in_layer = true;
+        dense->has_fp8 = options->fp8 && (i == PRODUCT_QKV || !narrows);
+        if (dense->has_fp8)
+            dense->fp8_product = fp8_products_add(options->fp8, dense->weight, dense->inputs, dense->outputs);
+    }
+}
+
+void dense_join_mlp(Dense *expand, Dense *contract)
+{
+    expand->reader = contract;
+    contract->source = expand;
+}
+
+Fp8Copy dense_fp8_copy(const Pass *pass, const Dense *dense, Fp8Operand operand)
+{
+    const bool in_fp8 = pass->arithmetic == ARITHMETIC_FP8 && dense && dense->has_fp8;
+    return in_fp8 ? fp8_products_copy(pass->fp8, dense->fp8_product, operand) : (Fp8Copy){0};
+}
+
+/* Writes the copy of an input or a gradient, and so its maximum, if the pass has the given arithmetic. */
+static void cast_under(const Pass *pass, Arithmetic arithmetic, const Dense *dense, Fp8Operand operand, const void *x)
+{
+    if (pass->arithmetic != arithmetic || !dense->has_fp8)
+        return;
+    const bool is_input = operand == OPERAND_INPUT;
+    const QuantizeOp op = {.rows = dense->linear.rows,
+                           .width = is_input ? dense->inputs : dense->outputs,
+                           .x = x,
+                           .format = is_input ? FP8_E4M3 : FP8_E5M2,
+                           .copy = fp8_products_copy(pass->fp8, dense->fp8_product, operand)};
+    pass->backend->ops.quantize(pass->backend, &op);
+}
+
+void dense_cast_gradient(const Pass *pass, const Dense *dense, const void *d_y)
+{
+    cast_under(pass, ARITHMETIC_FP8, dense, OPERAND_GRADIENT, d_y);
+}
+
 Dropout pass_dropout(const Pass *pass, double probability, int site)
 {
     return (Dropout){.threshold = pass->training ? dropout_threshold(probability) : 0,
@@ -71,7 +115,7 @@ void *pass_row(const Pass *pass, const void *tensor, int64_t row, int32_t width)
     return (char *)tensor + row * width * precision_bytes(pass->backend->precision);
 }
 
-static void multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x, const void *bias, void *y)
+static void prepare_product(const Pass *pass, Dense *dense, int64_t rows, const void *x, const void *bias, void *y)
 {
     dense->linear = (LinearOp){.rows = rows,
                                .inputs = dense->inputs,
@@ -80,7 +124,18 @@ static void multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x
                                .weight = parameters_weight(pass->parameters, dense->weight),
                                .bias = bias,
                                .y = y,
-                               .master = !pass->parameters->weights};
+                               .master = !pass->parameters->weights,
+                               .fp16_accumulation = dense->in_layer && pass->arithmetic == ARITHMETIC_FP16_ACCUMULATION,
+                               .fp8 = {.x = dense_fp8_copy(pass, dense, OPERAND_INPUT),
+                                       .weight = dense_fp8_copy(pass, dense, OPERAND_WEIGHT)}};
+    if (dense->linear.fp8.x.values)
+        dense->linear.fp8.transposed_weight = pass->fp8->products[dense->fp8_product].transposed_weight;
+    cast_under(pass, ARITHMETIC_FP8_CALIBRATION, dense, OPERAND_INPUT, x);
+}
+
+static void multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x, const void *bias, void *y)
+{
+    prepare_product(pass, dense, rows, x, bias, y);
     pass->backend->ops.linear(pass->backend, &dense->linear);
 }
 
@@ -94,29 +149,75 @@ void dense_forward(const Pass *pass, Dense *dense, int64_t rows, const void *x, 
     multiply(pass, dense, rows, x, parameters_weight(pass->parameters, dense->bias), y);
 }
 
-void dense_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x)
+static ActivationGradients activation_gradients(const Pass *pass, const Dense *dense, void *d_y)
 {
+    return (ActivationGradients){d_y, gradient(pass, dense->bias), dense_fp8_copy(pass, dense, OPERAND_GRADIENT)};
+}
+
+static void product_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x,
+                             float *d_bias)
+{
+    Backend *backend = pass->backend;
+    const Dense *source = dense->source;
     const LinearGradients gradients = {.d_y = d_y,
-                                       .d_x = d_x,
+                                       .d_x = source ? NULL : d_x,
                                        .add_to_d_x = add_to_d_x,
                                        .d_weight = gradient(pass, dense->weight),
-                                       .d_bias = dense->linear.bias ? gradient(pass, dense->bias) : NULL};
-    pass->backend->ops.linear_backward(pass->backend, &dense->linear, &gradients);
+                                       .d_bias = d_bias,
+                                       .d_y_fp8 = dense_fp8_copy(pass, dense, OPERAND_GRADIENT),
+                                       .scratch = pass->fp8->scratch};
+    cast_under(pass, ARITHMETIC_FP8_CALIBRATION, dense, OPERAND_GRADIENT, d_y);
+    backend->ops.linear_backward(backend, &dense->linear, &gradients);
+    if (source)
+        backend->ops.linear_activation_backward(backend, &(LinearActivationOp){source->linear, source->activation},
+                                                &(LinearActivationGradients){dense->linear, d_y, gradients.d_y_fp8,
+                                                                             activation_gradients(pass, source, d_x)});
+}
+
+void dense_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x)
+{
+    product_backward(pass, dense, d_y, d_x, add_to_d_x, dense->linear.bias ? gradient(pass, dense->bias) : NULL);
 }
 
 void dense_activation_forward(const Pass *pass, Dense *dense, Activation activation, int64_t rows, const void *x,
                               void *product, void *y)
 {
-    multiply(pass, dense, rows, x, NULL, product);
-    dense->activation = (ActivationOp){rows, dense->outputs, activation, product, master(pass, dense->bias), y};
-    pass->backend->ops.activation(pass->backend, &dense->activation);
+    prepare_product(pass, dense, rows, x, NULL, product);
+    dense->activation = (ActivationOp){rows,
+                                       dense->outputs,
+                                       activation,
+                                       product,
+                                       master(pass, dense->bias),
+                                       y,
+                                       dense_fp8_copy(pass, dense->reader, OPERAND_INPUT)};
+    (dense->reader ? pass->backend->ops.linear_activation
+                   : unfused_linear_activation)(pass->backend, &(LinearActivationOp){dense->linear, dense->activation});
 }
 
 void dense_activation_backward(const Pass *pass, const Dense *dense, void *d_y, void *d_x, bool add_to_d_x)
 {
-    pass->backend->ops.activation_backward(pass->backend, &dense->activation,
-                                           &(ActivationGradients){d_y, gradient(pass, dense->bias)});
+    const ActivationGradients gradients = activation_gradients(pass, dense, d_y);
+    if (!dense->reader)
+        pass->backend->ops.activation_backward(pass->backend, &dense->activation, &gradients);
     dense_backward(pass, dense, d_y, d_x, add_to_d_x);
+}
+
+uint32_t *attention_plan_keep_bits(Arena *arena, const ModelOptions *options, double dropout_probability)
+{
+    const BatchShape shape = options->capacity;
+    const int64_t size_bytes =
+        attention_keep_bits_bytes(shape.rows, shape.seq_len, options->config.num_attention_heads);
+    const bool is_used = options->stores_keep_bits && options->training && dropout_threshold(dropout_probability);
+    return is_used && size_bytes ? arena_take(arena, size_bytes, 1) : NULL;
+}
+
+void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,
+                            AttentionGradients gradients, void *d_x, bool add_to_d_x)
+{
+    gradients.d_bias = gradient(pass, qkv->bias);
+    gradients.d_qkv_fp8 = dense_fp8_copy(pass, qkv, OPERAND_GRADIENT);
+    pass->backend->ops.attention_backward(pass->backend, attention, &gradients);
+    product_backward(pass, qkv, gradients.d_qkv, d_x, add_to_d_x, NULL);
 }
 
 static void normalize(const Pass *pass, Norm *norm, Rows rows, void *x, Dropout dropout, NormOutput output)
@@ -132,6 +233,7 @@ static void normalize(const Pass *pass, Norm *norm, Rows rows, void *x, Dropout 
     op->y = output.y;
     op->mean = output.mean;
     op->rstd = output.rstd;
+    op->y_fp8 = dense_fp8_copy(pass, norm->reader, OPERAND_INPUT);
     pass->backend->ops.norm(pass->backend, op);
 }
 
@@ -142,7 +244,8 @@ static void normalize_backward(const Pass *pass, const Norm *norm, void *d_y, co
                                      .d_gamma = gradient(pass, norm->gamma),
                                      .d_beta = gradient(pass, norm->beta),
                                      .d_bias = norm->source ? gradient(pass, norm->source->bias) : NULL,
-                                     .d_sum = d_sum};
+                                     .d_sum = d_sum,
+                                     .d_x_fp8 = dense_fp8_copy(pass, norm->source, OPERAND_GRADIENT)};
     pass->backend->ops.norm_backward(pass->backend, &norm->op, &gradients);
 }
 

@@ -6,17 +6,24 @@
 #include "model/model.h"
 
 /* A matrix product. Its bias is added by whatever follows it: an activation, a norm, or nothing but the product. */
-typedef struct {
+typedef struct Dense Dense;
+
+struct Dense {
     int weight, bias; /* tensor numbers; the second may be NO_TENSOR */
     int32_t inputs, outputs;
+    bool in_layer; /* it takes the pass's arithmetic */
+    bool has_fp8;
+    int fp8_product;
+    /* Within an MLP: the product that reads this one's activation, and the one whose activation this reads. */
+    const Dense *reader, *source;
     LinearOp linear;
     ActivationOp activation;
-} Dense;
+};
 
 /* A layernorm, with the bias, dropout and residual before it. */
 typedef struct {
-    int gamma, beta; /* tensor numbers; the second may be NO_TENSOR */
-    const Dense *source;
+    int gamma, beta;              /* tensor numbers; the second may be NO_TENSOR */
+    const Dense *source, *reader; /* the products before and after it; either may be NULL */
     NormOp op;
 } Norm;
 
@@ -41,6 +48,23 @@ Dense dense_create_unbiased(Parameters *parameters, int32_t inputs, int32_t outp
 Norm norm_create_unbiased(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name);
 NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width);
 
+/* Marks a layer's products, given in the order of LayerProduct. A layer that narrows to the slots has only its first
+ * product in fp8. */
+void dense_join_layer(Dense *const products[LAYER_PRODUCTS], const ModelOptions *options, bool narrows);
+/* Makes an MLP of the two, whose activation a back end may then fuse with the products. */
+void dense_join_mlp(Dense *expand, Dense *contract);
+/* Where the producer of a product's input, or of its output's gradient, must write an fp8 copy. None unless the pass
+ * runs that product in fp8. `dense` may be NULL. */
+Fp8Copy dense_fp8_copy(const Pass *pass, const Dense *dense, Fp8Operand operand);
+/* For a gradient whose producer writes no copy. */
+void dense_cast_gradient(const Pass *pass, const Dense *dense, const void *d_y);
+
+/* Room for a layer's attention, or NULL if it would go unused. */
+uint32_t *attention_plan_keep_bits(Arena *arena, const ModelOptions *options, double dropout_probability);
+/* The gradient of `qkv`'s output, which d_qkv takes, and from there those of its parameters and of its input. */
+void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,
+                            AttentionGradients gradients, void *d_x, bool add_to_d_x);
+
 /* Off unless the pass is a training one. */
 Dropout pass_dropout(const Pass *pass, double probability, int site);
 void pass_gather(const Pass *pass, int64_t rows, int32_t width, const void *x, const int32_t *indices, void *y);
@@ -53,7 +77,8 @@ void dense_multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x,
 void dense_forward(const Pass *pass, Dense *dense, int64_t rows, const void *x, void *y);
 void dense_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x);
 
-/* product = x W^T and y = activation(product + b). Backward spoils d_y. */
+/* product = x W^T and y = activation(product + b). Backward spoils d_y. In an MLP, the second product's
+ * backward call has already taken the gradient through the activation. */
 void dense_activation_forward(const Pass *pass, Dense *dense, Activation activation, int64_t rows, const void *x,
                               void *product, void *y);
 void dense_activation_backward(const Pass *pass, const Dense *dense, void *d_y, void *d_x, bool add_to_d_x);

@@ -3,7 +3,7 @@
 #define PRETRAIN_MODEL_MODEL_H
 
 #include "config/model_config.h"
-#include "model/parameters.h"
+#include "model/fp8_products.h"
 
 typedef struct {
     ModelConfig config;
@@ -11,7 +11,17 @@ typedef struct {
     bool training, recompute;
     bool headless; /* the encoder alone, for its states at every token; never for training */
     bool lean;     /* the update follows each backward pass at once, and a little time may be given for memory */
+    bool stores_keep_bits; /* attention gets room for its dropout's decisions */
+    Fp8Products *fp8;      /* to which the model adds the products that may run in fp8; or NULL */
 } ModelOptions;
+
+/* Of the layers' products. The heads always take the first. */
+typedef enum {
+    ARITHMETIC_PLAIN,
+    ARITHMETIC_FP16_ACCUMULATION,
+    ARITHMETIC_FP8_CALIBRATION, /* plain, while the maxima for the first fp8 scales are taken */
+    ARITHMETIC_FP8,
+} Arithmetic;
 
 typedef struct {
     Tally mlm, nsp;
@@ -23,6 +33,8 @@ typedef struct {
     const Parameters *parameters;
     Batch batch;
     bool training; /* dropout is on, and the forward pass leaves the logits' gradients for the backward one */
+    Arithmetic arithmetic;
+    const Fp8Products *fp8;
     uint64_t dropout_key;
     const float *loss_scale;
     Losses *losses;

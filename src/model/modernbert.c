@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     void *qkv, *context;
     float *log_sums;
+    uint32_t *keep_bits;
     Stream attended;
     void *product, *gated;
 } Intermediates;
@@ -102,6 +103,10 @@ static void create_layer(ModernBert *modern, Parameters *parameters, int number)
     layer->next_norm = number == last_layer(modern)
                            ? norm_create_unbiased(parameters, hidden, config->norm_eps, "model", "final_norm")
                            : norm_create_unbiased(parameters, hidden, config->norm_eps, prefix, "attn_norm");
+    dense_join_layer((Dense *[]){&layer->qkv, &layer->project, &layer->expand, &layer->contract}, &modern->options,
+                     is_narrow(modern, number));
+    (number ? &layer[-1].next_norm : &modern->embedding_norm)->reader = &layer->qkv;
+    layer->mlp_norm.reader = &layer->expand;
 }
 
 static void create_head(ModernBert *modern, Parameters *parameters)
@@ -123,12 +128,14 @@ static Stream plan_stream(Arena *arena, int64_t rows, int32_t width)
 }
 
 /* `rows` is how many go on after the attention. */
-static Intermediates plan_intermediates(const ModelConfig *config, Arena *arena, int64_t tokens, int64_t rows)
+static Intermediates plan_intermediates(const ModelOptions *options, Arena *arena, int64_t tokens, int64_t rows)
 {
+    const ModelConfig *config = &options->config;
     Intermediates kept = {0};
     kept.qkv = arena_take_tensor(arena, tokens, 3 * (int64_t)config->hidden_size);
     kept.context = arena_take_tensor(arena, tokens, config->hidden_size);
     kept.log_sums = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
+    kept.keep_bits = attention_plan_keep_bits(arena, options, config->attention_dropout);
     kept.attended = plan_stream(arena, rows, config->hidden_size);
     kept.product = arena_take_tensor(arena, rows, 2 * (int64_t)config->intermediate_size);
     kept.gated = arena_take_tensor(arena, rows, config->intermediate_size);
@@ -166,10 +173,10 @@ static void plan(Model *model, const Parameters *parameters, Arena *arena)
     modern->embedded = norm_plan(arena, most_rows, hidden);
     const bool layers_share = !options->training || options->recompute;
     const Intermediates shared =
-        layers_share ? plan_intermediates(config, arena, tokens, most_rows) : (Intermediates){0};
+        layers_share ? plan_intermediates(options, arena, tokens, most_rows) : (Intermediates){0};
     for (int i = 0; i <= last_layer(modern); i++) {
         const int64_t rows = is_narrow(modern, i) ? slots : tokens;
-        modern->layers[i].kept = layers_share ? shared : plan_intermediates(config, arena, tokens, rows);
+        modern->layers[i].kept = layers_share ? shared : plan_intermediates(options, arena, tokens, rows);
         /* A layer has read its input for the last time before it writes its output. */
         modern->layers[i].output =
             options->training ? plan_stream(arena, rows, hidden) : (Stream){modern->embedding_sum, modern->embedded};
@@ -238,7 +245,10 @@ static void attend(ModernBert *modern, const Pass *pass, int number, const void 
                       .log_sums = layer->kept.log_sums,
                       .dropout = pass_dropout(pass, config->attention_dropout, 1 + SITES_PER_LAYER * number),
                       .reach = global ? 0 : config->local_attention / 2,
-                      .rotary = modern->rotary[global]};
+                      .rotary = modern->rotary[global],
+                      .keep_bits = pass->training ? layer->kept.keep_bits : NULL,
+                      .wanted = is_narrow(modern, number) ? batch->token_slots : NULL,
+                      .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT)};
     pass->backend->ops.attention(pass->backend, &layer->attention);
 }
 
@@ -273,7 +283,8 @@ static void layer_forward(ModernBert *modern, const Pass *pass, int number)
                            .y = kept->gated,
                            .dropout = pass_dropout(pass, config->mlp_dropout, site + 2),
                            .seq_len = batch->shape.seq_len,
-                           .row_tokens = rows.tokens};
+                           .row_tokens = rows.tokens,
+                           .y_fp8 = dense_fp8_copy(pass, &layer->contract, OPERAND_INPUT)};
     pass->backend->ops.gate(pass->backend, &layer->gate);
     dense_norm_forward(pass, &layer->contract, &layer->next_norm, rows, kept->gated, (Dropout){0}, kept->attended.sum,
                        layer->output.sum, layer->output.normed);
@@ -288,7 +299,9 @@ static void layer_backward(const ModernBert *modern, const Pass *pass, int numbe
     const StreamGradients d = narrow ? modern->d_slots : modern->d_tokens;
 
     dense_norm_backward(pass, &layer->next_norm, d.normed, narrow ? NULL : d.sum, NULL, modern->d_gated);
-    pass->backend->ops.gate_backward(pass->backend, &layer->gate, &(GateGradients){modern->d_gated, modern->d_wide});
+    pass->backend->ops.gate_backward(
+        pass->backend, &layer->gate,
+        &(GateGradients){modern->d_gated, modern->d_wide, dense_fp8_copy(pass, &layer->expand, OPERAND_GRADIENT)});
     dense_backward(pass, &layer->expand, modern->d_wide, d.sum, false);
     dense_norm_backward(pass, &layer->mlp_norm, d.sum, d.normed, modern->spare,
                         narrow ? modern->d_wide : modern->d_context);
@@ -298,10 +311,10 @@ static void layer_backward(const ModernBert *modern, const Pass *pass, int numbe
         pass_gather(pass, tokens, hidden, modern->d_wide, pass->batch.token_slots, modern->d_context);
         pass_gather(pass, tokens, hidden, d.sum, pass->batch.token_slots, modern->d_tokens.sum);
     }
-    pass->backend->ops.attention_backward(
-        pass->backend, &layer->attention,
-        &(AttentionGradients){modern->d_context, modern->d_wide, modern->attention_scratch});
-    dense_backward(pass, &layer->qkv, modern->d_wide, number ? modern->d_tokens.normed : modern->d_tokens.sum, !number);
+    const AttentionGradients gradients = {
+        .d_y = modern->d_context, .d_qkv = modern->d_wide, .scratch = modern->attention_scratch};
+    attention_qkv_backward(pass, &layer->attention, &layer->qkv, gradients,
+                           number ? modern->d_tokens.normed : modern->d_tokens.sum, !number);
 }
 
 static const void *states(const Model *model)

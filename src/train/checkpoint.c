@@ -70,6 +70,21 @@ static json_t *settings_to_json(const Config *config)
     return settings;
 }
 
+static json_t *exponents_to_json(const Fp8Exponents *scales)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < scales->count; i++)
+        json_array_append_new(list, json_integer(scales->exponents[i]));
+    return list;
+}
+
+static void exponents_from_json(const json_t *list, Fp8Exponents *scales)
+{
+    scales->count = (int32_t)min_i64((int64_t)json_array_size(list), FP8_MAX_SCALES);
+    for (int i = 0; i < scales->count; i++)
+        scales->exponents[i] = (int8_t)json_integer_value(json_array_get(list, (size_t)i));
+}
+
 static bool write_state(const char *folder, const CheckpointState *state, Error *error)
 {
     json_t *files = json_object();
@@ -84,6 +99,8 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
                   "settings", settings_to_json(&state->config), "files", files);
     if (state->config.steps == CONFIG_OPEN_STEPS)
         json_object_set_new(json, "spent_seconds", json_real(state->spent_seconds));
+    if (state->fp8_scales.count)
+        json_object_set_new(json, "fp8_scale_exponents", exponents_to_json(&state->fp8_scales));
     if (state->chose_steps)
         json_object_set_new(json, "chose_steps", json_true());
     bool ok = true;
@@ -154,6 +171,7 @@ static bool parse_state(json_t *json, CheckpointState *state, Error *error)
     state->step = step;
     state->spent_seconds = json_number_value(json_object_get(json, "spent_seconds"));
     state->chose_steps = json_is_true(json_object_get(json, "chose_steps"));
+    exponents_from_json(json_object_get(json, "fp8_scale_exponents"), &state->fp8_scales);
     state->scaler.applied_updates = applied;
     state->scaler.skipped_updates = skipped;
     state->scaler.loss_scale = (float)loss_scale;

@@ -5,14 +5,15 @@
 
 #include "config/config.h"
 #include "data/vocab.h"
-#include "model/parameters.h"
+#include "model/fp8_products.h"
 
 typedef struct {
     int64_t step;
     Scaler scaler;
-    int auto_micro_batch; /* what micro_batch = auto chose, or 0 if it was given */
-    bool chose_steps;     /* steps and decay_steps in `config` are what steps = auto came to */
-    double spent_seconds; /* of time_limit, in all starts, until it has chosen */
+    Fp8Exponents fp8_scales; /* for the next step */
+    int auto_micro_batch;    /* what micro_batch = auto chose, or 0 if it was given */
+    bool chose_steps;        /* steps and decay_steps in `config` are what steps = auto came to */
+    double spent_seconds;    /* of time_limit, in all starts, until it has chosen */
     uint64_t vocab_fingerprint, data_fingerprint;
     uint64_t eval_fingerprint; /* 0 without evaluation data */
     Config config;             /* as resolved */

@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
     BatchShape shape;
     bool training;
+    Arithmetic arithmetic;
     int bucket;
     Graph *graph;
 } RecordedPass;
@@ -49,6 +50,9 @@ struct Engine {
     RecordedPass *recorded;
     int recorded_count;
     Graph *update_graph;
+    Fp8Products fp8; /* none outside fp8 */
+    bool has_fp8_scales;
+    Graph *cast_graph;
     Lookup groups; /* with `group_sums`, for a headless model */
     float *group_sums;
     Parameters snapshot;
@@ -60,8 +64,15 @@ static Engine *describe(const EngineOptions *options)
 {
     Engine *engine = memory_allocate(1, sizeof *engine);
     engine->options = *options;
-    const ModelOptions model = {options->model,     options->capacity, options->training,
-                                options->recompute, options->headless, options->lean};
+    engine->fp8 = (Fp8Products){.rank = options->rank, .ranks = (int)max_i64(options->ranks, 1)};
+    const ModelOptions model = {.config = options->model,
+                                .capacity = options->capacity,
+                                .training = options->training,
+                                .recompute = options->recompute,
+                                .headless = options->headless,
+                                .lean = options->lean,
+                                .stores_keep_bits = options->stores_keep_bits,
+                                .fp8 = options->fp8 && options->training ? &engine->fp8 : NULL};
     engine->model = model_create(&model, &engine->parameters);
     return engine;
 }
@@ -72,7 +83,9 @@ static EnginePlan place(Engine *engine, void *memory, Precision precision)
     const bool rounded = precision != PRECISION_FP32 && !engine->options.reads_master;
     parameters_plan(&engine->parameters, &arena, engine->options.training, rounded);
     engine->state = arena_take(&arena, 1, sizeof *engine->state);
+    fp8_products_plan_state(&engine->fp8, &arena);
     const int64_t state_bytes = arena.used_bytes;
+    fp8_products_plan_pass(&engine->fp8, &arena, batch_tokens(engine->options.capacity), engine->options.recompute);
     engine->batch_block = arena_take(&arena, batch_size_bytes(engine->options.capacity), 1);
     engine->model->plan(engine->model, &engine->parameters, &arena);
     if (engine->options.headless) {
@@ -135,7 +148,7 @@ static void plan_buckets(Engine *engine)
 
 Engine *engine_create(Backend *backend, const EngineOptions *options, Error *error)
 {
-    assert(backend->reads_master || !options->reads_master);
+    assert((backend->reads_master || !options->reads_master) && (backend->fp8 || !options->fp8));
     Engine *engine = describe(options);
     engine->backend = backend;
     const EnginePlan plan = place(engine, NULL, backend->precision);
@@ -151,6 +164,7 @@ Engine *engine_create(Backend *backend, const EngineOptions *options, Error *err
     plan_buckets(engine);
     backend->runtime.zero(backend, engine->state, sizeof *engine->state);
     engine_write_scaler(engine, &(Scaler){0});
+    engine_write_fp8_scales(engine, &(Fp8Exponents){0});
     return engine;
 }
 
@@ -162,6 +176,7 @@ void engine_destroy(Engine *engine)
         engine->backend->runtime.release(engine->backend, engine->memory);
     engine->model->destroy(engine->model);
     parameters_free(&engine->parameters);
+    fp8_products_free(&engine->fp8);
     free(engine->buckets);
     free(engine->recorded);
     free(engine);
@@ -187,6 +202,17 @@ void engine_write_scaler(Engine *engine, const Scaler *scaler)
         adapted.steps_at_scale = 0;
     }
     backend->runtime.upload(backend, &engine->state->report.scaler, &adapted, sizeof adapted);
+}
+
+bool engine_read_fp8_scales(Engine *engine, Fp8Exponents *scales, Error *error)
+{
+    scales->count = 0;
+    return !engine->has_fp8_scales || fp8_products_read_scales(&engine->fp8, engine->backend, scales, error);
+}
+
+void engine_write_fp8_scales(Engine *engine, const Fp8Exponents *scales)
+{
+    engine->has_fp8_scales = engine->fp8.count && fp8_products_write_scales(&engine->fp8, engine->backend, scales);
 }
 
 static const Store saved[] = {STORE_MASTER, STORE_FIRST_MOMENT, STORE_SECOND_MOMENT};
@@ -253,11 +279,12 @@ static void record_pass(void *context)
 static Graph **pass_graph(Engine *engine, BatchShape shape, bool training)
 {
     for (RecordedPass *pass = engine->recorded; pass && pass < engine->recorded + engine->recorded_count; pass++)
-        if (pass->training == training && pass->bucket == engine->bucket &&
-            memcmp(&pass->shape, &shape, sizeof shape) == 0)
+        if (pass->training == training && pass->arithmetic == engine->pass.arithmetic &&
+            pass->bucket == engine->bucket && memcmp(&pass->shape, &shape, sizeof shape) == 0)
             return &pass->graph;
     engine->recorded = memory_resize(engine->recorded, engine->recorded_count + 1, sizeof *engine->recorded);
-    engine->recorded[engine->recorded_count] = (RecordedPass){shape, training, engine->bucket, NULL};
+    engine->recorded[engine->recorded_count] =
+        (RecordedPass){shape, training, engine->pass.arithmetic, engine->bucket, NULL};
     return &engine->recorded[engine->recorded_count++].graph;
 }
 
@@ -285,10 +312,26 @@ static void sum_bucket(const Engine *engine)
     if (bucket->count)
         collective->sum(collective, engine->parameters.stores[STORE_GRADIENT] + bucket->offset, bucket->count,
                         ELEMENT_FLOAT);
+    if (is_last && engine->fp8.count)
+        collective->sum(collective, engine->fp8.maxima,
+                        (int64_t)engine->fp8.ranks * fp8_products_scale_count(&engine->fp8), ELEMENT_FLOAT);
     if (is_last)
         collective->fence(collective);
     if (timed)
         backend->runtime.timer_stop(backend, engine->sum_seconds);
+}
+
+static Arithmetic training_arithmetic(const Engine *engine)
+{
+    if (engine->fp8.count)
+        return engine->has_fp8_scales ? ARITHMETIC_FP8 : ARITHMETIC_FP8_CALIBRATION;
+    return engine->options.fp16_accumulation ? ARITHMETIC_FP16_ACCUMULATION : ARITHMETIC_PLAIN;
+}
+
+static void record_casts(void *context)
+{
+    const Engine *engine = context;
+    fp8_products_cast_weights(&engine->fp8, &engine->parameters);
 }
 
 static void run_pass(Engine *engine, const Batch *batch, bool training, bool sums)
@@ -299,11 +342,15 @@ static void run_pass(Engine *engine, const Batch *batch, bool training, bool sum
            batch_mlm_slots(shape) <= batch_mlm_slots(engine->options.capacity) &&
            batch_nsp_slots(shape) <= batch_nsp_slots(engine->options.capacity));
     assert(!(engine->options.lean && engine->holds_gradients));
+    if (training && !engine->holds_gradients && engine->fp8.count)
+        backend->runtime.replay(backend, &engine->cast_graph, record_casts, engine);
     engine->holds_gradients |= training;
     engine->pass = (Pass){.backend = backend,
                           .parameters = &engine->parameters,
                           .batch = batch_view(engine->batch_block, shape),
                           .training = training,
+                          .arithmetic = training ? training_arithmetic(engine) : ARITHMETIC_PLAIN,
+                          .fp8 = &engine->fp8,
                           .dropout_key = random_key(engine->options.seed, RANDOM_DROPOUT),
                           .loss_scale = &engine->state->report.scaler.loss_scale,
                           .losses = training ? &engine->state->report.losses : &engine->state->evaluation};
@@ -345,6 +392,8 @@ static void record_update(void *context)
                          .scaler = &engine->state->report.scaler,
                          .decision = &engine->state->report.decision};
     engine->backend->ops.update(engine->backend, &op);
+    if (engine->fp8.count)
+        fp8_products_rescale(&engine->fp8, engine->backend);
 }
 
 void engine_update(Engine *engine, double learning_rate)
@@ -356,6 +405,7 @@ void engine_update(Engine *engine, double learning_rate)
     if (engine->snapshot_unfenced)
         backend->runtime.snapshot_fence(backend);
     engine->snapshot_unfenced = engine->holds_gradients = false;
+    engine->has_fp8_scales = engine->fp8.count > 0;
     backend->runtime.upload(backend, &state->learning_rate, &rate, sizeof rate);
     backend->runtime.replay(backend, &engine->update_graph, record_update, engine);
     backend->runtime.fetch_begin(backend, &state->report, sizeof state->report);

@@ -10,15 +10,18 @@ typedef struct Engine Engine;
 
 typedef struct {
     ModelConfig model;
-    BatchShape capacity; /* no batch exceeds this in any field; rows * seq_len is at most BATCH_MAX_TOKENS */
-    bool training;       /* false: no gradients or optimizer state, and only engine_evaluate may run */
-    bool recompute;      /* keep only each layer's input, and run the layer again in the backward pass */
-    bool headless;       /* as in model.h */
-    bool lean;           /* as in model.h */
-    bool reads_master;   /* keep no 16-bit weights; only for a back end that says the same */
-    uint64_t seed;       /* of dropout */
-    int batch_size;      /* over all ranks; sets the first fp16 loss scale */
-    int ranks;           /* 0 is 1 */
+    BatchShape capacity;    /* no batch exceeds this in any field; rows * seq_len is at most BATCH_MAX_TOKENS */
+    bool training;          /* false: no gradients or optimizer state, and only engine_evaluate may run */
+    bool recompute;         /* keep only each layer's input, and run the layer again in the backward pass */
+    bool headless;          /* as in model.h */
+    bool lean;              /* as in model.h */
+    bool reads_master;      /* keep no 16-bit weights; only for a back end that says the same */
+    bool stores_keep_bits;  /* as in model.h */
+    bool fp8;               /* for the layers' products in training passes; only for a back end that says the same */
+    bool fp16_accumulation; /* for the same products, in fp16 */
+    uint64_t seed;          /* of dropout */
+    int batch_size;         /* over all ranks; sets the first fp16 loss scale */
+    int rank, ranks;        /* 0 ranks are 1 */
     OptimizerSettings optimizer;
 } EngineOptions;
 
@@ -48,6 +51,11 @@ const Parameters *engine_parameters(const Engine *engine);
 bool engine_read_scaler(Engine *engine, Scaler *scaler, Error *error);
 /* For resuming. A loss scale of 0, or any outside fp16, gives way to the engine's own choice. */
 void engine_write_scaler(Engine *engine, const Scaler *scaler);
+
+/* A step in fp8 takes its scales from the step before. Until there has been one, or saved scales are written, the step
+ * runs in bf16. Reading waits, and gives none outside fp8. Every rank writes its own. */
+bool engine_read_fp8_scales(Engine *engine, Fp8Exponents *scales, Error *error);
+void engine_write_fp8_scales(Engine *engine, const Fp8Exponents *scales);
 
 /* Takes rank 0's weights and optimizer state, and from now on sums each step's gradients and losses over the ranks. It
  * comes before the first pass, and the collective must last until the last update has ended. */

@@ -150,7 +150,8 @@ static bool save(Loop *loop, bool last, Error *error)
     const Session *session = loop->session;
     const double began = clock_seconds();
     Losses probe;
-    if (!check_weights(loop, &probe, error) || !engine_read_scaler(session->engine, &loop->state->scaler, error))
+    if (!check_weights(loop, &probe, error) || !engine_read_scaler(session->engine, &loop->state->scaler, error) ||
+        !engine_read_fp8_scales(session->engine, &loop->state->fp8_scales, error))
         return false;
     if (session->config.steps == CONFIG_OPEN_STEPS)
         loop->state->spent_seconds = session->config.time_limit - (loop->deadline.ends - clock_seconds());

@@ -7,9 +7,9 @@
 #include "util/units.h"
 
 /* Beyond these a pass is no faster: the largest GPUs are full, and a CPU's activations have long left its caches. */
-enum { GPU_PASS_TOKENS = 32768, CPU_PASS_TOKENS = 2048 };
+enum { GPU_PASS_TOKENS = 65536, CPU_PASS_TOKENS = 2048 };
 /* Two 128 x 128 tiles of a [tokens, hidden] product for each multiprocessor. */
-enum { FILLING_ELEMENTS = 2 * 128 * 128 };
+enum { FILLING_ELEMENTS = 2 * 128 * 128, MOST_HINTED_TOKENS = 16384 };
 /* Left for cuBLAS, graphs and kernel code, or on the CPU for the rest of the process. */
 enum { RESERVE_BYTES = 512 << 20 };
 
@@ -115,7 +115,7 @@ char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic)
 {
     const int rows = options->capacity.rows, seq_len = options->capacity.seq_len;
     const int64_t tokens = (int64_t)device.multiprocessors * FILLING_ELEMENTS / options->model.hidden_size;
-    const int wanted = (int)divide_up(min_i64(tokens, GPU_PASS_TOKENS / 2), seq_len);
+    const int wanted = (int)divide_up(min_i64(tokens, MOST_HINTED_TOKENS), seq_len);
     /* Recomputing costs a third more work, so it pays only where memory holds a pass far below that. */
     const bool cramped = most_rows(options, device, wanted) < wanted;
     const char *mend = NULL;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "device/device.h"
+#include "device/fp16_accumulation.h"
 #include "train/plan.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -50,6 +51,17 @@ static BatchShape row_capacity(const Session *session)
     return capacity;
 }
 
+static void mention_arithmetic(const Session *session)
+{
+    const Backend *backend = session->backend;
+    if (!session->options.training && backend->fp8)
+        log_info("fp8 is for training steps only, so this command computes in bf16");
+    if (session->options.training && !backend->fp8 && backend->precision != PRECISION_FP32 &&
+        !session->config.fp16_accumulation && fp16_accumulation_is_faster(backend))
+        log_info(
+            "hint: this card multiplies up to twice as fast with fp16_accumulation = true, which rounds more coarsely");
+}
+
 bool session_plan(Session *session, int earlier_micro_batch, Error *error)
 {
     Config *config = &session->config;
@@ -60,8 +72,12 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
                              .recompute = config->recompute,
                              .headless = session->headless,
                              .reads_master = backend->reads_master,
+                             .stores_keep_bits = backend->is_gpu && backend->precision != PRECISION_FP32,
+                             .fp8 = backend->fp8,
+                             .fp16_accumulation = config->fp16_accumulation,
                              .seed = (uint64_t)config->seed,
                              .batch_size = config->batch_size,
+                             .rank = config->rank,
                              .ranks = config->ranks,
                              .optimizer = {.kind = config->optimizer,
                                            .beta1 = config->beta1,
@@ -81,6 +97,7 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
     if (hint)
         log_info("hint: %s", hint);
     free(hint);
+    mention_arithmetic(session);
     return true;
 }
 

@@ -80,7 +80,7 @@ void summary_print_plan(const Session *session, int64_t first_step)
     const Backend *backend = session->backend;
     const EnginePlan plan = engine_plan(&session->options, backend->precision);
     char *model = session_describe_model(session);
-    printf("device      %s, %s\nmodel       %s\n", backend->name, precision_name(backend->precision), model);
+    printf("device      %s, %s\nmodel       %s\n", backend->name, precision_name(backend_precision(backend)), model);
     free(model);
     print_memory(session, &plan);
     for (int line = 0; line < LINES; line++) {

@@ -44,6 +44,7 @@ typedef struct {
     int earlier_micro_batch;
     int steps, decay_steps; /* what `steps = auto` came to in an earlier start, or else as they were given */
     bool resumes;
+    Fp8Exponents fp8_scales;
 } Start;
 
 static bool is_trial(const Config *config)
@@ -209,8 +210,12 @@ static Start agree_on_start(Trainer *trainer)
     trainer->state.chose_steps = resumes && saved->chose_steps && (is_open || config->steps == saved->config.steps);
     trainer->state.spent_seconds = resumes && is_open ? saved->spent_seconds : 0;
     const Config *length = trainer->state.chose_steps && is_open ? &saved->config : config;
-    Start start = {trainer->state.step, resumes && same_kind ? saved->auto_micro_batch : 0, length->steps,
-                   length->decay_steps, resumes};
+    Start start = {trainer->state.step,
+                   resumes && same_kind ? saved->auto_micro_batch : 0,
+                   length->steps,
+                   length->decay_steps,
+                   resumes,
+                   resumes ? saved->fp8_scales : (Fp8Exponents){0}};
     team_broadcast(trainer->session.team, &start, sizeof start);
     config->steps = start.steps;
     config->decay_steps = start.decay_steps;
@@ -246,6 +251,7 @@ static bool create_engine(Trainer *trainer, Start start, Error *error)
     const bool automatic = session->config.micro_batch == CONFIG_AUTO;
     if (!session_create_engine(session, start.earlier_micro_batch, error))
         return false;
+    engine_write_fp8_scales(session->engine, &start.fp8_scales);
     trainer->state.auto_micro_batch = automatic ? session->config.micro_batch : 0;
     trainer->state.config = session->config;
     return true;

@@ -100,7 +100,7 @@ static void check_functions(Build build)
         x[COUNT - 1] = NAN;
         const ActivationOp op = {1, COUNT, activation, x, bias, y};
         backend->ops.activation(backend, &op);
-        backend->ops.activation_backward(backend, &op, &(ActivationGradients){d_y, NULL});
+        backend->ops.activation_backward(backend, &op, &(ActivationGradients){.d_y = d_y});
         for (int i = 0; i < COUNT - 1; i++) {
             double value, slope;
             true_curve(activation, x[i], &value, &slope);
@@ -133,7 +133,8 @@ static int64_t attention_scratch_bytes(int seq_len)
         spans[i] = (Span){0, (uint16_t)seq_len};
     const AttentionOp op = {1, seq_len, 1, (int32_t)size, qkv, spans, y, log_sums, {0}, 0, NULL};
     backend->ops.attention(backend, &op);
-    backend->ops.attention_backward(backend, &op, &(AttentionGradients){d_y, d_qkv, scratch});
+    backend->ops.attention_backward(backend, &op,
+                                    &(AttentionGradients){.d_y = d_y, .d_qkv = d_qkv, .scratch = scratch});
     assert_float_equal(log_sums[seq_len - 1], log2f((float)seq_len), 1e-5f);
     const int64_t held_bytes = cpu_of(backend)->held_bytes;
     free(spans);

@@ -56,7 +56,8 @@ static void check_shape(Backend *backend, int64_t rows, int64_t inputs, int64_t 
         false};
     backend->ops.linear(backend, &op);
     backend->ops.linear_backward(
-        backend, &op, &(LinearGradients){d_y.tensor, d_x.tensor, with_addends, d_weight.tensor, d_bias.tensor});
+        backend, &op,
+        &(LinearGradients){d_y.tensor, d_x.tensor, with_addends, d_weight.tensor, .d_bias = d_bias.tensor});
 
     const float kept = with_addends, one = 1;
     for (int64_t i = 0; i < rows; i++) {

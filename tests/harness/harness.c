@@ -40,5 +40,9 @@ Target harness_target(int architecture, Precision precision)
 
 int harness_run_all_cases(int architecture, Precision precision)
 {
-    return target_run(harness_target(architecture, precision), (const Case *[]){OPS_CASES, step_cases, NULL}) != 0;
+    Target target = harness_target(architecture, precision);
+    int failures = target_run(target, (const Case *[]){OPS_CASES, step_cases, NULL});
+    target.name = architecture == 75 ? "harness sm_75 specialized" : "harness sm_90 specialized";
+    target.kernels = "specialized";
+    return failures + target_run(target, (const Case *[]){norm_cases, attention_cases, NULL}) != 0;
 }

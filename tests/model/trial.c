@@ -98,7 +98,7 @@ static float *set_weights(const Trial *trial)
     return values;
 }
 
-static void create_engine(Trial *trial)
+static void create_engine(Trial *trial, const Target *target)
 {
     const Recipe *recipe = &trial->recipe;
     /* With a usual epsilon, Adam would blow the rounding noise in a zero gradient up to a whole step. */
@@ -129,7 +129,8 @@ static void create_engine(Trial *trial)
         .capacity = shape_of(recipe, recipe->micro_rows),
         .training = true,
         .recompute = recipe->recompute,
-        .lean = recipe->lean,
+        .lean = recipe->lean && !target->kernels, /* it takes no fused kernel, so other bits */
+        .stores_keep_bits = trial->backend->is_gpu,
         .reads_master = trial->backend->reads_master,
         .seed = SEED,
         .batch_size = TRIAL_ROWS,
@@ -159,7 +160,7 @@ Trial *trial_run(const Target *target, Recipe recipe)
     trial->recipe = recipe;
     trial->backend = target->open(target, !recipe.no_graphs, &error);
     assert_succeeds(trial->backend, error);
-    create_engine(trial);
+    create_engine(trial, target);
     float *first_weights = set_weights(trial);
     for (int step = 1; step <= recipe.steps; step++) {
         accumulate(trial, step);

@@ -49,7 +49,7 @@ static void check(const Target *target, const void *given)
     const Buffer *x = rig_tensor(rig, "x", count, shape->deviation),
                  *bias = shape->no_bias ? NULL : rig_floats(rig, "bias", shape->width, 0.5);
     Buffer *y = rig_blank_tensor(rig, "y", count);
-    Call call = {.op = {shape->rows, shape->width, shape->activation, x->device, device_of(bias), y->device}};
+    Call call = {.op = {shape->rows, shape->width, shape->activation, x->device, device_of(bias), .y = y->device}};
     rig_run(rig, forward, &call);
     for (int64_t i = 0; i < count; i++) {
         const double input = x->before[i] + input_at(bias, i % shape->width);
@@ -60,7 +60,7 @@ static void check(const Target *target, const void *given)
     Buffer *d_y = rig_tensor(rig, "d_y", count, 1);
     Buffer *d_bias = shape->no_d_bias ? NULL : rig_floats(rig, "d_bias", shape->width, 3);
     call.op.y = NULL;
-    call.gradients = (ActivationGradients){d_y->device, device_of(d_bias)};
+    call.gradients = (ActivationGradients){.d_y = d_y->device, .d_bias = device_of(d_bias)};
     rig_run(rig, backward, &call);
     for (int column = 0; column < shape->width; column++) {
         Sum sum = {0};

@@ -14,6 +14,9 @@ enum { QUERY, KEY, VALUE };
 
 typedef enum { NO_TURNS, QUARTER_TURNS, ANY_TURNS } Turns;
 
+/* Every case has room for keep bits and a bias gradient unless it says otherwise. */
+enum { NO_KEEP_BITS = 1, NO_D_BIAS = 2, FEW_WANTED = 4, MOST_WANTED = 8, FP8_COPIES = 16 };
+
 typedef struct {
     int32_t rows, seq_len, heads, head_size;
     int longest; /* examples of up to this many tokens, then padding; 0 for one example a row */
@@ -21,13 +24,16 @@ typedef struct {
     double deviation; /* of q, k and v, and so the square root of the scores'; 0 for 1.2 */
     int reach;
     Turns turns;
+    int extras;
 } Shape;
 
 typedef struct {
     AttentionOp op;
     AttentionGradients gradients;
     const Span *spans;
-    Buffer *qkv, *y, *log_sums, *d_y, *d_qkv;
+    const int32_t *wanted;
+    Buffer *qkv, *y, *log_sums, *d_y;
+    Fp8Output *y_fp8;
     const Buffer *rotary;
     double *turned, *turn_slacks; /* as qkv */
     Sum *d_qkv_sums;
@@ -152,6 +158,8 @@ static void expect_output(const Call *call, const Query *query)
         add_scaled(call, sums, kept_probability(query, key), &call->turned[place(call, query, VALUE, key)], NULL);
     for (int i = 0; i < call->op.head_size; i++)
         rig_expect(call->y, query->output + i, sum_result(sums[i]));
+    for (int i = 0; i < call->op.head_size; i++)
+        rig_expect_fp8(call->y_fp8, query->output + i, sum_result(sums[i]));
     rig_expect(call->log_sums, ((int64_t)query->row * call->op.heads + query->head) * call->op.seq_len + query->column,
                (Expected){query->log_sum, query->relative_slack / M_LN2});
 }
@@ -190,6 +198,8 @@ static void visit_queries(const Call *call, void (*visit)(const Call *call, cons
     const AttentionOp *op = &call->op;
     Query *query = memory_allocate(1, sizeof *query);
     for (int token = 0; token < op->rows * op->seq_len; token++) {
+        if (call->wanted && call->wanted[token] == BATCH_SPARE)
+            continue;
         query->row = token / op->seq_len;
         query->column = token % op->seq_len;
         query->span = call->spans[token];
@@ -237,74 +247,163 @@ static const Buffer *make_rotary(Rig *rig, const Shape *shape)
     return buffer;
 }
 
+/* The second row wants no query at all. Returns which outputs are unwanted: y's, then the log sums'. */
+static bool *choose_wanted(Rig *rig, const Shape *shape, Call *call)
+{
+    const int64_t width = (int64_t)shape->heads * shape->head_size;
+    const Buffer *buffer = rig_indices(rig, "wanted", call->y->count / width);
+    int32_t *wanted = buffer->bytes;
+    bool *ignored = memory_allocate(call->y->count + call->log_sums->count, sizeof *ignored);
+    for (int token = 0; token < shape->rows * shape->seq_len; token++) {
+        const bool is_wanted =
+            token / shape->seq_len != 1 && rig_below(rig, 100) < (shape->extras & FEW_WANTED ? 16 : 90);
+        wanted[token] = is_wanted ? rig_below(rig, 1000) : BATCH_SPARE;
+    }
+    for (int64_t i = 0; i < call->y->count; i++)
+        ignored[i] = wanted[i / width] == BATCH_SPARE;
+    for (int64_t i = 0; i < call->log_sums->count; i++)
+        ignored[call->y->count + i] =
+            wanted[i / shape->seq_len / shape->heads * shape->seq_len + i % shape->seq_len] == BATCH_SPARE;
+    call->y->ignored = ignored;
+    call->log_sums->ignored = ignored + call->y->count;
+    call->wanted = wanted;
+    call->op.wanted = buffer->device;
+    return ignored;
+}
+
+/* A back end may leave q and k rotated. The values must stay. */
+static void expect_inputs_kept(const Call *call)
+{
+    for (int64_t i = 0; call->rotary && i < call->qkv->count; i++)
+        if (call->qkv->after[i] != call->qkv->before[i])
+            rig_expect(call->qkv, i, (Expected){call->turned[i], call->turn_slacks[i]});
+}
+
+static void check_backward(Rig *rig, const Shape *shape, Call *call)
+{
+    const int64_t count = call->y->count, width = 3 * (int64_t)shape->heads * shape->head_size;
+    call->d_y = rig_tensor(rig, "d_y", count, 1);
+    for (int64_t i = 0; call->y->ignored && i < count; i++)
+        call->d_y->before[i] *= !call->y->ignored[i];
+    Output d_qkv = rig_output(rig, "d_qkv", 3 * count, FP8_E5M2, shape->extras & FP8_COPIES);
+    Buffer *d_bias = shape->extras & NO_D_BIAS ? NULL : rig_floats(rig, "d_bias", width, 3);
+    call->gradients = (AttentionGradients){call->d_y->device, d_qkv.tensor->device,
+                                           rig_scratch_floats(rig, "scratch", call->log_sums->count)->device,
+                                           device_of(d_bias), d_qkv.fp8.copy};
+    rig_run(rig, backward, call);
+    call->d_qkv_sums = memory_allocate(3 * count, sizeof(Sum));
+    visit_queries(call, add_gradients);
+    visit_pairs(call, turn_back);
+    for (int64_t column = 0; column < width; column++) {
+        Sum sum = {0};
+        sum_add(&sum, input_at(d_bias, column), 0);
+        for (int64_t i = column; i < 3 * count; i += width) {
+            const Expected term = sum_result(call->d_qkv_sums[i]);
+            rig_expect_output(&d_qkv, i, term);
+            /* A stored gradient has been checked, and gives the sum a far tighter bound than its own. */
+            if (d_qkv.fp8.values)
+                sum_add(&sum, term.value, maybe_rounded(call->y->precision, term).slack);
+            else
+                sum_add(&sum, d_qkv.tensor->after[i],
+                        maybe_rounded(call->y->precision, (Expected){d_qkv.tensor->after[i], 0}).slack);
+        }
+        if (d_bias)
+            rig_expect(d_bias, column, sum_result(sum));
+    }
+    rig_expect_amax(&d_qkv.fp8);
+    free(call->d_qkv_sums);
+}
+
 static void check(const Target *target, const void *given)
 {
     const Shape *shape = given;
     const int64_t tokens = (int64_t)shape->rows * shape->seq_len, count = tokens * shape->heads * shape->head_size;
+    const int64_t bits_bytes = attention_keep_bits_bytes(shape->rows, shape->seq_len, shape->heads);
     Rig *rig = rig_begin(target);
     const Buffer *spans = rig_indices(rig, "spans", tokens);
     for (int row = 0; row < shape->rows; row++)
         pack_row(rig, shape, row, (Span *)spans->bytes + (int64_t)row * shape->seq_len);
-    Call call = {.spans = spans->bytes};
+    Fp8Output y_fp8 = rig_fp8_output(rig, "y", count, FP8_E4M3,
+                                     shape->extras & FP8_COPIES && !(shape->extras & (FEW_WANTED | MOST_WANTED)));
+    Call call = {.spans = spans->bytes, .y_fp8 = &y_fp8};
     call.qkv = rig_tensor(rig, "qkv", 3 * count, shape->deviation ? shape->deviation : 1.2);
     call.y = rig_blank_tensor(rig, "y", count);
     call.log_sums = rig_blank_floats(rig, "log_sums", tokens * shape->heads);
     call.rotary = shape->turns ? make_rotary(rig, shape) : NULL;
-    call.op = (AttentionOp){shape->rows,      shape->seq_len,        shape->heads,
-                            shape->head_size, call.qkv->device,      spans->device,
-                            call.y->device,   call.log_sums->device, rig_dropout(rig, shape->dropout),
-                            shape->reach,     device_of(call.rotary)};
+    call.op = (AttentionOp){shape->rows,      shape->seq_len,         shape->heads,
+                            shape->head_size, call.qkv->device,       spans->device,
+                            call.y->device,   call.log_sums->device,  rig_dropout(rig, shape->dropout),
+                            shape->reach,     device_of(call.rotary), .y_fp8 = y_fp8.copy};
+    if (shape->dropout > 0 && bits_bytes && !(shape->extras & NO_KEEP_BITS))
+        call.op.keep_bits = rig_private(rig, "keep bits", bits_bytes)->device;
+    bool *ignored = shape->extras & (FEW_WANTED | MOST_WANTED) ? choose_wanted(rig, shape, &call) : NULL;
     rig_run(rig, forward, &call);
     call.turned =
         memcpy(memory_allocate(3 * count, sizeof(double)), call.qkv->before, (size_t)(3 * count) * sizeof(double));
     call.turn_slacks = memory_allocate(3 * count, sizeof(double));
     visit_pairs(&call, turn);
+    expect_inputs_kept(&call);
     visit_queries(&call, expect_output);
-
-    call.d_y = rig_tensor(rig, "d_y", count, 1);
-    call.d_qkv = rig_blank_tensor(rig, "d_qkv", 3 * count);
-    call.gradients = (AttentionGradients){call.d_y->device, call.d_qkv->device,
-                                          rig_scratch_floats(rig, "scratch", tokens * shape->heads)->device};
-    rig_run(rig, backward, &call);
-    call.d_qkv_sums = memory_allocate(3 * count, sizeof(Sum));
-    visit_queries(&call, add_gradients);
-    visit_pairs(&call, turn_back);
-    for (int64_t i = 0; i < 3 * count; i++)
-        rig_expect(call.d_qkv, i, sum_result(call.d_qkv_sums[i]));
-    free(call.d_qkv_sums);
+    rig_expect_amax(&y_fp8);
+    check_backward(rig, shape, &call);
+    free(ignored);
     free(call.turn_slacks);
     free(call.turned);
     rig_end(rig);
 }
 
-/* rows, seq_len, heads, head_size, longest example, dropout, deviation, reach, turns */
+/* rows, seq_len, heads, head_size, longest example, dropout, deviation, reach, turns, extras */
 const Case attention_cases[] = {
-    {"attention 64, one token", check, &(Shape){2, 1, 1, 64, 0, 0, 0, 0, NO_TURNS}},
-    {"attention 64, whole tiles", check, &(Shape){1, 128, 2, 64, 0, 0, 0, 0, NO_TURNS}},
-    {"attention 64, one past a tile, dropout", check, &(Shape){1, 129, 1, 64, 0, 0.1, 0, 0, NO_TURNS}},
-    {"attention 64, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.3, 0, 0, NO_TURNS}},
-    {"attention 64, large scores", check, &(Shape){2, 75, 1, 64, 70, 0, 8, 0, NO_TURNS}},
-    {"attention 32, one short of a tile", check, &(Shape){2, 63, 3, 32, 0, 0, 0, 0, NO_TURNS}},
-    {"attention 32, packed", check, &(Shape){3, 203, 2, 32, 40, 0, 0, 0, NO_TURNS}},
-    {"attention 32, tiny examples, heavy dropout", check, &(Shape){2, 70, 2, 32, 4, 0.6, 0, 0, NO_TURNS}},
-    {"attention 32, large scores, dropout", check, &(Shape){1, 140, 1, 32, 0, 0.1, 8, 0, NO_TURNS}},
-    {"attention 32, one long example", check, &(Shape){1, 531, 1, 32, 0, 0.1, 0, 0, NO_TURNS}},
-    {"attention 32, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 12, 0.1, 0, 0, NO_TURNS}},
-    {"attention 1", check, &(Shape){2, 19, 8, 1, 10, 0, 0, 0, NO_TURNS}},
-    {"attention 13, packed, dropout", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0, 0, NO_TURNS}},
-    {"attention 26, large scores", check, &(Shape){1, 37, 4, 26, 0, 0, 8, 0, NO_TURNS}},
-    {"attention 16, a long example", check, &(Shape){1, 261, 1, 16, 0, 0.1, 0, 0, NO_TURNS}},
-    {"attention 128, packed", check, &(Shape){2, 70, 1, 128, 60, 0.1, 0, 0, NO_TURNS}},
-    {"attention 256", check, &(Shape){1, 35, 2, OPS_MAX_HEAD_SIZE, 0, 0.1, 0, 0, NO_TURNS}},
-    {"attention 64, a window", check, &(Shape){1, 300, 1, 64, 0, 0.1, 0, 37, NO_TURNS}},
-    {"attention 32, the narrowest window, packed", check, &(Shape){3, 140, 1, 32, 50, 0, 0, 1, NO_TURNS}},
-    {"attention 64, quarter turns, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.2, 0, 0, QUARTER_TURNS}},
-    {"attention 32, quarter turns, a window", check, &(Shape){2, 203, 2, 32, 0, 0, 0, 64, QUARTER_TURNS}},
-    {"attention 26, quarter turns, a window", check, &(Shape){2, 75, 4, 26, 60, 0.1, 0, 9, QUARTER_TURNS}},
-    {"attention 64, rotary, a window", check, &(Shape){1, 261, 1, 64, 0, 0.1, 0.5, 20, ANY_TURNS}},
-    {"attention 32, rotary, packed", check, &(Shape){2, 131, 1, 32, 70, 0, 0.5, 0, ANY_TURNS}},
-    {"attention 2, rotary", check, &(Shape){1, 19, 4, 2, 0, 0, 0, 0, ANY_TURNS}},
-    {"attention 256, rotary", check, &(Shape){1, 35, 1, OPS_MAX_HEAD_SIZE, 0, 0, 0.5, 0, ANY_TURNS}},
-    {"attention 32, rotary, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 0, 0, 0.5, 3, ANY_TURNS}},
+    {"attention 64, one token", check, &(Shape){2, 1, 1, 64, 0, 0, 0, 0, NO_TURNS, 0}},
+    {"attention 64, whole tiles", check, &(Shape){1, 128, 2, 64, 0, 0, 0, 0, NO_TURNS, 0}},
+    {"attention 64, one past a tile, dropout", check, &(Shape){1, 129, 1, 64, 0, 0.1, 0, 0, NO_TURNS, 0}},
+    {"attention 64, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.3, 0, 0, NO_TURNS, 0}},
+    {"attention 64, large scores", check, &(Shape){2, 75, 1, 64, 70, 0, 8, 0, NO_TURNS, 0}},
+    {"attention 32, one short of a tile", check, &(Shape){2, 63, 3, 32, 0, 0, 0, 0, NO_TURNS, 0}},
+    {"attention 32, packed", check, &(Shape){3, 203, 2, 32, 40, 0, 0, 0, NO_TURNS, 0}},
+    {"attention 32, tiny examples, heavy dropout", check, &(Shape){2, 70, 2, 32, 4, 0.6, 0, 0, NO_TURNS, 0}},
+    {"attention 32, large scores, dropout", check, &(Shape){1, 140, 1, 32, 0, 0.1, 8, 0, NO_TURNS, 0}},
+    {"attention 32, one long example", check, &(Shape){1, 531, 1, 32, 0, 0.1, 0, 0, NO_TURNS, 0}},
+    {"attention 32, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 12, 0.1, 0, 0, NO_TURNS, 0}},
+    {"attention 1", check, &(Shape){2, 19, 8, 1, 10, 0, 0, 0, NO_TURNS, 0}},
+    {"attention 13, packed, dropout", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0, 0, NO_TURNS, 0}},
+    {"attention 26, large scores", check, &(Shape){1, 37, 4, 26, 0, 0, 8, 0, NO_TURNS, 0}},
+    {"attention 16, a long example", check, &(Shape){1, 261, 1, 16, 0, 0.1, 0, 0, NO_TURNS, 0}},
+    {"attention 128, packed", check, &(Shape){2, 70, 1, 128, 60, 0.1, 0, 0, NO_TURNS, 0}},
+    {"attention 256", check, &(Shape){1, 35, 2, OPS_MAX_HEAD_SIZE, 0, 0.1, 0, 0, NO_TURNS, 0}},
+    {"attention 64, a window", check, &(Shape){1, 300, 1, 64, 0, 0.1, 0, 37, NO_TURNS, 0}},
+    {"attention 32, the narrowest window, packed", check, &(Shape){3, 140, 1, 32, 50, 0, 0, 1, NO_TURNS, 0}},
+    {"attention 64, quarter turns, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.2, 0, 0, QUARTER_TURNS, 0}},
+    {"attention 32, quarter turns, a window", check, &(Shape){2, 203, 2, 32, 0, 0, 0, 64, QUARTER_TURNS, 0}},
+    {"attention 26, quarter turns, a window", check, &(Shape){2, 75, 4, 26, 60, 0.1, 0, 9, QUARTER_TURNS, 0}},
+    {"attention 64, rotary, a window", check, &(Shape){1, 261, 1, 64, 0, 0.1, 0.5, 20, ANY_TURNS, 0}},
+    {"attention 32, rotary, packed", check, &(Shape){2, 131, 1, 32, 70, 0, 0.5, 0, ANY_TURNS, 0}},
+    {"attention 2, rotary", check, &(Shape){1, 19, 4, 2, 0, 0, 0, 0, ANY_TURNS, 0}},
+    {"attention 256, rotary", check, &(Shape){1, 35, 1, OPS_MAX_HEAD_SIZE, 0, 0, 0.5, 0, ANY_TURNS, 0}},
+    {"attention 32, rotary, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 0, 0, 0.5, 3, ANY_TURNS, 0}},
+    {"attention 64, 512 tokens, dropout", check, &(Shape){1, 512, 1, 64, 0, 0.1, 0, 0, NO_TURNS, 0}},
+    {"attention 64, 500 tokens, packed, heavy dropout", check, &(Shape){2, 500, 1, 64, 200, 0.6, 0, 0, NO_TURNS, 0}},
+    {"attention 64, tiny examples, no d_bias", check, &(Shape){3, 270, 1, 64, 5, 0.1, 0, 0, NO_TURNS, NO_D_BIAS}},
+    {"attention 64, large scores in a long example", check, &(Shape){1, 300, 1, 64, 0, 0, 8, 0, NO_TURNS, 0}},
+    {"attention 64, dropout without keep bits", check, &(Shape){2, 150, 1, 64, 120, 0.2, 0, 0, NO_TURNS, NO_KEEP_BITS}},
+    {"attention 64, past 512 tokens, dropout", check, &(Shape){1, 650, 1, 64, 400, 0.1, 0, 0, NO_TURNS, 0}},
+    {"attention 64, past 512 tokens, quarter turns", check,
+     &(Shape){1, 700, 1, 64, 0, 0, 0, 0, QUARTER_TURNS, NO_D_BIAS}},
+    {"attention 64, past 1024 tokens, quarter turns, a window", check,
+     &(Shape){2, 1100, 1, 64, 900, 0, 0, 64, QUARTER_TURNS, NO_D_BIAS}},
+    {"attention 64, more heads than a GPU has room for", check, &(Shape){70, 9, 4, 64, 6, 0.1, 0, 0, NO_TURNS, 0}},
+    {"attention 64, few wanted, packed, dropout", check, &(Shape){3, 300, 2, 64, 200, 0.1, 0, 0, NO_TURNS, FEW_WANTED}},
+    {"attention 64, most wanted, quarter turns", check,
+     &(Shape){1, 333, 1, 64, 0, 0, 0, 0, QUARTER_TURNS, MOST_WANTED}},
+    {"attention 32, few wanted, quarter turns, a window", check,
+     &(Shape){3, 600, 1, 32, 0, 0.2, 0, 30, QUARTER_TURNS, FEW_WANTED}},
+    {"attention 13, few wanted", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0, 0, NO_TURNS, FEW_WANTED}},
+    {"attention 64, fp8 copies, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.1, 0, 0, NO_TURNS, FP8_COPIES}},
+    {"attention 64, fp8 copies, quarter turns, past 512 tokens", check,
+     &(Shape){1, 600, 1, 64, 0, 0, 0, 64, QUARTER_TURNS, FP8_COPIES}},
+    {"attention 32, fp8 copies", check, &(Shape){2, 70, 1, 32, 0, 0, 0, 0, NO_TURNS, FP8_COPIES}},
+    {"attention 64, fp8 copies, few wanted", check,
+     &(Shape){3, 150, 1, 64, 90, 0.1, 0, 0, NO_TURNS, FP8_COPIES | FEW_WANTED}},
+    {"attention 16, fp8 copies", check, &(Shape){2, 37, 2, 16, 20, 0.1, 0, 0, NO_TURNS, FP8_COPIES}},
     {0},
 };

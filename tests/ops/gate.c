@@ -61,7 +61,7 @@ static void check(const Target *target, const void *given)
     const Buffer *d_y = rig_tensor(rig, "d_y", count, 1);
     Buffer *d_x = rig_blank_tensor(rig, "d_x", 2 * count);
     call.op.y = NULL;
-    call.gradients = (GateGradients){d_y->device, d_x->device};
+    call.gradients = (GateGradients){.d_y = d_y->device, .d_x = d_x->device};
     rig_run(rig, backward, &call);
     for (int64_t i = 0; i < count; i++) {
         const int64_t first = i + i / width * width;

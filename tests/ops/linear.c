@@ -26,7 +26,7 @@ static void backward(Backend *backend, const void *call)
     backend->ops.linear_backward(backend, &((const Call *)call)->op, &((const Call *)call)->gradients);
 }
 
-static Expected dot(double start, const double *a, int64_t a_step, const double *b, int64_t b_step, int64_t count)
+Expected reference_dot(double start, const double *a, int64_t a_step, const double *b, int64_t b_step, int64_t count)
 {
     Sum sum = {0};
     sum_add(&sum, start, 0);
@@ -45,16 +45,16 @@ static void check(const Target *target, const void *given)
     const Buffer *weight = (master ? rig_floats : rig_tensor)(rig, "weight", outputs * inputs, 0.3);
     const Buffer *bias = shape->no_bias ? NULL : (master ? rig_floats : rig_tensor)(rig, "bias", outputs, 2);
     Buffer *y = rig_blank_tensor(rig, "y", rows * outputs);
-    Call call = {
-        .op = {rows, shape->inputs, shape->outputs, x->device, weight->device, device_of(bias), y->device, master}};
+    Call call = {.op = {rows, shape->inputs, shape->outputs, x->device, weight->device, device_of(bias), y->device,
+                        .master = master}};
     rig_run(rig, forward, &call);
     double *rounded = memory_allocate(weight->count, sizeof *rounded);
     for (int64_t i = 0; i < weight->count; i++)
         rounded[i] = round_to(target->precision, weight->before[i]);
     for (int64_t i = 0; i < y->count; i++)
         rig_expect(y, i,
-                   dot(input_at(bias, i % outputs), &x->before[i / outputs * inputs], 1, &rounded[i % outputs * inputs],
-                       1, inputs));
+                   reference_dot(input_at(bias, i % outputs), &x->before[i / outputs * inputs], 1,
+                                 &rounded[i % outputs * inputs], 1, inputs));
 
     const Buffer *d_y = rig_tensor(rig, "d_y", rows * outputs, 1);
     Buffer *d_x = NULL;
@@ -63,18 +63,19 @@ static void check(const Target *target, const void *given)
     Buffer *d_weight = shape->no_d_weight ? NULL : rig_floats(rig, "d_weight", weight->count, 3);
     Buffer *d_bias = shape->no_d_bias ? NULL : rig_floats(rig, "d_bias", outputs, 3);
     call.op.y = NULL;
-    call.gradients =
-        (LinearGradients){d_y->device, device_of(d_x), shape->add_to_d_x, device_of(d_weight), device_of(d_bias)};
+    call.gradients = (LinearGradients){d_y->device, device_of(d_x), shape->add_to_d_x, device_of(d_weight),
+                                       .d_bias = device_of(d_bias)};
     rig_run(rig, backward, &call);
     for (int64_t i = 0; d_x && i < d_x->count; i++)
         rig_expect(d_x, i,
-                   dot(shape->add_to_d_x ? d_x->before[i] : 0, &d_y->before[i / inputs * outputs], 1,
-                       &rounded[i % inputs], inputs, outputs));
+                   reference_dot(shape->add_to_d_x ? d_x->before[i] : 0, &d_y->before[i / inputs * outputs], 1,
+                                 &rounded[i % inputs], inputs, outputs));
     for (int64_t i = 0; d_weight && i < d_weight->count; i++)
         rig_expect(d_weight, i,
-                   dot(d_weight->before[i], &d_y->before[i / inputs], outputs, &x->before[i % inputs], inputs, rows));
+                   reference_dot(d_weight->before[i], &d_y->before[i / inputs], outputs, &x->before[i % inputs], inputs,
+                                 rows));
     for (int64_t i = 0; d_bias && i < outputs; i++)
-        rig_expect(d_bias, i, dot(d_bias->before[i], &d_y->before[i], outputs, &(double){1}, 0, rows));
+        rig_expect(d_bias, i, reference_dot(d_bias->before[i], &d_y->before[i], outputs, &(double){1}, 0, rows));
     free(rounded);
     rig_end(rig);
 }

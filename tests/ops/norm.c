@@ -147,8 +147,12 @@ static void check_backward(Rig *rig, Call *call)
     call->d_beta = shape->no_beta ? NULL : rig_floats(rig, "d_beta", shape->width, 3);
     call->d_bias = shape->bias ? rig_floats(rig, "d_bias", shape->width, 3) : NULL;
     call->op.y = NULL;
-    call->gradients = (NormGradients){call->d_y->device,       device_of(call->d_x),    call->d_gamma->device,
-                                      device_of(call->d_beta), device_of(call->d_bias), device_of(call->d_sum)};
+    call->gradients = (NormGradients){.d_y = call->d_y->device,
+                                      device_of(call->d_x),
+                                      call->d_gamma->device,
+                                      device_of(call->d_beta),
+                                      device_of(call->d_bias),
+                                      device_of(call->d_sum)};
     rig_run(rig, backward, call);
     Column *columns = memory_allocate(shape->width, sizeof *columns);
     for (int64_t row = 0; row < shape->rows; row++)

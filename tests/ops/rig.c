@@ -161,6 +161,20 @@ Buffer *rig_scratch_floats(Rig *rig, const char *name, int64_t count)
     return buffer;
 }
 
+Buffer *rig_blank_bytes(Rig *rig, const char *name, int64_t size_bytes)
+{
+    Buffer *buffer = add_buffer(rig, name, size_bytes, 0);
+    buffer->is_blank = true;
+    return buffer;
+}
+
+Buffer *rig_private(Rig *rig, const char *name, int64_t size_bytes)
+{
+    Buffer *buffer = rig_blank_bytes(rig, name, size_bytes);
+    buffer->is_private = true;
+    return buffer;
+}
+
 Dropout rig_dropout(Rig *rig, double probability)
 {
     if (probability == 0)
@@ -242,8 +256,9 @@ static void run_once(const Rig *rig, void (*queue)(Backend *backend, const void 
 
 static void keep_result(Buffer *buffer, const uint8_t *first, const uint8_t *second)
 {
-    for (int64_t at = 0; at < buffer->size_bytes && !buffer->is_scratch; at++) {
-        if (first[at] == second[at])
+    const bool is_checked = !buffer->is_scratch && !buffer->is_private;
+    for (int64_t at = 0; at < buffer->size_bytes && is_checked; at++) {
+        if (first[at] == second[at] || (buffer->ignored && buffer->ignored[at / precision_bytes(buffer->precision)]))
             continue;
         if (!buffer->count)
             fail_msg("%s differs between two runs, at byte %" PRId64, buffer->name, at);
@@ -251,7 +266,7 @@ static void keep_result(Buffer *buffer, const uint8_t *first, const uint8_t *sec
         fail_msg("%s[%" PRId64 "] is %.9g in one run and %.9g in the next", buffer->name, index,
                  load(buffer->precision, first, index), load(buffer->precision, second, index));
     }
-    buffer->awaits_check = !buffer->is_scratch && memcmp(buffer->bytes, first, (size_t)buffer->size_bytes) != 0;
+    buffer->awaits_check = is_checked && memcmp(buffer->bytes, first, (size_t)buffer->size_bytes) != 0;
     memcpy(buffer->bytes, first, (size_t)buffer->size_bytes);
     for (int64_t i = 0; i < buffer->count; i++)
         buffer->after[i] = load(buffer->precision, first, i);
@@ -280,8 +295,7 @@ void rig_run(Rig *rig, void (*queue)(Backend *backend, const void *call), const 
 void rig_expect(Buffer *buffer, int64_t index, Expected expected)
 {
     const double found = buffer->after[index];
-    const double allowed = expected.slack + rounding_unit(buffer->precision) * (fabs(expected.value) + expected.slack) +
-                           rounding_floor(buffer->precision);
+    const double allowed = maybe_rounded(buffer->precision, expected).slack;
     if (!(fabs(found - expected.value) <= allowed))
         fail_msg("%s[%" PRId64 "] is %.9g, not %.9g: off by %.3g where %.3g is allowed", buffer->name, index, found,
                  expected.value, fabs(found - expected.value), allowed);

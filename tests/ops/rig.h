@@ -26,7 +26,8 @@ typedef struct {
     void *allocation;
     Precision precision;
     int64_t size_bytes;
-    bool is_blank, is_scratch, has_run, awaits_check;
+    bool is_blank, is_scratch, is_private, has_run, awaits_check;
+    const bool *ignored; /* [count], or NULL: outputs that may be left unwritten */
 } Buffer;
 
 typedef struct {
@@ -72,6 +73,13 @@ double rounding_unit(Precision precision);
 double rounding_floor(Precision precision);
 double round_to(Precision precision, double value);
 
+/* For an intermediate value that a back end may round. */
+static inline Expected maybe_rounded(Precision precision, Expected exact)
+{
+    return (Expected){exact.value, exact.slack + rounding_unit(precision) * (fabs(exact.value) + exact.slack) +
+                                       rounding_floor(precision)};
+}
+
 Rig *rig_begin(const Target *target);
 void rig_end(Rig *rig);
 
@@ -85,6 +93,9 @@ Buffer *rig_floats(Rig *rig, const char *name, int64_t count, double deviation);
 Buffer *rig_blank_tensor(Rig *rig, const char *name, int64_t count);
 Buffer *rig_blank_floats(Rig *rig, const char *name, int64_t count);
 Buffer *rig_scratch_floats(Rig *rig, const char *name, int64_t count);
+Buffer *rig_blank_bytes(Rig *rig, const char *name, int64_t size_bytes);
+/* What a forward pass saves for its backward pass, in a form of its own. Nothing is expected of it. */
+Buffer *rig_private(Rig *rig, const char *name, int64_t size_bytes);
 /* Plain bytes: four an entry and aligned to no more, for the case to fill; or a copy of `bytes`. */
 Buffer *rig_indices(Rig *rig, const char *name, int64_t count);
 Buffer *rig_bytes(Rig *rig, const char *name, const void *bytes, int64_t size_bytes);

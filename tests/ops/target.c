@@ -41,13 +41,19 @@ static int open_and_run(const struct CMUnitTest *tests, int count)
     Error error = {0};
     current.backend = current.open(&current, true, &error);
     if (!current.backend) {
-        /* Hardware may lack bf16. Any other refusal is a fault. */
-        const bool lacks_it = current.precision == PRECISION_BF16 && strstr(error.message, "bf16");
+        /* Hardware may lack bf16 and fp8. Any other refusal is a fault. */
+        const bool lacks_it = (current.precision == PRECISION_BF16 || current.precision == PRECISION_FP8) &&
+                              strstr(error.message, precision_name(current.precision));
         return report(current.name, lacks_it ? report_absence : report_failure, error.message);
     }
     const int failures = _cmocka_run_group_tests(current.name, tests, (size_t)count, NULL, NULL);
     current.backend->runtime.close(current.backend);
     return failures;
+}
+
+static bool suits(const Target *target, const char *case_name)
+{
+    return (strstr(case_name, "fp8") != NULL) == (target->precision == PRECISION_FP8);
 }
 
 int target_run(Target target, const Case *const *tables)
@@ -60,7 +66,7 @@ int target_run(Target target, const Case *const *tables)
             char *name = memory_format("%s %s: %s", target.name, precision_name(target.precision), each->name);
             if (count == MAX_CASES)
                 abort();
-            if (pattern && fnmatch(pattern, name, 0) != 0)
+            if ((pattern && fnmatch(pattern, name, 0) != 0) || !suits(&target, each->name))
                 free(name);
             else
                 tests[count++] =
@@ -101,7 +107,12 @@ int target_run_on_cpu(const Case *const *tables)
 /* Without the start-up check, which would put plain attention in the place of a faulty tensor-core kernel. */
 Backend *target_open_gpu(const Target *target, bool graphs, Error *error)
 {
-    return gpu_open(&(GpuOptions){.precision = target->precision, .graphs = graphs, .head_size = 0}, error);
+    const bool is_one = target->kernels && strcmp(target->kernels, "specialized") != 0;
+    return gpu_open(&(GpuOptions){.precision = target->precision,
+                                  .graphs = graphs,
+                                  .kernels = target->kernels ? KERNELS_SPECIALIZED : KERNELS_BASELINE,
+                                  .only_variant = is_one ? target->kernels : NULL},
+                    error);
 }
 
 int target_run_on_gpu(const Case *const *tables)
@@ -110,7 +121,13 @@ int target_run_on_gpu(const Case *const *tables)
     if (probe.device_count == 0)
         return report("gpu", report_absence, probe.status_text ? probe.status_text : "no GPU");
     int failures = 0;
-    for (Precision precision = PRECISION_FP32; precision <= PRECISION_FP16; precision++)
-        failures += target_run((Target){.name = "gpu", .precision = precision, .open = target_open_gpu}, tables);
+    static const Precision precisions[] = {PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_FP8};
+    const char *variant = getenv("VARIANT") ? getenv("VARIANT") : "specialized";
+    for (int i = 0; i < COUNT_OF(precisions); i++) {
+        Target target = {.name = "gpu", .precision = precisions[i], .open = target_open_gpu};
+        failures += target_run(target, tables);
+        target.name = target.kernels = variant;
+        failures += target_run(target, tables);
+    }
     return failures;
 }

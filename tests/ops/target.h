@@ -11,7 +11,8 @@ typedef struct Target Target;
 struct Target {
     const char *name;
     Precision precision;
-    int variant; /* for `open`: an instruction set or an architecture */
+    int variant;         /* for `open`: an instruction set or an architecture */
+    const char *kernels; /* on a GPU: NULL for the baseline, "specialized", or one variant's name */
     Backend *(*open)(const Target *target, bool graphs, Error *error);
     Backend *backend; /* open, with graphs, while cases run */
 
@@ -20,7 +21,7 @@ struct Target {
     void (*set_forbidden)(void *memory, int64_t size_bytes, bool on); /* makes any access a fault */
 };
 
-/* A table of these ends with {0}. */
+/* A table of these ends with {0}. A target in fp8 runs the cases with "fp8" in their names, and others run the rest. */
 typedef struct {
     const char *name;
     void (*check)(const Target *target, const void *shape);

@@ -392,4 +392,6 @@ void SIMD(cpu_attention)(Backend *backend, const AttentionOp *op)
 void SIMD(cpu_attention_backward)(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients)
 {
     run_heads(cpu_of(backend), op, gradients);
+    const LinearOp qkv = {.rows = (int64_t)op->rows * op->seq_len, .outputs = 3 * op->heads * op->head_size};
+    SIMD(cpu_linear_backward)(backend, &qkv, &(LinearGradients){.d_y = gradients->d_qkv, .d_bias = gradients->d_bias});
 }

@@ -1,6 +1,8 @@
 /* kernels.c: this build's table of operations, and the driver of the row-wise ones. */
 #include "kernels/cpu/simd/kernels.h"
 
+#include "kernels/unfused.h"
+
 const Ops SIMD(cpu_ops) = {
     .linear = SIMD(cpu_linear),
     .linear_backward = SIMD(cpu_linear_backward),
@@ -12,6 +14,8 @@ const Ops SIMD(cpu_ops) = {
     .dropout_backward = SIMD(cpu_dropout_backward),
     .activation = SIMD(cpu_activation),
     .activation_backward = SIMD(cpu_activation_backward),
+    .linear_activation = unfused_linear_activation,
+    .linear_activation_backward = unfused_linear_activation_backward,
     .gate = SIMD(cpu_gate),
     .gate_backward = SIMD(cpu_gate_backward),
     .attention = SIMD(cpu_attention),

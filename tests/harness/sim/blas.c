@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/blas_library.h"
 #include "tests/harness/sim/stream.h"
+#include "tests/narrow/fp8.h"
 #include "util/half.h"
 #include "util/memory.h"
 
@@ -16,11 +17,15 @@ struct SimOperation {
     int32_t op_a, op_b;
     uint32_t epilogue;
     const void *bias;
+    const float *scales[2];
+    bool fp16_sums;
 };
 
 struct SimLayout {
     cudaDataType_t type;
     int64_t rows, columns, stride; /* as stored */
+    int32_t batch;
+    int64_t batch_stride;
 };
 
 struct SimPreference {
@@ -38,6 +43,8 @@ typedef struct {
 typedef struct {
     float alpha, beta;
     Matrix a, b, c, d, bias;
+    const float *scales[2]; /* of fp8 operands */
+    bool fp16_sums;
 } Product;
 
 static int64_t rows_of(const Matrix *matrix)
@@ -50,11 +57,19 @@ static int64_t columns_of(const Matrix *matrix)
     return matrix->transposed ? matrix->layout.rows : matrix->layout.columns;
 }
 
+static int64_t type_bytes(cudaDataType_t type)
+{
+    return type == CUDA_R_32F ? 4 : type >= CUDA_R_8F_E4M3 ? 1 : 2;
+}
+
 static float element(const Matrix *matrix, int64_t row, int64_t column)
 {
     const int64_t at = matrix->transposed ? row * matrix->layout.stride + column : column * matrix->layout.stride + row;
     if (matrix->layout.type == CUDA_R_32F)
         return ((const float *)matrix->memory)[at];
+    if (type_bytes(matrix->layout.type) == 1)
+        return fp8_to_float(matrix->layout.type == CUDA_R_8F_E4M3 ? FP8_E4M3 : FP8_E5M2,
+                            ((const uint8_t *)matrix->memory)[at]);
     const uint16_t bits = ((const uint16_t *)matrix->memory)[at];
     return matrix->layout.type == CUDA_R_16BF ? bf16_to_float(bits) : fp16_to_float(bits);
 }
@@ -72,7 +87,7 @@ static void set_element(const Matrix *matrix, int64_t row, int64_t column, float
 static size_t extent_bytes(const Matrix *matrix)
 {
     const struct SimLayout layout = matrix->layout;
-    return (size_t)((layout.columns - 1) * layout.stride + layout.rows) * (layout.type == CUDA_R_32F ? 4 : 2);
+    return (size_t)(((layout.columns - 1) * layout.stride + layout.rows) * type_bytes(layout.type));
 }
 
 /* This file is built without the sanitizers, for speed, so it asks them. */
@@ -88,6 +103,12 @@ static void check_operand(const Matrix *matrix, const Matrix *output)
         sim_fault("the output of a product overlaps an input");
 }
 
+static float round_sum(float sum)
+{
+    const uint16_t nearest = fp16_from_float(sum);
+    return fp16_to_float(nearest - (sim_settings.truncates_fp16_sums && fabsf(fp16_to_float(nearest)) > fabsf(sum)));
+}
+
 static void run_product(const void *data)
 {
     const Product *product = data;
@@ -97,6 +118,7 @@ static void run_product(const void *data)
     check_operand(&product->d, &product->d);
     if (product->bias.memory)
         check_operand(&product->bias, &product->d);
+    const float alpha = product->alpha * (product->scales[0] ? *product->scales[0] * *product->scales[1] : 1);
     float *a = memory_allocate(m * (depth + 1), sizeof *a), *sums = a + m * depth;
     for (int64_t i = 0; i < m * depth; i++)
         a[i] = element(&product->a, i % m, i / m);
@@ -106,11 +128,13 @@ static void run_product(const void *data)
             const float b = element(&product->b, k, column);
             for (int64_t row = 0; row < m; row++)
                 sums[row] += a[k * m + row] * b;
+            for (int64_t row = 0; product->fp16_sums && (k % 16 == 15 || k == depth - 1) && row < m; row++)
+                sums[row] = round_sum(sums[row]);
         }
         for (int64_t row = 0; row < m; row++) {
             const float kept = product->beta != 0 ? product->beta * element(&product->c, row, column) : 0;
             const float bias = product->bias.memory ? element(&product->bias, row, 0) : 0;
-            set_element(&product->d, row, column, product->alpha * sums[row] + kept + bias);
+            set_element(&product->d, row, column, alpha * sums[row] + kept + bias);
         }
     }
     free(a);
@@ -119,13 +143,23 @@ static void run_product(const void *data)
 static cublasStatus_t enqueue(const Product *product, cudaStream_t stream)
 {
     const cudaDataType_t input = product->a.layout.type, output = product->d.layout.type;
-    if (product->b.layout.type != input || product->c.layout.type != output ||
-        (output != input && output != CUDA_R_32F))
+    if (type_bytes(input) == 1) {
+        if (!product->a.transposed || product->b.transposed || columns_of(&product->a) % 16 || !product->scales[0])
+            sim_fault("an fp8 product must be TN, with a depth that is a multiple of 16, and have scales");
+    } else if (product->b.layout.type != input || product->c.layout.type != output ||
+               (output != input && (output != CUDA_R_32F || product->fp16_sums)))
         sim_fault("a product has a mix of types that cuBLAS lacks");
     if (columns_of(&product->a) != rows_of(&product->b) || rows_of(&product->a) != rows_of(&product->d) ||
         columns_of(&product->b) != columns_of(&product->d))
         sim_fault("the shapes of a product do not agree");
-    sim_enqueue(stream, run_product, product, sizeof *product);
+    Product each = *product;
+    for (int i = 0; i < max_i64(product->d.layout.batch, 1); i++) {
+        sim_enqueue(stream, run_product, &each, sizeof each);
+        Matrix *matrices[] = {&each.a, &each.b, &each.c, &each.d};
+        for (int j = 0; j < COUNT_OF(matrices); j++)
+            matrices[j]->memory = (const char *)matrices[j]->memory +
+                                  matrices[j]->layout.batch_stride * type_bytes(matrices[j]->layout.type);
+    }
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -181,12 +215,12 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
     if (!handle->workspace)
         sim_forbid_during_capture("cublasGemmEx without a workspace");
     const bool a_turned = op_a == CUBLAS_OP_T, b_turned = op_b == CUBLAS_OP_T;
-    const Matrix output = {c, {c_type, m, n, c_stride}, false};
+    const Matrix output = {c, {c_type, m, n, .stride = c_stride}, false};
     sim_counts.classic_products++;
     return enqueue(&(Product){.alpha = *(const float *)alpha,
                               .beta = *(const float *)beta,
-                              .a = {a, {a_type, a_turned ? k : m, a_turned ? m : k, a_stride}, a_turned},
-                              .b = {b, {b_type, b_turned ? n : k, b_turned ? k : n, b_stride}, b_turned},
+                              .a = {a, {a_type, a_turned ? k : m, a_turned ? m : k, .stride = a_stride}, a_turned},
+                              .b = {b, {b_type, b_turned ? n : k, b_turned ? k : n, .stride = b_stride}, b_turned},
                               .c = output,
                               .d = output},
                    handle->stream);
@@ -206,7 +240,9 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *operation, cublasC
                                         cudaDataType_t scale_type)
 {
     *operation = memory_allocate(1, sizeof **operation);
-    return scale_type == CUDA_R_32F ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
+    (*operation)->fp16_sums = compute == CUBLAS_COMPUTE_16F;
+    return scale_type == ((*operation)->fp16_sums ? CUDA_R_16F : CUDA_R_32F) ? CUBLAS_STATUS_SUCCESS
+                                                                             : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
 cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t operation)
@@ -219,6 +255,9 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation, cu
 {
     if (attribute == CUBLASLT_MATMUL_DESC_BIAS_POINTER)
         return set(&operation->bias, sizeof operation->bias, value, size_bytes);
+    if (attribute >= CUBLASLT_MATMUL_DESC_A_SCALE_POINTER)
+        return set(&operation->scales[attribute - CUBLASLT_MATMUL_DESC_A_SCALE_POINTER], sizeof(void *), value,
+                   size_bytes);
     if (attribute == CUBLASLT_MATMUL_DESC_EPILOGUE)
         return set(&operation->epilogue, sizeof operation->epilogue, value, size_bytes);
     return set(attribute == CUBLASLT_MATMUL_DESC_TRANSA ? &operation->op_a : &operation->op_b, sizeof(int32_t), value,
@@ -229,8 +268,17 @@ cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *layout, cudaDa
                                           uint64_t columns, int64_t stride)
 {
     *layout = memory_allocate(1, sizeof **layout);
-    **layout = (struct SimLayout){type, (int64_t)rows, (int64_t)columns, stride};
+    **layout = (struct SimLayout){type, (int64_t)rows, (int64_t)columns, .stride = stride};
     return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
+                                                cublasLtMatrixLayoutAttribute_t attribute, const void *value,
+                                                size_t size_bytes)
+{
+    return attribute == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT
+               ? set(&layout->batch, sizeof layout->batch, value, size_bytes)
+               : set(&layout->batch_stride, sizeof layout->batch_stride, value, size_bytes);
 }
 
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout)
@@ -292,14 +340,17 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     if ((operation->epilogue == CUBLASLT_EPILOGUE_BIAS) != (operation->bias != NULL))
         sim_fault("a product has a bias without its epilogue, or the reverse");
     sim_counts.lt_products++;
-    return enqueue(&(Product){.alpha = *(const float *)alpha,
-                              .beta = *(const float *)beta,
-                              .a = {a, *a_layout, operation->op_a == CUBLAS_OP_T},
-                              .b = {b, *b_layout, operation->op_b == CUBLAS_OP_T},
-                              .c = {c, *c_layout, false},
-                              .d = {d, *d_layout, false},
-                              .bias = {operation->bias, {d_layout->type, d_layout->rows, 1, d_layout->rows}, false}},
-                   stream);
+    return enqueue(
+        &(Product){.alpha = operation->fp16_sums ? fp16_to_float(*(const uint16_t *)alpha) : *(const float *)alpha,
+                   .beta = operation->fp16_sums ? fp16_to_float(*(const uint16_t *)beta) : *(const float *)beta,
+                   .a = {a, *a_layout, operation->op_a == CUBLAS_OP_T},
+                   .b = {b, *b_layout, operation->op_b == CUBLAS_OP_T},
+                   .c = {c, *c_layout, false},
+                   .d = {d, *d_layout, false},
+                   .bias = {operation->bias, {d_layout->type, d_layout->rows, 1, .stride = d_layout->rows}, false},
+                   .scales = {operation->scales[0], operation->scales[1]},
+                   .fp16_sums = operation->fp16_sums},
+        stream);
 }
 
 #define FILL(name) library->name = name;

@@ -13,12 +13,13 @@ extern "C" {
 enum { SIM_WARP_LANES = 32, SIM_MAX_BLOCK_THREADS = 1024, SIM_NAN_BYTE = 0xff };
 
 typedef struct {
-    int architecture;   /* 75 or 90 */
-    bool reversed;      /* blocks, warps and lanes run from last to first */
-    bool no_algorithms; /* cuBLASLt's heuristic finds none */
-    bool faulty_mma;    /* tensor cores give wrong answers */
-    bool no_graphs;     /* instantiating one fails */
-    int launch_status;  /* the next launch fails with this cudaError_t, and only that one */
+    int architecture;         /* 75 or 90 */
+    bool reversed;            /* blocks, warps and lanes run from last to first */
+    bool no_algorithms;       /* cuBLASLt's heuristic finds none */
+    bool faulty_mma;          /* tensor cores give wrong answers */
+    bool truncates_fp16_sums; /* instead of rounding them to nearest */
+    bool no_graphs;           /* instantiating one fails */
+    int launch_status;        /* the next launch fails with this cudaError_t, and only that one */
 } SimSettings;
 
 typedef struct {

@@ -1,0 +1,29 @@
+/* variants.c: a row for each variant. */
+#include "kernels/cuda/variants.h"
+
+const Variant gpu_variants[] = {
+    {"warp-norm", FAMILY_NORM, .norm = {warp_norm_serves, launch_warp_norm, launch_warp_norm_backward}},
+    {"wanted-queries", FAMILY_ATTENTION,
+     .attention = {wanted_attention_serves, launch_wanted_attention, launch_wanted_attention_backward}},
+#ifdef HAS_HOPPER_KERNELS
+    {"hopper-attention", FAMILY_ATTENTION,
+     .attention = {hopper_attention_backward_serves, launch_hopper_attention, launch_hopper_attention_backward}},
+    {"hopper-attention-forward", FAMILY_ATTENTION,
+     .attention = {hopper_attention_serves, launch_hopper_attention, launch_flash_attention_backward}},
+    {"hopper-attention-backward", FAMILY_ATTENTION,
+     .attention = {hopper_attention_backward_serves, launch_flash_attention, launch_hopper_attention_backward}},
+    {"hopper-gelu-gemm", FAMILY_LINEAR_ACTIVATION,
+     .linear_activation = {hopper_gelu_gemm_serves, launch_hopper_gelu_gemm, launch_hopper_gelu_gemm_backward}},
+#endif
+    {0},
+};
+
+bool variant_serves(const Variant *variant, const Queue *queue, Family family, const void *op)
+{
+    if (variant->family != family)
+        return false;
+    if (family == FAMILY_NORM)
+        return variant->norm.serves(queue, op);
+    return family == FAMILY_ATTENTION ? variant->attention.serves(queue, op)
+                                      : variant->linear_activation.serves(queue, op);
+}

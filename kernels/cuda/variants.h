@@ -1,0 +1,40 @@
+/* variants.h: the table of kernel variants. A variant is another way to run an operation, forward and backward, that
+ * serves some cards and shapes. It gives the baseline's results to rounding. */
+#ifndef PRETRAIN_KERNELS_CUDA_VARIANTS_H
+#define PRETRAIN_KERNELS_CUDA_VARIANTS_H
+
+#include "kernels/cuda/kernels.h"
+
+typedef enum { FAMILY_NORM, FAMILY_ATTENTION, FAMILY_LINEAR_ACTIVATION, FAMILY_COUNT } Family;
+
+/* `serves` looks at the card, the sizes and which optional tensors are given, never at an address or at `y`. An
+ * operation's two directions must take the same variant, since what one saves for the other is the variant's own. */
+typedef struct {
+    const char *name;
+    Family family;
+    union {
+        struct {
+            bool (*serves)(const Queue *queue, const NormOp *op);
+            void (*forward)(Queue *queue, const NormOp *op);
+            void (*backward)(Queue *queue, const NormOp *op, const NormGradients *gradients);
+        } norm;
+        struct {
+            bool (*serves)(const Queue *queue, const AttentionOp *op);
+            void (*forward)(Queue *queue, const AttentionOp *op);
+            void (*backward)(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
+        } attention;
+        struct {
+            bool (*serves)(const Queue *queue, const LinearActivationOp *op);
+            void (*forward)(Queue *queue, const LinearActivationOp *op);
+            void (*backward)(Queue *queue, const LinearActivationOp *op, const LinearActivationGradients *gradients);
+        } linear_activation;
+    };
+} Variant;
+
+/* Within a family, those expected to be fastest come first. Ends with a NULL name. */
+extern const Variant gpu_variants[];
+
+/* `op` is the family's operation. */
+bool variant_serves(const Variant *variant, const Queue *queue, Family family, const void *op);
+
+#endif
