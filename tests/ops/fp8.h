@@ -28,6 +28,15 @@ typedef struct {
 Output rig_output(Rig *rig, const char *name, int64_t count, Fp8Format format, bool fp8);
 void rig_expect_output(Output *output, int64_t index, Expected expected);
 
+/* What a sum of fp8 products may lose beyond an fp32 sum: tensor cores align its terms to about 14 bits. */
+static inline double fp8_sum_slack(const double *a, int64_t a_step, const double *b, int64_t b_step, int64_t count)
+{
+    double magnitude = 0;
+    for (int64_t i = 0; i < count; i++)
+        magnitude += fabs(a[i * a_step] * b[i * b_step]);
+    return 0x1p-13 * magnitude;
+}
+
 /* Rounds the tensor's values to fp8, so that they serve the reference too, and makes their copy. */
 Fp8Copy rig_fp8_input(Rig *rig, Buffer *tensor, Fp8Format format);
 /* Points a product, whose sizes are set, at its operands: with `fp8`, at their copies alone. `x` may be NULL. */

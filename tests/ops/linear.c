@@ -9,6 +9,8 @@ typedef struct {
     int32_t inputs, outputs;
     bool no_bias, no_d_x, add_to_d_x, no_d_weight, no_d_bias;
     bool master; /* where the back end can */
+    bool fp8, fp16_accumulation;
+    double mean; /* of x and d_y */
 } Shape;
 
 typedef struct {
@@ -35,45 +37,90 @@ Expected reference_dot(double start, const double *a, int64_t a_step, const doub
     return sum_result(sum);
 }
 
+/* start + a product's sum, with the slack of the arithmetic that the case asks for. */
+static Expected product(const Target *target, const Shape *shape, double start, const double *a, int64_t a_step,
+                        const double *b, int64_t b_step, int64_t count)
+{
+    Expected exact = reference_dot(start, a, a_step, b, b_step, count);
+    if (shape->fp8)
+        exact.slack += fp8_sum_slack(a, a_step, b, b_step, count);
+    if (shape->fp16_accumulation && target->precision == PRECISION_FP16) {
+        /* The running sum is rounded every 8 terms, and strays from its path like a random walk. */
+        double squares = 0;
+        for (int64_t i = 0; i < count; i++)
+            squares += pow(a[i * a_step] * b[i * b_step], 2);
+        const double roundings = (double)min_i64(count, OPS_FP16_CHUNK_ROWS) / 8;
+        exact.slack += rounding_unit(PRECISION_FP16) * (2 + sqrt(roundings)) * (fabs(exact.value) + 3 * sqrt(squares));
+    }
+    return exact;
+}
+
+/* cuBLASLt may round a product before it adds a bias or the earlier d_x. */
+static Expected added_to(const Target *target, double start, Expected sum)
+{
+    if (start != 0 && target->backend->is_gpu)
+        sum.slack = maybe_rounded(target->backend->precision, (Expected){sum.value - start, sum.slack}).slack;
+    return sum;
+}
+
+static void shift(Buffer *buffer, double mean)
+{
+    for (int64_t i = 0; i < buffer->count; i++)
+        buffer->before[i] += mean;
+}
+
 static void check(const Target *target, const void *given)
 {
     const Shape *shape = given;
     const int64_t rows = shape->rows, inputs = shape->inputs, outputs = shape->outputs;
     Rig *rig = rig_begin(target);
     const bool master = shape->master && rig->backend->reads_master;
-    const Buffer *x = rig_tensor(rig, "x", rows * inputs, 1);
-    const Buffer *weight = (master ? rig_floats : rig_tensor)(rig, "weight", outputs * inputs, 0.3);
+    Buffer *x = rig_tensor(rig, "x", rows * inputs, 1);
+    shift(x, shape->mean);
+    Buffer *weight = (master ? rig_floats : rig_tensor)(rig, "weight", outputs * inputs, 0.3);
     const Buffer *bias = shape->no_bias ? NULL : (master ? rig_floats : rig_tensor)(rig, "bias", outputs, 2);
     Buffer *y = rig_blank_tensor(rig, "y", rows * outputs);
-    Call call = {.op = {rows, shape->inputs, shape->outputs, x->device, weight->device, device_of(bias), y->device,
-                        .master = master}};
+    Call call = {.op = {rows, shape->inputs, shape->outputs, .bias = device_of(bias), .y = y->device, .master = master,
+                        .fp16_accumulation = shape->fp16_accumulation}};
+    rig_set_operands(rig, &call.op, x, weight, shape->fp8);
     rig_run(rig, forward, &call);
     double *rounded = memory_allocate(weight->count, sizeof *rounded);
     for (int64_t i = 0; i < weight->count; i++)
-        rounded[i] = round_to(target->precision, weight->before[i]);
-    for (int64_t i = 0; i < y->count; i++)
+        rounded[i] = round_to(rig->backend->precision, weight->before[i]);
+    for (int64_t i = 0; i < y->count; i++) {
+        const double start = input_at(bias, i % outputs);
         rig_expect(y, i,
-                   reference_dot(input_at(bias, i % outputs), &x->before[i / outputs * inputs], 1,
-                                 &rounded[i % outputs * inputs], 1, inputs));
+                   added_to(target, start,
+                            product(target, shape, start, &x->before[i / outputs * inputs], 1,
+                                    &rounded[i % outputs * inputs], 1, inputs)));
+    }
 
-    const Buffer *d_y = rig_tensor(rig, "d_y", rows * outputs, 1);
-    Buffer *d_x = NULL;
+    Buffer *d_y = rig_tensor(rig, "d_y", rows * outputs, 1), *d_x = NULL;
+    shift(d_y, shape->mean);
     if (!shape->no_d_x)
         d_x = shape->add_to_d_x ? rig_tensor(rig, "d_x", x->count, 2) : rig_blank_tensor(rig, "d_x", x->count);
     Buffer *d_weight = shape->no_d_weight ? NULL : rig_floats(rig, "d_weight", weight->count, 3);
-    Buffer *d_bias = shape->no_d_bias ? NULL : rig_floats(rig, "d_bias", outputs, 3);
+    Buffer *d_bias = shape->no_d_bias || shape->fp8 ? NULL : rig_floats(rig, "d_bias", outputs, 3);
     call.op.y = NULL;
-    call.gradients = (LinearGradients){d_y->device, device_of(d_x), shape->add_to_d_x, device_of(d_weight),
-                                       .d_bias = device_of(d_bias)};
+    call.gradients = (LinearGradients){shape->fp8 ? NULL : d_y->device, device_of(d_x), shape->add_to_d_x,
+                                       device_of(d_weight), .d_bias = device_of(d_bias)};
+    if (shape->fp8) {
+        const int64_t scratch_bytes = linear_scratch_bytes(rows, shape->inputs, shape->outputs);
+        call.gradients.d_y_fp8 = rig_fp8_input(rig, d_y, FP8_E5M2);
+        call.gradients.scratch = rig_private(rig, "scratch", scratch_bytes)->device;
+    }
     rig_run(rig, backward, &call);
-    for (int64_t i = 0; d_x && i < d_x->count; i++)
+    for (int64_t i = 0; d_x && i < d_x->count; i++) {
+        const double start = shape->add_to_d_x ? d_x->before[i] : 0;
         rig_expect(d_x, i,
-                   reference_dot(shape->add_to_d_x ? d_x->before[i] : 0, &d_y->before[i / inputs * outputs], 1,
-                                 &rounded[i % inputs], inputs, outputs));
+                   added_to(target, start,
+                            product(target, shape, start, &d_y->before[i / inputs * outputs], 1, &rounded[i % inputs],
+                                    inputs, outputs)));
+    }
     for (int64_t i = 0; d_weight && i < d_weight->count; i++)
         rig_expect(d_weight, i,
-                   reference_dot(d_weight->before[i], &d_y->before[i / inputs], outputs, &x->before[i % inputs], inputs,
-                                 rows));
+                   product(target, shape, d_weight->before[i], &d_y->before[i / inputs], outputs,
+                           &x->before[i % inputs], inputs, rows));
     for (int64_t i = 0; d_bias && i < outputs; i++)
         rig_expect(d_bias, i, reference_dot(d_bias->before[i], &d_y->before[i], outputs, &(double){1}, 0, rows));
     free(rounded);
@@ -91,5 +138,13 @@ const Case linear_cases[] = {
     {"linear, many rows", check, &(Shape){.rows = 4103, .inputs = 16, .outputs = 24}},
     {"linear, many inputs", check, &(Shape){.rows = 15, .inputs = 3080, .outputs = 40}},
     {"linear, many outputs", check, &(Shape){.rows = 21, .inputs = 24, .outputs = 4232, .add_to_d_x = true}},
+    {"linear, fp16 accumulation", check,
+     &(Shape){.rows = 37, .inputs = 776, .outputs = 104, .add_to_d_x = true, .fp16_accumulation = true}},
+    {"linear, fp16 accumulation, a weight gradient beyond fp16's range", check,
+     &(Shape){.rows = 2 * OPS_FP16_CHUNK_ROWS + 1031, .inputs = 16, .outputs = 24, .fp16_accumulation = true, .mean = 3}},
+    {"linear, fp8, the smallest", check, &(Shape){.rows = 1, .inputs = 16, .outputs = 16, .fp8 = true}},
+    {"linear, fp8, no multiple of a tile", check, &(Shape){.rows = 137, .inputs = 80, .outputs = 144, .fp8 = true}},
+    {"linear, fp8, added to d_x", check,
+     &(Shape){.rows = 1031, .inputs = 48, .outputs = 32, .no_bias = true, .add_to_d_x = true, .fp8 = true}},
     {0},
 };

@@ -1,0 +1,29 @@
+/* emulated_device.c: linked round device_open, it makes a `pretrain` whose CPU takes `precision = fp8` and
+ * `fp16_accumulation = true`. */
+#include "device/device.h"
+#include "tests/narrow/emulation.h"
+#include "util/log.h"
+
+Backend *real_device_open(Config *config, const Placement *placement, Error *error) __asm__("__real_device_open");
+Backend *emulated_device_open(Config *config, const Placement *placement, Error *error) __asm__("__wrap_device_open");
+
+Backend *emulated_device_open(Config *config, const Placement *placement, Error *error)
+{
+    const bool fp8 = config->precision == PRECISION_FP8, fp16_accumulation = config->fp16_accumulation;
+    if (config->device != DEVICE_CPU || !(fp8 || fp16_accumulation))
+        return real_device_open(config, placement, error);
+    config->precision = fp8 ? PRECISION_BF16 : PRECISION_FP32;
+    config->fp16_accumulation = false;
+    Backend *backend = real_device_open(config, placement, error);
+    config->precision = fp8 ? PRECISION_FP8 : PRECISION_FP16;
+    config->fp16_accumulation = fp16_accumulation;
+    if (!backend)
+        return NULL;
+    /* The loss scale stays where an fp16 run starts it. */
+    if (fp8)
+        emulate_fp8(backend);
+    else
+        emulate_fp16_accumulation(backend, exp2f(ceilf(log2f((float)config->batch_size * (float)config->seq_len))));
+    log_info("emulating %s", fp8 ? "fp8" : "fp16 accumulation");
+    return backend;
+}
