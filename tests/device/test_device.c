@@ -98,10 +98,31 @@ static void only_a_known_card_has_a_peak(void **state)
     assert_true(device_peak_flops("NVIDIA GeForce RTX 3090", PRECISION_FP16) == 71e12);
     assert_true(device_peak_flops("Tesla T4", PRECISION_FP16) == 65e12);
     assert_true(device_peak_flops("NVIDIA H100 80GB HBM3", PRECISION_FP32) == 0);
-    const char *others[] = {"NVIDIA A10G", "NVIDIA GeForce RTX 4090 Laptop GPU", "NVIDIA A100-SXM4-40GB MIG 1g.5gb",
+    const char *others[] = {"NVIDIA A10M", "NVIDIA GeForce RTX 4090 Laptop GPU", "NVIDIA A100-SXM4-40GB MIG 1g.5gb",
                             "AMD EPYC (AVX2, 2 threads)"};
     for (int i = 0; i < COUNT_OF(others); i++)
         assert_true(device_peak_flops(others[i], PRECISION_BF16) == 0);
+}
+
+static void cards_with_like_names_have_peaks_of_their_own(void **state)
+{
+    (void)state;
+    const struct {
+        const char *name;
+        double teraflops;
+    } cards[] = {{"NVIDIA A10", 125},
+                 {"NVIDIA A10G", 70},
+                 {"NVIDIA A40", 149.7},
+                 {"NVIDIA RTX A6000", 154.8},
+                 {"NVIDIA L4", 121},
+                 {"NVIDIA L40", 181},
+                 {"NVIDIA L40S", 362},
+                 {"NVIDIA H100 PCIe", 756},
+                 {"NVIDIA H100 NVL", 835},
+                 {"NVIDIA GH200 480GB", 989},
+                 {"NVIDIA GH200 144G HBM3e", 989}};
+    for (int i = 0; i < COUNT_OF(cards); i++)
+        assert_true(device_peak_flops(cards[i].name, PRECISION_BF16) == cards[i].teraflops * 1e12);
 }
 
 int main(void)
@@ -112,6 +133,7 @@ int main(void)
         cmocka_unit_test(an_unusable_gpu_stops_auto_too),
         fixture_test(the_bus_is_searched_for_nvidia_display_devices),
         cmocka_unit_test(only_a_known_card_has_a_peak),
+        cmocka_unit_test(cards_with_like_names_have_peaks_of_their_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
