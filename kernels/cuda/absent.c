@@ -20,3 +20,15 @@ Backend *gpu_open(const GpuOptions *options, Error *error)
                 "`make` again");
     return NULL;
 }
+
+const char *gpu_variant_name(int index)
+{
+    (void)index;
+    return NULL;
+}
+
+bool gpu_takes_variant(Backend *backend, Family family, const void *op)
+{
+    (void)backend, (void)family, (void)op;
+    return false;
+}

@@ -53,6 +53,16 @@ static const Variant *choose(Backend *backend, Family family, const void *op)
     return NULL;
 }
 
+const char *gpu_variant_name(int index)
+{
+    return gpu_variants[index].name;
+}
+
+bool gpu_takes_variant(Backend *backend, Family family, const void *op)
+{
+    return choose(backend, family, op) != NULL;
+}
+
 static void norm(Backend *backend, const NormOp *op)
 {
     const Variant *variant = choose(backend, FAMILY_NORM, op);

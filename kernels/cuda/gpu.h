@@ -43,4 +43,13 @@ typedef struct {
  * for a missing library. */
 Backend *gpu_open(const GpuOptions *options, Error *error);
 
+/* The operations that can run in more than one way. A product's ways are cuBLASLt's algorithms, and the others' are the
+ * variants of variants.h. */
+typedef enum { FAMILY_NORM, FAMILY_ATTENTION, FAMILY_LINEAR_ACTIVATION, FAMILY_PRODUCT } Family;
+
+/* NULL just past the last variant of this build. */
+const char *gpu_variant_name(int index);
+/* Whether a variant would run `op`, which is the family's operation. Does not touch the card. */
+bool gpu_takes_variant(Backend *backend, Family family, const void *op);
+
 #endif

@@ -3,9 +3,8 @@
 #ifndef PRETRAIN_KERNELS_CUDA_VARIANTS_H
 #define PRETRAIN_KERNELS_CUDA_VARIANTS_H
 
+#include "kernels/cuda/gpu.h"
 #include "kernels/cuda/kernels.h"
-
-typedef enum { FAMILY_NORM, FAMILY_ATTENTION, FAMILY_LINEAR_ACTIVATION, FAMILY_COUNT } Family;
 
 /* `serves` looks at the card, the sizes and which optional tensors are given, never at an address or at `y`. An
  * operation's two directions must take the same variant, since what one saves for the other is the variant's own. */

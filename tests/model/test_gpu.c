@@ -3,5 +3,5 @@
 
 int main(void)
 {
-    return target_run_on_gpu((const Case *[]){step_cases, NULL}) != 0;
+    return target_run_on_gpu((const Case *[]){step_cases, NULL}, NULL) != 0;
 }

@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/cpu.h"
 #include "kernels/cuda/gpu.h"
+#include "tests/ops/served.h"
 #include "util/memory.h"
 
 enum { MAX_CASES = 256 };
@@ -36,6 +37,21 @@ static int report(const char *name, CMUnitTestFunction outcome, const char *reas
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
 
+static bool is_one_variant(const Target *target)
+{
+    return target->kernels && strcmp(target->kernels, "specialized") != 0;
+}
+
+static int run_served(const struct CMUnitTest *tests, int count)
+{
+    struct CMUnitTest served[MAX_CASES];
+    size_t kept = 0;
+    for (int i = 0; i < count; i++)
+        if (!is_one_variant(&current) || case_is_served(&current, tests[i].initial_state))
+            served[kept++] = tests[i];
+    return kept ? _cmocka_run_group_tests(current.name, served, kept, NULL, NULL) : 0;
+}
+
 static int open_and_run(const struct CMUnitTest *tests, int count)
 {
     Error error = {0};
@@ -44,9 +60,11 @@ static int open_and_run(const struct CMUnitTest *tests, int count)
         /* Hardware may lack bf16 and fp8. Any other refusal is a fault. */
         const bool lacks_it = (current.precision == PRECISION_BF16 || current.precision == PRECISION_FP8) &&
                               strstr(error.message, precision_name(current.precision));
+        if (lacks_it && is_one_variant(&current))
+            return 0;
         return report(current.name, lacks_it ? report_absence : report_failure, error.message);
     }
-    const int failures = _cmocka_run_group_tests(current.name, tests, (size_t)count, NULL, NULL);
+    const int failures = run_served(tests, count);
     current.backend->runtime.close(current.backend);
     return failures;
 }
@@ -107,27 +125,34 @@ int target_run_on_cpu(const Case *const *tables)
 /* Without the start-up check, which would put plain attention in the place of a faulty tensor-core kernel. */
 Backend *target_open_gpu(const Target *target, bool graphs, Error *error)
 {
-    const bool is_one = target->kernels && strcmp(target->kernels, "specialized") != 0;
     return gpu_open(&(GpuOptions){.precision = target->precision,
                                   .graphs = graphs,
                                   .kernels = target->kernels ? KERNELS_SPECIALIZED : KERNELS_BASELINE,
-                                  .only_variant = is_one ? target->kernels : NULL},
+                                  .only_variant = is_one_variant(target) ? target->kernels : NULL},
                     error);
 }
 
-int target_run_on_gpu(const Case *const *tables)
+static int run_in_each_precision(const char *kernels, const Case *const *tables)
+{
+    static const Precision precisions[] = {PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_FP8};
+    Target target = {.name = kernels ? kernels : "gpu", .kernels = kernels, .open = target_open_gpu};
+    int failures = 0;
+    for (int i = 0; i < COUNT_OF(precisions); i++) {
+        target.precision = precisions[i];
+        failures += target_run(target, tables);
+    }
+    return failures;
+}
+
+int target_run_on_gpu(const Case *const *tables, const Case *const *variant_tables)
 {
     const GpuProbe probe = gpu_probe();
     if (probe.device_count == 0)
         return report("gpu", report_absence, probe.status_text ? probe.status_text : "no GPU");
-    int failures = 0;
-    static const Precision precisions[] = {PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_FP8};
-    const char *variant = getenv("VARIANT") ? getenv("VARIANT") : "specialized";
-    for (int i = 0; i < COUNT_OF(precisions); i++) {
-        Target target = {.name = "gpu", .precision = precisions[i], .open = target_open_gpu};
-        failures += target_run(target, tables);
-        target.name = target.kernels = variant;
-        failures += target_run(target, tables);
-    }
+    int failures = run_in_each_precision(NULL, tables);
+    if (!variant_tables)
+        return failures + run_in_each_precision("specialized", tables);
+    for (int i = 0; gpu_variant_name(i); i++)
+        failures += run_in_each_precision(gpu_variant_name(i), variant_tables);
     return failures;
 }

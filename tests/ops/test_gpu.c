@@ -3,5 +3,6 @@
 
 int main(void)
 {
-    return target_run_on_gpu((const Case *[]){OPS_CASES, NULL}) != 0;
+    const Case *const with_variants[] = {norm_cases, attention_cases, linear_activation_cases, NULL};
+    return target_run_on_gpu((const Case *[]){OPS_CASES, NULL}, with_variants) != 0;
 }

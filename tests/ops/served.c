@@ -1,0 +1,63 @@
+/* served.c: a case states its operation only by running. So it runs in a fork, without the card, until it calls one. */
+#include "tests/ops/served.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "kernels/cuda/gpu.h"
+
+enum { NOT_SERVED = 77 };
+
+static void answer(Backend *backend, Family family, const void *op)
+{
+    _exit(gpu_takes_variant(backend, family, op) ? 0 : NOT_SERVED);
+}
+
+static void norm(Backend *backend, const NormOp *op)
+{
+    answer(backend, FAMILY_NORM, op);
+}
+
+static void attention(Backend *backend, const AttentionOp *op)
+{
+    answer(backend, FAMILY_ATTENTION, op);
+}
+
+static void linear_activation(Backend *backend, const LinearActivationOp *op)
+{
+    answer(backend, FAMILY_LINEAR_ACTIVATION, op);
+}
+
+static void *allocate(Backend *backend, int64_t size_bytes, Error *error)
+{
+    (void)backend, (void)error;
+    return malloc((size_t)size_bytes);
+}
+
+static void upload(Backend *backend, void *to, const void *from, int64_t size_bytes)
+{
+    (void)backend, (void)to, (void)from, (void)size_bytes;
+}
+
+static bool wait_for_nothing(Backend *backend, Error *error)
+{
+    (void)backend, (void)error;
+    return true;
+}
+
+/* A case that calls anything else first ends the fork on a null pointer. It counts as served, so none is lost. */
+bool case_is_served(const Target *target, const Case *each)
+{
+    fflush(NULL);
+    const pid_t child = fork();
+    if (child == 0) {
+        target->backend->ops = (Ops){.norm = norm, .attention = attention, .linear_activation = linear_activation};
+        target->backend->runtime = (Runtime){.allocate = allocate, .upload = upload, .wait = wait_for_nothing};
+        each->check(target, each->shape);
+        _exit(NOT_SERVED);
+    }
+    int status = 0;
+    return child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status) || WEXITSTATUS(status) != NOT_SERVED;
+}
