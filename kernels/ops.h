@@ -22,6 +22,7 @@ enum {
     OPS_MAX_GATE_WIDTH = 65536,
     OPS_MAX_HEAD_SIZE = 256,
     OPS_MAX_KEEP_BITS_SEQ_LEN = 512,
+    OPS_ATTENTION_CHUNK_TOKENS = 512,
     OPS_FP16_CHUNK_ROWS = 4096,
     OPS_MAX_FETCH_BYTES = 256,
     OPS_MAX_FETCHES = 8
@@ -210,7 +211,8 @@ typedef struct {
     /* [rows * seq_len], or NULL. Where this is BATCH_SPARE, the token's y and log sum may be left unwritten, and its
      * d_y must be zero. */
     const int32_t *wanted;
-    Fp8Copy y_fp8; /* never with `wanted` */
+    Fp8Copy y_fp8;          /* never with `wanted` */
+    float *unfinished_sums; /* attention_unfinished_sums_bytes of scratch for the backward pass; or NULL */
 } AttentionOp;
 
 /* The bits grow with the square of the row, so longer rows have none, and the backward pass draws them again. */
@@ -218,6 +220,12 @@ PORTABLE int64_t attention_keep_bits_bytes(int32_t rows, int32_t seq_len, int32_
 {
     const int64_t side = round_up(seq_len, 128);
     return seq_len <= OPS_MAX_KEEP_BITS_SEQ_LEN ? side * side / 8 * rows * heads : 0;
+}
+
+/* With these, a backward pass can take a long row's queries a chunk at a time. They hold dK and dV meanwhile. */
+PORTABLE int64_t attention_unfinished_sums_bytes(int32_t rows, int32_t seq_len, int32_t width)
+{
+    return seq_len > OPS_ATTENTION_CHUNK_TOKENS ? round_up(seq_len, 64) * rows * 2 * width * (int64_t)sizeof(float) : 0;
 }
 
 /* The keys that a token sees, which are also the queries that see it. Both ends only rise along a row. */

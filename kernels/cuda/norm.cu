@@ -5,8 +5,9 @@
  *          batch of rows, all loaded before the first is used, and meet in shared memory for the rows' statistics.
  * Bytes    With a residual and dropout, an element costs two reads and two writes each way. Bandwidth sets the time.
  * Numbers  Variance is taken about the mean, since E[x^2] - E[x]^2 cancels when the mean is large. */
-#include "kernels/cuda/columns.cuh"
 #include "kernels/cuda/dropout.cuh"
+#include "kernels/cuda/norm.cuh"
+#include "kernels/cuda/output.cuh"
 
 constexpr int NORM_MAX_THREADS = OPS_MAX_NORM_WIDTH / 8, NORM_MAX_WARPS = NORM_MAX_THREADS / 32, NORM_SLAB_UNIT = 32;
 constexpr int NORM_BATCH = 4, NORM_BACKWARD_BATCH = 2;
@@ -105,6 +106,7 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS) norm_kernel(NormOp op
     const Floats<8> bias = thread.parameter(op.bias), gamma = thread.parameter(op.gamma),
                     beta = thread.parameter(op.beta);
     const float per_column = 1.0f / (float)op.width;
+    Output<T, E4m3> output(op.y_fp8);
     for (int start = thread.first_row; start < thread.end_row; start += NORM_BATCH * (int)blockDim.y) {
         const int first = start + NORM_BATCH * (int)threadIdx.y;
         Floats<8> values[NORM_BATCH];
@@ -138,12 +140,14 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS) norm_kernel(NormOp op
             if (op.dropout.threshold && op.dropout_last)
                 thread.drop(op, first + r, values[r]);
             store((T *)op.y + thread.offset(op, first + r), values[r]);
+            output.store_copy(thread.offset(op, first + r), values[r]);
             if (threadIdx.x == 0) {
                 op.mean[first + r] = totals.at[r] * per_column;
                 op.rstd[first + r] = rstd;
             }
         }
     }
+    output.finish();
 }
 
 /* One row's inputs to the backward pass; zeros for a row that the thread lacks. */
@@ -168,11 +172,6 @@ static __device__ __forceinline__ void fetch_rows(const NormOp &op, const NormTh
     }
 }
 
-PORTABLE int sum_count(const NormGradients &gradients)
-{
-    return gradients.d_bias ? 3 : gradients.d_beta ? 2 : 1;
-}
-
 /* With n the normalised sum and g = d_y * gamma: d_sum = rstd * (g - mean(g) - n * mean(g * n)). The next batch is
  * fetched while this one's means are exchanged. PRE_NORM is for a sum that has other readers. */
 template <typename T, bool PRE_NORM>
@@ -185,6 +184,7 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
     const float per_column = 1.0f / (float)op.width;
     const int own = BATCH * (int)threadIdx.y, step = BATCH * (int)blockDim.y;
     Floats<8> d_gamma = {}, d_beta = {}, d_bias = {};
+    Output<T, E5m2> output(gradients.d_x_fp8);
     NormRow<T> rows[BATCH];
     fetch_rows(op, thread, (const T *)gradients.d_y, thread.first_row + own, rows);
     for (int start = thread.first_row, turn = 0; start < thread.end_row; start += step, turn ^= 1) {
@@ -228,12 +228,15 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
             store((T *)gradients.d_y + thread.offset(op, first + r), g[r]);
             if (gradients.d_x) {
                 thread.drop(op, first + r, g[r]);
-                store((T *)gradients.d_x + thread.offset(op, first + r), g[r]);
+                output.store_either(gradients.d_x, thread.offset(op, first + r), g[r]);
+            } else {
+                output.store_copy(thread.offset(op, first + r), g[r]);
             }
             d_bias += g[r];
         }
     }
-    partials += (int64_t)blockIdx.x * sum_count(gradients) * op.width;
+    output.finish();
+    partials += (int64_t)blockIdx.x * norm_sum_count(gradients) * op.width;
     fold_columns(d_gamma, partials, op.width);
     if (gradients.d_beta)
         fold_columns(d_beta, partials + op.width, op.width);
@@ -254,12 +257,11 @@ void launch_norm(Queue *queue, const NormOp *op)
         launch(queue, norm_kernel<decltype(element)>, blocks_for(op->rows, NORM_SLAB_UNIT), norm_block(op->width),
                EXCHANGE_BYTES, *op, NORM_SLAB_UNIT);
     });
-    launch_fp8_copy(queue, op->y, op->rows, op->width, FP8_E4M3, op->y_fp8);
 }
 
 void launch_norm_backward(Queue *queue, const NormOp *op, const NormGradients *gradients)
 {
-    const ColumnSums sums = {{gradients->d_gamma, gradients->d_beta, gradients->d_bias}, sum_count(*gradients)};
+    const ColumnSums sums = norm_sums(*gradients);
     const int slab_rows = slab_rows_for(op->rows, (int64_t)sums.count * op->width, NORM_SLAB_UNIT);
     const unsigned slabs = blocks_for(op->rows, slab_rows);
     const dim3 block = norm_block(op->width);
@@ -269,6 +271,4 @@ void launch_norm_backward(Queue *queue, const NormOp *op, const NormGradients *g
                max_i64(EXCHANGE_BYTES, (int64_t)fold_shared_bytes(block)), *op, *gradients, slab_rows, queue->scratch);
     });
     launch_add_partials(queue, sums, (int)slabs, op->width);
-    launch_fp8_copy(queue, gradients->d_x ? gradients->d_x : gradients->d_y, op->rows, op->width, FP8_E5M2,
-                    gradients->d_x_fp8);
 }

@@ -187,6 +187,12 @@ __device__ __forceinline__ void store_8_bytes(void *global, uint2 v)
                  : "memory");
 }
 
+/* Asks for the 128 bytes around the address. */
+__device__ __forceinline__ void prefetch_to_l2(const void *global)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global)));
+}
+
 /* ---- Copies from global to shared memory. They land at any time up to the thread's next async_wait, and other threads
  * may read them after a barrier that follows it. Before sm_80 they are plain copies. ---- */
 

@@ -23,15 +23,12 @@ static __global__ void __launch_bounds__(ROTARY_THREADS) rotary_kernel(Attention
     const Floats<8> cosines = load(angles), sines = load(angles + half);
 #pragma unroll
     for (int part = 0; part < 2; part++) {
-        const Floats<8> x = unpack(fetched[part][0]), y = unpack(fetched[part][1]);
-        Floats<8> new_x, new_y;
+        Floats<8> x = unpack(fetched[part][0]), y = unpack(fetched[part][1]);
 #pragma unroll
-        for (int i = 0; i < 8; i++) {
-            new_x.at[i] = fmaf(x.at[i], cosines.at[i], -y.at[i] * sines.at[i]);
-            new_y.at[i] = fmaf(y.at[i], cosines.at[i], x.at[i] * sines.at[i]);
-        }
-        store(first + part * width, new_x);
-        store(first + part * width + half, new_y);
+        for (int i = 0; i < 8; i++)
+            rotate_pair(x.at[i], y.at[i], cosines.at[i], sines.at[i]);
+        store(first + part * width, x);
+        store(first + part * width + half, y);
     }
 }
 

@@ -136,6 +136,29 @@ __device__ __forceinline__ T warp_sum(T value)
     return value;
 }
 
+/* A step of a reduce-scatter. Each lane adds the values of the lane that differs in LANE_BIT, but keeps only half of the
+ * sums: the second half if it has that bit. */
+template <int LANE_BIT, int N>
+__device__ __forceinline__ Floats<N / 2> sum_and_scatter(const Floats<N> &values)
+{
+    const bool upper = threadIdx.x & LANE_BIT;
+    Floats<N / 2> sums;
+#pragma unroll
+    for (int i = 0; i < N / 2; i++) {
+        const float low = values.at[i], high = values.at[N / 2 + i];
+        sums.at[i] = (upper ? high : low) + shuffle_xor(upper ? low : high, LANE_BIT);
+    }
+    return sums;
+}
+
+/* Rotates the point (x, y) by an angle. */
+__device__ __forceinline__ void rotate_pair(float &x, float &y, float cosine, float sine)
+{
+    const float old_x = x;
+    x = fmaf(x, cosine, -y * sine);
+    y = fmaf(y, cosine, old_x * sine);
+}
+
 template <int LANES = 32>
 __device__ __forceinline__ float warp_max(float value)
 {

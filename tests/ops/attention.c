@@ -336,6 +336,10 @@ static void check(const Target *target, const void *given)
                             shape->reach,     device_of(call.rotary), .y_fp8 = y_fp8.copy};
     if (shape->dropout > 0 && bits_bytes && !(shape->extras & NO_KEEP_BITS))
         call.op.keep_bits = rig_private(rig, "keep bits", bits_bytes)->device;
+    const int64_t sums_bytes =
+        attention_unfinished_sums_bytes(shape->rows, shape->seq_len, shape->heads * shape->head_size);
+    if (sums_bytes)
+        call.op.unfinished_sums = rig_private(rig, "unfinished sums", sums_bytes)->device;
     bool *ignored = shape->extras & (FEW_WANTED | MOST_WANTED) ? choose_wanted(rig, shape, &call) : NULL;
     rig_run(rig, forward, &call);
     call.turned =

@@ -144,6 +144,11 @@ inline void store_8_bytes(void *global, uint2 v)
     *(uint2 *)global = v;
 }
 
+inline void prefetch_to_l2(const void *global)
+{
+    (void)*(const volatile char *)global;
+}
+
 inline void async_copy_16_bytes(void *shared, const void *global)
 {
     sim_copy_async(shared, global, 16);
