@@ -51,7 +51,7 @@ typedef struct {
 
     /* Gradients in flight. The first two are the residual stream's, at every token and at the slots. */
     void *d_hidden, *d_slots, *d_context, *d_wide, *spare;
-    float *attention_scratch;
+    float *attention_scratch, *unfinished_sums;
 } Bert;
 
 static int last_layer(const Bert *bert)
@@ -207,6 +207,7 @@ static void plan(Model *model, const Parameters *parameters, Arena *arena)
         bert->d_slots = arena_take_tensor(arena, slots, hidden);
         bert->d_context = arena_take_tensor(arena, tokens, hidden);
         bert->attention_scratch = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
+        bert->unfinished_sums = attention_plan_unfinished_sums(arena, options);
     }
 
     /* The forward pass has no other use for d_wide. */
@@ -306,7 +307,8 @@ static void layer_forward(Bert *bert, const Pass *pass, int number)
                                      .dropout = pass_dropout(pass, config->attention_probs_dropout_prob, site),
                                      .keep_bits = pass->training ? kept->keep_bits : NULL,
                                      .wanted = is_narrow(bert, number) ? batch->token_slots : NULL,
-                                     .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT)};
+                                     .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT),
+ .unfinished_sums = pass->training ? bert->unfinished_sums : NULL};
     pass->backend->ops.attention(pass->backend, &layer->attention);
     if (is_narrow(bert, number)) {
         rows = (Rows){batch_slots(batch->shape), batch->slot_tokens};

@@ -207,8 +207,15 @@ uint32_t *attention_plan_keep_bits(Arena *arena, const ModelOptions *options, do
     const BatchShape shape = options->capacity;
     const int64_t size_bytes =
         attention_keep_bits_bytes(shape.rows, shape.seq_len, options->config.num_attention_heads);
-    const bool is_used = options->stores_keep_bits && options->training && dropout_threshold(dropout_probability);
+    const bool is_used = options->tensor_cores && options->training && dropout_threshold(dropout_probability);
     return is_used && size_bytes ? arena_take(arena, size_bytes, 1) : NULL;
+}
+
+float *attention_plan_unfinished_sums(Arena *arena, const ModelOptions *options)
+{
+    const BatchShape shape = options->capacity;
+    const int64_t size_bytes = attention_unfinished_sums_bytes(shape.rows, shape.seq_len, options->config.hidden_size);
+    return options->tensor_cores && size_bytes ? arena_take(arena, size_bytes, 1) : NULL;
 }
 
 void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,

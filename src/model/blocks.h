@@ -61,6 +61,8 @@ void dense_cast_gradient(const Pass *pass, const Dense *dense, const void *d_y);
 
 /* Room for a layer's attention, or NULL if it would go unused. */
 uint32_t *attention_plan_keep_bits(Arena *arena, const ModelOptions *options, double dropout_probability);
+/* The same for all the layers together. */
+float *attention_plan_unfinished_sums(Arena *arena, const ModelOptions *options);
 /* The gradient of `qkv`'s output, which d_qkv takes, and from there those of its parameters and of its input. */
 void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,
                             AttentionGradients gradients, void *d_x, bool add_to_d_x);

@@ -11,7 +11,7 @@ typedef struct {
     bool training, recompute;
     bool headless; /* the encoder alone, for its states at every token; never for training */
     bool lean;     /* the update follows each backward pass at once, and a little time may be given for memory */
-    bool stores_keep_bits; /* attention gets room for its dropout's decisions */
+    bool tensor_cores; /* attention gets the room that those kernels can use: keep bits and unfinished sums */
     Fp8Products *fp8;      /* to which the model adds the products that may run in fp8; or NULL */
 } ModelOptions;
 

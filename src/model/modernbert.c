@@ -59,7 +59,7 @@ typedef struct {
 
     StreamGradients d_tokens, d_slots;
     void *d_context, *d_gated, *d_wide, *spare;
-    float *attention_scratch;
+    float *attention_scratch, *unfinished_sums;
 } ModernBert;
 
 static int last_layer(const ModernBert *modern)
@@ -155,6 +155,7 @@ static void plan_gradients(ModernBert *modern, Arena *arena, int64_t tokens, int
     modern->d_wide = arena_take_tensor(arena, most_rows, max_i64(2 * wide, 3 * hidden));
     modern->spare = arena_take_tensor(arena, config->attention_dropout > 0 ? most_rows : slots, hidden);
     modern->attention_scratch = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
+    modern->unfinished_sums = attention_plan_unfinished_sums(arena, &modern->options);
 }
 
 static void plan(Model *model, const Parameters *parameters, Arena *arena)
@@ -248,7 +249,8 @@ static void attend(ModernBert *modern, const Pass *pass, int number, const void 
                       .rotary = modern->rotary[global],
                       .keep_bits = pass->training ? layer->kept.keep_bits : NULL,
                       .wanted = is_narrow(modern, number) ? batch->token_slots : NULL,
-                      .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT)};
+                      .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT),
+ .unfinished_sums = pass->training ? modern->unfinished_sums : NULL};
     pass->backend->ops.attention(pass->backend, &layer->attention);
 }
 

@@ -71,7 +71,7 @@ static Engine *describe(const EngineOptions *options)
                                 .recompute = options->recompute,
                                 .headless = options->headless,
                                 .lean = options->lean,
-                                .stores_keep_bits = options->stores_keep_bits,
+                                .tensor_cores = options->tensor_cores,
                                 .fp8 = options->fp8 && options->training ? &engine->fp8 : NULL};
     engine->model = model_create(&model, &engine->parameters);
     return engine;

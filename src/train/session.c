@@ -72,7 +72,7 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
                              .recompute = config->recompute,
                              .headless = session->headless,
                              .reads_master = backend->reads_master,
-                             .stores_keep_bits = backend->is_gpu && backend->precision != PRECISION_FP32,
+                             .tensor_cores = backend->is_gpu && backend->precision != PRECISION_FP32,
                              .fp8 = backend->fp8,
                              .fp16_accumulation = config->fp16_accumulation,
                              .seed = (uint64_t)config->seed,

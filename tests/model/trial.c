@@ -130,7 +130,7 @@ static void create_engine(Trial *trial, const Target *target)
         .training = true,
         .recompute = recipe->recompute,
         .lean = recipe->lean && !target->kernels, /* it takes no fused kernel, so other bits */
-        .stores_keep_bits = trial->backend->is_gpu,
+        .tensor_cores = trial->backend->is_gpu,
         .reads_master = trial->backend->reads_master,
         .seed = SEED,
         .batch_size = TRIAL_ROWS,

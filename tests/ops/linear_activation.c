@@ -29,12 +29,19 @@ static void backward(Backend *backend, const void *call)
     backend->ops.linear_activation_backward(backend, &((const Call *)call)->op, &((const Call *)call)->gradients);
 }
 
+static Expected product_of(const Shape *shape, const Buffer *operand, int64_t row, const double *weights, int64_t step)
+{
+    const double *values = &operand->before[row * shape->inputs];
+    Expected product = reference_dot(0, values, 1, weights, step, shape->inputs);
+    if (shape->fp8)
+        product.slack += fp8_sum_slack(values, 1, weights, step, shape->inputs);
+    return maybe_rounded(operand->precision, product);
+}
+
 static Expected input_of(const Shape *shape, const Buffer *x, const Buffer *weight, const Buffer *bias, int64_t index)
 {
     const int64_t row = index / shape->width, column = index % shape->width;
-    const Expected product =
-        maybe_rounded(x->precision, reference_dot(0, &x->before[row * shape->inputs], 1,
-                                                  &weight->before[column * shape->inputs], 1, shape->inputs));
+    const Expected product = product_of(shape, x, row, &weight->before[column * shape->inputs], 1);
     return (Expected){product.value + bias->before[column], product.slack + FP32_UNIT * fabs(bias->before[column])};
 }
 
@@ -82,8 +89,7 @@ static void check(const Target *target, const void *given)
             const Expected slope =
                 maybe_rounded(x->precision, (Expected){reference_slope(shape->activation, input.value),
                                                        MOST_CURVED * input.slack + 32 * FP32_UNIT});
-            const Expected d_y = maybe_rounded(
-                x->precision, reference_dot(0, &d_z->before[row * inputs], 1, &next->before[column], width, inputs));
+            const Expected d_y = product_of(shape, d_z, row, &next->before[column], width);
             const Expected result = {d_y.value * slope.value,
                                      (fabs(d_y.value) + d_y.slack) * slope.slack + fabs(slope.value) * d_y.slack};
             rig_expect_output(&d_x, row * width + column, result);
@@ -98,15 +104,16 @@ static void check(const Target *target, const void *given)
 
 /* rows, inputs, width, activation, no d_bias, fp8 */
 const Case linear_activation_cases[] = {
-    {"linear and activation, the smallest", check, &(Shape){1, 8, 8, ACTIVATION_GELU_ERF, false, false}},
+    {"linear and activation, the smallest", check, &(Shape){1, 8, 32, ACTIVATION_GELU_ERF, false, false}},
+    {"linear and activation, an odd width", check, &(Shape){19, 24, 40, ACTIVATION_GELU_ERF, false, false}},
     {"linear and activation, whole tiles", check, &(Shape){256, 128, 256, ACTIVATION_GELU_ERF, false, false}},
-    {"linear and activation, ragged tiles", check, &(Shape){131, 72, 136, ACTIVATION_GELU_ERF, false, false}},
-    {"linear and activation, tanh GELU", check, &(Shape){70, 200, 264, ACTIVATION_GELU_TANH, false, false}},
+    {"linear and activation, ragged tiles", check, &(Shape){131, 72, 160, ACTIVATION_GELU_ERF, false, false}},
+    {"linear and activation, tanh GELU", check, &(Shape){70, 200, 288, ACTIVATION_GELU_TANH, false, false}},
     {"linear and activation, no d_bias", check, &(Shape){129, 64, 128, ACTIVATION_GELU_ERF, true, false}},
-    {"linear and activation, many inputs", check, &(Shape){37, 1032, 136, ACTIVATION_GELU_ERF, false, false}},
+    {"linear and activation, many inputs", check, &(Shape){37, 1032, 160, ACTIVATION_GELU_ERF, false, false}},
     {"linear and activation, more tiles than a GPU has room for", check,
-     &(Shape){52003, 16, 8, ACTIVATION_GELU_ERF, false, false}},
-    {"linear and activation, fp8", check, &(Shape){131, 144, 272, ACTIVATION_GELU_ERF, false, true}},
-    {"linear and activation, fp8, many inputs", check, &(Shape){37, 1040, 48, ACTIVATION_GELU_TANH, false, true}},
+     &(Shape){52003, 16, 32, ACTIVATION_GELU_ERF, false, false}},
+    {"linear and activation, fp8", check, &(Shape){131, 144, 288, ACTIVATION_GELU_ERF, false, true}},
+    {"linear and activation, fp8, many inputs", check, &(Shape){37, 1040, 96, ACTIVATION_GELU_TANH, false, true}},
     {0},
 };

@@ -10,11 +10,12 @@
 
 #include <type_traits>
 
+#include "kernels/cuda/hopper/pipeline.cuh"
 #include "kernels/cuda/hopper/wgmma.cuh"
 #include "kernels/cuda/keep_bits.cuh"
 #include "kernels/cuda/output.cuh"
 
-constexpr int HEAD_SIZE = 64, TILE_TOKENS = 64, WARPGROUP_WARPS = WARPGROUP_THREADS / 32;
+constexpr int HEAD_SIZE = 64, TILE_TOKENS = 64;
 constexpr float SCORE_SCALE = 0.125f, EXPONENT_SCALE = SCORE_SCALE * LOG2_E;
 
 enum Part { PART_QUERY, PART_KEY, PART_VALUE, PART_COUNT };
@@ -38,59 +39,6 @@ struct alignas(TILE_ALIGNMENT) SharedTile {
     {
         const uint4 v = *(const uint4 *)(bytes + tile_offset(token, 16 * vector));
         return {{v.x, v.y, v.z, v.w}};
-    }
-};
-
-__device__ __forceinline__ unsigned lane_index()
-{
-    return threadIdx.x % 32;
-}
-
-__device__ __forceinline__ unsigned warp_in_group()
-{
-    return threadIdx.x / 32 % WARPGROUP_WARPS;
-}
-
-/* The row of the tile that is the thread's row i. */
-__device__ __forceinline__ int own_row(int i)
-{
-    return (int)(16 * warp_in_group() + lane_index() / 4) + 8 * i;
-}
-
-/* ---- Pipelines. ---- */
-
-struct Mbarrier {
-    uint64_t state;
-
-    __device__ __forceinline__ uint32_t address() const
-    {
-        return shared_address(&state);
-    }
-
-    /* One arrival for the whole warp. */
-    __device__ __forceinline__ void arrive()
-    {
-        __syncwarp();
-        if (lane_index() == 0)
-            mbarrier_arrive(address());
-    }
-
-    __device__ __forceinline__ void wait(uint32_t parity) const
-    {
-        mbarrier_wait(address(), parity);
-    }
-};
-
-/* A place in a ring of buffers. Its reader waits for `parity` on the full barrier, and its writer for the other one on
- * the empty barrier. */
-template <int STAGES>
-struct Ring {
-    uint32_t stage = 0, parity = 0;
-
-    __device__ __forceinline__ void advance()
-    {
-        if (++stage == STAGES)
-            stage = 0, parity ^= 1;
     }
 };
 

@@ -78,6 +78,24 @@ __device__ __forceinline__ void mbarrier_arrive(uint32_t barrier)
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
+/* At the barrier with this address in the cluster's block number `block`. */
+__device__ __forceinline__ void mbarrier_arrive_in(uint32_t block, uint32_t barrier)
+{
+    asm volatile("{.reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
+                 "mbarrier.arrive.shared::cluster.b64 _, [remote];}" ::"r"(barrier),
+                 "r"(block)
+                 : "memory");
+}
+
+/* Every thread of the cluster calls this. Afterwards the blocks may use each other's new mbarriers. */
+__device__ __forceinline__ void cluster_share_mbarriers()
+{
+    asm volatile("fence.mbarrier_init.release.cluster;\n"
+                 "barrier.cluster.arrive.aligned;\n"
+                 "barrier.cluster.wait.aligned;" ::
+                     : "memory");
+}
+
 /* The phase then also waits for so many bytes of loads. */
 __device__ __forceinline__ void mbarrier_arrive_expecting(uint32_t barrier, uint32_t bytes)
 {
@@ -115,13 +133,14 @@ __device__ __forceinline__ void tma_load(uint32_t tile, const CUtensorMap &map, 
         : "memory");
 }
 
-/* Plain bytes. The size and both addresses are multiples of 16. */
-__device__ __forceinline__ void bulk_load(uint32_t shared, const void *global, uint32_t bytes, uint32_t barrier)
+/* The same load into each block of the cluster that has its bit in `blocks`, counting towards each one's barrier. */
+__device__ __forceinline__ void tma_multicast(uint32_t tile, const CUtensorMap &map, int row, int column,
+                                              uint32_t barrier, uint16_t blocks)
 {
-    asm volatile(
-        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(shared),
-        "l"(__cvta_generic_to_global(global)), "r"(bytes), "r"(barrier)
-        : "memory");
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], "
+                 "[%1, {%2, %3, %4}], [%5], %6;" ::"r"(tile),
+                 "l"(&map), "r"(column), "r"(row), "r"(0), "r"(barrier), "h"(blocks)
+                 : "memory");
 }
 
 __device__ __forceinline__ void tma_store(const CUtensorMap &map, int batch, int row, int column, uint32_t tile)
@@ -177,18 +196,11 @@ __device__ __forceinline__ void acquire_registers()
     asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(COUNT));
 }
 
-/* The inverses of load_matrices and load_matrices_transposed. */
+/* The inverse of load_matrices. */
 __device__ __forceinline__ void store_matrices(uint32_t shared_row, const uint32_t (&words)[4])
 {
     asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_row), "r"(words[0]),
                  "r"(words[1]), "r"(words[2]), "r"(words[3])
-                 : "memory");
-}
-
-__device__ __forceinline__ void store_matrices_transposed(uint32_t shared_row, const uint32_t (&words)[4])
-{
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_row),
-                 "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
                  : "memory");
 }
 
