@@ -1,5 +1,5 @@
-/* dropout.h: which elements dropout keeps. Every back end follows this text, so all drop the same elements, and the
- * backward pass recomputes the mask instead of storing it.
+/* dropout.h: which elements dropout keeps. Every back end follows this text, so all drop the same elements, and a
+ * backward pass can draw the mask again.
  *
  * One Philox call gives sixteen bytes, and an element is kept if its byte is at least the threshold. */
 #ifndef PRETRAIN_KERNELS_DROPOUT_H

@@ -48,7 +48,7 @@ static const Variant *choose(Backend *backend, Family family, const void *op)
         return NULL;
     for (const Variant *variant = gpu_variants; variant->name; variant++)
         if (variant_serves(variant, &gpu->queue, family, op) &&
-            (!gpu->only_variant || strcmp(gpu->only_variant, variant->name) == 0))
+            (gpu->only_variant ? strcmp(gpu->only_variant, variant->name) == 0 : !variant->needs_timing))
             return variant;
     return NULL;
 }

@@ -36,4 +36,23 @@ __device__ __forceinline__ uint32_t keep_bits_of(const RandomBlock &lattice, int
     return bits;
 }
 
+/* The lane's word of the 32 x 32 tile of keep bits that starts at (query, key). */
+__device__ __forceinline__ uint32_t draw_keep_word(const Dropout &dropout, BatchHeader header, int row, int head,
+                                                   int query, int key)
+{
+    uint32_t word = 0;
+#pragma unroll
+    for (int odd = 0; odd < 2; odd++)
+        word |= keep_bits_of(dropout_attention_block(&dropout, header, row, head, query + threadIdx.x % 32 / 4,
+                                                     key + threadIdx.x % 4 * 2 + odd),
+                             odd, dropout.threshold);
+    return word;
+}
+
+/* For a packed pair: each half is all ones if the top bit of its word's byte `byte` is set, and zeros if not. */
+__device__ __forceinline__ uint32_t pair_mask(uint32_t first, uint32_t second, int byte)
+{
+    return permute_bytes(first, second, 0xcc88 + 0x1111 * byte);
+}
+
 #endif

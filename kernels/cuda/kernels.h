@@ -97,6 +97,11 @@ bool wanted_attention_serves(const Queue *queue, const AttentionOp *op);
 void launch_wanted_attention(Queue *queue, const AttentionOp *op);
 void launch_wanted_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
+bool window_attention_serves(const Queue *queue, const AttentionOp *op);
+bool short_examples_attention_serves(const Queue *queue, const AttentionOp *op);
+void launch_short_span_attention(Queue *queue, const AttentionOp *op);
+void launch_short_span_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
+
 /* The backward kernel serves no more than the forward one. Both save and read what the flash kernels do. */
 bool hopper_attention_serves(const Queue *queue, const AttentionOp *op);
 void launch_hopper_attention(Queue *queue, const AttentionOp *op);

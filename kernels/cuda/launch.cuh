@@ -2,6 +2,8 @@
 #ifndef PRETRAIN_KERNELS_CUDA_LAUNCH_CUH
 #define PRETRAIN_KERNELS_CUDA_LAUNCH_CUH
 
+#include <type_traits>
+
 #include "kernels/cuda/kernels.h"
 #include "kernels/cuda/ptx.cuh"
 
@@ -38,6 +40,16 @@ static void with_element_type(const Queue *queue, Body body)
         body(Fp16{});
     else
         body(float{});
+}
+
+/* For attention on tensor cores: calls body(T{}, std::bool_constant<DROPOUT>{}). */
+template <typename Body>
+static void with_attention_types(const Queue *queue, const AttentionOp *op, Body body)
+{
+    const auto with_dropout = [&](auto element) {
+        op->dropout.threshold ? body(element, std::true_type{}) : body(element, std::false_type{});
+    };
+    queue->precision == PRECISION_BF16 ? with_dropout(Bf16{}) : with_dropout(Fp16{});
 }
 
 #endif

@@ -196,6 +196,8 @@ __device__ __forceinline__ void prefetch_to_l2(const void *global)
 /* ---- Copies from global to shared memory. They land at any time up to the thread's next async_wait, and other threads
  * may read them after a barrier that follows it. Before sm_80 they are plain copies. ---- */
 
+constexpr bool COPIES_ARE_ASYNC = COMPILED_SM >= 80;
+
 __device__ __forceinline__ uint32_t shared_address(const void *shared)
 {
     return (uint32_t)__cvta_generic_to_shared(shared);
@@ -209,17 +211,6 @@ __device__ __forceinline__ void async_copy_16_bytes(void *shared, const void *gl
                  : "memory");
 #else
     *(uint4 *)shared = __ldg((const uint4 *)global);
-#endif
-}
-
-__device__ __forceinline__ void async_copy_4_bytes(void *shared, const void *global)
-{
-#if COMPILED_SM >= 80
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared)),
-                 "l"(__cvta_generic_to_global(global))
-                 : "memory");
-#else
-    *(uint32_t *)shared = __ldg((const uint32_t *)global);
 #endif
 }
 

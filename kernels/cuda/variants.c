@@ -15,6 +15,10 @@ const Variant gpu_variants[] = {
     {"hopper-gelu-gemm", FAMILY_LINEAR_ACTIVATION,
      .linear_activation = {hopper_gelu_gemm_serves, launch_hopper_gelu_gemm, launch_hopper_gelu_gemm_backward}},
 #endif
+    {"window-attention", FAMILY_ATTENTION,
+     .attention = {window_attention_serves, launch_short_span_attention, launch_short_span_attention_backward}},
+    {"short-examples", FAMILY_ATTENTION, .needs_timing = true,
+     .attention = {short_examples_attention_serves, launch_short_span_attention, launch_short_span_attention_backward}},
     {0},
 };
 

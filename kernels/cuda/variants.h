@@ -11,6 +11,7 @@
 typedef struct {
     const char *name;
     Family family;
+    bool needs_timing; /* it is faster on some data only, so KERNELS_SPECIALIZED leaves it out */
     union {
         struct {
             bool (*serves)(const Queue *queue, const NormOp *op);

@@ -136,8 +136,8 @@ __device__ __forceinline__ T warp_sum(T value)
     return value;
 }
 
-/* A step of a reduce-scatter. Each lane adds the values of the lane that differs in LANE_BIT, but keeps only half of the
- * sums: the second half if it has that bit. */
+/* A step of a reduce-scatter. Each lane adds the values of the lane that differs in LANE_BIT, but keeps only half of
+ * the sums: the second half if it has that bit. */
 template <int LANE_BIT, int N>
 __device__ __forceinline__ Floats<N / 2> sum_and_scatter(const Floats<N> &values)
 {

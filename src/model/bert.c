@@ -308,7 +308,7 @@ static void layer_forward(Bert *bert, const Pass *pass, int number)
                                      .keep_bits = pass->training ? kept->keep_bits : NULL,
                                      .wanted = is_narrow(bert, number) ? batch->token_slots : NULL,
                                      .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT),
- .unfinished_sums = pass->training ? bert->unfinished_sums : NULL};
+                                     .unfinished_sums = pass->training ? bert->unfinished_sums : NULL};
     pass->backend->ops.attention(pass->backend, &layer->attention);
     if (is_narrow(bert, number)) {
         rows = (Rows){batch_slots(batch->shape), batch->slot_tokens};

@@ -9,10 +9,10 @@ typedef struct {
     ModelConfig config;
     BatchShape capacity;
     bool training, recompute;
-    bool headless; /* the encoder alone, for its states at every token; never for training */
-    bool lean;     /* the update follows each backward pass at once, and a little time may be given for memory */
+    bool headless;     /* the encoder alone, for its states at every token; never for training */
+    bool lean;         /* the update follows each backward pass at once, and a little time may be given for memory */
     bool tensor_cores; /* attention gets the room that those kernels can use: keep bits and unfinished sums */
-    Fp8Products *fp8;      /* to which the model adds the products that may run in fp8; or NULL */
+    Fp8Products *fp8;  /* to which the model adds the products that may run in fp8; or NULL */
 } ModelOptions;
 
 /* Of the layers' products. The heads always take the first. */

@@ -250,7 +250,7 @@ static void attend(ModernBert *modern, const Pass *pass, int number, const void 
                       .keep_bits = pass->training ? layer->kept.keep_bits : NULL,
                       .wanted = is_narrow(modern, number) ? batch->token_slots : NULL,
                       .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT),
- .unfinished_sums = pass->training ? modern->unfinished_sums : NULL};
+                      .unfinished_sums = pass->training ? modern->unfinished_sums : NULL};
     pass->backend->ops.attention(pass->backend, &layer->attention);
 }
 

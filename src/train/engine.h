@@ -16,7 +16,7 @@ typedef struct {
     bool headless;          /* as in model.h */
     bool lean;              /* as in model.h */
     bool reads_master;      /* keep no 16-bit weights; only for a back end that says the same */
-    bool tensor_cores;  /* as in model.h */
+    bool tensor_cores;      /* as in model.h */
     bool fp8;               /* for the layers' products in training passes; only for a back end that says the same */
     bool fp16_accumulation; /* for the same products, in fp16 */
     uint64_t seed;          /* of dropout */

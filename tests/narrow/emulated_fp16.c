@@ -26,7 +26,8 @@ static inline Floats round_to_fp16(Floats x)
 {
     const int32_t smallest_normal = 113 << 23;
     const Words exponent = (Words)x & 0x7f800000, is_subnormal = exponent < smallest_normal;
-    const Floats shift = (Floats)(((exponent & ~is_subnormal) | (smallest_normal & is_subnormal)) + (13 << 23 | 1 << 22));
+    const Floats shift =
+        (Floats)(((exponent & ~is_subnormal) | (smallest_normal & is_subnormal)) + (13 << 23 | 1 << 22));
     return x + shift - shift;
 }
 
@@ -107,7 +108,8 @@ static void linear_backward(Backend *backend, const LinearOp *op, const LinearGr
     if (gradients->d_bias)
         plain.linear_backward(backend, op, &(LinearGradients){.d_y = d_y, .d_bias = gradients->d_bias});
     for (int64_t first = 0; gradients->d_weight && first < op->rows; first += OPS_FP16_CHUNK_ROWS)
-        add_product(gradients->d_weight, (Operand){d_y + first * op->outputs, op->outputs, 1, op->outputs, gradient_scale},
+        add_product(gradients->d_weight,
+                    (Operand){d_y + first * op->outputs, op->outputs, 1, op->outputs, gradient_scale},
                     (Operand){x + first * op->inputs, op->inputs, 1, op->inputs, 1},
                     min_i64(op->rows - first, OPS_FP16_CHUNK_ROWS));
     if (!gradients->d_x)

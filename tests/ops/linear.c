@@ -141,7 +141,8 @@ const Case linear_cases[] = {
     {"linear, fp16 accumulation", check,
      &(Shape){.rows = 37, .inputs = 776, .outputs = 104, .add_to_d_x = true, .fp16_accumulation = true}},
     {"linear, fp16 accumulation, a weight gradient beyond fp16's range", check,
-     &(Shape){.rows = 2 * OPS_FP16_CHUNK_ROWS + 1031, .inputs = 16, .outputs = 24, .fp16_accumulation = true, .mean = 3}},
+     &(Shape){
+         .rows = 2 * OPS_FP16_CHUNK_ROWS + 1031, .inputs = 16, .outputs = 24, .fp16_accumulation = true, .mean = 3}},
     {"linear, fp8, the smallest", check, &(Shape){.rows = 1, .inputs = 16, .outputs = 16, .fp8 = true}},
     {"linear, fp8, no multiple of a tile", check, &(Shape){.rows = 137, .inputs = 80, .outputs = 144, .fp8 = true}},
     {"linear, fp8, added to d_x", check,

@@ -16,6 +16,7 @@ typedef struct {
     bool no_beta, d_sum;
     bool scattered; /* rows are tokens from anywhere in the batch, some spare */
     bool zero_row;  /* as a spare slot has: no variance, and no gradient */
+    bool fp8;       /* with copies of y and of x's gradient */
     double dropout; /* its probability */
     double offset;  /* added to x */
     double epsilon; /* 0 for BERT's */
@@ -27,6 +28,7 @@ typedef struct {
     NormGradients gradients;
     const int32_t *tokens;
     Buffer *x, *bias, *residual, *gamma, *beta, *y, *mean, *rstd, *d_y, *d_sum, *d_x, *d_gamma, *d_beta, *d_bias;
+    Fp8Output y_fp8, d_x_fp8;
 } Call;
 
 static void forward(Backend *backend, const void *call)
@@ -48,7 +50,7 @@ static double factor(const Call *call, bool last, int64_t row, int feature)
     return rig_feature_factor(&call->op.dropout, token / SEQ_LEN, token % SEQ_LEN, feature);
 }
 
-static void expect_forward_row(const Call *call, int64_t row)
+static void expect_forward_row(Call *call, int64_t row)
 {
     const int width = call->op.width;
     const int64_t start = row * width;
@@ -80,6 +82,7 @@ static void expect_forward_row(const Call *call, int64_t row)
         sum_add(&sum, -gain * call->mean->after[row], 0);
         sum_add(&sum, kept * input_at(call->beta, i), 0);
         rig_expect(call->y, start + i, sum_result(sum));
+        rig_expect_fp8(&call->y_fp8, start + i, sum_result(sum));
     }
 }
 
@@ -94,7 +97,7 @@ static Expected normalized(const Call *call, int64_t row, int feature)
     return (Expected){(x - mean) * rstd, 2 * FP32_UNIT * (fabs(x) + fabs(mean)) * rstd};
 }
 
-static void expect_backward_row(const Call *call, int64_t row, Column *columns)
+static void expect_backward_row(Call *call, int64_t row, Column *columns)
 {
     const int width = call->op.width;
     const int64_t start = row * width;
@@ -123,9 +126,11 @@ static void expect_backward_row(const Call *call, int64_t row, Column *columns)
         const Expected d_sum = sum_result(sum);
         const double kept = factor(call, false, row, i);
         rig_expect(call->d_y, start + i, d_sum);
-        if (call->d_x)
-            rig_expect(call->d_x, start + i, (Expected){kept * d_sum.value, kept * d_sum.slack});
-        sum_add(&columns[i].bias, kept * d_sum.value, kept * d_sum.slack);
+        const Expected d_x = {kept * d_sum.value, kept * d_sum.slack};
+        if (call->d_x && !call->shape->fp8)
+            rig_expect(call->d_x, start + i, d_x);
+        rig_expect_fp8(&call->d_x_fp8, start + i, d_x);
+        sum_add(&columns[i].bias, d_x.value, d_x.slack);
     }
 }
 
@@ -142,6 +147,9 @@ static void check_backward(Rig *rig, Call *call)
     for (int i = 0; shape->zero_row && i < shape->width; i++)
         call->d_y->before[i] = 0;
     call->d_x = shape->dropout && !shape->dropout_last ? rig_blank_tensor(rig, "d_x", call->x->count) : NULL;
+    if (call->d_x)
+        call->d_x->is_scratch = shape->fp8;
+    call->d_x_fp8 = rig_fp8_output(rig, "d_x", call->x->count, FP8_E5M2, shape->fp8);
     call->d_gamma = rig_floats(rig, "d_gamma", shape->width, 3);
     call->d_sum = shape->d_sum ? rig_tensor(rig, "d_sum", call->x->count, 1) : NULL;
     call->d_beta = shape->no_beta ? NULL : rig_floats(rig, "d_beta", shape->width, 3);
@@ -152,7 +160,8 @@ static void check_backward(Rig *rig, Call *call)
                                       call->d_gamma->device,
                                       device_of(call->d_beta),
                                       device_of(call->d_bias),
-                                      device_of(call->d_sum)};
+                                      device_of(call->d_sum),
+                                      call->d_x_fp8.copy};
     rig_run(rig, backward, call);
     Column *columns = memory_allocate(shape->width, sizeof *columns);
     for (int64_t row = 0; row < shape->rows; row++)
@@ -164,6 +173,7 @@ static void check_backward(Rig *rig, Call *call)
         if (call->d_bias)
             expect_added(call->d_bias, i, columns[i].bias);
     }
+    rig_expect_amax(&call->d_x_fp8);
     free(columns);
 }
 
@@ -191,6 +201,7 @@ static void check(const Target *target, const void *given)
     call.gamma = rig_floats(rig, "gamma", shape->width, 1);
     call.beta = shape->no_beta ? NULL : rig_floats(rig, "beta", shape->width, 1);
     call.y = rig_blank_tensor(rig, "y", count);
+    call.y_fp8 = rig_fp8_output(rig, "y", count, FP8_E4M3, shape->fp8);
     call.mean = rig_blank_floats(rig, "mean", shape->rows);
     call.rstd = rig_blank_floats(rig, "rstd", shape->rows);
     call.op = (NormOp){.rows = shape->rows,
@@ -206,12 +217,14 @@ static void check(const Target *target, const void *given)
                        .rstd = call.rstd->device,
                        .dropout = rig_dropout(rig, shape->dropout),
                        .dropout_last = shape->dropout_last,
-                       .seq_len = SEQ_LEN};
+                       .seq_len = SEQ_LEN,
+                       .y_fp8 = call.y_fp8.copy};
     if (shape->scattered)
         scatter_rows(rig, &call);
     rig_run(rig, forward, &call);
     for (int64_t row = 0; row < shape->rows; row++)
         expect_forward_row(&call, row);
+    rig_expect_amax(&call.y_fp8);
     check_backward(rig, &call);
     rig_end(rig);
 }
@@ -238,5 +251,8 @@ const Case norm_cases[] = {
     {"norm, before a layer", check, &(Shape){.rows = 37, .width = 768, PRE_NORM}},
     {"norm, before a layer, dropout", check, &(Shape){.rows = 45, .width = 136, PRE_NORM, .dropout = 0.3}},
     {"norm, a large mean", check, &(Shape){.rows = 10, .width = 384, FUSED, .offset = 400}},
+    {"norm, fp8 copies", check, &(Shape){.rows = 29, .width = 768, FUSED, .fp8 = true, .dropout = 0.1}},
+    {"norm, fp8 copies, before a layer", check, &(Shape){.rows = 37, .width = 144, PRE_NORM, .fp8 = true}},
+    {"norm, fp8 copies, wide", check, &(Shape){.rows = 6, .width = 1040, FUSED, .fp8 = true, .dropout = 0.1}},
     {0},
 };

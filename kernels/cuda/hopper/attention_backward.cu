@@ -1,4 +1,4 @@
-/* attention_backward.cu: attention's gradients in one pass, with wgmma and TMA. flash_backward.cu has the formulas.
+/* attention_backward.cu: attention's gradients in one pass, with wgmma and TMA. flash_backward.cuh has the formulas.
  *
  * Threads  A block owns up to 512 queries of one head, and goes through the keys that they see, 128 at a time. Two
  *          warpgroups own a tile of keys each, whose dK and dV stay in registers while the queries stream past. They
@@ -11,7 +11,8 @@
 #include "kernels/cuda/columns.cuh"
 #include "kernels/cuda/hopper/attention_tile.cuh"
 
-namespace {
+namespace
+{
 
 constexpr int QUERY_TILES = OPS_ATTENTION_CHUNK_TOKENS / TILE_TOKENS, KEY_GROUPS = 2, STAGES = 2;
 constexpr int QUERY_GROUP = KEY_GROUPS, LOADING_GROUP = QUERY_GROUP + 1, THREADS = 4 * WARPGROUP_THREADS;
@@ -115,9 +116,10 @@ __device__ __forceinline__ SeenQueries find_seen_queries(const Block &block, int
     if (key >= op.seq_len)
         return {(uint8_t)tiles, (uint8_t)tiles, false, false};
     const int begin = attention_span(&op, block.row, key).begin - block.given.first_query;
-    const int end = attention_span(&op, block.row, min(key + TILE_TOKENS, op.seq_len) - 1).end - block.given.first_query;
+    const int end =
+        attention_span(&op, block.row, min(key + TILE_TOKENS, op.seq_len) - 1).end - block.given.first_query;
     return {(uint8_t)min(max(begin, 0) / TILE_TOKENS, tiles),
-            (uint8_t)min((max(end, 0) + TILE_TOKENS - 1) / TILE_TOKENS, tiles), begin < 0, end > tiles * TILE_TOKENS};
+            (uint8_t)min((max(end, 0) + TILE_TOKENS - 1) / TILE_TOKENS, tiles), begin<0, end> tiles * TILE_TOKENS};
 }
 
 __device__ __forceinline__ void start_barriers(Shared &shared)
@@ -283,8 +285,8 @@ struct TransposedKeeps {
         const unsigned g = lane_index() / 4, t = lane_index() % 4;
 #pragma unroll
         for (int n = 0; n < 4; n++)
-            words[n / 2][n % 2] =
-                shuffle_from(loaded[n / 2], 8 * t + n % 2 * 4 + g / 2) >> warp_in_group() % 2 * 16 << g % 2 * 4;
+            words[n / 2][n % 2] = shuffle_from(loaded[n / 2], 8 * t + n % 2 * 4 + g / 2) >> warp_in_group() % 2 * 16
+                                                                                                << g % 2 * 4;
     }
 
     __device__ __forceinline__ uint32_t mask(int i, int j) const
@@ -353,9 +355,10 @@ struct KeyGroup {
     __device__ __forceinline__ auto unfinished(int key_tile, int which) const
     {
         const AttentionOp &op = block.given.op;
-        const int64_t tile = ((int64_t)block.row * op.heads + block.head) * divide_up(op.seq_len, TILE_TOKENS) + key_tile;
-        float4 *own = (float4 *)op.unfinished_sums + (2 * tile + which) * 8 * WARPGROUP_THREADS +
-                      threadIdx.x % WARPGROUP_THREADS;
+        const int64_t tile =
+            ((int64_t)block.row * op.heads + block.head) * divide_up(op.seq_len, TILE_TOKENS) + key_tile;
+        float4 *own =
+            (float4 *)op.unfinished_sums + (2 * tile + which) * 8 * WARPGROUP_THREADS + threadIdx.x % WARPGROUP_THREADS;
         return [own](int n) { return own + n * WARPGROUP_THREADS; };
     }
 

@@ -10,7 +10,8 @@
  *          output is seldom rescaled after the first tile. */
 #include "kernels/cuda/hopper/attention_tile.cuh"
 
-namespace {
+namespace
+{
 
 constexpr int WARPGROUPS = 2, WARPS = WARPGROUPS * WARPGROUP_WARPS, THREADS = 32 * WARPS;
 constexpr int BLOCK_QUERIES = WARPGROUPS * TILE_TOKENS, STAGES = 5;
@@ -142,7 +143,8 @@ struct Queries {
      * they exchange them. */
     __device__ __forceinline__ void draw_keep_bits(int tile) const
     {
-        const int query = first + (int)warp_in_group() / 2 * 32, key = tile * TILE_TOKENS + (int)warp_in_group() % 2 * 32;
+        const int query = first + (int)warp_in_group() / 2 * 32,
+                  key = tile * TILE_TOKENS + (int)warp_in_group() % 2 * 32;
         const uint32_t word = draw_keep_word(op.dropout, header, place.row, place.head, query, key);
         shared.keep_words[tile & 1][threadIdx.x / 32][lane_index()] = word;
         if (op.keep_bits)
@@ -262,7 +264,8 @@ static __global__ void __launch_bounds__(THREADS, 2)
                                    {span(first + own_row(0)), span(first + own_row(1))},
                                    DROPOUT ? *op.dropout.header : BatchHeader{}};
     const TileRange tiles(ends[2], ends[3]);
-    KeyStream stream = {shared, qkv, place, op.heads, {ends[0], ends[1]}, shuffle_from(threadIdx.x / 32, 0) == WARPS - 1};
+    KeyStream stream = {
+        shared, qkv, place, op.heads, {ends[0], ends[1]}, shuffle_from(threadIdx.x / 32, 0) == WARPS - 1};
     __syncthreads();
 
     stream.start();

@@ -8,8 +8,6 @@
 #ifndef PRETRAIN_KERNELS_CUDA_HOPPER_ATTENTION_TILE_CUH
 #define PRETRAIN_KERNELS_CUDA_HOPPER_ATTENTION_TILE_CUH
 
-#include <type_traits>
-
 #include "kernels/cuda/hopper/pipeline.cuh"
 #include "kernels/cuda/hopper/wgmma.cuh"
 #include "kernels/cuda/keep_bits.cuh"
@@ -91,27 +89,6 @@ __device__ __forceinline__ void mask_scores(Accumulator &scores, const Span (&sp
                     scores[16 * half + n / 2 * 4 + 2 * i + n % 2] = -INFINITY;
         }
     }
-}
-
-/* ---- Dropout. ---- */
-
-/* The lane's word of the 32 x 32 tile of keep bits that starts at (query, key). */
-__device__ __forceinline__ uint32_t draw_keep_word(const Dropout &dropout, BatchHeader header, int row, int head,
-                                                   int query, int key)
-{
-    uint32_t word = 0;
-#pragma unroll
-    for (int odd = 0; odd < 2; odd++)
-        word |= keep_bits_of(dropout_attention_block(&dropout, header, row, head, query + lane_index() / 4,
-                                                     key + lane_index() % 4 * 2 + odd),
-                             odd, dropout.threshold);
-    return word;
-}
-
-/* For a packed pair: each half is all ones if the top bit of its word's byte `byte` is set, and zeros if not. */
-__device__ __forceinline__ uint32_t pair_mask(uint32_t first, uint32_t second, int byte)
-{
-    return permute_bytes(first, second, 0xcc88 + 0x1111 * byte);
 }
 
 /* ---- Products. Each is a group of its own. ---- */
@@ -211,16 +188,6 @@ __device__ __forceinline__ void for_result_vectors(const Accumulator &values, Sh
 static inline CUtensorMap head_tiles(Queue *queue, const AttentionOp *op, const void *tensor, int parts)
 {
     return tensor_map(queue, tensor, 2, op->rows, op->seq_len, (int64_t)parts * op->heads * HEAD_SIZE, TILE_TOKENS);
-}
-
-/* Calls body(T{}, std::bool_constant<DROPOUT>{}). */
-template <typename Body>
-static void with_attention_types(const Queue *queue, const AttentionOp *op, Body body)
-{
-    const auto with_dropout = [&](auto element) {
-        op->dropout.threshold ? body(element, std::true_type{}) : body(element, std::false_type{});
-    };
-    queue->precision == PRECISION_BF16 ? with_dropout(Bf16{}) : with_dropout(Fp16{});
 }
 
 #endif

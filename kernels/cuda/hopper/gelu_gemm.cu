@@ -12,7 +12,8 @@
 #include "kernels/cuda/fp8.cuh"
 #include "kernels/cuda/hopper/gemm.cuh"
 
-namespace {
+namespace
+{
 
 constexpr int RUN = 32, RUNS = GEMM_TILE / RUN;
 
@@ -110,7 +111,8 @@ struct Forward : Epilogue<T, Element> {
     __device__ __forceinline__ void prepare(const GemmTile &tile)
     {
         const int column = tile.column + 4 * (int)lane_index();
-        bias[lane_index()] = given.bias && column < given.gemm.width ? *(const float4 *)(given.bias + column) : float4{};
+        bias[lane_index()] =
+            given.bias && column < given.gemm.width ? *(const float4 *)(given.bias + column) : float4{};
         __syncwarp();
     }
 

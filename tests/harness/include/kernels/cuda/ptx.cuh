@@ -149,14 +149,11 @@ inline void prefetch_to_l2(const void *global)
     (void)*(const volatile char *)global;
 }
 
+constexpr bool COPIES_ARE_ASYNC = true;
+
 inline void async_copy_16_bytes(void *shared, const void *global)
 {
     sim_copy_async(shared, global, 16);
-}
-
-inline void async_copy_4_bytes(void *shared, const void *global)
-{
-    sim_copy_async(shared, global, 4);
 }
 
 inline void async_wait()

@@ -1,16 +1,18 @@
-/* flash_forward.cu: attention on tensor cores, with an online softmax and dropout inside.
+/* flash_forward.cuh: attention on tensor cores, with an online softmax and dropout inside.
  *
- * Threads  See flash_tile.cuh. A warp keeps its queries and its output in registers.
+ * Threads  See flash_thread.cuh. A warp keeps its queries and its output in registers.
  * Shared   A tile a warp, for the queries and later the output, and two stages of keys and values: 32 KB at head size
  *          64, so that two blocks fit a Turing multiprocessor.
  * Bytes    Reads q, k and v and writes y, once each. From 256 tokens or so, arithmetic sets the time.
  * Numbers  A row's exponents are taken relative to a reference that trails its maximum by at most HEADROOM bits.
  *          Raising it means shuffles and rescaling the output, and with this slack that seldom happens after the first
  *          tile. */
-#include "kernels/cuda/flash_tile.cuh"
+#ifndef PRETRAIN_KERNELS_CUDA_FLASH_FORWARD_CUH
+#define PRETRAIN_KERNELS_CUDA_FLASH_FORWARD_CUH
+
+#include "kernels/cuda/flash_thread.cuh"
 
 constexpr float HEADROOM = 8; /* 2^8 is far inside fp16's range */
-constexpr int FORWARD_TILES = FLASH_WARPS + 4;
 
 template <int D>
 struct Softmax {
@@ -50,30 +52,32 @@ struct Softmax {
     }
 };
 
-template <typename T, int D, bool ROTARY>
-static __global__ void __launch_bounds__(FLASH_THREADS, 2) flash_attention_kernel(AttentionOp op)
+template <typename T, typename Kind, bool DROPOUT>
+static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS) flash_attention_kernel(FlashArguments given)
 {
-    using Shared = Tile<T, D>;
-    const FlashThread<T, D, ROTARY> thread(op);
-    const Shared own = Shared::number(thread.warp);
-    const auto keys = [](int stage) { return Shared::number(FLASH_WARPS + 2 * stage); };
-    const auto values = [](int stage) { return Shared::number(FLASH_WARPS + 2 * stage + 1); };
-    const auto start_loading = [&](int tile_first, int stage) {
-        keys(stage).template start_loading<FLASH_THREADS>(thread.tokens_of(op.qkv, 1, 3), tile_first, threadIdx.x);
-        values(stage).template start_loading<FLASH_THREADS>(thread.tokens_of(op.qkv, 2, 3), tile_first, threadIdx.x);
-    };
-    own.template start_loading<32>(thread.tokens_of(op.qkv, 0, 3), thread.first, thread.lane);
-    thread.prime(start_loading, own, keys);
-    const Operand<D> queries = own.load_operand();
+    constexpr int D = Kind::D;
+    const FlashThread<T, Kind, DROPOUT, OWNS_QUERIES> thread(given);
+    if (thread.block_is_idle)
+        return;
+    const AttentionOp &op = given.op;
+    const auto own = Tile<T, D>::number(thread.warp);
+    own.template start_loading<32>(thread.queries_of(op.qkv, 0, 3), thread.first, thread.lane);
 
+    Operand<D> queries;
     Softmax<D> softmax;
-    thread.stream(start_loading, keys, [&](int tile_first, int stage) {
-        Accumulator<TILE> weights = keys(stage).dots_with(queries, thread.mask(tile_first));
+    const auto attend = [&](int tile_first, Tile<T, D> keys, Tile<T, D> values, int) {
+        Accumulator<TILE> weights = keys.dots_with(queries, thread.mask(tile_first));
         softmax.weigh(weights, thread.EXPONENT_SCALE);
-        const Keeps keeps = thread.keeps(tile_first, false);
-        values(stage).add_weighted(
-            softmax.y, make_operand<T>([&](int i, int j, int e) { return keeps(i, j, e) ? weights.at(i, j, e) : 0; }));
-    });
+        const uint32_t word = DROPOUT ? thread.draw_keep_bits(tile_first) : 0;
+        if (DROPOUT && op.keep_bits)
+            *thread.keep_bits(tile_first) = word;
+        values.add_weighted(softmax.y, make_operand<T>(weights, [&](int i, int j) {
+                                return DROPOUT ? pair_mask(word << i, word << (4 + i), j) : ~0u;
+                            }));
+    };
+    thread.template stream<Kind::WARPS == 4>(
+        Kind::WARPS, thread.keys_of(op.qkv, 1, 3), thread.keys_of(op.qkv, 2, 3), [](int) { return 0; },
+        [&] { queries = own.load_operand(); }, attend);
 
     Floats<4> factors, log_sums;
 #pragma unroll
@@ -83,17 +87,23 @@ static __global__ void __launch_bounds__(FLASH_THREADS, 2) flash_attention_kerne
         log_sums.at[i] = softmax.reference.at[i] + log2f(total);
     }
     thread.store_statistics(op.log_sums, log_sums);
-    own.store(thread.tokens_of(op.y), thread.first, softmax.y, factors);
+    Output<T, E4m3> output(op.y_fp8);
+    thread.for_results(own, softmax.y, factors, 0, 1, [&](int64_t offset, const Packed<T> &vector) {
+        store_packed((T *)op.y + offset, vector);
+        output.store_copy(offset, unpack(vector));
+    });
+    output.finish();
 }
 
-void launch_flash_attention(Queue *queue, const AttentionOp *op)
+template <typename Kind>
+static void launch_flash_forward(Queue *queue, const AttentionOp *op)
 {
     launch_rotary(queue, op);
-    with_flash_types(queue, op, [&](auto element, auto kind, unsigned blocks) {
+    for_flash_launches<Kind>(queue, op, {}, [&](auto element, auto dropout, unsigned blocks, FlashArguments given) {
         using T = decltype(element);
-        constexpr int D = decltype(kind)::D;
-        launch(queue, flash_attention_kernel<T, D, decltype(kind)::ROTARY>, blocks, FLASH_THREADS,
-               FORWARD_TILES * Tile<T, D>::BYTES, *op);
+        launch(queue, flash_attention_kernel<T, Kind, decltype(dropout)::value>, blocks, Kind::THREADS,
+               (Kind::WARPS + STAGE_TILES) * Tile<T, Kind::D>::BYTES, given);
     });
-    launch_fp8_copy(queue, op->y, (int64_t)op->rows * op->seq_len, op->heads * op->head_size, FP8_E4M3, op->y_fp8);
 }
+
+#endif
