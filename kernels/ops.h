@@ -399,6 +399,7 @@ struct Backend {
     char bus_id[32];        /* a GPU's PCI address, or empty */
     int multiprocessors;    /* of a GPU */
     bool has_faulty_kernel; /* one failed its check, and a slower one has taken over */
+    bool in_training_pass;  /* what is being queued; a GPU's kernel plan is for nothing else */
     void *interposer;       /* for whoever has put functions of their own in the tables */
 };
 

@@ -1,5 +1,5 @@
 /* absent.c: what stands for the CUDA back end in a build without nvcc. */
-#include "kernels/cuda/gpu.h"
+#include "kernels/cuda/trials.h"
 
 GpuProbe gpu_probe(void)
 {
@@ -31,4 +31,33 @@ bool gpu_takes_variant(Backend *backend, Family family, const void *op)
 {
     (void)backend, (void)family, (void)op;
     return false;
+}
+
+/* Without a back end, nothing reaches the rest. */
+
+void gpu_begin_survey(Backend *backend, Site sites[MAX_SITES])
+{
+    (void)backend, (void)sites;
+}
+
+int gpu_end_survey(Backend *backend)
+{
+    (void)backend;
+    return 0;
+}
+
+bool gpu_run_trials(Trials *trials)
+{
+    return gpu_open(&trials->options, &trials->error) != NULL;
+}
+
+void gpu_follow(Backend *backend, const Choice *choices, int count)
+{
+    (void)backend, (void)choices, (void)count;
+}
+
+void gpu_fingerprint(Backend *backend, char fingerprint[FINGERPRINT_BYTES])
+{
+    (void)backend;
+    *fingerprint = '\0';
 }

@@ -1,8 +1,14 @@
 /* blas.c: matrix products through cuBLASLt.
  *
- * The algorithm is the heuristic's first for a
- * fixed workspace, never the fastest by timing, so that runs repeat bit for bit. */
-#include "kernels/cuda/state.h"
+ * The algorithm is the kernel plan's, or else the heuristic's first for a fixed workspace. Nothing is timed here, so
+ * runs repeat bit for bit. */
+#include <stdio.h>
+#include <string.h>
+
+#include "kernels/cuda/sites.h"
+#include "util/log.h"
+
+_Static_assert(sizeof(cublasLtMatmulAlgo_t) == sizeof(Kernel){0}.algorithm, "a plan stores an algorithm whole");
 
 typedef struct {
     cublasLtMatmulDesc_t operation;
@@ -50,7 +56,7 @@ static bool create_layout(Gpu *gpu, cublasLtMatrixLayout_t *layout, cudaDataType
 static bool prefer_alignment(Gpu *gpu, const Descriptors *descriptors, cublasLtMatmulPreferenceAttributes_t attribute,
                              const void *pointer)
 {
-    const uint32_t bits = (uint32_t)(uintptr_t)pointer | 256, alignment = bits & -bits;
+    const uint32_t alignment = gpu_alignment(pointer);
     return SET_PREFERENCE(gpu, descriptors, attribute, alignment);
 }
 
@@ -132,24 +138,66 @@ static void multiply_classically(Gpu *gpu, const Product *product)
                   CUBLAS_GEMM_DEFAULT);
 }
 
+/* Returns how many it found. "No algorithm" arrives as an error or as an empty answer. */
+static int ask_heuristic(const Blas *blas, const Descriptors *with, int wanted,
+                         cublasLtMatmulHeuristicResult_t *results)
+{
+    int found = 0;
+    const cublasStatus_t status = blas->library.cublasLtMatmulAlgoGetHeuristic(
+        blas->lt, with->operation, with->a, with->b, with->d, with->d, with->preference, wanted, results, &found);
+    return status == CUBLAS_STATUS_SUCCESS ? found : 0;
+}
+
+void gpu_list_algorithms(Gpu *gpu, const Product *product, Site *site)
+{
+    Descriptors with = {0};
+    cublasLtMatmulHeuristicResult_t results[MAX_CANDIDATES];
+    const int found = describe(gpu, product, &with) ? ask_heuristic(&gpu->blas, &with, MAX_CANDIDATES, results) : 0;
+    for (; site->count < found; site->count++) {
+        Kernel *kernel = &site->candidates[site->count].kernel;
+        snprintf(kernel->name, sizeof kernel->name, "algorithm %d", site->count + 1);
+        memcpy(kernel->algorithm, &results[site->count].algo, sizeof kernel->algorithm);
+    }
+    destroy(&gpu->blas.library, &with);
+}
+
+static bool take_planned(const Gpu *gpu, const Product *product, const Descriptors *with,
+                         cublasLtMatmulAlgo_t *algorithm)
+{
+    const Blas *blas = &gpu->blas;
+    const Kernel *planned = site_choice(gpu, FAMILY_PRODUCT, product);
+    if (!planned)
+        return false;
+    cublasLtMatmulHeuristicResult_t needs;
+    memcpy(algorithm, planned->algorithm, sizeof *algorithm);
+    if (blas->library.cublasLtMatmulAlgoCheck(blas->lt, with->operation, with->a, with->b, with->d, with->d, algorithm,
+                                              &needs) == CUBLAS_STATUS_SUCCESS &&
+        needs.workspaceSize <= blas->workspace_bytes)
+        return true;
+    log_warning_once(
+        "cuBLASLt refuses an algorithm of the kernel plan, and its own choice takes over; the last bits will "
+        "differ from those of other runs with this plan");
+    return false;
+}
+
 void gpu_multiply(Gpu *gpu, const Product *product)
 {
-    if (gpu->queue.status != cudaSuccess || product->n == 0 || product->k == 0)
+    if (product->n == 0 || product->k == 0)
+        return;
+    site_note(gpu, FAMILY_PRODUCT, &(Call){.product = *product});
+    if (gpu->queue.status != cudaSuccess)
         return;
     const Blas *blas = &gpu->blas;
     Descriptors with = {0};
     if (describe(gpu, product, &with)) {
-        /* "No algorithm" arrives as an error or as an empty answer. */
         cublasLtMatmulHeuristicResult_t choice;
-        int found = 0;
-        const cublasStatus_t status = blas->library.cublasLtMatmulAlgoGetHeuristic(
-            blas->lt, with.operation, with.a, with.b, with.d, with.d, with.preference, 1, &choice, &found);
+        const bool found = take_planned(gpu, product, &with, &choice.algo) || ask_heuristic(blas, &with, 1, &choice);
         /* The two factors have the type of the sums. */
         static const float floats[] = {0, 1};
         static const uint16_t halves[] = {0, 0x3c00};
         const void *alpha = product->fp16_sums ? (const void *)&halves[1] : &floats[1];
         const void *beta = product->fp16_sums ? (const void *)&halves[product->adds] : &floats[product->adds];
-        if (status == CUBLAS_STATUS_SUCCESS && found > 0)
+        if (found)
             BLAS_CALL(gpu, cublasLtMatmul, blas->lt, with.operation, alpha, product->a, with.a, product->b, with.b,
                       beta, product->d, with.d, product->d, with.d, &choice.algo, blas->workspace,
                       blas->workspace_bytes, gpu->queue.stream);

@@ -20,6 +20,8 @@
     X(cublasLtMatmulPreferenceDestroy)                                                                                 \
     X(cublasLtMatmulPreferenceSetAttribute)                                                                            \
     X(cublasLtMatmulAlgoGetHeuristic)                                                                                  \
+    X(cublasLtMatmulAlgoCheck)                                                                                         \
+    X(cublasLtGetVersion)                                                                                              \
     X(cublasLtMatmul)
 
 #define BLAS_CLASSIC_FUNCTIONS(X)                                                                                      \

@@ -48,9 +48,22 @@ $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): OBJECT_FLAGS = $(CUDA_C_FLAGS) -DGPU_TARG
                                          $(if $(HOPPER_SOURCES),-DHAS_HOPPER_KERNELS)
 $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): $(BUILD)/cuda.flags
 
+# A kernel plan is for the kernels that it was made with: these sources, this compiler and these flags.
+KERNEL_TEXTS := $(sort $(wildcard kernels/*.h kernels/cuda/*.[ch] kernels/cuda/*.cu* kernels/cuda/hopper/*))
+KERNELS_BUILD = $(shell { $(NVCC) --version; echo '$(CUDA_TARGETS) $(NVCCFLAGS)'; cat $(KERNEL_TEXTS); } | sha256sum | cut -c 1-8)
+$(BUILD)/kernels/cuda/gpu.o: OBJECT_FLAGS += -DKERNELS_BUILD='"$(KERNELS_BUILD)"'
+$(BUILD)/kernels/cuda/gpu.o: $(KERNEL_TEXTS)
+
 $(BUILD)/%.cu.o: %.cu $(BUILD)/cuda.flags $(BUILD)/c.flags
 	@mkdir -p $(@D)
 	$(call show,NVCC,$<) $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+
+# Spills, and ptxas's notes that it has serialised wgmma, are the faults of speed that show without a card.
+ifneq ($(WERROR),)
+$(HOPPER_SOURCES:%.cu=$(BUILD)/%.cu.o): $(BUILD)/%.cu.o: %.cu $(BUILD)/cuda.flags $(BUILD)/c.flags
+	@mkdir -p $(@D)
+	$(call show,NVCC,$<) scripts/check-ptxas.sh $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+endif
 
 endif
 

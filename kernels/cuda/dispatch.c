@@ -1,7 +1,7 @@
 /* dispatch.c: the back end's table of operations. */
 #include <string.h>
 
-#include "kernels/cuda/state.h"
+#include "kernels/cuda/sites.h"
 #include "kernels/cuda/variants.h"
 #include "kernels/unfused.h"
 
@@ -44,11 +44,13 @@ static void convert(Backend *backend, void *to, const float *from, int64_t count
 static const Variant *choose(Backend *backend, Family family, const void *op)
 {
     const Gpu *gpu = (Gpu *)backend;
-    if (gpu->kernels != KERNELS_SPECIALIZED || backend->has_faulty_kernel)
+    const Kernel *planned = site_choice(gpu, family, op);
+    const char *name = planned ? planned->name : gpu->only_variant;
+    if ((!planned && gpu->kernels != KERNELS_SPECIALIZED) || backend->has_faulty_kernel)
         return NULL;
     for (const Variant *variant = gpu_variants; variant->name; variant++)
         if (variant_serves(variant, &gpu->queue, family, op) &&
-            (gpu->only_variant ? strcmp(gpu->only_variant, variant->name) == 0 : !variant->needs_timing))
+            (name ? strcmp(name, variant->name) == 0 : !variant->needs_timing))
             return variant;
     return NULL;
 }
@@ -71,6 +73,7 @@ static void norm(Backend *backend, const NormOp *op)
 
 static void norm_backward(Backend *backend, const NormOp *op, const NormGradients *gradients)
 {
+    site_note((Gpu *)backend, FAMILY_NORM, &(Call){.norm = {*op, *gradients}});
     const Variant *variant = choose(backend, FAMILY_NORM, op);
     (variant ? variant->norm.backward : launch_norm_backward)(queue_of(backend), op, gradients);
 }
@@ -91,6 +94,7 @@ static void attention(Backend *backend, const AttentionOp *op)
 
 static void attention_backward(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients)
 {
+    site_note((Gpu *)backend, FAMILY_ATTENTION, &(Call){.attention = {*op, *gradients}});
     const Variant *variant = choose(backend, FAMILY_ATTENTION, op);
     if (variant)
         variant->attention.backward(queue_of(backend), op, gradients);
@@ -112,6 +116,7 @@ static void linear_activation(Backend *backend, const LinearActivationOp *op)
 static void linear_activation_backward(Backend *backend, const LinearActivationOp *op,
                                        const LinearActivationGradients *gradients)
 {
+    site_note((Gpu *)backend, FAMILY_LINEAR_ACTIVATION, &(Call){.linear_activation = {*op, *gradients}});
     const Variant *variant = choose(backend, FAMILY_LINEAR_ACTIVATION, op);
     if (variant)
         variant->linear_activation.backward(queue_of(backend), op, gradients);

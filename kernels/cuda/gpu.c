@@ -149,6 +149,14 @@ static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
     return choose_precision(gpu, options->precision, sm, compiled_sm, error) && gpu_blas_open(gpu, error);
 }
 
+void gpu_fingerprint(Backend *backend, char fingerprint[FINGERPRINT_BYTES])
+{
+    const Gpu *gpu = (Gpu *)backend;
+    snprintf(fingerprint, FINGERPRINT_BYTES, "%s, sm_%d, %d multiprocessors, cuBLASLt %zu with %zu MiB, kernels %.16s",
+             backend->name, gpu->queue.sm, backend->multiprocessors, gpu->blas.library.cublasLtGetVersion(),
+             gpu->blas.workspace_bytes >> 20, KERNELS_BUILD);
+}
+
 Backend *gpu_open(const GpuOptions *options, Error *error)
 {
     Gpu *gpu = memory_allocate(1, sizeof *gpu);

@@ -71,6 +71,32 @@ void launch_column_sums(Queue *queue, const void *x, int64_t rows, int32_t width
 /* Sets every row of y to `row`. */
 void launch_repeat_row(Queue *queue, void *y, int64_t rows, int32_t width, const void *row);
 
+typedef enum { NUMBER_FP32, NUMBER_BF16, NUMBER_FP16, NUMBER_E4M3, NUMBER_E5M2 } NumberType;
+
+static inline int64_t number_bytes(NumberType type)
+{
+    return type == NUMBER_FP32 ? 4 : type >= NUMBER_E4M3 ? 1 : 2;
+}
+
+/* A tensor of any type. The count is a multiple of 8. */
+typedef struct {
+    void *values;
+    int64_t count;
+    NumberType type;
+} Numbers;
+
+void launch_fill_normal(Queue *queue, Numbers to, float deviation, uint32_t seed);
+
+enum { DIFFERENCE_PARTS = 512 };
+
+typedef struct {
+    float error_squares, squares; /* of the differences and of the reference, in a unit of the type's own */
+    uint32_t hash;                /* of what was found */
+} Difference;
+
+/* Returns how many parts it stores, which the caller adds up. */
+int launch_difference(Queue *queue, Difference *parts, Numbers found, const void *reference);
+
 /* Any precision and head size. */
 void launch_plain_attention(Queue *queue, const AttentionOp *op);
 void launch_plain_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);

@@ -3,10 +3,17 @@
 #define PRETRAIN_KERNELS_CUDA_STATE_H
 
 #include "kernels/cuda/blas_library.h"
-#include "kernels/cuda/gpu.h"
 #include "kernels/cuda/kernels.h"
+#include "kernels/cuda/trials.h"
 
-enum { UPLOAD_SLOTS = 8, UPLOAD_SLOT_BYTES = 2 << 20 };
+enum { UPLOAD_SLOTS = 8, UPLOAD_SLOT_BYTES = 2 << 20, GPU_FULL_ALIGNMENT = 256 };
+
+/* As far as cuBLASLt cares. */
+static inline uint32_t gpu_alignment(const void *pointer)
+{
+    const uint32_t bits = (uint32_t)(uintptr_t)pointer | GPU_FULL_ALIGNMENT;
+    return bits & -bits;
+}
 
 typedef struct {
     BlasLibrary library;
@@ -49,6 +56,10 @@ typedef struct {
     Blas blas;
     Kernels kernels;
     const char *only_variant;
+    Choice choices[MAX_SITES];
+    int choice_count;
+    Site *survey; /* NULL outside one */
+    int surveyed;
     bool use_graphs;
     Graph *graphs;
 
@@ -95,6 +106,8 @@ extern const Ops gpu_ops;
 bool gpu_blas_open(Gpu *gpu, Error *error);
 void gpu_blas_close(Gpu *gpu);
 void gpu_multiply(Gpu *gpu, const Product *product);
+/* Adds the algorithms that the heuristic ranks after its first to the site's candidates. */
+void gpu_list_algorithms(Gpu *gpu, const Product *product, Site *site);
 
 /* linear.c */
 void gpu_linear(Backend *backend, const LinearOp *op);

@@ -8,10 +8,13 @@
 #include "cli/bench_profile.h"
 #include "cli/commands.h"
 #include "device/device.h"
+#include "device/kernel_plan.h"
 #include "train/plan.h"
 #include "train/ranks.h"
+#include "train/tuning.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/median.h"
 #include "util/memory.h"
 #include "util/units.h"
 
@@ -79,23 +82,18 @@ static bool run_steps(Session *session, Loader *loader, int steps, double *step_
     return true;
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static Timing summarize(const Config *config, double *step_ms, int steps)
 {
     double total_ms = 0;
     for (int i = 0; i < steps; i++)
         total_ms += step_ms[i];
-    qsort(step_ms, (size_t)steps, sizeof *step_ms, compare_doubles);
+    const double median_ms = median(step_ms, steps);
     const double steps_per_s = 1e3 * steps / total_ms;
     return (Timing){.steps = steps,
                     .tokens_per_s = steps_per_s * config->batch_size * config->seq_len,
                     .steps_per_s = steps_per_s,
                     .least_ms = step_ms[0],
-                    .median_ms = (step_ms[(steps - 1) / 2] + step_ms[steps / 2]) / 2,
+                    .median_ms = median_ms,
                     .most_ms = step_ms[steps - 1]};
 }
 
@@ -167,6 +165,8 @@ static void print_json(const Session *session, const Timing *timing, const Bench
         "exposed_communication_ms", timing->exposed_ms);
     if (breakdown)
         bench_profile_add_json(breakdown, json);
+    if (session->kernel_plans)
+        json_object_set(json, "kernel_plans", session->kernel_plans);
     json_dumpf(json, stdout, JSON_REAL_PRECISION(12));
     putchar('\n');
     json_decref(json);
@@ -199,6 +199,8 @@ static void print_table(const Session *session, const Timing *timing, const Benc
            model->hidden_size, model->intermediate_size, config->seq_len, config->mask_prob, model->vocab_size);
     if (breakdown)
         bench_profile_print(breakdown);
+    if (session->kernel_plans)
+        kernel_plan_print(json_array_get(session->kernel_plans, 0));
 }
 
 bool command_bench(int argc, char **argv, Error *error)
@@ -223,7 +225,7 @@ bool command_bench(int argc, char **argv, Error *error)
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     const bool ok = ranks_open(&session, false, error) && ranks_open_data(&session, open_rows, &session, error) &&
-                    session_create_engine(&session, 0, error) &&
+                    session_create_engine(&session, 0, error) && tuning_settle(&session, NULL, error) &&
                     ranks_load_state(&session, start_weights, &session, error) &&
                     measure(&session, &timing, profile ? &breakdown : NULL, error);
     if (ok && team_leads(session.team))

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "config/suggest.h"
 #include "device/team.h"
+#include "device/trial_process.h"
 #include "util/log.h"
 #include "util/memory.h"
 
@@ -66,6 +67,8 @@ static bool dispatch(int argc, char **argv, Error *error)
                          "nothing to do; try `pretrain --config bert_tiny.cfg`, or see `pretrain --help`");
     if (strcmp(argv[1], "--version") == 0)
         return run_command("version", argc - 1, argv + 1, error);
+    if (strcmp(argv[1], TRIAL_PROCESS_COMMAND) == 0)
+        return trial_process_serve(error);
     if (strcmp(argv[1], "help") == 0) {
         char *help[] = {argc > 2 ? argv[2] : "train", "--help", NULL};
         return run_command(help[0], 2, help, error);

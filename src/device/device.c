@@ -1,9 +1,9 @@
 /* device.c: from the `device` and `precision` keys to a back end. */
 #include "device/device.h"
 
-#include <string.h>
 #include <unistd.h>
 
+#include "config/suggest.h"
 #include "device/fp16_accumulation.h"
 #include "device/machine.h"
 #include "kernels/cpu/cpu.h"
@@ -54,8 +54,8 @@ Backend *device_open(Config *config, const Placement *placement, Error *error)
     const CpuOptions cpu = {.precision = config->precision, .threads = own_threads(config, placement)};
     const GpuOptions gpu = {.device = config->device,
                             .precision = config->fp16_accumulation ? PRECISION_FP16 : config->precision,
-                            .kernels =
-                                strcmp(config->kernels, "specialized") == 0 ? KERNELS_SPECIALIZED : KERNELS_BASELINE,
+                            .kernels = suggest_same_name(config->kernels, "specialized") ? KERNELS_SPECIALIZED
+                                                                                         : KERNELS_BASELINE,
                             .graphs = config->cuda_graphs,
                             .head_size = config->model.hidden_size / config->model.num_attention_heads,
                             .rotary = config->model.model_type == MODEL_TYPE_MODERNBERT};

@@ -44,13 +44,28 @@ bool offspring_start(Offspring *offspring, Placement *placement, Error *error)
     return true;
 }
 
+static void reap_killed(const pid_t *processes, int count)
+{
+    for (int i = 0, tries = 0; i < count; i++)
+        while (waitpid(processes[i], NULL, WNOHANG) == 0 && ++tries < KILL_TRIES)
+            usleep(KILL_PAUSE_US);
+}
+
+void offspring_kill(pid_t process)
+{
+    kill(process, SIGKILL);
+    reap_killed(&process, 1);
+}
+
 void offspring_end(Offspring *offspring, bool failed)
 {
-    for (int i = 0; failed && i < offspring->count; i++)
-        kill(offspring->processes[i], SIGKILL);
-    for (int i = 0, tries = 0; i < offspring->count; i++)
-        while (waitpid(offspring->processes[i], NULL, failed ? WNOHANG : 0) == 0 && ++tries < KILL_TRIES)
-            usleep(KILL_PAUSE_US);
+    for (int i = 0; i < offspring->count; i++)
+        if (failed)
+            kill(offspring->processes[i], SIGKILL);
+        else
+            waitpid(offspring->processes[i], NULL, 0);
+    if (failed)
+        reap_killed(offspring->processes, offspring->count);
     free(offspring->processes);
     *offspring = (Offspring){0};
 }

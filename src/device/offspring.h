@@ -17,6 +17,8 @@ int offspring_count_gpus(void);
 
 /* Returns in placement->ranks processes, each with its rank in `placement`. Only rank 0 has offspring. */
 bool offspring_start(Offspring *offspring, Placement *placement, Error *error);
+/* Of any child of this process. It does not wait for long. */
+void offspring_kill(pid_t process);
 /* Waits for them, or after a failure kills them. Accepts a zeroed one. */
 void offspring_end(Offspring *offspring, bool failed);
 

@@ -101,6 +101,8 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
         json_object_set_new(json, "spent_seconds", json_real(state->spent_seconds));
     if (state->fp8_scales.count)
         json_object_set_new(json, "fp8_scale_exponents", exponents_to_json(&state->fp8_scales));
+    if (state->kernel_plans)
+        json_object_set(json, "kernel_plans", state->kernel_plans);
     if (state->chose_steps)
         json_object_set_new(json, "chose_steps", json_true());
     bool ok = true;

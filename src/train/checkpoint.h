@@ -3,6 +3,8 @@
 #ifndef PRETRAIN_TRAIN_CHECKPOINT_H
 #define PRETRAIN_TRAIN_CHECKPOINT_H
 
+#include <jansson.h>
+
 #include "config/config.h"
 #include "data/vocab.h"
 #include "model/fp8_products.h"
@@ -11,6 +13,7 @@ typedef struct {
     int64_t step;
     Scaler scaler;
     Fp8Exponents fp8_scales; /* for the next step */
+    json_t *kernel_plans;    /* borrowed, and only written: device/kernel_plan.h reads them; or NULL */
     int auto_micro_batch;    /* what micro_batch = auto chose, or 0 if it was given */
     bool chose_steps;        /* steps and decay_steps in `config` are what steps = auto came to */
     double spent_seconds;    /* of time_limit, in all starts, until it has chosen */

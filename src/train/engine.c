@@ -334,30 +334,51 @@ static void record_casts(void *context)
     fp8_products_cast_weights(&engine->fp8, &engine->parameters);
 }
 
-static void run_pass(Engine *engine, const Batch *batch, bool training, bool sums)
+static void begin_pass(Engine *engine, const Batch *batch, bool training, Arithmetic arithmetic)
 {
     Backend *backend = engine->backend;
     const BatchShape shape = batch->shape;
     assert(batch_tokens(shape) <= batch_tokens(engine->options.capacity) &&
            batch_mlm_slots(shape) <= batch_mlm_slots(engine->options.capacity) &&
            batch_nsp_slots(shape) <= batch_nsp_slots(engine->options.capacity));
-    assert(!(engine->options.lean && engine->holds_gradients));
-    if (training && !engine->holds_gradients && engine->fp8.count)
-        backend->runtime.replay(backend, &engine->cast_graph, record_casts, engine);
-    engine->holds_gradients |= training;
     engine->pass = (Pass){.backend = backend,
                           .parameters = &engine->parameters,
                           .batch = batch_view(engine->batch_block, shape),
                           .training = training,
-                          .arithmetic = training ? training_arithmetic(engine) : ARITHMETIC_PLAIN,
+                          .arithmetic = arithmetic,
                           .fp8 = &engine->fp8,
                           .dropout_key = random_key(engine->options.seed, RANDOM_DROPOUT),
                           .loss_scale = &engine->state->report.scaler.loss_scale,
                           .losses = training ? &engine->state->report.losses : &engine->state->evaluation};
-    backend->runtime.name_range(backend, training ? "micro-batch" : "evaluation");
+    backend->in_training_pass = training;
     backend->runtime.upload(backend, engine->batch_block, batch->header, batch_size_bytes(shape));
+}
+
+static void record_rehearsal(void *context)
+{
+    Engine *engine = context;
+    record_casts(engine);
+    for (engine->bucket = 0; engine->bucket < engine->bucket_count; engine->bucket++)
+        record_pass(engine);
+}
+
+void engine_rehearse(Engine *engine, const Batch *batch, Graph **graph)
+{
+    begin_pass(engine, batch, true, engine->fp8.count ? ARITHMETIC_FP8 : training_arithmetic(engine));
+    engine->backend->runtime.replay(engine->backend, graph, record_rehearsal, engine);
+}
+
+static void run_pass(Engine *engine, const Batch *batch, bool training, bool sums)
+{
+    Backend *backend = engine->backend;
+    assert(!(engine->options.lean && engine->holds_gradients));
+    if (training && !engine->holds_gradients && engine->fp8.count)
+        backend->runtime.replay(backend, &engine->cast_graph, record_casts, engine);
+    engine->holds_gradients |= training;
+    backend->runtime.name_range(backend, training ? "micro-batch" : "evaluation");
+    begin_pass(engine, batch, training, training ? training_arithmetic(engine) : ARITHMETIC_PLAIN);
     for (engine->bucket = 0; engine->bucket < (training ? engine->bucket_count : 1); engine->bucket++) {
-        backend->runtime.replay(backend, pass_graph(engine, shape, training), record_pass, engine);
+        backend->runtime.replay(backend, pass_graph(engine, batch->shape, training), record_pass, engine);
         if (sums)
             sum_bucket(engine);
     }

@@ -75,6 +75,9 @@ void engine_accumulate(Engine *engine, const Batch *batch);
 /* The same for a step's last batch. Each bucket of gradients is summed over the ranks while the backward pass goes on.
  */
 void engine_accumulate_last(Engine *engine, const Batch *batch);
+/* Queues a training pass as the run's later steps will have it, in a graph of the caller's, to be surveyed or timed.
+ * Unless the back end drops the work, the engine is not fit to train afterwards. */
+void engine_rehearse(Engine *engine, const Batch *batch, Graph **graph);
 /* Queues the optimizer step and its report. Fewer than OPS_MAX_FETCHES reports may be outstanding. */
 void engine_update(Engine *engine, double learning_rate);
 /* Waits for the oldest outstanding report. */

@@ -7,6 +7,7 @@
 #include "config/keys.h"
 #include "device/carrier.h"
 #include "kernels/cuda/gpu.h"
+#include "train/tuning.h"
 #include "util/log.h"
 #include "util/memory.h"
 #include "util/units.h"
@@ -48,7 +49,8 @@ static bool connect_devices(Session *session, Error *error)
 
 bool ranks_open(Session *session, bool only_plans, Error *error)
 {
-    if (!team_open(&session->team, &session->config, only_plans, error) || !session_open_device(session, error))
+    if (!team_open(&session->team, &session->config, only_plans, error) || !session_open_device(session, error) ||
+        !tuning_check_key(session, error))
         return false;
     const Placement *placement = team_placement(session->team);
     const int gpus = session->backend->is_gpu ? gpu_probe().device_count : 0, used = placement->local_ranks;

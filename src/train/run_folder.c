@@ -12,6 +12,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "device/kernel_plan.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/memory.h"
@@ -122,7 +123,7 @@ static bool remove_matches(const RunFolder *folder, const char *subfolder, const
 static bool tidy(const RunFolder *folder, Error *error)
 {
     return remove_matches(folder, "/checkpoints", "step-+([0-9]).partial", error) &&
-           remove_matches(folder, "", "@(config.cfg|loss.png).partial-+([0-9])", error);
+           remove_matches(folder, "", "@(config.cfg|kernels.json|loss.png).partial-+([0-9])", error);
 }
 
 static bool check_owner(RunFolder *folder, Error *error)
@@ -254,6 +255,14 @@ bool run_folder_write_config(const RunFolder *folder, const Config *config, Erro
     free(path);
     free(text);
     free(keys);
+    return ok;
+}
+
+bool run_folder_write_kernel_plans(const RunFolder *folder, const json_t *plans, Error *error)
+{
+    char *path = memory_format("%s/kernels.json", folder->path);
+    const bool ok = !plans || kernel_plans_write(path, plans, error);
+    free(path);
     return ok;
 }
 

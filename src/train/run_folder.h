@@ -1,4 +1,5 @@
-/* run_folder.h: the folder that a run owns: its lock, config.cfg, the series of checkpoints and the `latest` link. */
+/* run_folder.h: the folder that a run owns: its lock, config.cfg, kernels.json, the series of checkpoints and the
+ * `latest` link. */
 #ifndef PRETRAIN_TRAIN_RUN_FOLDER_H
 #define PRETRAIN_TRAIN_RUN_FOLDER_H
 
@@ -23,6 +24,8 @@ int run_folder_checkpoint_count(const RunFolder *folder);
 char *run_folder_checkpoint(const RunFolder *folder, int age);
 
 bool run_folder_write_config(const RunFolder *folder, const Config *config, Error *error);
+/* Without plans it writes nothing. */
+bool run_folder_write_kernel_plans(const RunFolder *folder, const json_t *plans, Error *error);
 /* Sets the checkpoints after `step`, which were found damaged, aside as step-N.damaged, and mends `latest`. */
 bool run_folder_rewind(RunFolder *folder, int64_t step, Error *error);
 

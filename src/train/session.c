@@ -139,6 +139,7 @@ bool session_start_weights(Session *session, Error *error)
 void session_close(Session *session)
 {
     engine_destroy(session->engine);
+    json_decref(session->kernel_plans);
     origin_close(&session->origin);
     corpus_close(&session->evaluation);
     corpus_close(&session->training);

@@ -2,6 +2,8 @@
 #ifndef PRETRAIN_TRAIN_SESSION_H
 #define PRETRAIN_TRAIN_SESSION_H
 
+#include <jansson.h>
+
 #include "data/loader.h"
 #include "device/team.h"
 #include "train/corpus.h"
@@ -28,6 +30,7 @@ typedef struct {
     bool headless;
     EngineOptions options;
     int64_t available_bytes; /* on the device, when the plan was made */
+    json_t *kernel_plans;    /* of all ranks, once tuning.h has settled them; or NULL */
     Engine *engine;          /* trains if `training` is open */
 
     /* Counts of steps, in falling order. `finished` holds those fetched and not yet taken. */

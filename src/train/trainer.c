@@ -15,6 +15,7 @@
 #include "train/resume.h"
 #include "train/schedule.h"
 #include "train/summary.h"
+#include "train/tuning.h"
 #include "train/weights.h"
 #include "util/clock.h"
 #include "util/file.h"
@@ -249,9 +250,11 @@ static bool create_engine(Trainer *trainer, Start start, Error *error)
 {
     Session *session = &trainer->session;
     const bool automatic = session->config.micro_batch == CONFIG_AUTO;
-    if (!session_create_engine(session, start.earlier_micro_batch, error))
+    if (!session_create_engine(session, start.earlier_micro_batch, error) ||
+        !tuning_settle(session, trainer->resume.checkpoint, error))
         return false;
     engine_write_fp8_scales(session->engine, &start.fp8_scales);
+    trainer->state.kernel_plans = session->kernel_plans;
     trainer->state.auto_micro_batch = automatic ? session->config.micro_batch : 0;
     trainer->state.config = session->config;
     return true;
@@ -339,6 +342,7 @@ static bool train(Trainer *trainer, Error *error)
     written.steps = typed_steps;
     written.decay_steps = typed_decay_steps;
     return run_folder_write_config(trainer->folder, &written, error) &&
+           run_folder_write_kernel_plans(trainer->folder, session->kernel_plans, error) &&
            run_folder_rewind(trainer->folder, trainer->state.step, error) &&
            loop_run(session, trainer->folder, &trainer->state, start_seconds, error);
 }

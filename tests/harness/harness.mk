@@ -1,6 +1,6 @@
 # The host harness: the CUDA back end's own sources, built by the host's compilers against tests/harness/include.
 # Its objects come before the library on the link line, so they take the place of the real back end's.
-HARNESS_FLAGS := -Itests/harness/include $(INCLUDES) -DGPU_TARGETS='"75 90"'
+HARNESS_FLAGS := -Itests/harness/include $(INCLUDES) -DGPU_TARGETS='"75 90"' -DKERNELS_BUILD='"harness"'
 HARNESS_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 HARNESS_C_FLAGS = $(HARNESS_FLAGS) -std=c11 -D_GNU_SOURCE $(WARNINGS) -g1
 HARNESS_CXX_FLAGS = $(HARNESS_FLAGS) -x c++ -std=c++17 -include cuda_runtime.h $(WARNINGS) -Wno-unknown-pragmas -g1 -O1 \

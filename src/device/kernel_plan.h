@@ -1,0 +1,44 @@
+/* kernel_plan.h: which kernel each operation of a training pass takes, as JSON. docs/formats.md has the layout.
+ *
+ * A plan is for one fingerprint (kernels/cuda/trials.h) and one shape of pass. Files hold a list of plans, since the
+ * ranks of a run may differ in either. */
+#ifndef PRETRAIN_DEVICE_KERNEL_PLAN_H
+#define PRETRAIN_DEVICE_KERNEL_PLAN_H
+
+#include <jansson.h>
+
+#include "kernels/cuda/trials.h"
+
+typedef struct {
+    char fingerprint[FINGERPRINT_BYTES];
+    char shape[17];
+    uint64_t hash; /* of both */
+} PlanKey;
+
+/* `example_tokens` is the mean length of the data's examples, of which the order of magnitude counts. */
+PlanKey kernel_plan_key(Backend *backend, const Site *sites, int count, int64_t example_tokens);
+
+json_t *kernel_plan_create(const PlanKey *key, const Site *sites, int count);
+/* Records a whole pass's time without the plan and with it. If it loses, every operation goes back to the baseline. */
+void kernel_plan_weigh(json_t *plan, double baseline_s, double planned_s);
+/* Returns how many operations leave the baseline. `plan` may be NULL. */
+int kernel_plan_follow(const json_t *plan, Backend *backend);
+
+/* In a list, which may be NULL. Without `same_shape`, the fingerprint alone must match. */
+json_t *kernel_plan_find(const json_t *plans, const PlanKey *key, bool same_shape);
+/* A file's list, checked, or NULL. */
+json_t *kernel_plans_read(const char *path, Error *error);
+bool kernel_plans_write(const char *path, const json_t *plans, Error *error);
+
+/* The user's cache. Losing it costs only time, so reading never fails, and a failure to write is a warning. */
+json_t *kernel_plan_from_cache(const PlanKey *key);
+void kernel_plan_to_cache(const PlanKey *key, json_t *plan);
+
+/* A warning for each faulty candidate. */
+void kernel_plan_warn(const json_t *plan);
+/* One line: what it takes, and what that gains. The caller frees it. */
+char *kernel_plan_describe(const json_t *plan);
+/* Each candidate's time, on standard output. */
+void kernel_plan_print(const json_t *plan);
+
+#endif
