@@ -39,7 +39,7 @@ $(PRINT_LOGITS): %: %.o $(BUILD)/src/cli/arguments.o $(LIBRARY)
 parity: $(BINARY) $(PRINT_LOGITS) python-environment
 	@GPUSIM='$(GPUSIM)' $(PYTEST) tests/parity
 
-simulate: $(BINARY) $(filter %/test_gpu,$(TEST_PROGRAMS)) python-environment
+simulate: $(BINARY) $(FAULTY_BINARY) $(filter %/test_gpu,$(TEST_PROGRAMS)) python-environment
 	@GPUSIM='$(GPUSIM)' $(PYTEST) tests/simulator
 
 races:
@@ -74,6 +74,8 @@ tidy/kernels/cuda/%.c: TIDY = $(call tidy,$(HARNESS_C_FLAGS))
 tidy/kernels/cuda/nccl_sums.c: TIDY = $(if $(HAS_NCCL),$(call tidy,$(C_FLAGS) $(CUDA_C_FLAGS)),true)
 tidy/src/device/open_mpi.c: TIDY = $(call tidy,$(C_FLAGS) $(MPI_FLAGS))
 tidy/kernels/cuda/%.cu: TIDY = $(call tidy,$(HARNESS_CXX_FLAGS))
+tidy/kernels/cuda/hopper/%.cu tidy/tests/simulator/%.cu: TIDY = $(call tidy,$(HARNESS_CXX_FLAGS) -include cuda.h -Wno-unused-parameter)
+tidy/tests/simulator/faulty_variants.c: TIDY = $(call tidy,$(HARNESS_C_FLAGS))
 tidy/tests/harness/%.c: TIDY = $(call tidy,$(HARNESS_C_FLAGS) -Wno-unused-parameter)
 tidy/kernels/cpu/simd/%.c: TIDY = $(foreach variant,$(SIMD_VARIANTS), \
                                       $(call tidy,$(C_FLAGS) -DSIMD_VARIANT=$(variant) $(SIMD_FLAGS_$(variant))))

@@ -21,13 +21,3 @@ const Variant gpu_variants[] = {
      .attention = {short_examples_attention_serves, launch_short_span_attention, launch_short_span_attention_backward}},
     {0},
 };
-
-bool variant_serves(const Variant *variant, const Queue *queue, Family family, const void *op)
-{
-    if (variant->family != family)
-        return false;
-    if (family == FAMILY_NORM)
-        return variant->norm.serves(queue, op);
-    return family == FAMILY_ATTENTION ? variant->attention.serves(queue, op)
-                                      : variant->linear_activation.serves(queue, op);
-}

@@ -35,6 +35,14 @@ typedef struct {
 extern const Variant gpu_variants[];
 
 /* `op` is the family's operation. */
-bool variant_serves(const Variant *variant, const Queue *queue, Family family, const void *op);
+static inline bool variant_serves(const Variant *variant, const Queue *queue, Family family, const void *op)
+{
+    if (variant->family != family)
+        return false;
+    if (family == FAMILY_NORM)
+        return variant->norm.serves(queue, op);
+    return family == FAMILY_ATTENTION ? variant->attention.serves(queue, op)
+                                      : variant->linear_activation.serves(queue, op);
+}
 
 #endif

@@ -116,6 +116,14 @@ struct RowDropout {
         for (int i = 0; i < 8; i++)
             values.at[i] = bits & 0x80u << 8 * (i % 4) >> (2 * v + i / 4) ? values.at[i] * keep_scale : 0;
     }
+
+    template <typename T>
+    __device__ __forceinline__ void zero_dropped(Packed<T> (&row)[VECTORS]) const
+    {
+#pragma unroll
+        for (int n = 0; n < 4 * VECTORS; n++)
+            row[n / 4].words[n % 4] &= permute_bytes(bits << n / 2, 0, n % 2 ? 0xbbaa : 0x9988);
+    }
 };
 
 /* Turns a row of x into the sum that the layernorm reads, and stores it. */
@@ -224,7 +232,7 @@ struct BackwardShared {
 
 /* The whole block calls this, after a barrier. Adds the warps' rows in order. */
 template <int VECTORS>
-static __device__ __forceinline__ void fold_warps(SharedRow<VECTORS> *rows, float *partials, int width)
+static __device__ __forceinline__ void fold_warps(SharedRow<VECTORS> *rows, float factor, float *partials, int width)
 {
     const int index = (int)(32 * threadIdx.y + threadIdx.x);
     if (4 * index >= width)
@@ -235,11 +243,14 @@ static __device__ __forceinline__ void fold_warps(SharedRow<VECTORS> *rows, floa
         const float4 term = rows[warp].four(index);
         total += Floats<4>{{term.x, term.y, term.z, term.w}};
     }
+    for (float &value : total.at)
+        value *= factor;
     store(partials + 4 * index, total);
 }
 
 /* One row of the backward pass. With n the normalised sum and g = d_y * gamma, the sum's gradient is
- * rstd * (g - mean(g) - n * mean(g * n)). The row stays packed between its two sweeps, to save registers. */
+ * rstd * (g - mean(g) - n * mean(g * n)). The row stays packed between its two sweeps, to save registers. So a dropout
+ * that came last only zeroes d_y, and its scale is applied to the results. */
 template <typename T, int VECTORS>
 struct BackwardRow {
     const NormOp &op;
@@ -261,14 +272,8 @@ struct BackwardRow {
             if (gradients.d_sum && has_vector<VECTORS>(op, v))
                 async_copy_16_bytes(shared.d_sum + 32 * v, (const T *)gradients.d_sum + offset + WARP_COLUMNS * v);
         dropout.draw(op, row);
-    }
-
-    __device__ __forceinline__ Floats<8> undropped_d_y(int v) const
-    {
-        Floats<8> values = unpack(d_y[v]);
         if (op.dropout.threshold && op.dropout_last)
-            dropout.apply(v, values);
-        return values;
+            dropout.zero_dropped(d_y);
     }
 
     /* Adds to d_gamma and d_beta, and returns the row's sums of g and of g * n. */
@@ -277,7 +282,7 @@ struct BackwardRow {
         float plain = 0, weighted = 0;
 #pragma unroll
         for (int v = 0; v < VECTORS; v++) {
-            const Floats<8> d = undropped_d_y(v);
+            const Floats<8> d = unpack(d_y[v]);
             if (gradients.d_beta)
                 shared.sums[threadIdx.y].add(v, d);
             const Floats<8> x = unpack(sum[v]), gain = shared.gamma->get(v);
@@ -292,8 +297,18 @@ struct BackwardRow {
         return make_float2(warp_sum(plain), warp_sum(weighted));
     }
 
+    /* Unless the second sweep seems to read other words, the compiler keeps the first one's floats, and spills them. */
+    __device__ __forceinline__ Floats<8> unpack_again(Packed<T> packed) const
+    {
+        const auto zero = (uint32_t)(op.width >> 31);
+#pragma unroll
+        for (uint32_t &word : packed.words)
+            word ^= zero;
+        return unpack(packed);
+    }
+
     /* Stores the gradients of the sum and of x, and adds to d_bias. */
-    __device__ __forceinline__ void write(float mean_g, float mean_gn, Output<T, E5m2> &output) const
+    __device__ __forceinline__ void write(float mean_g, float mean_gn, float d_y_scale, Output<T, E5m2> &output) const
     {
         const float slope = -rstd * mean_gn, intercept = fmaf(-mean, slope, -mean_g);
         async_wait();
@@ -301,11 +316,11 @@ struct BackwardRow {
         for (int v = 0; v < VECTORS; v++) {
             if (!has_vector<VECTORS>(op, v))
                 break;
-            Floats<8> d = undropped_d_y(v);
-            const Floats<8> x = unpack(sum[v]), gain = shared.gamma->get(v);
+            Floats<8> d = unpack_again(d_y[v]);
+            const Floats<8> x = unpack_again(sum[v]), gain = shared.gamma->get(v);
 #pragma unroll
             for (int i = 0; i < 8; i++)
-                d.at[i] = rstd * fmaf(d.at[i], gain.at[i], fmaf(x.at[i], slope, intercept));
+                d.at[i] = rstd * d_y_scale * fmaf(d.at[i], gain.at[i], fmaf(x.at[i], slope, intercept));
             if (gradients.d_sum) {
                 const uint4 other = shared.d_sum[32 * v];
                 d += unpack(Packed<T>{{other.x, other.y, other.z, other.w}});
@@ -339,28 +354,29 @@ static __global__ void __launch_bounds__(32 * BACKWARD_WARPS<VECTORS>, BACKWARD_
     RowDropout<VECTORS> dropout(op.dropout);
     Output<T, E5m2> output(gradients.d_x_fp8);
     const float per_column = 1.0f / (float)op.width;
+    const float d_y_scale = op.dropout_last ? dropout.keep_scale : 1;
     Floats<8> d_gamma[VECTORS] = {};
     __syncthreads();
     for (int row = (int)(blockIdx.x * WARPS + threadIdx.y); row < op.rows; row += gridDim.x * WARPS) {
         BackwardRow<T, VECTORS> own = {op, gradients, shared, dropout};
         own.fetch(row);
         const float2 totals = own.reduce(d_gamma);
-        own.write(totals.x * per_column, totals.y * per_column, output);
+        own.write(totals.x * per_column, totals.y * per_column, d_y_scale, output);
     }
     output.finish();
 
     partials += (int64_t)blockIdx.x * norm_sum_count(gradients) * op.width;
     __syncthreads();
     if (gradients.d_beta)
-        fold_warps(shared.sums, partials + op.width, op.width);
+        fold_warps(shared.sums, d_y_scale, partials + op.width, op.width);
     if (gradients.d_bias)
-        fold_warps(shared.bias_sums, partials + 2 * op.width, op.width);
+        fold_warps(shared.bias_sums, 1, partials + 2 * op.width, op.width);
     __syncthreads();
 #pragma unroll
     for (int v = 0; v < VECTORS; v++)
         shared.sums[threadIdx.y].set(v, d_gamma[v]);
     __syncthreads();
-    fold_warps(shared.sums, partials, op.width);
+    fold_warps(shared.sums, d_y_scale, partials, op.width);
 }
 
 static unsigned grid_for(const Queue *queue, const NormOp *op, int warps, int blocks_a_multiprocessor)

@@ -11,18 +11,22 @@ shift
 test_programs=("$@")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+export PRETRAIN_CACHE=$work/cache # so that each benchmark times its kernels now
 
 readonly SKIPPED=77 TIMED_OUT=124
 # Each benchmark is "preset seq_len".
 benchmarks=("bert_base 128" "bert_base 512" "bert_large 512")
-step_tokens=65536 timed_steps=5 vocab_size=30522 patience=1
+# The first is also run on packed text and in the narrow modes.
+long_benchmark="bert_base 512" modern_benchmark="modern_base 1024"
+step_tokens=65536 timed_steps=5 heat_seconds=10 vocab_size=30522 patience=1
 if [ "${SIZE:-}" = tiny ]; then
     benchmarks=("bert_tiny 64")
-    step_tokens=128 timed_steps=2 vocab_size=512 patience=5 # a simulator is slow
+    long_benchmark="bert_tiny 64" modern_benchmark="modern_tiny 64"
+    step_tokens=128 timed_steps=2 heat_seconds=0.1 vocab_size=512 patience=5 # a simulator is slow
 fi
 readonly LIMIT_SECONDS=${LIMIT_SECONDS:-$((540 * patience))}
 # Head size 64, dropout, packed rows, a ragged last tile and a short last micro-batch.
-small_run=(--config bert_tiny.cfg --hidden_size 128 --num_attention_heads 2 --intermediate_size 256 --seq_len 136
+small_run=(--hidden_size 128 --num_attention_heads 2 --intermediate_size 256 --seq_len 136
     --batch_size 3 --micro_batch 2 --steps 4 --warmup_steps 1 --learning_rate 1e-3 --log_every 1 --vocab_size 512
     --data "$here/../../data/sample/valid.txt")
 
@@ -60,11 +64,19 @@ run_tests() {
 }
 
 compare_with_cpu() {
-    local precision=$1 tolerance=$2 out=$work/$1-$#
+    local run=(--config "$1.cfg" "${small_run[@]}") reference=$work/$1-cpu tolerance=$2 out
+    out=$(mktemp -d -p "$work")
     shift 2
-    quietly 60 "$PRETRAIN" "${small_run[@]}" --device cpu --precision fp32 --out "$work/cpu" >/dev/null &&
-        quietly 60 "$PRETRAIN" "${small_run[@]}" --device gpu --precision "$precision" --out "$out" "$@" >/dev/null &&
-        awk -v tolerance="$tolerance" -f "$here/compare-metrics.awk" {"$work/cpu","$out"}/metrics.jsonl
+    quietly 60 "$PRETRAIN" "${run[@]}" --device cpu --precision fp32 --out "$reference" >/dev/null &&
+        quietly 60 "$PRETRAIN" "${run[@]}" --device gpu --out "$out" "$@" >/dev/null &&
+        awk -v tolerance="$tolerance" -f "$here/compare-metrics.awk" {"$reference","$out"}/metrics.jsonl
+}
+
+# Runs the rest of its arguments, unless the card is too old for fp8.
+with_fp8() {
+    within 20 "$PRETRAIN" --config bert_tiny.cfg --device gpu --precision fp8 --out "$work/fp8" --dry-run &>"$work/messages"
+    grep 'fp8 needs' "$work/messages" && return "$SKIPPED"
+    "$@"
 }
 
 has_two_gpus() {
@@ -74,7 +86,7 @@ has_two_gpus() {
 }
 
 compare_two_gpus() {
-    has_two_gpus && compare_with_cpu fp32 1e-3 --gpus 2 --rank_timeout $((30 * patience)) &&
+    has_two_gpus && compare_with_cpu bert_tiny 1e-3 --precision fp32 --kernels baseline --gpus 2 --rank_timeout $((30 * patience)) &&
         grep 'ranks' "$work/messages" && grep -q 'ranks hold the same weights' "$work/messages"
 }
 
@@ -83,7 +95,7 @@ benchmark_all_gpus() {
     has_two_gpus || return
     within 60 "$PRETRAIN" bench --config "$preset.cfg" --gpus all --seq_len "$seq_len" --vocab_size "$vocab_size" \
         --batch_size $((step_tokens * $("$PRETRAIN" doctor --list | wc -l) / seq_len)) --optimizer adamw \
-        --steps "$timed_steps" --rank_timeout $((30 * patience))
+        --steps "$timed_steps" --heat "$heat_seconds" --rank_timeout $((30 * patience))
 }
 
 sanitize() {
@@ -92,13 +104,22 @@ sanitize() {
         return "$SKIPPED"
     fi
     within 60 compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 5 "$@" \
-        "$PRETRAIN" bench "${small_run[@]}" --device gpu --steps 1 2>&1 | sed -n '/^=====\|^pretrain/p' | tail -n 40
+        "$PRETRAIN" bench --config bert_tiny.cfg "${small_run[@]}" --device gpu --kernels specialized --steps 1 2>&1 |
+        sed -n '/^=====\|^pretrain/p' | tail -n 40
 }
 
+# A kernel that fails its trial does no harm to a run, but it fails this check.
 benchmark() {
     local preset=$1 seq_len=$2 out=$work/$1-$2
+    shift 2
     within 120 "$PRETRAIN" bench --config "$preset.cfg" --device gpu --seq_len "$seq_len" --vocab_size "$vocab_size" \
-        --batch_size $((step_tokens / seq_len)) --optimizer adamw --steps "$timed_steps" --profile 2>&1 | tee "$out"
+        --batch_size $((step_tokens / seq_len)) --optimizer adamw --steps "$timed_steps" --heat "$heat_seconds" "$@" \
+        2>&1 | tee "$out" && ! grep -q 'warning:.*left out' "$out"
+}
+
+# Leaves the figure that PyTorch is compared with as it is.
+benchmark_again() {
+    work=$(mktemp -d -p "$work") benchmark "$@"
 }
 
 # PyTorch starts from our micro-batch, and halves it until it fits.
@@ -151,16 +172,26 @@ run_stages() {
     local each preset seq_len has_peer=
     stage "machine" describe_machine
     stage "tests on the card" run_tests
-    stage "GPU against CPU, fp32" compare_with_cpu fp32 1e-3
-    stage "GPU against CPU, 16 bits" compare_with_cpu auto 1e-2
+    stage "GPU against CPU, fp32" compare_with_cpu bert_tiny 1e-3 --precision fp32 --kernels baseline
+    stage "GPU against CPU, 16 bits" compare_with_cpu bert_tiny 1e-2 --kernels baseline
+    stage "GPU against CPU, specialized kernels" compare_with_cpu bert_tiny 1e-2 --kernels specialized
+    stage "GPU against CPU, ModernBERT" compare_with_cpu modern_tiny 1e-2 --kernels specialized
+    stage "GPU against CPU, fp16 accumulation" compare_with_cpu bert_tiny 1e-2 --kernels specialized --fp16_accumulation true
+    stage "GPU against CPU, fp8" with_fp8 compare_with_cpu bert_tiny 3e-2 --kernels specialized --precision fp8
     stage "two GPUs over NCCL against CPU" compare_two_gpus
     stage "compute-sanitizer, memory" sanitize --tool memcheck
-    stage "compute-sanitizer, races" sanitize --tool racecheck --kernel-name kns=flash_attention --kernel-name kns=norm_ \
-        --kernel-name kns=activation_ --kernel-name kns=cross_entropy --kernel-name kns=add_partials
+    stage "compute-sanitizer, races" sanitize --tool racecheck --kernel-name kns=attention --kernel-name kns=norm_ \
+        --kernel-name kns=gelu_gemm --kernel-name kns=activation_ --kernel-name kns=cross_entropy --kernel-name kns=add_partials
     for each in "${benchmarks[@]}"; do
         read -r preset seq_len <<<"$each"
-        stage "$preset at $seq_len tokens" benchmark "$preset" "$seq_len"
+        stage "$preset at $seq_len tokens" benchmark "$preset" "$seq_len" --profile
     done
+    read -r preset seq_len <<<"$modern_benchmark"
+    stage "$preset at $seq_len tokens" benchmark "$preset" "$seq_len" --profile
+    read -r preset seq_len <<<"$long_benchmark"
+    stage "$preset at $seq_len tokens, packed text" benchmark_again "$preset" "$seq_len" --data "$here/../../data/sample/train.txt"
+    stage "$preset at $seq_len tokens, fp16 accumulation" benchmark_again "$preset" "$seq_len" --fp16_accumulation true
+    stage "$preset at $seq_len tokens, fp8" with_fp8 benchmark_again "$preset" "$seq_len" --precision fp8
     read -r preset seq_len <<<"${benchmarks[0]}"
     stage "$preset at $seq_len tokens, all GPUs" benchmark_all_gpus "$preset" "$seq_len"
     within 60 "$PYTHON" -c 'import torch, transformers' 2>/dev/null && has_peer=yes

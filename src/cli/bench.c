@@ -105,8 +105,22 @@ static bool run_profiled_steps(Session *session, Loader *loader, BenchProfile *b
     return profile_end(session->backend, error) && ran;
 }
 
+/* Rank 0's clock counts, so that all ranks take the same steps. */
+static bool keep_busy(Session *session, Loader *loader, double seconds, Error *error)
+{
+    const double ends = clock_seconds() + seconds;
+    for (bool goes_on = seconds > 0; goes_on;) {
+        double step_ms[MOST_WARMUP_STEPS];
+        if (!run_steps(session, loader, MOST_WARMUP_STEPS, step_ms, error))
+            return false;
+        goes_on = clock_seconds() < ends;
+        team_broadcast(session->team, &goes_on, sizeof goes_on);
+    }
+    return true;
+}
+
 /* `breakdown` may be NULL. */
-static bool measure(Session *session, Timing *timing, BenchProfile *breakdown, Error *error)
+static bool measure(Session *session, double heat_s, Timing *timing, BenchProfile *breakdown, Error *error)
 {
     const Config *config = &session->config;
     Backend *backend = session->backend;
@@ -119,9 +133,10 @@ static bool measure(Session *session, Timing *timing, BenchProfile *breakdown, E
     log_info("timing %d step%s of %d x %d tokens, micro_batch %d, after %d to warm up", steps, steps == 1 ? "" : "s",
              config->batch_size, config->seq_len, config->micro_batch, warmup);
     const int profiled = breakdown ? (int)min_i64(steps, MOST_PROFILED_STEPS) : 0;
-    Loader *loader = loader_start(session->training.sampler, config->micro_batch, 1, warmup + steps + profiled, error);
+    Loader *loader = loader_start(session->training.sampler, config->micro_batch, 1,
+                                  heat_s > 0 ? INT32_MAX : warmup + steps + profiled, error);
     double *step_ms = memory_allocate(max_i64(steps, warmup), sizeof *step_ms);
-    bool ok = loader && run_steps(session, loader, warmup, step_ms, error);
+    bool ok = loader && run_steps(session, loader, warmup, step_ms, error) && keep_busy(session, loader, heat_s, error);
     double exposed_s = 0;
     if (ok) {
         engine_time_sums(session->engine, &exposed_s);
@@ -207,11 +222,14 @@ bool command_bench(int argc, char **argv, Error *error)
 {
     Session session = {0};
     bool json = false, profile = false;
+    double heat_s = 0;
     const Option options[] = {
         OPTION_SWITCH("json", &json, "Print one JSON object."),
         OPTION_SWITCH("profile", &profile, "Also time each operation, beside the device's measured ceilings."),
+        OPTION_REAL("heat", &heat_s, 0, 3600,
+                    "Train for so many seconds more before timing, so that a card's throttling shows."),
         {0}};
-    Arguments arguments = {.usage = "bench --config FILE [--steps N] [--profile] [--json]",
+    Arguments arguments = {.usage = "bench --config FILE [--steps N] [--heat SECONDS] [--profile] [--json]",
                            .summary =
                                "Times N whole optimizer steps after a warm-up: by default 20 on a GPU and 5 on the "
                                "CPU.\nRows are full and random unless --data is given. Nothing is saved.",
@@ -227,7 +245,7 @@ bool command_bench(int argc, char **argv, Error *error)
     const bool ok = ranks_open(&session, false, error) && ranks_open_data(&session, open_rows, &session, error) &&
                     session_create_engine(&session, 0, error) && tuning_settle(&session, NULL, error) &&
                     ranks_load_state(&session, start_weights, &session, error) &&
-                    measure(&session, &timing, profile ? &breakdown : NULL, error);
+                    measure(&session, heat_s, &timing, profile ? &breakdown : NULL, error);
     if (ok && team_leads(session.team))
         (json ? print_json : print_table)(&session, &timing, profile ? &breakdown : NULL);
     return ranks_close(&session, ok, error);

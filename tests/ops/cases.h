@@ -7,6 +7,9 @@
 extern const Case runtime_cases[], linear_cases[], lookup_cases[], norm_cases[], dropout_cases[], activation_cases[],
     linear_activation_cases[], gate_cases[], attention_cases[], loss_cases[], update_cases[], quantize_cases[];
 
+/* For a real card or a simulated one, in fp16. */
+extern const Case huge_cases[];
+
 #define OPS_CASES                                                                                                      \
     runtime_cases, linear_cases, lookup_cases, norm_cases, dropout_cases, activation_cases, linear_activation_cases,   \
         gate_cases, attention_cases, loss_cases, update_cases, quantize_cases

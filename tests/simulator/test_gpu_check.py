@@ -50,15 +50,29 @@ def test_goes_on_past_failures_and_reports_them(tmp_path: Path) -> None:
         "tests on the card": "ok",
         "GPU against CPU, fp32": "ok",
         "GPU against CPU, 16 bits": "ok",
+        "GPU against CPU, specialized kernels": "ok",
+        "GPU against CPU, ModernBERT": "ok",
+        "GPU against CPU, fp16 accumulation": "ok",
+        "GPU against CPU, fp8": "ok",
         "two GPUs over NCCL against CPU": "ok",
         "compute-sanitizer, memory": "FAILED",
         "compute-sanitizer, races": "FAILED",
         "bert_tiny at 64 tokens": "ok",
+        "modern_tiny at 64 tokens": "ok",
+        "bert_tiny at 64 tokens, packed text": "ok",
+        "bert_tiny at 64 tokens, fp16 accumulation": "ok",
+        "bert_tiny at 64 tokens, fp8": "ok",
         "bert_tiny at 64 tokens, all GPUs": "ok",
         "bert_tiny at 64 tokens, transformers as it comes": "ok",
         "bert_tiny at 64 tokens, PyTorch tuned and compiled": "FAILED",
     }, report
-    for part in ("Invalid __global__ read", "no working compiler", "attention backward", "for communication"):
+    for part in (
+        "Invalid __global__ read",
+        "no working compiler",
+        "attention backward",
+        "for communication",
+        "hopper-gelu-gemm",
+    ):
         assert part in report
     ratio = re.search(r"pretrain (\d+) tokens/s, PyTorch \d+ \(1 rows a pass\): ([\d.]+) times", report)
     assert ratio

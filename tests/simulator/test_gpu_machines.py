@@ -25,6 +25,7 @@ SMALL: Settings = {
     "warmup_steps": 0,
     "steps": 5,
     "device": "gpu",
+    "kernels": "baseline",
 }
 
 

@@ -38,6 +38,7 @@ SETTINGS: Settings = {
     "checkpoint_every": 2,
     "device": "gpu",
     "precision": "fp32",
+    "kernels": "baseline",
 }
 METRICS = ("mlm_loss", "nsp_loss", "grad_norm", "eval_mlm_loss", "eval_nsp_loss")
 

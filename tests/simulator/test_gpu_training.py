@@ -18,7 +18,7 @@ SHARED: Settings = {
     "data": SAMPLE / "train.txt",
     "vocab_size": 301,
     "num_hidden_layers": 2,
-    "intermediate_size": 136,
+    "intermediate_size": 160,
     "max_position_embeddings": 152,
     "initializer_range": 0.08,
     "hidden_dropout_prob": 0.1,
@@ -30,6 +30,7 @@ SHARED: Settings = {
     "warmup_steps": 0,
     "epsilon": 1e-6,
     "steps": 4,
+    "kernels": "baseline",
 }
 MODELS: dict[str, Settings] = {
     "heads of 64": {**SHARED, "hidden_size": 128, "num_attention_heads": 2},
@@ -51,8 +52,25 @@ MODELS: dict[str, Settings] = {
         "mlp_dropout": 0.1,
     },
 }
-TARGETS = [("h100", "bf16"), ("h100", "fp32"), ("rtx2080super", "fp16")]
-TOLERANCES = {"fp32": 1e-3, "bf16": 1e-2, "fp16": 1e-2}
+ARITHMETICS: dict[str, Settings] = {
+    **{precision: {"precision": precision} for precision in ("fp32", "bf16", "fp16", "fp8")},
+    "fp16 sums": {"precision": "fp16", "fp16_accumulation": True},
+}
+BASELINE_TARGETS = [("h100", "bf16"), ("h100", "fp32"), ("rtx2080super", "fp16")]
+# The kernels that a specialized run of each architecture must reach, on each card.
+PORTABLE = {"heads of 64": ["warp_norm", "list_wanted"], "ModernBERT": ["warp_norm", "list_wanted", "rotary"]}
+VARIANTS = {
+    "h100": {
+        "heads of 64": [*PORTABLE["heads of 64"], "hopper_attention_backward", "gelu_gemm_backward"],
+        "ModernBERT": [*PORTABLE["ModernBERT"], "hopper_attention_backward"],
+    },
+    "rtx2080super": PORTABLE,
+}
+SPECIALIZED_TARGETS = [("h100", "bf16"), ("h100", "fp8"), ("rtx2080super", "fp16 sums")]
+CASES = [(*target, model, "baseline") for target in BASELINE_TARGETS for model in MODELS] + [
+    (*target, model, "specialized") for target in SPECIALIZED_TARGETS for model in PORTABLE
+]
+TOLERANCES = {"fp32": 1e-3, "bf16": 1e-2, "fp16": 1e-2, "fp8": 3e-2}
 METRICS = ("loss", "mlm_loss", "nsp_loss", "grad_norm")
 
 
@@ -71,6 +89,7 @@ class Case:
     """One model on one GPU, with its plain run there and its run on the CPU."""
 
     gpu: str
+    model: str
     settings: Settings
     run: Run
     report: Record
@@ -97,13 +116,13 @@ class Case:
             assert same, f"{name} differs"
 
 
-@pytest.fixture(scope="module", params=[(*target, model) for target in TARGETS for model in MODELS], ids=", ".join)
+@pytest.fixture(scope="module", params=CASES, ids=", ".join)
 def case(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Case:
-    gpu, precision, model = request.param
-    settings = {**MODELS[model], "precision": precision}
+    gpu, arithmetic, model, kernels = request.param
+    settings = {**MODELS[model], **ARITHMETICS[arithmetic], "kernels": kernels}
     run, report = simulate(tmp_path_factory.mktemp("gpu"), gpu, settings, ["--order", "late"])
-    cpu_run = train(tmp_path_factory.mktemp("cpu"), {**settings, "device": "cpu", "precision": "fp32"})
-    return Case(gpu, settings, run, report, cpu_run)
+    cpu_run = train(tmp_path_factory.mktemp("cpu"), {**MODELS[model], "device": "cpu", "precision": "fp32"})
+    return Case(gpu, model, settings, run, report, cpu_run)
 
 
 def test_the_rows_are_packed() -> None:
@@ -113,6 +132,14 @@ def test_the_rows_are_packed() -> None:
 
 def test_follows_the_cpu(case: Case) -> None:
     case.assert_follows_cpu(case.run)
+
+
+def test_takes_the_kernels_and_the_arithmetic_that_it_was_asked_for(case: Case) -> None:
+    kernels, products = (" ".join(row["name"] for row in case.report[table]) for table in ("kernels", "library_calls"))
+    for name in VARIANTS[case.gpu].get(case.model, []):
+        assert (name in kernels) == (case.settings["kernels"] == "specialized" or name == "rotary"), name
+    assert ("e5m2" in products) == (case.settings["precision"] == "fp8")
+    assert ("fp16-sums" in products) == ("fp16_accumulation" in case.settings)
 
 
 def test_replays_graphs_without_float_atomics(case: Case) -> None:
@@ -147,7 +174,32 @@ def test_an_fp32_run_resumes_in_fp16_with_a_fresh_loss_scale(tmp_path: Path) -> 
 
 
 def test_follows_the_cpu_without_fused_epilogues(case: Case, tmp_path: Path) -> None:
-    case.assert_follows_cpu(simulate(tmp_path, case.gpu, case.settings, variables={"GPUSIM_LT": "minimal"})[0])
+    settings = {**case.settings, "precision": "bf16"} if case.settings["precision"] == "fp8" else case.settings
+    case.assert_follows_cpu(simulate(tmp_path, case.gpu, settings, variables={"GPUSIM_LT": "minimal"})[0])
+
+
+def test_fp8_scales_do_not_depend_on_the_passes_or_the_ranks(tmp_path: Path) -> None:
+    settings = {**MODELS["heads of 64"], "device": "gpu", "precision": "fp8", "steps": 2}
+    splits: list[Settings] = [{"micro_batch": 3}, {"micro_batch": 1}, {"micro_batch": 1, "gpus": 2}]
+    runs = [train(tmp_path / str(i), settings | split, [GPUSIM, "--gpus", 2, "--"]) for i, split in enumerate(splits)]
+    scales = [json.loads((run.latest / "state.json").read_text())["fp8_scale_exponents"] for run in runs]
+    assert len(set(scales[0])) > 3
+    assert scales[1:] == [scales[0]] * 2
+
+
+def test_a_card_that_truncates_fp16_sums_is_refused(tmp_path: Path) -> None:
+    settings = {**MODELS["heads of 64"], "device": "gpu", "fp16_accumulation": True, "out": tmp_path}
+    command = [GPUSIM, "--gpu", "rtx2080super", "--", BINARY, *flags(settings)]
+    done = attempt(command, {"GPUSIM_HALF_SUMS": "truncate"})
+    assert done.returncode == 2
+    assert "rounds fp16 sums too coarsely" in done.stderr
+    assert "set fp16_accumulation = false" in done.stderr
+
+
+@pytest.mark.parametrize(("gpu", "mentions"), [("rtx2080super", 1), ("t4", 0), ("h100", 0)])
+def test_fp16_accumulation_is_mentioned_where_it_gains(tmp_path: Path, gpu: str, mentions: int) -> None:
+    run = train(tmp_path, {**MODELS["heads of 32"], "device": "gpu", "stop_after": 0}, [GPUSIM, "--gpu", gpu, "--"])
+    assert run.messages.count("fp16_accumulation") == mentions
 
 
 @pytest.mark.parametrize(
@@ -159,6 +211,7 @@ def test_follows_the_cpu_without_fused_epilogues(case: Case, tmp_path: Path) -> 
         ("--driver 11.4", {}, ["driver", "11.4"]),
         ("--gpus 1", {"device": "gpu:1"}, ["gpu:1"]),
         ("--gpu rtx2080super", {"precision": "bf16"}, ["bf16", "fp16"]),
+        ("--gpu rtx2080super", {"precision": "fp8"}, ["fp8", "ada", "precision = auto"]),
     ],
 )
 def test_an_unusable_gpu_is_refused(tmp_path: Path, machine: str, changes: Settings, words: list[str]) -> None:

@@ -19,6 +19,7 @@
 
 #define __syncthreads() sim_barrier(__LINE__)
 #define __syncwarp() sim_sync_warp()
+#define __popc(bits) __builtin_popcount(bits)
 #define __uint_as_float(bits) __builtin_bit_cast(float, (uint32_t)(bits))
 #define __float_as_uint(value) __builtin_bit_cast(uint32_t, (float)(value))
 
