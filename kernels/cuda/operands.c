@@ -8,7 +8,7 @@
 #include "kernels/rotary.h"
 #include "util/memory.h"
 
-enum { MAX_TENSORS = 32 };
+enum { MAX_TENSORS = 32, VECTOR_BYTES = 16 };
 
 /* Relative errors. Two sound kernels lie about 0.003 apart in bf16, and 0.03 once that is rounded to fp8. */
 static const double fp32_tolerance = 1e-4, product_tolerance = 0.01, tolerance = 0.02, fp8_tolerance = 0.08;
@@ -56,9 +56,10 @@ static void replace(Operands *operands, void *field, Role role, NumberType type,
     memcpy(&address, field, sizeof address);
     if (!address)
         return;
+    /* Only a lone value, such as an amax, can lie between two vectors. */
+    const uintptr_t offset = address % GPU_FULL_ALIGNMENT - address % VECTOR_BYTES;
     Tensor *tensor = &operands->tensors[operands->count++];
-    *tensor = (Tensor){
-        field, role, {NULL, round_up(count, 8), type}, (float)deviation, .offset = address % GPU_FULL_ALIGNMENT};
+    *tensor = (Tensor){field, role, {NULL, round_up(count, 8), type}, (float)deviation, .offset = offset};
     for (int i = 0; i < (role == ROLE_RESULT ? 2 : 1); i++)
         tensor->memory[i] = allocate(operands, tensor->numbers.count * number_bytes(type) + GPU_FULL_ALIGNMENT);
 }

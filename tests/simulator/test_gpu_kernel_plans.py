@@ -35,7 +35,7 @@ TRYING = "checking and timing"
 
 
 def cache(folder: Path) -> dict[str, str]:
-    return {"PRETRAIN_CACHE": str(folder / "cache")}
+    return {"PRETRAIN_CACHE": str(folder / "plans")}
 
 
 def plans_of(path: Path) -> list[Record]:
@@ -133,13 +133,13 @@ def test_a_resume_keeps_its_plan_and_times_nothing(tmp_path: Path, forced: Path,
     train(tmp_path / "run", {**SETTINGS, "kernels": forced, "stop_after": 2}, H100)
     resumed = train(tmp_path / "run", SETTINGS, H100, cache(tmp_path))
     assert "kernels, as the checkpoint has them" in resumed.messages
-    assert not (tmp_path / "cache").exists()
+    assert not (tmp_path / "plans").exists()
     assert weights(resumed) == weights(whole)
 
 
 def test_evaluation_and_short_commands_keep_the_baseline(tmp_path: Path, forced: Path) -> None:
     run = train(tmp_path / "run", {**SETTINGS, "kernels": forced, "hidden_dropout_prob": 0}, H100)
-    model = ["--init", run.latest, "--device", "gpu"]
+    model = ["--model", run.latest, "--device", "gpu"]
     scoring = ["eval", *model, "--data", SETTINGS["eval_data"], "--seq_len", 40, "--micro_batch", 2, "--json"]
     scores = json.loads(succeed([*H100, BINARY, *scoring], cache(tmp_path)).stdout)
     lines = map(json.loads, (run.folder / "metrics.jsonl").read_text().splitlines())
@@ -147,7 +147,7 @@ def test_evaluation_and_short_commands_keep_the_baseline(tmp_path: Path, forced:
         scores["mlm_loss"], rel=1e-7
     )
     assert TRYING not in succeed([*H100, BINARY, "fill", *model, "a [MASK] ."], cache(tmp_path)).stderr
-    assert not (tmp_path / "cache").exists()
+    assert not (tmp_path / "plans").exists()
 
 
 def test_a_resume_on_another_card_chooses_again_and_says_so(tmp_path: Path, forced: Path) -> None:
@@ -205,4 +205,4 @@ def test_trials_that_cannot_run_leave_the_baseline_and_no_cache(tmp_path: Path, 
     done = succeed([*FAULTY, *flags({**SETTINGS, "log_every": 1, "out": tmp_path})], variables)
     assert "warning: the faster kernels could not be tried (the GPU failed" in done.stderr
     assert weights(Run(tmp_path, done.stderr)) == weights(baseline)
-    assert not (tmp_path / "cache").exists()
+    assert not (tmp_path / "plans").exists()

@@ -95,7 +95,7 @@ def test_512_tokens_fit_in_8_gb(wide_vocab: Path, preset: str, recompute: bool, 
     done = plan_for_8_gb(preset, *flags({"vocab": wide_vocab, "seq_len": 512, "recompute": recompute}))
     assert done.returncode == 0, done.stderr
     assert int(re.findall(r"micro_batch (\d+)", done.stdout)[0]) >= least
-    assert "hint" not in done.stderr
+    assert "idle" not in done.stderr
 
 
 def test_a_batch_too_large_is_refused_and_one_too_small_gets_a_hint(wide_vocab: Path) -> None:
