@@ -64,7 +64,10 @@ static bool describe(Gpu *gpu, const Product *product, Descriptors *out)
 {
     const int32_t batch = product->batch, op_a = product->op_a, op_b = product->op_b;
     const uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
-    const uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; /* split sums are not rounded to 16 bits */
+    /* Split sums keep the type of the sums. A forward product with fp16 sums is never split, or the small one that
+     * tests the card's rounding would look better than a layer's. */
+    const uint32_t reductions = product->fp16_sums && op_a == CUBLAS_OP_T ? CUBLASLT_REDUCTION_SCHEME_NONE
+                                                                          : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
     const uint64_t workspace_bytes = gpu->blas.workspace_bytes;
     return BLAS_CALL(gpu, cublasLtMatmulDescCreate, &out->operation,
                      product->fp16_sums ? CUBLAS_COMPUTE_16F : CUBLAS_COMPUTE_32F,

@@ -85,7 +85,7 @@ static bool choose_precision(Gpu *gpu, Precision wanted, int sm, int compiled_sm
     if (wanted == PRECISION_FP8 && compiled_sm < OLDEST_FP8_SM)
         return error_set(error, ERROR_SYSTEM,
                          "this binary was built for sm_%d, which has no fp8; rebuild it for %s with `make "
-                         "CUDA_ARCH=%d`, or use precision = auto",
+                         "CUDA_ARCH=%d` and CUDA 12.1 or later, or use precision = auto",
                          compiled_sm, gpu->backend.name, sm);
     if (precision == PRECISION_BF16 && !has_bf16)
         return error_set(

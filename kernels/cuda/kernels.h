@@ -89,8 +89,13 @@ void launch_fill_normal(Queue *queue, Numbers to, float deviation, uint32_t seed
 
 enum { DIFFERENCE_PARTS = 512 };
 
+/* Sums over a whole tensor would hide one wrong tile, so each vector of eight also has a bound of its own: this share
+ * of its squares. Two roundings to e5m2 differ by a quarter of that at most. */
+#define DIFFERENCE_VECTOR_SHARE 0.25f
+
 typedef struct {
     float error_squares, squares; /* of the differences and of the reference, in a unit of the type's own */
+    float worst_excess;           /* the most by which a vector's error_squares pass its bound */
     uint32_t hash;                /* of what was found */
 } Difference;
 

@@ -71,22 +71,26 @@ template <typename T>
 static __global__ void __launch_bounds__(NUMBERS_THREADS)
     difference_kernel(Difference *parts, Numbers found, const void *reference)
 {
-    float error_squares = 0, squares = 0;
+    float error_squares = 0, squares = 0, worst_excess = 0;
     uint32_t hash = 0;
     for (int64_t vector = (int64_t)blockIdx.x * NUMBERS_THREADS + threadIdx.x; 8 * vector < found.count;
          vector += (int64_t)gridDim.x * NUMBERS_THREADS) {
         const Floats<8> ours = load_eight<T>(found.values, vector), theirs = load_eight<T>(reference, vector);
+        float own_error_squares = 0, own_squares = 0;
 #pragma unroll
         for (int i = 0; i < 8; i++) {
-            error_squares += (ours.at[i] - theirs.at[i]) * (ours.at[i] - theirs.at[i]);
-            squares += theirs.at[i] * theirs.at[i];
+            own_error_squares += (ours.at[i] - theirs.at[i]) * (ours.at[i] - theirs.at[i]);
+            own_squares += theirs.at[i] * theirs.at[i];
             hash = (hash ^ __float_as_uint(ours.at[i])) * 0x9e3779b1u;
             hash ^= hash >> 15;
         }
+        error_squares += own_error_squares;
+        squares += own_squares;
+        worst_excess = fmaxf(worst_excess, own_error_squares - DIFFERENCE_VECTOR_SHARE * own_squares);
     }
     float *exchange = (float *)shared_memory();
     const Difference part = {block_sum(error_squares, exchange), block_sum(squares, exchange + 32),
-                             block_sum(hash, (uint32_t *)exchange + 64)};
+                             block_max(worst_excess, exchange + 64), block_sum(hash, (uint32_t *)exchange + 96)};
     if (threadIdx.x == 0)
         parts[blockIdx.x] = part;
 }
@@ -95,7 +99,7 @@ int launch_difference(Queue *queue, Difference *parts, Numbers found, const void
 {
     const int count = (int)min_i64(blocks_for(found.count / 8, NUMBERS_THREADS), DIFFERENCE_PARTS);
     with_number_type(found.type, [&](auto element) {
-        launch(queue, difference_kernel<decltype(element)>, count, NUMBERS_THREADS, sizeof(float) * 3 * 32, parts,
+        launch(queue, difference_kernel<decltype(element)>, count, NUMBERS_THREADS, sizeof(float) * 4 * 32, parts,
                found, reference);
     });
     return count;

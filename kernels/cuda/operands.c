@@ -34,6 +34,7 @@ struct Operands {
     Gpu *gpu;
     Family family;
     Call call;
+    int64_t size; /* the site's, which for all but a product is its rows */
     Tensor tensors[MAX_TENSORS];
     int count;
     NumberType type; /* of the back end's precision */
@@ -219,6 +220,7 @@ Operands *operands_create(Gpu *gpu, const Site *site, const Batch *batch)
     Operands *operands = memory_allocate(1, sizeof *operands);
     operands->gpu = gpu;
     operands->family = site->family;
+    operands->size = site->size;
     operands->type = precision == PRECISION_BF16   ? NUMBER_BF16
                      : precision == PRECISION_FP16 ? NUMBER_FP16
                                                    : NUMBER_FP32;
@@ -239,6 +241,20 @@ void operands_destroy(Operands *operands)
         backend->runtime.release(backend, operands->tensors[i / 2].memory[i % 2]);
     backend->runtime.release(backend, operands->constants);
     free(operands);
+}
+
+void operands_shorten(Operands *operands, bool is_short)
+{
+    Call *call = &operands->call;
+    const int64_t rows = is_short ? operands->size / 3 | 1 : operands->size;
+    if (operands->family == FAMILY_NORM) {
+        call->norm.op.rows = rows;
+    } else if (operands->family == FAMILY_ATTENTION) {
+        call->attention.op.rows = (int32_t)rows;
+    } else if (operands->family == FAMILY_LINEAR_ACTIVATION) {
+        LinearActivationOp *op = &call->linear_activation.op;
+        op->linear.rows = op->activation.rows = call->linear_activation.gradients.next.rows = rows;
+    }
 }
 
 static Numbers numbers_of(const Tensor *tensor, bool for_reference)
@@ -320,13 +336,16 @@ bool operands_compare(Operands *operands, Outcome *outcome, Error *error)
         const int count = launch_difference(queue, (Difference *)queue->scratch, found, reference.values);
         if (!backend->runtime.download(backend, parts, queue->scratch, count * (int64_t)sizeof *parts, error))
             return false;
-        double error_squares = 0, squares = 0;
+        double error_squares = 0, squares = 0, worst_excess = 0;
         for (int i = 0; i < count; i++) {
             error_squares += parts[i].error_squares;
             squares += parts[i].squares;
+            worst_excess = fmax(worst_excess, parts[i].worst_excess);
             outcome->hash = outcome->hash * 0x9e3779b97f4a7c15u + parts[i].hash;
         }
-        outcome->agrees &= sqrt(error_squares) <= tolerance_of(operands, tensor) * sqrt(squares);
+        /* A vector whose terms cancel still has their errors, so it is also allowed an average vector's bound. */
+        outcome->agrees &= sqrt(error_squares) <= tolerance_of(operands, tensor) * sqrt(squares) &&
+                           worst_excess <= DIFFERENCE_VECTOR_SHARE * 8 * squares / (double)found.count;
     }
     return true;
 }

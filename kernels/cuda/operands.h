@@ -10,6 +10,9 @@ typedef struct Operands Operands;
 Operands *operands_create(Gpu *gpu, const Site *site, const Batch *batch);
 void operands_destroy(Operands *operands);
 
+/* A short call has an odd number of rows, about a third of the site's. The rest of each result must stay as it was
+ * filled. A product keeps its sizes. */
+void operands_shorten(Operands *operands, bool is_short);
 /* Gives every tensor its first values, the same each time. Results lie apart `for_reference`, and are kept there. */
 void operands_fill(Operands *operands, bool for_reference);
 /* Queues the call, forward and backward. */

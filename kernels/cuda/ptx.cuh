@@ -7,7 +7,9 @@
 #include <cuda_runtime.h>
 #include <stdint.h>
 
-#ifdef __CUDA_ARCH__
+#if __CUDA_ARCH__ == 890 && __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0
+#define COMPILED_SM 86 /* CUDA 12.0 cannot assemble fp8 for sm_89 */
+#elif defined(__CUDA_ARCH__)
 #define COMPILED_SM (__CUDA_ARCH__ / 10)
 #else
 #define COMPILED_SM 0

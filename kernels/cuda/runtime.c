@@ -26,8 +26,11 @@ bool gpu_is_well(Gpu *gpu, Error *error)
     if (gpu->failure.kind == ERROR_NONE)
         error_write(&gpu->failure, ERROR_SYSTEM,
                     "the GPU failed: %s (CUDA error %d, seen in %s); check the card with nvidia-smi, then run the same "
-                    "command again",
-                    cudaGetErrorString(queue->status), (int)queue->status, queue->failed_in);
+                    "command again%s",
+                    cudaGetErrorString(queue->status), (int)queue->status, queue->failed_in,
+                    gpu->choice_count || gpu->kernels == KERNELS_SPECIALIZED
+                        ? ", with --kernels baseline if it fails twice"
+                        : "");
     *error = gpu->failure;
     return false;
 }

@@ -15,16 +15,22 @@ static const double TOLERANCE = 0.02;
 
 typedef struct {
     _Alignas(16) uint16_t y[MOST_ELEMENTS], d_qkv[3 * MOST_ELEMENTS];
-    float log_sums[TOKENS], scratch[TOKENS];
+    float d_bias[3 * 64], log_sums[TOKENS], scratch[TOKENS];
 } Results;
 
 typedef struct {
     _Alignas(16) uint16_t qkv[3 * MOST_ELEMENTS], d_y[MOST_ELEMENTS];
+    uint32_t keep_bits[256 * 256 / 32];
     float rotary[MOST_ELEMENTS];
     Span spans[TOKENS];
     BatchHeader header;
     Results flash, plain;
 } Trial;
+
+typedef struct {
+    int head_size;
+    bool rotary, stores_bits;
+} Shape;
 
 static void draw(uint16_t *values, int count, Precision precision, RandomStream *stream)
 {
@@ -34,20 +40,23 @@ static void draw(uint16_t *values, int count, Precision precision, RandomStream 
     }
 }
 
-static void run(Queue *queue, Trial *trial, Results *results, int head_size, bool rotary, bool flash)
+static void run(Queue *queue, Trial *trial, Results *results, Shape shape, bool flash)
 {
+    const bool rotary = shape.rotary;
     const AttentionOp op = {.rows = 1,
                             .seq_len = TOKENS,
                             .heads = 1,
-                            .head_size = head_size,
+                            .head_size = shape.head_size,
                             .qkv = trial->qkv,
                             .spans = trial->spans,
                             .y = results->y,
                             .log_sums = results->log_sums,
                             .dropout = {.threshold = dropout_threshold(0.1), .header = &trial->header},
                             .reach = rotary ? REACH : 0,
-                            .rotary = rotary ? trial->rotary : NULL};
-    const AttentionGradients gradients = {.d_y = trial->d_y, .d_qkv = results->d_qkv, .scratch = results->scratch};
+                            .rotary = rotary ? trial->rotary : NULL,
+                            .keep_bits = shape.stores_bits ? trial->keep_bits : NULL};
+    const AttentionGradients gradients = {
+        .d_y = trial->d_y, .d_qkv = results->d_qkv, .scratch = results->scratch, .d_bias = results->d_bias};
     (flash ? launch_flash_attention : launch_plain_attention)(queue, &op);
     (flash ? launch_flash_attention_backward : launch_plain_attention_backward)(queue, &op, &gradients);
 }
@@ -64,13 +73,22 @@ static double relative_error(const uint16_t *got, const uint16_t *wanted, int co
     return sqrt(error_squares / squares);
 }
 
-bool gpu_check_flash_attention(Gpu *gpu, int head_size, bool rotary, Error *error)
+static double bias_error(const Trial *trial)
 {
-    _Static_assert(sizeof(Trial) <= QUEUE_SCRATCH_BYTES,
-                   "attention uses no scratch memory, so the trial can lie there");
+    double error_squares = 0, squares = 0;
+    for (int i = 0; i < COUNT_OF(trial->plain.d_bias); i++) {
+        error_squares += pow(trial->flash.d_bias[i] - trial->plain.d_bias[i], 2);
+        squares += pow(trial->plain.d_bias[i], 2);
+    }
+    return sqrt(error_squares / squares);
+}
+
+static bool check(Gpu *gpu, Trial *device, Shape shape, Error *error)
+{
     Backend *backend = &gpu->backend;
+    const int head_size = shape.head_size;
     const Precision precision = backend->precision;
-    Trial *host = memory_allocate(1, sizeof *host), *device = (Trial *)gpu->queue.scratch;
+    Trial *host = memory_allocate(1, sizeof *host);
     RandomStream stream = random_stream(0, RANDOM_WEIGHTS, 0, 0);
     draw(host->qkv, COUNT_OF(host->qkv), precision, &stream);
     draw(host->d_y, COUNT_OF(host->d_y), precision, &stream);
@@ -80,19 +98,31 @@ bool gpu_check_flash_attention(Gpu *gpu, int head_size, bool rotary, Error *erro
 
     backend->runtime.upload(backend, device, host, sizeof *host);
     /* Flash attention rotates q and k in place, so it comes second. */
-    run(&gpu->queue, device, &device->plain, head_size, rotary, false);
-    run(&gpu->queue, device, &device->flash, head_size, rotary, true);
+    run(&gpu->queue, device, &device->plain, shape, false);
+    run(&gpu->queue, device, &device->flash, shape, true);
     const bool ok = backend->runtime.download(backend, host, device, sizeof *host, error);
     const double forward = relative_error(host->flash.y, host->plain.y, TOKENS * head_size, precision);
     const double backward = relative_error(host->flash.d_qkv, host->plain.d_qkv, 3 * TOKENS * head_size, precision);
+    const double bias = bias_error(host);
     free(host);
-    if (ok && !(forward <= TOLERANCE && backward <= TOLERANCE)) {
-        log_warning(
-            "tensor-core attention gives WRONG RESULTS on %s (relative error %.2g forward, %.2g backward), so plain "
-            "attention takes over. Training is correct but much slower; please report this with the output of "
-            "`pretrain --version`",
-            backend->name, forward, backward);
+    if (ok && !(forward <= TOLERANCE && backward <= TOLERANCE && bias <= TOLERANCE)) {
+        log_warning("tensor-core attention gives WRONG RESULTS on %s (relative error %.2g forward, %.2g backward, %.2g "
+                    "in the bias), so plain "
+                    "attention takes over. Training is correct but much slower; please report this with the output of "
+                    "`pretrain --version`",
+                    backend->name, forward, backward, bias);
         backend->has_faulty_kernel = true;
     }
+    return ok;
+}
+
+/* The backward pass reads dropout's bits in a short row, and draws them again in a long one. */
+bool gpu_check_flash_attention(Gpu *gpu, int head_size, bool rotary, Error *error)
+{
+    Backend *backend = &gpu->backend;
+    Trial *device = backend->runtime.allocate(backend, sizeof *device, error);
+    const bool ok = device && check(gpu, device, (Shape){head_size, rotary, true}, error) &&
+                    (backend->has_faulty_kernel || check(gpu, device, (Shape){head_size, rotary, false}, error));
+    backend->runtime.release(backend, device);
     return ok;
 }

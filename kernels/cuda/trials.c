@@ -96,6 +96,7 @@ static bool run_reference(Bench *bench)
     return ok;
 }
 
+/* Gives a verdict only on a faulty one. */
 static bool prove(Bench *bench, int candidate)
 {
     Outcome outcomes[2];
@@ -108,8 +109,23 @@ static bool prove(Bench *bench, int candidate)
     }
     bench->site->candidates[candidate].verdict = !outcomes[0].agrees || !outcomes[1].agrees ? VERDICT_WRONG
                                                  : outcomes[0].hash != outcomes[1].hash     ? VERDICT_UNREPEATABLE
-                                                                                            : VERDICT_SOUND;
+                                                                                            : VERDICT_UNTRIED;
     return true;
+}
+
+static bool awaits_verdict(const Bench *bench, int candidate)
+{
+    const Candidate *own = &bench->site->candidates[candidate];
+    return own->verdict == VERDICT_UNTRIED && is_trusted(bench->trials, bench->site, own);
+}
+
+static bool prove_all(Bench *bench, bool is_short)
+{
+    operands_shorten(bench->operands, is_short);
+    bool ok = run_reference(bench);
+    for (int i = 1; ok && i < bench->site->count; i++)
+        ok = !awaits_verdict(bench, i) || prove(bench, i);
+    return ok;
 }
 
 static void record_repeats(void *context)
@@ -163,14 +179,16 @@ static bool time_sound_candidates(Bench *bench)
     return true;
 }
 
+/* A variant also serves its site's shorter calls, which end inside a tile. */
 static bool try_candidates(Bench *bench)
 {
     Site *site = bench->site;
-    bool ok = run_reference(bench);
-    for (int i = 1; ok && i < site->count; i++)
-        if (site->candidates[i].verdict == VERDICT_UNTRIED && is_trusted(bench->trials, site, &site->candidates[i]))
-            ok = prove(bench, i);
-    return ok && warm_up(bench) && time_sound_candidates(bench);
+    if ((site->family != FAMILY_PRODUCT && !prove_all(bench, true)) || !prove_all(bench, false))
+        return false;
+    for (int i = 1; i < site->count; i++)
+        if (awaits_verdict(bench, i))
+            site->candidates[i].verdict = VERDICT_SOUND;
+    return warm_up(bench) && time_sound_candidates(bench);
 }
 
 /* A site whose operands do not fit keeps the baseline. */

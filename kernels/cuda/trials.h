@@ -28,7 +28,8 @@ typedef enum {
 typedef struct {
     Kernel kernel;
     Verdict verdict;
-    double seconds; /* of a sound one, forward and backward together */
+    double seconds;  /* of a sound one, forward and backward together */
+    char cause[160]; /* of a crash, if its process could tell */
 } Candidate;
 
 /* The calls that have one name, and so take one kernel. A product's name has all its sizes. The others' leave out the

@@ -18,6 +18,8 @@ constexpr int WARP_COLUMNS = 32 * 8, MAX_VECTORS = 4;
 constexpr int FORWARD_WARPS = 8, FORWARD_BLOCKS = 4, BACKWARD_BLOCKS = 2;
 template <int VECTORS>
 constexpr int BACKWARD_WARPS = VECTORS < MAX_VECTORS ? 12 : 8;
+/* For rows whose sums would not fit in Turing's 64 KB of shared memory otherwise. */
+constexpr int TURING_WARPS = 4;
 /* A block fetches the parameters and leaves partial sums, which fewer rows a warp would not repay. */
 constexpr int LEAST_ROWS = 4;
 
@@ -69,15 +71,12 @@ struct SharedRow {
     }
 
     /* The whole block calls this, before a barrier. An absent parameter is zeros, as are the columns past the end. */
-    __device__ __forceinline__ void fetch(const float *parameter, int width)
+    __device__ __forceinline__ void fetch(const float *parameter, int width, int warps)
     {
-        const int index = (int)(32 * threadIdx.y + threadIdx.x);
-        if (4 * index < WARP_COLUMNS * VECTORS)
+        for (int index = (int)(32 * threadIdx.y + threadIdx.x); 4 * index < WARP_COLUMNS * VECTORS; index += 32 * warps)
             four(index) = parameter && 4 * index < width ? ((const float4 *)parameter)[index] : make_float4(0, 0, 0, 0);
     }
 };
-static_assert(4 * 32 * FORWARD_WARPS >= WARP_COLUMNS * MAX_VECTORS && BACKWARD_WARPS<MAX_VECTORS> >= FORWARD_WARPS,
-              "a block has a thread for every four columns");
 
 /* Dropout's decisions for the lane's part of a row, in one word. */
 template <int VECTORS>
@@ -158,7 +157,9 @@ static __global__ void __launch_bounds__(32 * FORWARD_WARPS, FORWARD_BLOCKS) war
 {
     SharedRow<VECTORS> *shared = (SharedRow<VECTORS> *)shared_memory();
     SharedRow<VECTORS> &bias = shared[0], &gamma = shared[1], &beta = shared[2];
-    bias.fetch(op.bias, op.width), gamma.fetch(op.gamma, op.width), beta.fetch(op.beta, op.width);
+    bias.fetch(op.bias, op.width, FORWARD_WARPS);
+    gamma.fetch(op.gamma, op.width, FORWARD_WARPS);
+    beta.fetch(op.beta, op.width, FORWARD_WARPS);
     RowDropout<VECTORS> dropout(op.dropout);
     Output<T, E4m3> output(op.y_fp8);
     const float per_column = 1.0f / (float)op.width;
@@ -211,9 +212,8 @@ static __global__ void __launch_bounds__(32 * FORWARD_WARPS, FORWARD_BLOCKS) war
 
 /* The backward kernel's shared memory: gamma, a row of sums a warp, another with d_bias, and then with d_sum a packed
  * row a warp. The first sums are d_beta's, and d_gamma's at the end. */
-template <int VECTORS>
+template <int VECTORS, int WARPS>
 struct BackwardShared {
-    static constexpr int WARPS = BACKWARD_WARPS<VECTORS>;
     SharedRow<VECTORS> *gamma, *sums, *bias_sums;
     uint4 *d_sum; /* the lane's first vector */
 
@@ -231,31 +231,30 @@ struct BackwardShared {
 };
 
 /* The whole block calls this, after a barrier. Adds the warps' rows in order. */
-template <int VECTORS>
+template <int WARPS, int VECTORS>
 static __device__ __forceinline__ void fold_warps(SharedRow<VECTORS> *rows, float factor, float *partials, int width)
 {
-    const int index = (int)(32 * threadIdx.y + threadIdx.x);
-    if (4 * index >= width)
-        return;
-    Floats<4> total = {};
+    for (int index = (int)(32 * threadIdx.y + threadIdx.x); 4 * index < width; index += 32 * WARPS) {
+        Floats<4> total = {};
 #pragma unroll 4
-    for (int warp = 0; warp < BACKWARD_WARPS<VECTORS>; warp++) {
-        const float4 term = rows[warp].four(index);
-        total += Floats<4>{{term.x, term.y, term.z, term.w}};
+        for (int warp = 0; warp < WARPS; warp++) {
+            const float4 term = rows[warp].four(index);
+            total += Floats<4>{{term.x, term.y, term.z, term.w}};
+        }
+        for (float &value : total.at)
+            value *= factor;
+        store(partials + 4 * index, total);
     }
-    for (float &value : total.at)
-        value *= factor;
-    store(partials + 4 * index, total);
 }
 
 /* One row of the backward pass. With n the normalised sum and g = d_y * gamma, the sum's gradient is
  * rstd * (g - mean(g) - n * mean(g * n)). The row stays packed between its two sweeps, to save registers. So a dropout
  * that came last only zeroes d_y, and its scale is applied to the results. */
-template <typename T, int VECTORS>
+template <typename T, int VECTORS, int WARPS>
 struct BackwardRow {
     const NormOp &op;
     const NormGradients &gradients;
-    const BackwardShared<VECTORS> &shared;
+    const BackwardShared<VECTORS, WARPS> &shared;
     RowDropout<VECTORS> &dropout;
     int64_t offset = 0;
     Packed<T> sum[VECTORS] = {}, d_y[VECTORS] = {};
@@ -338,13 +337,12 @@ struct BackwardRow {
     }
 };
 
-template <typename T, int VECTORS>
-static __global__ void __launch_bounds__(32 * BACKWARD_WARPS<VECTORS>, BACKWARD_BLOCKS)
+template <typename T, int VECTORS, int WARPS>
+static __global__ void __launch_bounds__(32 * WARPS, BACKWARD_BLOCKS)
     warp_norm_backward_kernel(NormOp op, NormGradients gradients, float *partials)
 {
-    constexpr int WARPS = BACKWARD_WARPS<VECTORS>;
-    const BackwardShared<VECTORS> shared(gradients);
-    shared.gamma->fetch(op.gamma, op.width);
+    const BackwardShared<VECTORS, WARPS> shared(gradients);
+    shared.gamma->fetch(op.gamma, op.width, WARPS);
 #pragma unroll
     for (int v = 0; v < VECTORS; v++) {
         shared.sums[threadIdx.y].set(v, {});
@@ -358,7 +356,7 @@ static __global__ void __launch_bounds__(32 * BACKWARD_WARPS<VECTORS>, BACKWARD_
     Floats<8> d_gamma[VECTORS] = {};
     __syncthreads();
     for (int row = (int)(blockIdx.x * WARPS + threadIdx.y); row < op.rows; row += gridDim.x * WARPS) {
-        BackwardRow<T, VECTORS> own = {op, gradients, shared, dropout};
+        BackwardRow<T, VECTORS, WARPS> own = {op, gradients, shared, dropout};
         own.fetch(row);
         const float2 totals = own.reduce(d_gamma);
         own.write(totals.x * per_column, totals.y * per_column, d_y_scale, output);
@@ -368,15 +366,15 @@ static __global__ void __launch_bounds__(32 * BACKWARD_WARPS<VECTORS>, BACKWARD_
     partials += (int64_t)blockIdx.x * norm_sum_count(gradients) * op.width;
     __syncthreads();
     if (gradients.d_beta)
-        fold_warps(shared.sums, d_y_scale, partials + op.width, op.width);
+        fold_warps<WARPS>(shared.sums, d_y_scale, partials + op.width, op.width);
     if (gradients.d_bias)
-        fold_warps(shared.bias_sums, 1, partials + 2 * op.width, op.width);
+        fold_warps<WARPS>(shared.bias_sums, 1, partials + 2 * op.width, op.width);
     __syncthreads();
 #pragma unroll
     for (int v = 0; v < VECTORS; v++)
         shared.sums[threadIdx.y].set(v, d_gamma[v]);
     __syncthreads();
-    fold_warps(shared.sums, d_y_scale, partials, op.width);
+    fold_warps<WARPS>(shared.sums, d_y_scale, partials, op.width);
 }
 
 static unsigned grid_for(const Queue *queue, const NormOp *op, int warps, int blocks_a_multiprocessor)
@@ -391,16 +389,16 @@ static void launch_forward(Queue *queue, const NormOp *op)
            dim3(32, FORWARD_WARPS), 3 * sizeof(SharedRow<VECTORS>), *op);
 }
 
-template <typename T, int VECTORS>
+template <typename T, int VECTORS, int WARPS = BACKWARD_WARPS<VECTORS>>
 static void launch_backward(Queue *queue, const NormOp *op, const NormGradients *gradients)
 {
-    const size_t shared_bytes = BackwardShared<VECTORS>::bytes(*gradients);
-    /* Every card from Ampere on has room. Turing may not, and norm.cu reads the same saved statistics. */
-    if (queue->sm < 80 && shared_bytes > 64 << 10)
-        return launch_norm_backward(queue, op, gradients);
-    const unsigned blocks = grid_for(queue, op, BACKWARD_WARPS<VECTORS>, BACKWARD_BLOCKS);
-    launch(queue, warp_norm_backward_kernel<T, VECTORS>, blocks, dim3(32, BACKWARD_WARPS<VECTORS>), shared_bytes, *op,
-           *gradients, queue->scratch);
+    const size_t shared_bytes = BackwardShared<VECTORS, WARPS>::bytes(*gradients);
+    if constexpr (std::is_same<T, Fp16>::value && VECTORS > 1 && WARPS != TURING_WARPS)
+        if (queue->sm < 80 && shared_bytes > 64 << 10)
+            return launch_backward<T, VECTORS, TURING_WARPS>(queue, op, gradients);
+    const unsigned blocks = grid_for(queue, op, WARPS, BACKWARD_BLOCKS);
+    launch(queue, warp_norm_backward_kernel<T, VECTORS, WARPS>, blocks, dim3(32, WARPS), shared_bytes, *op, *gradients,
+           queue->scratch);
     launch_add_partials(queue, norm_sums(*gradients), (int)blocks, op->width);
 }
 

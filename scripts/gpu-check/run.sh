@@ -16,7 +16,7 @@ export PRETRAIN_CACHE=$work/cache # so that each benchmark times its kernels now
 readonly SKIPPED=77 TIMED_OUT=124
 # Each benchmark is "preset seq_len".
 benchmarks=("bert_base 128" "bert_base 512" "bert_large 512")
-# The first is also run on packed text and in the narrow modes.
+# The first is also run on packed text and in the narrow modes, and meets PyTorch before the time can run out.
 long_benchmark="bert_base 512" modern_benchmark="modern_base 1024"
 step_tokens=65536 timed_steps=5 heat_seconds=10 vocab_size=30522 patience=1
 if [ "${SIZE:-}" = tiny ]; then
@@ -168,6 +168,10 @@ stage() {
     printf '%-58s %4d s  %s\n' "$name" $((SECONDS - start)) "$result" >>"$work/summary"
 }
 
+stage_stock_peer() {
+    stage "$1 at $2 tokens, transformers as it comes" benchmark_peer "$1" "$2" --setup stock
+}
+
 run_stages() {
     local each preset seq_len has_peer=
     stage "machine" describe_machine
@@ -182,9 +186,11 @@ run_stages() {
     stage "compute-sanitizer, memory" sanitize --tool memcheck
     stage "compute-sanitizer, races" sanitize --tool racecheck --kernel-name kns=attention --kernel-name kns=norm_ \
         --kernel-name kns=gelu_gemm --kernel-name kns=activation_ --kernel-name kns=cross_entropy --kernel-name kns=add_partials
+    within 60 "$PYTHON" -c 'import torch, transformers' 2>/dev/null && has_peer=yes
     for each in "${benchmarks[@]}"; do
         read -r preset seq_len <<<"$each"
         stage "$preset at $seq_len tokens" benchmark "$preset" "$seq_len" --profile
+        [ "$each" != "$long_benchmark" ] || stage_stock_peer "$preset" "$seq_len"
     done
     read -r preset seq_len <<<"$modern_benchmark"
     stage "$preset at $seq_len tokens" benchmark "$preset" "$seq_len" --profile
@@ -194,10 +200,9 @@ run_stages() {
     stage "$preset at $seq_len tokens, fp8" with_fp8 benchmark_again "$preset" "$seq_len" --precision fp8
     read -r preset seq_len <<<"${benchmarks[0]}"
     stage "$preset at $seq_len tokens, all GPUs" benchmark_all_gpus "$preset" "$seq_len"
-    within 60 "$PYTHON" -c 'import torch, transformers' 2>/dev/null && has_peer=yes
     for each in "${benchmarks[@]}"; do
         read -r preset seq_len <<<"$each"
-        stage "$preset at $seq_len tokens, transformers as it comes" benchmark_peer "$preset" "$seq_len" --setup stock
+        [ "$each" = "$long_benchmark" ] || stage_stock_peer "$preset" "$seq_len"
     done
     for each in "${benchmarks[@]}"; do
         read -r preset seq_len <<<"$each"

@@ -64,7 +64,10 @@ bool fp16_accumulation_check(Backend *backend, Error *error)
                          "%s rounds fp16 sums too coarsely to train with: a test product is off by %.1e, and the limit "
                          "is %.0e; set fp16_accumulation = false",
                          backend->name, relative, tolerance);
-    log_info("fp16 accumulation: a test product is off by %.1e on this card%s", relative,
-             fp16_accumulation_is_faster(backend) ? "" : "; only GeForce cards gain speed from it");
+    if (relative == 0)
+        log_warning("this cuBLASLt keeps its sums in fp32 on %s, so fp16_accumulation gains no speed", backend->name);
+    else
+        log_info("fp16 accumulation: a test product is off by %.1e on this card%s", relative,
+                 fp16_accumulation_is_faster(backend) ? "" : "; only GeForce cards gain speed from it");
     return true;
 }

@@ -54,8 +54,8 @@ static json_t *site_to_json(const Site *site)
     json_t *candidates = json_array();
     for (const Candidate *each = site->candidates; each < site->candidates + site->count; each++)
         json_array_append_new(candidates,
-                              json_pack("{s:s, s:s, s:o*}", "kernel", each->kernel.name, "verdict",
-                                        verdict_names[each->verdict], "us",
+                              json_pack("{s:s, s:s, s:s*, s:o*}", "kernel", each->kernel.name, "verdict",
+                                        verdict_names[each->verdict], "cause", *each->cause ? each->cause : NULL, "us",
                                         each->verdict == VERDICT_SOUND ? json_real(1e6 * each->seconds) : NULL));
     const Kernel *winner = &site->candidates[site->winner].kernel;
     return json_pack("{s:s, s:s, s:o*, s:o}", "operation", site->name, "kernel", winner->name, "algorithm",
@@ -111,16 +111,30 @@ static Choice choice_of(const json_t *operation)
     return choice;
 }
 
-int kernel_plan_follow(const json_t *plan, Backend *backend)
+static int list_choices(const json_t *plan, Choice choices[MAX_SITES])
 {
-    Choice choices[MAX_SITES];
     int count = 0;
     const json_t *operation;
     for (size_t i = 0; count < MAX_SITES && (operation = operation_at(plan, i)); i++)
         if (leaves_baseline(operation))
             choices[count++] = choice_of(operation);
+    return count;
+}
+
+int kernel_plan_follow(const json_t *plan, Backend *backend)
+{
+    Choice choices[MAX_SITES];
+    const int count = list_choices(plan, choices);
     gpu_follow(backend, choices, count);
     return count;
+}
+
+bool kernel_plans_choose_alike(const json_t *plan, const json_t *other)
+{
+    Choice choices[2][MAX_SITES];
+    const int count = list_choices(plan, choices[0]);
+    return count == list_choices(other, choices[1]) &&
+           memcmp(choices[0], choices[1], (size_t)count * sizeof(Choice)) == 0;
 }
 
 json_t *kernel_plan_find(const json_t *plans, const PlanKey *key, bool same_shape)
@@ -234,9 +248,10 @@ void kernel_plan_warn(const json_t *plan)
         for (size_t j = 0; (candidate = candidate_at(operation, j)); j++)
             for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
                 if (faults[verdict] && strcmp(text_of(candidate, "verdict"), verdict_names[verdict]) == 0)
-                    log_warning("%s %s in its trial (%s), and is left out. Training is correct without it; please "
+                    log_warning("%s %s in its trial (%s%s%s), and is left out. Training is correct without it; please "
                                 "report this with the output of `pretrain doctor`",
-                                text_of(candidate, "kernel"), faults[verdict], text_of(operation, "operation"));
+                                text_of(candidate, "kernel"), faults[verdict], text_of(operation, "operation"),
+                                *text_of(candidate, "cause") ? ": " : "", text_of(candidate, "cause"));
 }
 
 char *kernel_plan_describe(const json_t *plan)

@@ -23,6 +23,7 @@ json_t *kernel_plan_create(const PlanKey *key, const Site *sites, int count);
 void kernel_plan_weigh(json_t *plan, double baseline_s, double planned_s);
 /* Returns how many operations leave the baseline. `plan` may be NULL. */
 int kernel_plan_follow(const json_t *plan, Backend *backend);
+bool kernel_plans_choose_alike(const json_t *plan, const json_t *other);
 
 /* In a list, which may be NULL. Without `same_shape`, the fingerprint alone must match. */
 json_t *kernel_plan_find(const json_t *plans, const PlanKey *key, bool same_shape);

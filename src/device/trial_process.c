@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -66,6 +67,7 @@ static Ending watch(const Trials *trials, pid_t process, Meter *meter)
 
 static bool supervise(Trials *trials, int file, Meter *meter, Error *error)
 {
+    Candidate *culprit = NULL;
     for (int started = 0; started < MOST_PROCESSES; started++) {
         pid_t process = 0;
         trials->candidate = 0;
@@ -76,16 +78,19 @@ static bool supervise(Trials *trials, int file, Meter *meter, Error *error)
         const Ending ending = watch(trials, process, meter);
         if (ending == ENDING_DONE)
             return true;
+        /* The mend that follows the cause is meant for a run. */
+        trials->error.message[strcspn(trials->error.message, ";")] = '\0';
         if (ending == ENDING_STOPPED || !trials->candidate)
             return error_set(error, ERROR_SYSTEM, "%s",
                              *trials->error.message  ? trials->error.message
                              : ending == ENDING_HUNG ? "their process stalled"
                                                      : "their process was ended");
-        trials->sites[trials->site].candidates[trials->candidate].verdict =
-            ending == ENDING_HUNG ? VERDICT_HUNG : VERDICT_CRASHED;
+        culprit = &trials->sites[trials->site].candidates[trials->candidate];
+        culprit->verdict = ending == ENDING_HUNG ? VERDICT_HUNG : VERDICT_CRASHED;
+        snprintf(culprit->cause, sizeof culprit->cause, "%.*s", (int)sizeof culprit->cause - 1, trials->error.message);
     }
-    return error_set(error, ERROR_SYSTEM, "%d of them crashed or hung; check the card with `pretrain doctor`",
-                     MOST_PROCESSES);
+    return error_set(error, ERROR_SYSTEM, "%d of them crashed or hung, the last being %s in %s", MOST_PROCESSES,
+                     culprit->kernel.name, trials->sites[trials->site].name);
 }
 
 static Trials *map(int file, int64_t size_bytes)

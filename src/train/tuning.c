@@ -21,7 +21,7 @@ typedef enum { MODE_AUTO, MODE_BASELINE, MODE_SPECIALIZED, MODE_FILE } Mode;
 typedef struct {
     Session *session;
     Mode mode;
-    json_t *given; /* the plans of the file or of the checkpoint */
+    json_t *given, *saved; /* the plans of the file, and of the checkpoint */
     bool resumes;
     const Batch *batch;
     Site sites[MAX_SITES];
@@ -42,7 +42,9 @@ static json_t *read_named_plans(const Config *config, Error *error)
 {
     json_t *plans = kernel_plans_read(config->kernels, error);
     if (!plans)
-        error_write(error, ERROR_INPUT, "kernels = %s; give auto, baseline, specialized or a run's kernels.json",
+        error_write(error, ERROR_INPUT,
+                    "kernels = %s; give baseline, specialized, a run's kernels.json, or auto, which keeps a "
+                    "checkpoint's own plan",
                     error->message);
     return plans;
 }
@@ -85,18 +87,21 @@ static json_t *pool_plans(Team *team, const json_t *own)
 static bool share_given_plans(Tuning *tuning, const char *checkpoint, Error *error)
 {
     Team *team = tuning->session->team;
-    json_t *plans = NULL;
+    json_t *given = NULL, *saved = NULL;
     if (team_leads(team) && tuning->mode == MODE_FILE) {
-        plans = read_named_plans(&tuning->session->config, error);
-        if (!plans)
+        given = read_named_plans(&tuning->session->config, error);
+        if (!given)
             return false;
-    } else if (checkpoint) {
+    }
+    if (checkpoint) {
         char *path = memory_format("%s/state.json", checkpoint);
-        plans = kernel_plans_read(path, &(Error){0});
+        saved = kernel_plans_read(path, &(Error){0});
         free(path);
     }
-    tuning->given = pool_plans(team, plans);
-    json_decref(plans);
+    tuning->given = pool_plans(team, given);
+    tuning->saved = pool_plans(team, saved);
+    json_decref(given);
+    json_decref(saved);
     return true;
 }
 
@@ -183,7 +188,10 @@ static json_t *choose(Tuning *tuning, Error *error)
 static json_t *take_from_file(const Tuning *tuning, Error *error)
 {
     const char *path = tuning->session->config.kernels;
-    json_t *plan = json_deep_copy(kernel_plan_find(tuning->given, &tuning->key, false));
+    json_t *plan = json_incref(kernel_plan_find(tuning->given, &tuning->key, true));
+    if (plan)
+        return plan;
+    plan = json_deep_copy(kernel_plan_find(tuning->given, &tuning->key, false));
     if (!plan) {
         error_write(error, ERROR_INPUT, "kernels = %s: was made for %s, but this is %s; set kernels = auto", path,
                     json_string_value(json_object_get(json_array_get(tuning->given, 0), "fingerprint")),
@@ -199,13 +207,18 @@ static json_t *take_from_file(const Tuning *tuning, Error *error)
 
 static json_t *find_plan(Tuning *tuning, const char **origin, Error *error)
 {
-    json_t *plan = json_incref(kernel_plan_find(tuning->given, &tuning->key, true));
-    *origin = tuning->mode == MODE_FILE ? "from the file" : "as the checkpoint has them";
-    if (plan || tuning->mode == MODE_FILE)
-        return plan ? plan : take_from_file(tuning, error);
-    if (tuning->resumes)
-        log_info("the checkpoint has no kernel plan for this card, build and batch, so from here on the last bits may "
-                 "differ from those of an unbroken run");
+    const bool has_file = tuning->mode == MODE_FILE;
+    json_t *saved = kernel_plan_find(tuning->saved, &tuning->key, true);
+    json_t *plan = has_file ? take_from_file(tuning, error) : json_incref(saved);
+    *origin = has_file ? "from the file" : "as the checkpoint has them";
+    if (has_file && !plan)
+        return NULL;
+    if (tuning->resumes && !(saved && kernel_plans_choose_alike(saved, plan)))
+        log_info("the checkpoint has %s kernel plan for this card, build and batch, so from here on the last bits may "
+                 "differ from those of an unbroken run",
+                 saved ? "another" : "no");
+    if (plan)
+        return plan;
     plan = kernel_plan_from_cache(&tuning->key);
     *origin = plan ? "from the cache" : NULL;
     return plan ? plan : choose(tuning, error);
@@ -217,8 +230,8 @@ static void announce(const json_t *plans, const char *origin, double seconds)
     for (size_t i = 0; (plan = json_array_get(plans, i)); i++) {
         kernel_plan_warn(plan);
         if (json_object_get(plan, "failure"))
-            log_warning("the faster kernels could not be tried (%s), so they are left out; kernels = specialized takes "
-                        "them unchecked",
+            log_warning("the faster kernels could not be tried (%s), so they are left out; `make gpu-check` tests "
+                        "them on this card",
                         json_string_value(json_object_get(plan, "failure")));
     }
     char *description = kernel_plan_describe(json_array_get(plans, 0));
@@ -268,6 +281,7 @@ bool tuning_settle(Session *session, const char *checkpoint, Error *error)
     team_be_patient(session->team, false);
     loader_stop(loader);
     json_decref(tuning->given);
+    json_decref(tuning->saved);
     free(tuning);
     return ok;
 }

@@ -54,12 +54,41 @@ static void launch_wrong_backward(Queue *queue, const NormOp *op, const NormGrad
         launch_column_sums(queue, op->x, 1, op->width, gradients->d_gamma);
 }
 
+/* Sixteen values in a thousand rows or more, which are too few to show in the whole tensor's error. */
+static void launch_with_a_blot(Queue *queue, const NormOp *op)
+{
+    __real_launch_norm(queue, op);
+    if (op->rows >= 1000)
+        launch_fill_normal(queue, (Numbers){op->y, 16, NUMBER_BF16}, 0, 0);
+}
+
+/* It loses an odd last row, which no call of the surveyed pass has. */
+static void launch_in_pairs(Queue *queue, const NormOp *op)
+{
+    NormOp even = *op;
+    even.rows -= op->residual && !op->row_tokens ? op->rows % 2 : 0;
+    __real_launch_norm(queue, &even);
+}
+
+/* A site holds only eight candidates, so the faults come in two sets. */
+static bool serves_subtly(const Queue *queue, const NormOp *op)
+{
+    return getenv("SUBTLE_FAULTS") && warp_norm_serves(queue, op);
+}
+
+static bool serves_grossly(const Queue *queue, const NormOp *op)
+{
+    return !getenv("SUBTLE_FAULTS") && warp_norm_serves(queue, op);
+}
+
 const Variant gpu_variants[] = {
-    {"wrong", FAMILY_NORM, .norm = {warp_norm_serves, __real_launch_norm, launch_wrong_backward}},
-    {"unsteady", FAMILY_NORM, .norm = {warp_norm_serves, launch_unsteadily, launch_norm_backward}},
-    {"trapping", FAMILY_NORM, .norm = {warp_norm_serves, launch_trap, launch_norm_backward}},
-    {"hanging", FAMILY_NORM, .norm = {warp_norm_serves, launch_hang, launch_norm_backward}},
-    {"slower", FAMILY_NORM, .norm = {warp_norm_serves, launch_slowly, launch_norm_backward}},
-    {"faster", FAMILY_NORM, .norm = {warp_norm_serves, launch_warp_norm, launch_warp_norm_backward}},
+    {"blotting", FAMILY_NORM, .norm = {serves_subtly, launch_with_a_blot, launch_norm_backward}},
+    {"pairing", FAMILY_NORM, .norm = {serves_subtly, launch_in_pairs, launch_norm_backward}},
+    {"wrong", FAMILY_NORM, .norm = {serves_grossly, __real_launch_norm, launch_wrong_backward}},
+    {"unsteady", FAMILY_NORM, .norm = {serves_grossly, launch_unsteadily, launch_norm_backward}},
+    {"trapping", FAMILY_NORM, .norm = {serves_grossly, launch_trap, launch_norm_backward}},
+    {"hanging", FAMILY_NORM, .norm = {serves_grossly, launch_hang, launch_norm_backward}},
+    {"slower", FAMILY_NORM, .norm = {serves_grossly, launch_slowly, launch_norm_backward}},
+    {"faster", FAMILY_NORM, .norm = {serves_grossly, launch_warp_norm, launch_warp_norm_backward}},
     {0},
 };

@@ -1,6 +1,7 @@
 """Choosing kernels on simulated GPUs. A simulator's times are noise, so no test here depends on a close race."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -107,10 +108,17 @@ def test_faulty_and_slower_variants_are_named_and_left_out(tmp_path: Path, basel
     done = succeed([*FAULTY, *flags({**SETTINGS, "log_every": 1, "out": tmp_path})], cache(tmp_path))
     for warning in ("wrong gave WRONG RESULTS", "unsteady did not repeat", "trapping crashed", "hanging hung"):
         assert done.stderr.count(f"warning: {warning}") == 1, done.stderr
+    assert re.search(r"trapping crashed in its trial \(norm .*: the GPU failed: .*CUDA error \d+", done.stderr)
     norms = [each for each in plans_of(tmp_path / "kernels.json")[0]["operations"] if "norm" in each["operation"]]
     assert [norm["kernel"] for norm in norms] == ["faster"] * 4
     assert all(norm["candidates"][5]["kernel"] == "slower" and "us" in norm["candidates"][5] for norm in norms)
     assert losses(Run(tmp_path, done.stderr)) == pytest.approx(losses(baseline), rel=1e-2)
+
+
+def test_faults_in_one_place_or_only_in_a_short_pass_are_found(tmp_path: Path) -> None:
+    words = flags({**SETTINGS, "batch_size": 32, "micro_batch": 32, "stop_after": 0, "out": tmp_path})
+    done = succeed([*FAULTY, *words], {**cache(tmp_path), "SUBTLE_FAULTS": "1"})
+    assert re.findall(r"(\w+) gave WRONG RESULTS", done.stderr) == ["blotting", "pairing"]
 
 
 def test_a_second_run_takes_the_cached_plan_and_repeats_the_first(tmp_path: Path, chosen: Run, baseline: Run) -> None:
@@ -135,6 +143,17 @@ def test_a_resume_keeps_its_plan_and_times_nothing(tmp_path: Path, forced: Path,
     assert "kernels, as the checkpoint has them" in resumed.messages
     assert not (tmp_path / "plans").exists()
     assert weights(resumed) == weights(whole)
+
+
+@pytest.mark.parametrize("differs", [False, True])
+def test_a_resume_says_if_its_file_has_another_plan(tmp_path: Path, forced: Path, differs: bool) -> None:
+    train(tmp_path, {**SETTINGS, "kernels": forced, "stop_after": 3}, H100)
+    plan = plans_of(forced)[0]
+    if differs:
+        plan["operations"][-1]["kernel"] = "baseline"
+    (tmp_path / "plan.json").write_text(json.dumps({"kernel_plans": [plan]}))
+    resumed = train(tmp_path, {**SETTINGS, "kernels": tmp_path / "plan.json"}, H100)
+    assert ("the checkpoint has another kernel plan" in resumed.messages) == differs
 
 
 def test_evaluation_and_short_commands_keep_the_baseline(tmp_path: Path, forced: Path) -> None:
@@ -191,13 +210,16 @@ def test_a_file_for_another_shape_serves_in_part(tmp_path: Path, forced: Path) -
     assert "was made for another model, batch or text" in done.stderr
 
 
-def test_an_algorithm_that_the_library_refuses_gives_way(tmp_path: Path, forced: Path) -> None:
+def test_a_saved_algorithm_reaches_the_library_which_may_refuse_it(tmp_path: Path, forced: Path) -> None:
     plan = plans_of(forced)[0]
     plan["operations"][0] |= {"kernel": "algorithm 2", "algorithm": "0" * 128}
     (tmp_path / "plan.json").write_text(json.dumps({"kernel_plans": [plan]}))
-    done = start(tmp_path / "run", {"kernels": tmp_path / "plan.json"}, "--keep-status")
-    assert done.returncode == 0, done.stderr
-    assert done.stderr.count("cuBLASLt refuses an algorithm of the kernel plan") == 1
+    begun = start(tmp_path / "run", {"kernels": tmp_path / "plan.json", "stop_after": 2}, "--keep-status")
+    resumed = start(tmp_path / "run", {}, "--keep-status")
+    for done in (begun, resumed):
+        assert done.returncode == 0, done.stderr
+        assert done.stderr.count("cuBLASLt refuses an algorithm of the kernel plan") == 1
+    assert plans_of(tmp_path / "run/latest/state.json") == [plan]
 
 
 def test_trials_that_cannot_run_leave_the_baseline_and_no_cache(tmp_path: Path, baseline: Run) -> None:

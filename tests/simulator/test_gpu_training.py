@@ -58,7 +58,7 @@ ARITHMETICS: dict[str, Settings] = {
 }
 BASELINE_TARGETS = [("h100", "bf16"), ("h100", "fp32"), ("rtx2080super", "fp16")]
 # The kernels that a specialized run of each architecture must reach, on each card.
-PORTABLE = {"heads of 64": ["warp_norm", "list_wanted"], "ModernBERT": ["warp_norm", "list_wanted", "rotary"]}
+PORTABLE = {"heads of 64": ["warp_norm", "list_wanted"], "ModernBERT": ["warp_norm", "list_wanted"]}
 VARIANTS = {
     "h100": {
         "heads of 64": [*PORTABLE["heads of 64"], "hopper_attention_backward", "gelu_gemm_backward"],
@@ -137,8 +137,9 @@ def test_follows_the_cpu(case: Case) -> None:
 def test_takes_the_kernels_and_the_arithmetic_that_it_was_asked_for(case: Case) -> None:
     kernels, products = (" ".join(row["name"] for row in case.report[table]) for table in ("kernels", "library_calls"))
     for name in VARIANTS[case.gpu].get(case.model, []):
-        assert (name in kernels) == (case.settings["kernels"] == "specialized" or name == "rotary"), name
-    assert ("e5m2" in products) == (case.settings["precision"] == "fp8")
+        assert (name in kernels) == (case.settings["kernels"] == "specialized"), name
+    assert ("rotary" in kernels) == (case.model == "ModernBERT" and case.settings["precision"] != "fp32")
+    assert ("e4m3" in products) == (case.settings["precision"] == "fp8")
     assert ("fp16-sums" in products) == ("fp16_accumulation" in case.settings)
 
 
@@ -199,7 +200,7 @@ def test_a_card_that_truncates_fp16_sums_is_refused(tmp_path: Path) -> None:
 @pytest.mark.parametrize(("gpu", "mentions"), [("rtx2080super", 1), ("t4", 0), ("h100", 0)])
 def test_fp16_accumulation_is_mentioned_where_it_gains(tmp_path: Path, gpu: str, mentions: int) -> None:
     run = train(tmp_path, {**MODELS["heads of 32"], "device": "gpu", "stop_after": 0}, [GPUSIM, "--gpu", gpu, "--"])
-    assert run.messages.count("fp16_accumulation") == mentions
+    assert run.messages.count("fp16_accumulation = true") == mentions
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ typedef enum {
     CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
 } cublasLtMatmulPreferenceAttributes_t;
 
-enum { CUBLASLT_EPILOGUE_BIAS = 4, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE = 2 };
+enum { CUBLASLT_EPILOGUE_BIAS = 4, CUBLASLT_REDUCTION_SCHEME_NONE = 0, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE = 2 };
 
 typedef struct SimBlas *cublasLtHandle_t;
 typedef struct SimOperation *cublasLtMatmulDesc_t;
