@@ -153,31 +153,35 @@ static __device__ __forceinline__ void zero_unwanted_queries(const Thread &threa
 }
 
 /* A warp owns 32 keys, so its tiles are the scores' transposes. Its two gradients take half of its registers, and its
- * keys and values stay in shared memory. */
-template <typename T, typename Kind, bool DROPOUT>
-static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS)
-    flash_attention_backward_keys_kernel(FlashArguments given)
-{
-    constexpr int D = Kind::D;
+ * keys and values stay in shared memory, where the constructor starts to load them. */
+template <typename T, int D, bool DROPOUT, typename Thread>
+struct KeyGradients {
     struct Streamed {
         float log_sum, dot; /* of the tile's query number `lane` */
         uint32_t keep_bits;
     };
-    const FlashThread<T, Kind, DROPOUT, OWNS_KEYS> thread(given);
-    const AttentionOp &op = given.op;
+    const Thread &thread;
+    const AttentionOp &op = thread.op;
     const Tile<T, D> keys = own_tile<T, D>(0), values = own_tile<T, D>(1);
-    keys.template start_loading<32>(thread.keys_of(op.qkv, 1, 3), thread.first, thread.lane);
-    values.template start_loading<32>(thread.keys_of(op.qkv, 2, 3), thread.first, thread.lane);
-    if constexpr (Kind::LISTED)
-        zero_unwanted_queries<T, D>(thread);
-
     Accumulator<D> d_k = {}, d_v = {};
-    const auto fetch = [&](int tile_first) {
-        return Streamed{*thread.statistic(op.log_sums, tile_first + thread.lane),
-                        *thread.statistic(given.gradients.scratch, tile_first + thread.lane),
-                        DROPOUT && op.keep_bits ? *thread.keep_bits(tile_first) : 0};
-    };
-    const auto add_queries = [&](int tile_first, Tile<T, D> queries, Tile<T, D> d_y, Streamed streamed) {
+
+    __device__ __forceinline__ explicit KeyGradients(const Thread &owner) : thread(owner)
+    {
+        keys.template start_loading<32>(thread.keys_of(op.qkv, 1, 3), thread.first, thread.lane);
+        values.template start_loading<32>(thread.keys_of(op.qkv, 2, 3), thread.first, thread.lane);
+    }
+
+    __device__ __forceinline__ Streamed fetch(int tile_first) const
+    {
+        return {*thread.statistic(op.log_sums, tile_first + thread.lane),
+                *thread.statistic(thread.given.gradients.scratch, tile_first + thread.lane),
+                DROPOUT && op.keep_bits ? *thread.keep_bits(tile_first) : 0};
+    }
+
+    /* Returns dS^T. */
+    __device__ __forceinline__ Operand<TILE> add_queries(int tile_first, Tile<T, D> queries, Tile<T, D> d_y,
+                                                         Streamed streamed)
+    {
         const uint32_t word = DROPOUT && !op.keep_bits ? thread.draw_keep_bits(tile_first) : streamed.keep_bits;
         Accumulator<TILE> p = queries.dots_with(keys, thread.mask(tile_first)), d_s = d_y.dots_with(values);
         const int g = thread.lane / 4, t = thread.lane % 4;
@@ -198,13 +202,25 @@ static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS)
             }
         }
         d_y.add_weighted(d_v, make_operand<T>(p));
-        queries.add_weighted(d_k, make_operand<T>(d_s));
-    };
+        const Operand<TILE> rounded = make_operand<T>(d_s);
+        queries.add_weighted(d_k, rounded);
+        return rounded;
+    }
+};
+
+template <typename T, typename Kind, bool DROPOUT>
+static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS)
+    flash_attention_backward_keys_kernel(FlashArguments given)
+{
+    const FlashThread<T, Kind, DROPOUT, OWNS_KEYS> thread(given);
+    KeyGradients<T, Kind::D, DROPOUT, decltype(thread)> own(thread);
+    if constexpr (Kind::LISTED)
+        zero_unwanted_queries<T, Kind::D>(thread);
     thread.template stream<false>(
-        2 * Kind::WARPS, thread.queries_of(op.qkv, 0, 3), thread.queries_of(given.gradients.d_y), fetch, [] {},
-        add_queries);
-    store_gradient(thread, 1, d_k, keys);
-    store_gradient(thread, 2, d_v, values);
+        2 * Kind::WARPS, thread.queries_of(given.op.qkv, 0, 3), thread.queries_of(given.gradients.d_y),
+        [&](int tile_first) { return own.fetch(tile_first); }, [] {}, [&](auto... tile) { own.add_queries(tile...); });
+    store_gradient(thread, 1, own.d_k, own.keys);
+    store_gradient(thread, 2, own.d_v, own.values);
 }
 
 template <typename Kind>

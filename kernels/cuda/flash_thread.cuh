@@ -98,7 +98,9 @@ struct FlashThread {
     /* Both ends of a span only rise along a row. */
     const int stream_begin = span(block_first).begin / TILE * TILE,
               stream_end = span(block_first + BLOCK_TOKENS - 1).end;
-    const int lane_begin = span(first + lane).begin, lane_end = first < owned_count ? span(first + lane).end : 0;
+    const int lane_begin = span(first + lane).begin;
+    /* A key past the end sees nothing, since it would add to the queries' gradients. */
+    const int lane_end = first + (OWNS == OWNS_KEYS ? lane : 0) < owned_count ? span(first + lane).end : 0;
     const BatchHeader header = DROPOUT ? *op.dropout.header : BatchHeader{};
 
     __device__ __forceinline__ explicit FlashThread(const FlashArguments &arguments) : given(arguments) {}
@@ -161,6 +163,12 @@ struct FlashThread {
             if (first + token < owned_count)
                 use(start + (unsigned)(owned[first + token] * (parts * op.heads * D) + 8 * vector), rounded);
         });
+    }
+
+    /* Whether any of the warp's tokens pairs with any of a tile's. */
+    __device__ __forceinline__ bool meets(int tile_first) const
+    {
+        return warp_any(tile_first < lane_end && tile_first + TILE > lane_begin);
     }
 
     /* What a tile's scores start from: -infinity for pairs from different examples, else 0. Masking first leaves no
@@ -263,7 +271,7 @@ struct FlashThread {
                 else
                     start_loading(following);
             }
-            if (warp_any(tile_first < lane_end && following > lane_begin))
+            if (meets(tile_first))
                 use(tile_first, stage(tile_first, 0), stage(tile_first, 1), now);
             if (HOLDS && following < stream_end)
                 Shared::template for_vectors<Kind::THREADS>(threadIdx.x, [&](int pass, int token, int vector) {

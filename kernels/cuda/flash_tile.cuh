@@ -116,6 +116,30 @@ struct Tile {
         return operand;
     }
 
+    __device__ __forceinline__ void store_operand(const Operand<D> &operand) const
+    {
+        const unsigned lane = threadIdx.x % 32;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+#pragma unroll
+            for (int j = 0; j < VECTORS; j++)
+                ((uint32_t *)at(lane / 4, 0, j, i))[lane % 4] = operand.fragments[i / 2][j / 2][j % 2 * 2 + i % 2];
+    }
+
+    /* The first 32 features, by the tokens. */
+    __device__ __forceinline__ Operand<TILE> load_transposed_operand() const
+    {
+        const unsigned lane = threadIdx.x % 32;
+        Operand<TILE> operand;
+#pragma unroll
+        for (int half = 0; half < 2; half++)
+#pragma unroll
+            for (int k = 0; k < 2; k++)
+                load_matrices_transposed(operand.fragments[half][k],
+                                         at(lane % 8 + lane / 16 * 8, lane / 8 % 2, 2 * half, 2 * k));
+        return operand;
+    }
+
     /* product += (features 16k to 16k + 15 of 32 tokens, as two fragments) times the same features of this tile^T. */
     __device__ __forceinline__ void add_dots(Accumulator<TILE> &product, const uint32_t (&upper)[4],
                                              const uint32_t (&lower)[4], int k) const

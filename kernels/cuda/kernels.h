@@ -128,6 +128,10 @@ bool wanted_attention_serves(const Queue *queue, const AttentionOp *op);
 void launch_wanted_attention(Queue *queue, const AttentionOp *op);
 void launch_wanted_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
+/* It follows launch_flash_attention. */
+bool one_pass_attention_serves(const Queue *queue, const AttentionOp *op);
+void launch_one_pass_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
+
 bool window_attention_serves(const Queue *queue, const AttentionOp *op);
 bool short_examples_attention_serves(const Queue *queue, const AttentionOp *op);
 void launch_short_span_attention(Queue *queue, const AttentionOp *op);

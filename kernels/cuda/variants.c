@@ -15,6 +15,8 @@ const Variant gpu_variants[] = {
     {"hopper-gelu-gemm", FAMILY_LINEAR_ACTIVATION,
      .linear_activation = {hopper_gelu_gemm_serves, launch_hopper_gelu_gemm, launch_hopper_gelu_gemm_backward}},
 #endif
+    {"one-pass-attention", FAMILY_ATTENTION,
+     .attention = {one_pass_attention_serves, launch_flash_attention, launch_one_pass_attention_backward}},
     {"window-attention", FAMILY_ATTENTION,
      .attention = {window_attention_serves, launch_short_span_attention, launch_short_span_attention_backward}},
     {"short-examples", FAMILY_ATTENTION, .needs_timing = true,

@@ -4,6 +4,7 @@
  *          just fills the card, and each warp strides over the rows without meeting a barrier.
  * Shared   The parameters. Backward, also each warp's sums for d_beta and d_bias and its row of d_sum: in registers,
  *          they would halve the number of warps, and so the loads in flight.
+ *          Turing has room for one block only, and there d_bias's sums do stay in registers.
  * Bytes    With a residual and dropout, an element costs two reads and two writes each way. Bandwidth sets the time.
  * Numbers  Variance is taken about the mean. Which rows a warp sums depends on the number of multiprocessors, so the
  *          parameter gradients' last bits depend on the card. */
@@ -18,8 +19,6 @@ constexpr int WARP_COLUMNS = 32 * 8, MAX_VECTORS = 4;
 constexpr int FORWARD_WARPS = 8, FORWARD_BLOCKS = 4, BACKWARD_BLOCKS = 2;
 template <int VECTORS>
 constexpr int BACKWARD_WARPS = VECTORS < MAX_VECTORS ? 12 : 8;
-/* For rows whose sums would not fit in Turing's 64 KB of shared memory otherwise. */
-constexpr int TURING_WARPS = 4;
 /* A block fetches the parameters and leaves partial sums, which fewer rows a warp would not repay. */
 constexpr int LEAST_ROWS = 4;
 
@@ -71,12 +70,15 @@ struct SharedRow {
     }
 
     /* The whole block calls this, before a barrier. An absent parameter is zeros, as are the columns past the end. */
-    __device__ __forceinline__ void fetch(const float *parameter, int width, int warps)
+    __device__ __forceinline__ void fetch(const float *parameter, int width)
     {
-        for (int index = (int)(32 * threadIdx.y + threadIdx.x); 4 * index < WARP_COLUMNS * VECTORS; index += 32 * warps)
+        const int index = (int)(32 * threadIdx.y + threadIdx.x);
+        if (4 * index < WARP_COLUMNS * VECTORS)
             four(index) = parameter && 4 * index < width ? ((const float4 *)parameter)[index] : make_float4(0, 0, 0, 0);
     }
 };
+static_assert(4 * 32 * FORWARD_WARPS >= WARP_COLUMNS * MAX_VECTORS && BACKWARD_WARPS<MAX_VECTORS> >= FORWARD_WARPS,
+              "a block has a thread for every four columns");
 
 /* Dropout's decisions for the lane's part of a row, in one word. */
 template <int VECTORS>
@@ -157,9 +159,7 @@ static __global__ void __launch_bounds__(32 * FORWARD_WARPS, FORWARD_BLOCKS) war
 {
     SharedRow<VECTORS> *shared = (SharedRow<VECTORS> *)shared_memory();
     SharedRow<VECTORS> &bias = shared[0], &gamma = shared[1], &beta = shared[2];
-    bias.fetch(op.bias, op.width, FORWARD_WARPS);
-    gamma.fetch(op.gamma, op.width, FORWARD_WARPS);
-    beta.fetch(op.beta, op.width, FORWARD_WARPS);
+    bias.fetch(op.bias, op.width), gamma.fetch(op.gamma, op.width), beta.fetch(op.beta, op.width);
     RowDropout<VECTORS> dropout(op.dropout);
     Output<T, E4m3> output(op.y_fp8);
     const float per_column = 1.0f / (float)op.width;
@@ -210,51 +210,72 @@ static __global__ void __launch_bounds__(32 * FORWARD_WARPS, FORWARD_BLOCKS) war
     output.finish();
 }
 
-/* The backward kernel's shared memory: gamma, a row of sums a warp, another with d_bias, and then with d_sum a packed
- * row a warp. The first sums are d_beta's, and d_gamma's at the end. */
-template <int VECTORS, int WARPS>
+/* The backward kernel's shared memory: gamma, a row of sums a warp, another with d_bias unless the kernel HOLDS_BIAS in
+ * registers, and then with d_sum a packed row a warp. The first sums are d_beta's, and d_gamma's at the end. */
+template <int VECTORS, bool HOLDS_BIAS>
 struct BackwardShared {
+    static constexpr int WARPS = BACKWARD_WARPS<VECTORS>;
     SharedRow<VECTORS> *gamma, *sums, *bias_sums;
     uint4 *d_sum; /* the lane's first vector */
 
+    static __host__ __device__ bool has_bias_sums(const NormGradients &gradients)
+    {
+        return !HOLDS_BIAS && gradients.d_bias;
+    }
+
     static size_t bytes(const NormGradients &gradients)
     {
-        return sizeof(SharedRow<VECTORS>) * (1 + (gradients.d_bias ? 2 : 1) * WARPS) +
+        return sizeof(SharedRow<VECTORS>) * (1 + (has_bias_sums(gradients) ? 2 : 1) * WARPS) +
                (gradients.d_sum ? sizeof(uint4) * 32 * VECTORS * WARPS : 0);
     }
 
     __device__ __forceinline__ explicit BackwardShared(const NormGradients &gradients)
         : gamma((SharedRow<VECTORS> *)shared_memory()), sums(gamma + 1), bias_sums(sums + WARPS),
-          d_sum((uint4 *)(bias_sums + (gradients.d_bias ? WARPS : 0)) + 32 * VECTORS * threadIdx.y + threadIdx.x)
+          d_sum((uint4 *)(bias_sums + (has_bias_sums(gradients) ? WARPS : 0)) + 32 * VECTORS * threadIdx.y +
+                threadIdx.x)
     {
     }
 };
 
 /* The whole block calls this, after a barrier. Adds the warps' rows in order. */
-template <int WARPS, int VECTORS>
+template <int VECTORS>
 static __device__ __forceinline__ void fold_warps(SharedRow<VECTORS> *rows, float factor, float *partials, int width)
 {
-    for (int index = (int)(32 * threadIdx.y + threadIdx.x); 4 * index < width; index += 32 * WARPS) {
-        Floats<4> total = {};
+    const int index = (int)(32 * threadIdx.y + threadIdx.x);
+    if (4 * index >= width)
+        return;
+    Floats<4> total = {};
 #pragma unroll 4
-        for (int warp = 0; warp < WARPS; warp++) {
-            const float4 term = rows[warp].four(index);
-            total += Floats<4>{{term.x, term.y, term.z, term.w}};
-        }
-        for (float &value : total.at)
-            value *= factor;
-        store(partials + 4 * index, total);
+    for (int warp = 0; warp < BACKWARD_WARPS<VECTORS>; warp++) {
+        const float4 term = rows[warp].four(index);
+        total += Floats<4>{{term.x, term.y, term.z, term.w}};
     }
+    for (float &value : total.at)
+        value *= factor;
+    store(partials + 4 * index, total);
+}
+
+/* The same for sums in registers, which pass through `rows` once the block has done with those. */
+template <int VECTORS>
+static __device__ __forceinline__ void fold_registers(const Floats<8> (&sums)[VECTORS], SharedRow<VECTORS> *rows,
+                                                      float factor, float *partials, int width)
+{
+    __syncthreads();
+#pragma unroll
+    for (int v = 0; v < VECTORS; v++)
+        rows[threadIdx.y].set(v, sums[v]);
+    __syncthreads();
+    fold_warps(rows, factor, partials, width);
 }
 
 /* One row of the backward pass. With n the normalised sum and g = d_y * gamma, the sum's gradient is
  * rstd * (g - mean(g) - n * mean(g * n)). The row stays packed between its two sweeps, to save registers. So a dropout
  * that came last only zeroes d_y, and its scale is applied to the results. */
-template <typename T, int VECTORS, int WARPS>
+template <typename T, int VECTORS, bool HOLDS_BIAS>
 struct BackwardRow {
     const NormOp &op;
     const NormGradients &gradients;
-    const BackwardShared<VECTORS, WARPS> &shared;
+    const BackwardShared<VECTORS, HOLDS_BIAS> &shared;
     RowDropout<VECTORS> &dropout;
     int64_t offset = 0;
     Packed<T> sum[VECTORS] = {}, d_y[VECTORS] = {};
@@ -307,7 +328,8 @@ struct BackwardRow {
     }
 
     /* Stores the gradients of the sum and of x, and adds to d_bias. */
-    __device__ __forceinline__ void write(float mean_g, float mean_gn, float d_y_scale, Output<T, E5m2> &output) const
+    __device__ __forceinline__ void write(float mean_g, float mean_gn, float d_y_scale, Output<T, E5m2> &output,
+                                          Floats<8> (&d_bias)[VECTORS]) const
     {
         const float slope = -rstd * mean_gn, intercept = fmaf(-mean, slope, -mean_g);
         async_wait();
@@ -331,50 +353,50 @@ struct BackwardRow {
             } else {
                 output.store_copy(offset + WARP_COLUMNS * v, d);
             }
-            if (gradients.d_bias)
+            if (HOLDS_BIAS)
+                d_bias[v] += d;
+            else if (gradients.d_bias)
                 shared.bias_sums[threadIdx.y].add(v, d);
         }
     }
 };
 
-template <typename T, int VECTORS, int WARPS>
-static __global__ void __launch_bounds__(32 * WARPS, BACKWARD_BLOCKS)
+template <typename T, int VECTORS, bool HOLDS_BIAS>
+static __global__ void __launch_bounds__(32 * BACKWARD_WARPS<VECTORS>, HOLDS_BIAS ? 1 : BACKWARD_BLOCKS)
     warp_norm_backward_kernel(NormOp op, NormGradients gradients, float *partials)
 {
-    const BackwardShared<VECTORS, WARPS> shared(gradients);
-    shared.gamma->fetch(op.gamma, op.width, WARPS);
+    constexpr int WARPS = BACKWARD_WARPS<VECTORS>;
+    const BackwardShared<VECTORS, HOLDS_BIAS> shared(gradients);
+    shared.gamma->fetch(op.gamma, op.width);
 #pragma unroll
     for (int v = 0; v < VECTORS; v++) {
         shared.sums[threadIdx.y].set(v, {});
-        if (gradients.d_bias)
+        if (shared.has_bias_sums(gradients))
             shared.bias_sums[threadIdx.y].set(v, {});
     }
     RowDropout<VECTORS> dropout(op.dropout);
     Output<T, E5m2> output(gradients.d_x_fp8);
     const float per_column = 1.0f / (float)op.width;
     const float d_y_scale = op.dropout_last ? dropout.keep_scale : 1;
-    Floats<8> d_gamma[VECTORS] = {};
+    Floats<8> d_gamma[VECTORS] = {}, d_bias[VECTORS] = {};
     __syncthreads();
     for (int row = (int)(blockIdx.x * WARPS + threadIdx.y); row < op.rows; row += gridDim.x * WARPS) {
-        BackwardRow<T, VECTORS, WARPS> own = {op, gradients, shared, dropout};
+        BackwardRow<T, VECTORS, HOLDS_BIAS> own = {op, gradients, shared, dropout};
         own.fetch(row);
         const float2 totals = own.reduce(d_gamma);
-        own.write(totals.x * per_column, totals.y * per_column, d_y_scale, output);
+        own.write(totals.x * per_column, totals.y * per_column, d_y_scale, output, d_bias);
     }
     output.finish();
 
     partials += (int64_t)blockIdx.x * norm_sum_count(gradients) * op.width;
     __syncthreads();
     if (gradients.d_beta)
-        fold_warps<WARPS>(shared.sums, d_y_scale, partials + op.width, op.width);
-    if (gradients.d_bias)
-        fold_warps<WARPS>(shared.bias_sums, 1, partials + 2 * op.width, op.width);
-    __syncthreads();
-#pragma unroll
-    for (int v = 0; v < VECTORS; v++)
-        shared.sums[threadIdx.y].set(v, d_gamma[v]);
-    __syncthreads();
-    fold_warps<WARPS>(shared.sums, d_y_scale, partials, op.width);
+        fold_warps(shared.sums, d_y_scale, partials + op.width, op.width);
+    if (HOLDS_BIAS)
+        fold_registers(d_bias, shared.sums, 1, partials + 2 * op.width, op.width);
+    else if (gradients.d_bias)
+        fold_warps(shared.bias_sums, 1, partials + 2 * op.width, op.width);
+    fold_registers(d_gamma, shared.sums, d_y_scale, partials, op.width);
 }
 
 static unsigned grid_for(const Queue *queue, const NormOp *op, int warps, int blocks_a_multiprocessor)
@@ -389,16 +411,17 @@ static void launch_forward(Queue *queue, const NormOp *op)
            dim3(32, FORWARD_WARPS), 3 * sizeof(SharedRow<VECTORS>), *op);
 }
 
-template <typename T, int VECTORS, int WARPS = BACKWARD_WARPS<VECTORS>>
+template <typename T, int VECTORS, bool HOLDS_BIAS = false>
 static void launch_backward(Queue *queue, const NormOp *op, const NormGradients *gradients)
 {
-    const size_t shared_bytes = BackwardShared<VECTORS, WARPS>::bytes(*gradients);
-    if constexpr (std::is_same<T, Fp16>::value && VECTORS > 1 && WARPS != TURING_WARPS)
+    const size_t shared_bytes = BackwardShared<VECTORS, HOLDS_BIAS>::bytes(*gradients);
+    /* Every card from Ampere on has room for d_bias's sums. Turing, whose only 16-bit type is fp16, may not. */
+    if constexpr (std::is_same<T, Fp16>::value && VECTORS > 1 && !HOLDS_BIAS)
         if (queue->sm < 80 && shared_bytes > 64 << 10)
-            return launch_backward<T, VECTORS, TURING_WARPS>(queue, op, gradients);
-    const unsigned blocks = grid_for(queue, op, WARPS, BACKWARD_BLOCKS);
-    launch(queue, warp_norm_backward_kernel<T, VECTORS, WARPS>, blocks, dim3(32, WARPS), shared_bytes, *op, *gradients,
-           queue->scratch);
+            return launch_backward<T, VECTORS, true>(queue, op, gradients);
+    const unsigned blocks = grid_for(queue, op, BACKWARD_WARPS<VECTORS>, HOLDS_BIAS ? 1 : BACKWARD_BLOCKS);
+    launch(queue, warp_norm_backward_kernel<T, VECTORS, HOLDS_BIAS>, blocks, dim3(32, BACKWARD_WARPS<VECTORS>),
+           shared_bytes, *op, *gradients, queue->scratch);
     launch_add_partials(queue, norm_sums(*gradients), (int)blocks, op->width);
 }
 

@@ -2,7 +2,7 @@
 
 `learning` trains the tiny presets in each arithmetic and prints their last validation losses. `gradients` prints how
 far one step's gradients on a pretrained model lie from those of fp32. On the CPU, the binary must be the one that
-emulates a GPU's rounding; with --device gpu the card's own is measured. A run that has ended in --out is not made again.
+emulates a GPU's rounding; with --device gpu the card's own is measured. A finished run in --out is not made again.
 """
 
 import argparse

@@ -98,7 +98,7 @@ static void check_functions(Build build)
             d_y[i] = 1;
         }
         x[COUNT - 1] = NAN;
-        const ActivationOp op = {1, COUNT, activation, x, bias, y};
+        const ActivationOp op = {1, COUNT, activation, x, bias, y, {0}};
         backend->ops.activation(backend, &op);
         backend->ops.activation_backward(backend, &op, &(ActivationGradients){.d_y = d_y});
         for (int i = 0; i < COUNT - 1; i++) {
@@ -131,7 +131,14 @@ static int64_t attention_scratch_bytes(int seq_len)
     Span *spans = memory_allocate(seq_len, sizeof *spans);
     for (int i = 0; i < seq_len; i++)
         spans[i] = (Span){0, (uint16_t)seq_len};
-    const AttentionOp op = {1, seq_len, 1, (int32_t)size, qkv, spans, y, log_sums, {0}, 0, NULL};
+    const AttentionOp op = {.rows = 1,
+                            .seq_len = seq_len,
+                            .heads = 1,
+                            .head_size = (int32_t)size,
+                            .qkv = qkv,
+                            .spans = spans,
+                            .y = y,
+                            .log_sums = log_sums};
     backend->ops.attention(backend, &op);
     backend->ops.attention_backward(backend, &op,
                                     &(AttentionGradients){.d_y = d_y, .d_qkv = d_qkv, .scratch = scratch});

@@ -51,9 +51,13 @@ static void check_shape(Backend *backend, int64_t rows, int64_t inputs, int64_t 
     const Operand d_x = operand_create(precision, rows, inputs, &stream);
     const Operand d_weight = operand_create(PRECISION_FP32, outputs, inputs, &stream);
     const Operand d_bias = operand_create(PRECISION_FP32, 1, outputs, &stream);
-    const LinearOp op = {
-        rows, (int32_t)inputs, (int32_t)outputs, x.tensor, weight.tensor, with_addends ? bias.tensor : NULL, y.tensor,
-        false};
+    const LinearOp op = {.rows = rows,
+                         .inputs = (int32_t)inputs,
+                         .outputs = (int32_t)outputs,
+                         .x = x.tensor,
+                         .weight = weight.tensor,
+                         .bias = with_addends ? bias.tensor : NULL,
+                         .y = y.tensor};
     backend->ops.linear(backend, &op);
     backend->ops.linear_backward(
         backend, &op,

@@ -48,10 +48,10 @@ static void check_rescale(const Target *target, const void *unused)
     /* e4m3 puts the maximum between 56 and 112, and e5m2 between 896 and 1,792. */
     static const struct {
         Fp8Format format;
-        double maxima[RANKS];
+        float maxima[RANKS];
         int exponent;
-    } rows[] = {{FP8_E4M3, {1, 0.1}, 6},
-                {FP8_E4M3, {0.1, 112}, 0},
+    } rows[] = {{FP8_E4M3, {1, 0.1f}, 6},
+                {FP8_E4M3, {0.1f, 112}, 0},
                 {FP8_E4M3, {113, 0}, -1},
                 {FP8_E5M2, {0x1p-20, 0x1p-22}, 30},
                 {FP8_E5M2, {0, 0}, EARLIER},

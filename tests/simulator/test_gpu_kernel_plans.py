@@ -86,7 +86,7 @@ def forced(tmp_path_factory: pytest.TempPathFactory, chosen: Run) -> Path:
         ("h100", {"precision": "fp8"}, "hopper-attention-forward hopper-attention-backward hopper-gelu-gemm"),
         ("h100", {"precision": "fp32"}, ""),
         ("h100", {"model_type": "modernbert", "local_attention": 8, "num_hidden_layers": 3}, "window-attention"),
-        ("rtx2080super", {"fp16_accumulation": True}, "wanted-queries short-examples warp-norm"),
+        ("rtx2080super", {"fp16_accumulation": True}, "wanted-queries one-pass-attention short-examples warp-norm"),
     ],
 )
 def test_every_candidate_is_sound_and_bench_has_its_time(

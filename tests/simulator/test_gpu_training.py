@@ -41,6 +41,7 @@ MODELS: dict[str, Settings] = {
         "hidden_act": "gelu_new",
         "optimizer": "lamb",
     },
+    "short rows": {**SHARED, "hidden_size": 64, "num_attention_heads": 1, "seq_len": 100},
     "ModernBERT": {key: value for key, value in SHARED.items() if "dropout" not in key}
     | {
         "model_type": "modernbert",
@@ -64,11 +65,12 @@ VARIANTS = {
         "heads of 64": [*PORTABLE["heads of 64"], "hopper_attention_backward", "gelu_gemm_backward"],
         "ModernBERT": [*PORTABLE["ModernBERT"], "hopper_attention_backward"],
     },
-    "rtx2080super": PORTABLE,
+    "rtx2080super": {**PORTABLE, "short rows": ["one_pass_attention_backward"]},
 }
 SPECIALIZED_TARGETS = [("h100", "bf16"), ("h100", "fp8"), ("rtx2080super", "fp16 sums")]
-CASES = [(*target, model, "baseline") for target in BASELINE_TARGETS for model in MODELS] + [
-    (*target, model, "specialized") for target in SPECIALIZED_TARGETS for model in PORTABLE
+CASES = [
+    *((*target, model, "baseline") for target in BASELINE_TARGETS for model in MODELS if model != "short rows"),
+    *((*target, model, "specialized") for target in SPECIALIZED_TARGETS for model in VARIANTS[target[0]]),
 ]
 TOLERANCES = {"fp32": 1e-3, "bf16": 1e-2, "fp16": 1e-2, "fp8": 3e-2}
 METRICS = ("loss", "mlm_loss", "nsp_loss", "grad_norm")

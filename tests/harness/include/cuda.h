@@ -29,7 +29,7 @@ enum {
     CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     cudaEnableDefault
 };
-constexpr cudaError_t cudaErrorNotSupported = (cudaError_t)801;
+constexpr cudaError_t cudaErrorInvalidValue = (cudaError_t)1;
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap *map, int type, cuuint32_t rank, void *tensor, const cuuint64_t *sizes,
                                 const cuuint64_t *strides, const cuuint32_t *box, const cuuint32_t *steps,
