@@ -49,8 +49,8 @@ cudaError_t cudaSetDevice(int device)
 
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int device)
 {
-    *properties =
-        (struct cudaDeviceProp){.major = sim_settings.architecture / 10, .minor = sim_settings.architecture % 10};
+    *properties = (struct cudaDeviceProp){
+        .major = sim_settings.architecture / 10, .minor = sim_settings.architecture % 10, .multiProcessorCount = 2};
     snprintf(properties->name, sizeof properties->name, "the host harness");
     return cudaSetDevice(device);
 }
