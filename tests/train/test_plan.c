@@ -63,10 +63,10 @@ static void auto_fills_the_gpu_with_equal_passes(void **state)
 {
     (void)state;
     Error error;
-    assert_int_equal(chosen_rows(bert_base(256, 512), 80, CONFIG_AUTO, 0, &error), 64);
+    assert_int_equal(chosen_rows(bert_base(256, 512), 80, CONFIG_AUTO, 0, &error), 128);
     assert_int_equal(chosen_rows(bert_base(256, 128), 80, CONFIG_AUTO, 0, &error), 256);
-    assert_int_equal(chosen_rows(bert_base(200, 512), 80, CONFIG_AUTO, 0, &error), 50);
-    assert_int_equal(chosen_rows(bert_base(67, 512), 80, CONFIG_AUTO, 0, &error), 34);
+    assert_int_equal(chosen_rows(bert_base(200, 512), 80, CONFIG_AUTO, 0, &error), 100);
+    assert_int_equal(chosen_rows(bert_base(131, 512), 80, CONFIG_AUTO, 0, &error), 66);
     assert_in_range(chosen_rows(bert_base(256, 512), 8, CONFIG_AUTO, 0, &error), 16, 63);
 }
 
