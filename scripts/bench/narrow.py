@@ -46,8 +46,10 @@ def gradients_file(given: argparse.Namespace, name: str, words: list[str]) -> Pa
     """With beta1 = 0 the first moments are the last step's gradients. The first step only finds fp8's scales, and the
     rate is too small to move a weight."""
     step = ["--steps=2", "--beta1=0", "--learning_rate=1e-20", "--warmup_steps=0", "--max_grad_norm=0"]
-    batch = [f"--init={given.init}", f"--batch_size={given.batch_size}", "--seq_len=128"]
-    return train(given, f"gradients {name}", [*step, *batch, *words]) / "latest" / "optimizer.safetensors"
+    batch = [f"--init={given.init}", f"--batch_size={given.batch_size}", "--seq_len=128", f"--nsp={given.nsp}"]
+    return (
+        train(given, f"gradients {name} nsp {given.nsp}", [*step, *batch, *words]) / "latest" / "optimizer.safetensors"
+    )
 
 
 def report_gradients(given: argparse.Namespace) -> None:
@@ -83,6 +85,7 @@ def main() -> None:
     gradients = commands.add_parser("gradients", parents=[shared])
     gradients.add_argument("--init", default="google-bert/bert-base-uncased")
     gradients.add_argument("--batch-size", type=int, default=32)
+    gradients.add_argument("--nsp", choices=["true", "false"], default="false")
     gradients.set_defaults(report=report_gradients)
     given = parser.parse_args()
     given.report(given)
