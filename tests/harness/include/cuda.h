@@ -15,7 +15,7 @@
 using cuuint32_t = uint32_t;
 using cuuint64_t = uint64_t;
 
-struct alignas(64) CUtensorMap {
+struct CUtensorMap {
     uint64_t opaque[16];
 };
 
