@@ -85,10 +85,10 @@ static void bench_reports_consistent_figures_and_writes_nothing(void **state)
     assert_true(strncmp(outcome.err, "device: CPU", 11) == 0);
     assert_contains(outcome.out, "\"precision\": \"fp32\"");
     const double steps_per_s = runs_number(outcome.out, "steps_per_s");
-    assert_float_equal(runs_number(outcome.out, "tokens_per_s") / steps_per_s, 6 * 32, 1e-3);
+    assert_within(runs_number(outcome.out, "tokens_per_s") / steps_per_s, 6 * 32, 1e-3);
     const double total_ms = runs_number(outcome.out, "step_ms_min") + runs_number(outcome.out, "step_ms_median") +
                             runs_number(outcome.out, "step_ms_max");
-    assert_float_equal(steps_per_s * total_ms / 1e3, 3, 1e-4);
+    assert_within(steps_per_s * total_ms / 1e3, 3, 1e-4);
     assert_true(isnan(runs_number(outcome.out, "mfu")));
     assert_true(runs_number(outcome.out, "peak_memory_bytes") > 0);
 

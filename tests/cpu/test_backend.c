@@ -142,7 +142,7 @@ static int64_t attention_scratch_bytes(int seq_len)
     backend->ops.attention(backend, &op);
     backend->ops.attention_backward(backend, &op,
                                     &(AttentionGradients){.d_y = d_y, .d_qkv = d_qkv, .scratch = scratch});
-    assert_float_equal(log_sums[seq_len - 1], log2f((float)seq_len), 1e-5f);
+    assert_within(log_sums[seq_len - 1], log2f((float)seq_len), 1e-5f);
     const int64_t held_bytes = cpu_of(backend)->held_bytes;
     free(spans);
     free(qkv);

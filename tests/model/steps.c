@@ -52,6 +52,7 @@ static void assert_agree(const Trial *found, const Trial *expected, double allow
 
 static void check_against_cpu(const Target *target, const void *recipe)
 {
+    assert_false(target_is_reference(target));
     Trial *found = trial_run(target, *(const Recipe *)recipe), *expected = trial_run(&portable_cpu, found->recipe);
     assert_int_equal(expected->reports[0].losses.mlm.count == 0, found->recipe.no_masks);
     assert_int_equal(expected->reports[0].losses.nsp.count > 0, found->recipe.nsp);

@@ -48,6 +48,10 @@ static const Case slope_cases[] = {
     {"gradients are the slope of the loss", check_slopes, &(Recipe){.micro_rows = 4, .heads = 2, .nsp = true}},
     {"gradients are the slope of the loss, ModernBERT", check_slopes,
      &(Recipe){.type = MODEL_TYPE_MODERNBERT, .micro_rows = 4, .heads = 2}},
+    {"gradients are the slope of the loss, with tanh GELU and one head", check_slopes,
+     &(Recipe){.micro_rows = 6, .heads = 1, .nsp = true, .activation = HIDDEN_ACT_GELU_TANH}},
+    {"gradients are the slope of the loss, ModernBERT with tanh GELU and one head", check_slopes,
+     &(Recipe){.type = MODEL_TYPE_MODERNBERT, .micro_rows = 6, .heads = 1, .activation = HIDDEN_ACT_GELU_TANH}},
     {0},
 };
 

@@ -69,8 +69,16 @@ static int open_and_run(const struct CMUnitTest *tests, int count)
     return failures;
 }
 
+bool target_is_reference(const Target *target)
+{
+    return target->open == portable_cpu.open && target->variant == portable_cpu.variant &&
+           target->precision == portable_cpu.precision;
+}
+
 static bool suits(const Target *target, const char *case_name)
 {
+    if (target_is_reference(target) && strstr(case_name, "follow the CPU"))
+        return false;
     return (strstr(case_name, "fp8") != NULL) == (target->precision == PRECISION_FP8);
 }
 

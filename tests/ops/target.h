@@ -21,7 +21,8 @@ struct Target {
     void (*set_forbidden)(void *memory, int64_t size_bytes, bool on); /* makes any access a fault */
 };
 
-/* A table of these ends with {0}. A target in fp8 runs the cases with "fp8" in their names, and others run the rest. */
+/* A table of these ends with {0}. A target in fp8 runs the cases with "fp8" in their names, and others run the rest.
+ * The cases with "follow the CPU" in their names compare with portable_cpu, so that target does not run them. */
 typedef struct {
     const char *name;
     void (*check)(const Target *target, const void *shape);
@@ -38,6 +39,7 @@ int target_run_on_gpu(const Case *const *tables, const Case *const *variant_tabl
 
 /* fp32 in plain C: what whole steps elsewhere are compared with. */
 extern const Target portable_cpu;
+bool target_is_reference(const Target *target);
 
 Backend *target_open_gpu(const Target *target, bool graphs, Error *error);
 

@@ -114,8 +114,8 @@ static void bench_reports_all_ranks_once(void **state)
     const Outcome outcome = fixture_run("pretrain bench --config run.cfg --gpus 3 --steps 4 --json --profile");
     assert_int_equal(outcome.status, 0);
     assert_int_equal(count_of(outcome.out, "\n"), 1);
-    assert_float_equal(runs_number(outcome.out, "ranks"), 3, 0);
-    assert_float_equal(3 * runs_number(outcome.out, "tokens_per_s_per_rank") / runs_number(outcome.out, "tokens_per_s"),
+    assert_within(runs_number(outcome.out, "ranks"), 3, 0);
+    assert_within(3 * runs_number(outcome.out, "tokens_per_s_per_rank") / runs_number(outcome.out, "tokens_per_s"),
                        1, 1e-6);
     assert_true(runs_number(outcome.out, "exposed_communication_ms") > 0);
     assert_contains(fixture_run("pretrain bench --config run.cfg --gpus 2 --steps 1").out, "ranks        2 over TCP");

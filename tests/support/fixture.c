@@ -1,6 +1,7 @@
 /* fixture.c: scratch folders and child processes for tests. */
 #include "tests/support/fixture.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,5 +76,18 @@ void fixture_assert_contains(const char *text, const char *part, const char *fil
     if (strstr(text, part))
         return;
     print_error("\"%s\" is not in:\n%s\n", part, text);
+    _fail(file, line);
+}
+
+bool fixture_is_within(double found, double expected, double tolerance)
+{
+    return isfinite(found) && isfinite(expected) && fabs(found - expected) <= tolerance;
+}
+
+void fixture_assert_within(double found, double expected, double tolerance, const char *file, int line)
+{
+    if (fixture_is_within(found, expected, tolerance))
+        return;
+    print_error("%.9g is not within %g of %.9g\n", found, tolerance, expected);
     _fail(file, line);
 }

@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,5 +29,13 @@ Outcome fixture_run(const char *format, ...) __attribute__((format(printf, 1, 2)
 
 #define assert_contains(text, part) fixture_assert_contains(text, part, __FILE__, __LINE__)
 void fixture_assert_contains(const char *text, const char *part, const char *file, int line);
+
+/* Passes if both values are finite and differ by at most `tolerance`. cmocka's own comparisons of floating-point
+ * numbers pass NaN and infinity, so they may not be used. */
+#define assert_within(found, expected, tolerance) fixture_assert_within(found, expected, tolerance, __FILE__, __LINE__)
+void fixture_assert_within(double found, double expected, double tolerance, const char *file, int line);
+bool fixture_is_within(double found, double expected, double tolerance);
+#undef assert_float_equal
+#undef assert_double_equal
 
 #endif

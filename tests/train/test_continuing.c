@@ -142,15 +142,15 @@ static void fill_answers_each_prompt_as_if_it_were_alone(void **state)
     double sum = 0;
     for (size_t rank = 0; rank < RUNS_VOCAB_SIZE; sum += probability(alone, 1, rank++))
         assert_true(rank == 0 || probability(alone, 1, rank) <= probability(alone, 1, rank - 1));
-    assert_float_equal(sum, 1, 1e-6);
+    assert_within(sum, 1, 1e-6);
     assert_true(isnan(probability(alone, 2, 0)) && isnan(probability(alone, 0, RUNS_VOCAB_SIZE)));
 
     const char *many = expect(0, fixture_run("{ printf '\\357\\273\\277'; seq 70 | sed 's/.*/ad [MASK] al\\r\\n/'; "
                                              "printf '[MASK] ae ad [MASK]'; } | %s --json | sed -n '71,$p'",
                                              fill))
                            .out;
-    assert_float_equal(probability(many, 1, 0), probability(alone, 1, 0), 1e-6);
-    assert_float_equal(probability(many, 0, 4), probability(alone, 0, 4), 1e-6);
+    assert_within(probability(many, 1, 0), probability(alone, 1, 0), 1e-6);
+    assert_within(probability(many, 0, 4), probability(alone, 0, 4), 1e-6);
     assert_contains(fixture_run("%s 'ad [MASK]' '[MASK] ae [MASK]'", fill).out,
                     "\n\n[MASK] ae [MASK]\n  mask 1\n    a");
 
@@ -187,7 +187,7 @@ static void embed_keeps_the_order_and_counts_what_it_cuts(void **state)
         read_vector("all.npy", rows[i][0], packed);
         read_vector("one.npy", 0, alone);
         for (int j = 0; j < HIDDEN; j++)
-            assert_float_equal(packed[j], alone[j], 1e-5);
+            assert_within(packed[j], alone[j], 1e-5);
     }
     assert_contains(expect(2, fixture_run(": >empty.txt; %s empty.txt --out none.npy", embed)).err,
                     "empty.txt: is empty");

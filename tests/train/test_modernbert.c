@@ -31,7 +31,7 @@ static void it_learns_resumes_and_serves_every_command(void **state)
     const char *scores = expect(0, fixture_run("pretrain eval --model run/latest --data valid.txt --json --device cpu "
                                                "--precision fp32"))
                              .out;
-    assert_float_equal(runs_number(scores, "mlm_loss"), runs_metric("run", 150, "eval_mlm_loss"), 1e-5);
+    assert_within(runs_number(scores, "mlm_loss"), runs_metric("run", 150, "eval_mlm_loss"), 1e-5);
     assert_true(isnan(runs_number(scores, "nsp_loss")));
     assert_contains(expect(0, fixture_run("pretrain fill --model run/latest --device cpu 'ad [MASK]'")).out, "%");
     assert_contains(expect(0, fixture_run("pretrain embed --model run/latest --device cpu valid.txt --out x.npy")).err,
@@ -126,7 +126,7 @@ static void the_decay_ends_just_before_the_time_does(void **state)
     (void)state;
     Config config = race(3600, 0.1, CONFIG_AUTO);
     assert_in_range(config.steps, 35500, 36000 - 60); /* the evaluation and the save take 60 */
-    assert_float_equal((double)config.decay_steps / config.steps, 0.2, 1e-3);
+    assert_within((double)config.decay_steps / config.steps, 0.2, 1e-3);
     assert_true(schedule_rate(&config, config.steps) < 1e-6 * config.learning_rate);
     config = race(3600, 0.1, 500);
     assert_true(config.decay_steps == 500 && config.steps > 35900 && config.steps < 36000 - 60);

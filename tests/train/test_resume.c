@@ -21,7 +21,7 @@ static void stops_within_at_the_end_of_and_after_an_epoch(void **state)
     const int epoch = rows / batch, steps = 3 * epoch;
     const char *flags = "--eval_data valid.txt --eval_every 5 --log_every 3";
     runs_train("%s --batch_size %d --steps %d --out whole", flags, batch, steps);
-    assert_float_equal(runs_metric("whole", steps, "epoch"), 3, 0);
+    assert_within(runs_metric("whole", steps, "epoch"), 3, 0);
 
     const int stops[] = {0, epoch / 2, epoch, 2 * epoch + 1, steps};
     for (int i = 0; i < 5; i++) {

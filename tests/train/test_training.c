@@ -11,8 +11,8 @@ static void the_loss_falls_on_held_out_text(void **state)
     (void)state;
     const char *messages = runs_train("--steps 100 --eval_data valid.txt");
     assert_true(strncmp(messages, "device: CPU", 11) == 0);
-    assert_float_equal(runs_metric("run", 1, "mlm_loss"), log(RUNS_VOCAB_SIZE), 0.1);
-    assert_float_equal(runs_metric("run", 1, "nsp_loss"), log(2), 0.05);
+    assert_within(runs_metric("run", 1, "mlm_loss"), log(RUNS_VOCAB_SIZE), 0.1);
+    assert_within(runs_metric("run", 1, "nsp_loss"), log(2), 0.05);
     assert_true(runs_metric("run", 1, "loss") == runs_metric("run", 1, "mlm_loss") + runs_metric("run", 1, "nsp_loss"));
     assert_true(runs_metric("run", 1, "learning_rate") == 0);
     assert_true(runs_metric("run", 100, "eval_mlm_loss") < log(RUNS_VOCAB_SIZE) - 0.8);
@@ -48,7 +48,7 @@ static void every_split_of_a_batch_gives_the_same_update(void **state)
     for (int i = 0; i < COUNT_OF(splits); i++) {
         runs_train("%s --micro_batch %s", flags, splits[i]);
         for (int k = 0; k < COUNT_OF(keys); k++)
-            assert_float_equal(runs_metric("run", 1, keys[k]) / runs_metric("whole", 1, keys[k]), 1, 1e-6);
+            assert_within(runs_metric("run", 1, keys[k]) / runs_metric("whole", 1, keys[k]), 1, 1e-6);
         assert_true(relative_distance("whole/latest/optimizer.safetensors", "run/latest/optimizer.safetensors", NULL) <
                     1e-5);
         assert_true(relative_distance("whole/latest/model.safetensors", "run/latest/model.safetensors",
@@ -131,11 +131,11 @@ static void evaluation_repeats_and_does_not_alter_training(void **state)
     assert_string_equal(first.out, fixture_run("%s", eval).out);
     const char *keys[] = {"eval_mlm_loss", "eval_mlm_accuracy", "eval_nsp_loss", "eval_nsp_accuracy"};
     for (int i = 0; i < COUNT_OF(keys); i++) {
-        assert_float_equal(runs_number(first.out, keys[i] + 5), runs_metric("run", 12, keys[i]), 1e-6);
-        assert_float_equal(runs_number(split.out, keys[i] + 5), runs_metric("run", 12, keys[i]), 1e-6);
+        assert_within(runs_number(first.out, keys[i] + 5), runs_metric("run", 12, keys[i]), 1e-6);
+        assert_within(runs_number(split.out, keys[i] + 5), runs_metric("run", 12, keys[i]), 1e-6);
     }
     const double denser = runs_number(fixture_run("%s --mask_prob 0.3", eval).out, "masked_tokens");
-    assert_float_equal(denser / runs_number(first.out, "masked_tokens"), 2, 0.2);
+    assert_within(denser / runs_number(first.out, "masked_tokens"), 2, 0.2);
 }
 
 static void held_out_documents_are_found(void **state)

@@ -111,7 +111,7 @@ static void the_plot_draws_both_losses_where_they_belong(void **state)
     Error error = {0};
     assert_true(plot_losses(".", 5000, &error));
     /* The axes run from column 96 to 1,216, so the two cross at 656. */
-    assert_float_equal(row_of(TRAINING, 650, 662), row_of(VALIDATION, 0, 1280), 4);
+    assert_within(row_of(TRAINING, 650, 662), row_of(VALIDATION, 0, 1280), 4);
     assert_true(row_of(TRAINING, 100, 110) < 135 && row_of(TRAINING, 1200, 1216) > 570);
     assert_true(isnan(row_of(VALIDATION, 0, 310)));
 
@@ -141,7 +141,7 @@ static int book(Timesheet *sheet, double *now, TimeUse use, double seconds, int 
     for (double share = 0; times > 0; times--) {
         *now += 1 + seconds;
         if (timesheet_book(sheet, use, seconds, *now, &share)) {
-            assert_float_equal(share, seconds / (1 + seconds), 0.05);
+            assert_within(share, seconds / (1 + seconds), 0.05);
             warnings++;
         }
     }
@@ -158,8 +158,8 @@ static void one_warning_comes_when_a_use_passes_a_tenth(void **state)
         timesheet_split(&sheet, now, shares);
         assert_int_equal(book(&sheet, &now, use, 0.1, 999), 0);
         timesheet_split(&sheet, now, shares);
-        assert_float_equal(shares[use], 1 / 11.0, 1e-6);
-        assert_float_equal(shares[TIME_COMPUTE], 10 / 11.0, 1e-6);
+        assert_within(shares[use], 1 / 11.0, 1e-6);
+        assert_within(shares[TIME_COMPUTE], 10 / 11.0, 1e-6);
         assert_int_equal(book(&sheet, &now, use, 0.125, 100), 1);
     }
     Config config = config_defaults();
