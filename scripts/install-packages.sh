@@ -1,7 +1,8 @@
 #!/bin/sh
 # Installs the system packages that are missing for some purposes, on Debian and Ubuntu. Elsewhere it names them.
 # It looks for the tools and headers themselves, so a library installed by other means is left alone.
-# Usage: install-packages.sh PURPOSE...   (build, test, lint, python, simulator, fuzz, download). Reads CC, CXX and CFLAGS.
+# Usage: install-packages.sh PURPOSE...   (build, test, lint, python, simulator, fuzz, download, history).
+# Reads CC, CXX and CFLAGS.
 set -eu
 
 cc=${CC:-cc}
@@ -55,6 +56,9 @@ missing_for() {
         ;;
     python)
         python3 -c 'import ensurepip' 2>/dev/null || echo python3-venv
+        ;;
+    history)
+        need_command git git
         ;;
     fuzz)
         need_command clang clang

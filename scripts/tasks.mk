@@ -15,6 +15,7 @@ DEMO_OUT ?= runs/demo
 # package managers cannot run at once.
 PURPOSES_test := test
 PURPOSES_parity := python download
+PURPOSES_compatibility := python history
 PURPOSES_simulate := test python simulator
 PURPOSES_lint := test lint python
 PURPOSES_format := lint python

@@ -61,8 +61,10 @@ class Run:
         return [line for line in json_lines((self.folder / "metrics.jsonl").read_text()) if "loss" in line]
 
 
-def train(folder: Path, settings: Settings, wrapper: Sequence[object] = (), variables: Variables = None) -> Run:
-    done = succeed([*wrapper, BINARY, *flags({**settings, "log_every": 1, "out": folder})], variables)
+def train(
+    folder: Path, settings: Settings, wrapper: Sequence[object] = (), variables: Variables = None, binary: str = BINARY
+) -> Run:
+    done = succeed([*wrapper, binary, *flags({**settings, "log_every": 1, "out": folder})], variables)
     return Run(folder, done.stderr)
 
 
