@@ -57,7 +57,6 @@ typedef struct {
     const void *weight; /* [outputs, inputs] */
     const void *bias;   /* [outputs], or NULL */
     void *y;            /* [rows, outputs] */
-    bool master; /* weight and bias are fp32, and the weight is rounded as it is read; see Backend.reads_master */
     /* In fp16, the three products may keep their running sums in fp16. The weight's gradient then adds up in fp32
      * across chunks of OPS_FP16_CHUNK_ROWS rows. */
     bool fp16_accumulation;
@@ -86,7 +85,6 @@ typedef struct {
     Lookup lookups[LOOKUP_COUNT];
     const void *tables[LOOKUP_COUNT]; /* each [any, width]; NULL for a table that the model lacks */
     void *y;                          /* [tokens, width] */
-    bool master;                      /* the tables are fp32; see Backend.reads_master */
 } EmbedOp;
 
 typedef struct {
@@ -394,7 +392,6 @@ struct Backend {
     Precision precision; /* of its tensors: fp32, bf16 or fp16 */
     bool fp8;            /* it was opened in fp8 */
     bool is_gpu;
-    bool reads_master;      /* in 16 bits, it can do without a rounded copy of the weights */
     char name[160];         /* "NVIDIA H100 80GB HBM3", or "AMD EPYC (AVX2, 2 threads)" */
     char bus_id[32];        /* a GPU's PCI address, or empty */
     int multiprocessors;    /* of a GPU */

@@ -61,7 +61,6 @@ Backend *cpu_open_kernels(const CpuKernels *kernels, const CpuOptions *options, 
     Cpu *cpu = memory_allocate(1, sizeof *cpu);
     cpu->half = options->precision == PRECISION_BF16 || (options->precision == PRECISION_AUTO && kernels->pairs);
     cpu->pairs = cpu->half && kernels->pairs;
-    cpu->base.reads_master = cpu->pairs;
     cpu->pool = pool_create(options->threads);
     cpu->base.ops = *kernels->ops;
     cpu->base.runtime = cpu_runtime;

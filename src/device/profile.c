@@ -56,7 +56,7 @@ static void stop_product(Backend *backend, ProfileKind kind, const LinearOp *op,
 
 static double weight_bytes_of(const Backend *backend, const LinearOp *op)
 {
-    return (double)op->outputs * op->inputs * (double)precision_bytes(op->master ? PRECISION_FP32 : backend->precision);
+    return (double)op->outputs * op->inputs * (double)precision_bytes(backend->precision);
 }
 
 static void linear(Backend *backend, const LinearOp *op)

@@ -1,8 +1,6 @@
 /* bert.c: BERT's tensors, memory plan, forward pass and backward pass.
  *
  * Only the batch's slots reach a loss, so the last layer narrows to them as soon as its attention has mixed the tokens.
- * In a lean pass a gradient is idle until its stage, so the activations of later layers lie in its memory, and the
- * MLP's activation is computed again rather than kept.
  * Dropout sites: 0 after the embeddings, then three a layer (probabilities, attention output, MLP output). */
 #include "model/bert.h"
 
@@ -69,12 +67,6 @@ static bool has_adapters(const Bert *bert)
     return bert->options.config.adapter_size > 0;
 }
 
-/* Adapters have next to no gradients, and recomputing keeps next to no activations. */
-static bool is_lean(const Bert *bert)
-{
-    return bert->options.lean && !has_adapters(bert) && !bert->options.recompute;
-}
-
 /* Three tensors to checkpoints and to LAMB, but side by side, so that one product computes them. */
 static Dense create_qkv(Parameters *parameters, int32_t hidden, const char *prefix)
 {
@@ -105,9 +97,7 @@ static void create_layer(Bert *bert, Parameters *parameters, int number)
     layer->output_norm = norm_create(parameters, hidden, config->layer_norm_eps, prefix, "output.LayerNorm");
     dense_join_layer((Dense *[]){&layer->qkv, &layer->project, &layer->expand, &layer->contract}, &bert->options,
                      is_narrow(bert, number));
-    /* A lean pass computes the activation again, from a product that a fused kernel does not keep. */
-    if (!is_lean(bert))
-        dense_join_mlp(&layer->expand, &layer->contract);
+    dense_join_mlp(&layer->expand, &layer->contract);
     (number ? &layer[-1].output_norm : &bert->embedding_norm)->reader = &layer->qkv;
     layer->attention_norm.reader = &layer->expand;
     if (!has_adapters(bert))
@@ -137,7 +127,6 @@ static void create_heads(Bert *bert, Parameters *parameters)
     const int first_of_mlm = parameters->tensor_count;
     MlmHead *mlm = &bert->mlm;
     mlm->activation = bert->activation;
-    mlm->defers_table = is_lean(bert);
     mlm->transform = dense_create(parameters, hidden, hidden, "cls.predictions", "transform.dense");
     mlm->norm = norm_create(parameters, hidden, config->layer_norm_eps, "cls.predictions", "transform.LayerNorm");
     mlm->decoder = mlm_head_tie_decoder(parameters, bert->tables[LOOKUP_WORD], "cls.predictions.bias");
@@ -156,8 +145,8 @@ static void freeze(const Bert *bert, Parameters *parameters)
                                             : tensor->part == PART_NSP_HEAD && !bert->options.capacity.examples_per_row;
 }
 
-/* `rows` is how many go on after the attention. Only a weight's gradient reads `activated` again, so frozen layers and
- * lean ones may all take a `common_activated`. */
+/* `rows` is how many go on after the attention. Only a weight's gradient reads `activated` again, so frozen layers
+ * may all take a `common_activated`. */
 static Intermediates plan_intermediates(const ModelOptions *options, Arena *arena, int64_t tokens, int64_t rows,
                                         void *const *common_activated)
 {
@@ -179,7 +168,7 @@ static Intermediates plan_intermediates(const ModelOptions *options, Arena *aren
     return kept;
 }
 
-static void plan(Model *model, const Parameters *parameters, Arena *arena)
+static void plan(Model *model, Arena *arena)
 {
     Bert *bert = (Bert *)model;
     const ModelOptions *options = &bert->options;
@@ -188,14 +177,12 @@ static void plan(Model *model, const Parameters *parameters, Arena *arena)
     const int64_t tokens = batch_tokens(options->capacity), slots = batch_slots(options->capacity);
     const int64_t most_rows = max_i64(tokens, slots);
 
-    /* The embeddings' stage reads these, and by then no gradient is idle. */
     bert->embedding_sum = arena_take_tensor(arena, tokens, hidden);
     bert->embedded = norm_plan(arena, most_rows, hidden);
     bert->d_hidden = arena_take_tensor(arena, options->training ? tokens : 0, hidden);
     if (!options->headless)
         mlm_head_plan(&bert->mlm, arena, options->capacity);
 
-    parameters_lend_gradients(parameters, arena, is_lean(bert) ? bert->layers[0].qkv.weight : 0);
     bert->spare = arena_take_tensor(arena, options->training || has_adapters(bert) ? most_rows : 0, hidden);
     if (!options->headless) {
         bert->slot_context = arena_take_tensor(arena, slots, hidden);
@@ -211,28 +198,23 @@ static void plan(Model *model, const Parameters *parameters, Arena *arena)
     }
 
     /* The forward pass has no other use for d_wide. */
-    void *const *activated = options->training && (has_adapters(bert) || is_lean(bert)) ? &bert->d_wide : NULL;
+    void *const *activated = options->training && has_adapters(bert) ? &bert->d_wide : NULL;
     const bool layers_share = !options->training || options->recompute;
     const Intermediates shared =
         layers_share ? plan_intermediates(options, arena, tokens, most_rows, activated) : (Intermediates){0};
     for (int i = 0; i <= last_layer(bert); i++) {
         const int64_t rows = is_narrow(bert, i) ? slots : tokens;
-        parameters_lend_gradients(parameters, arena, is_lean(bert) ? bert->layers[i].qkv.weight : 0);
         bert->layers[i].kept = layers_share ? shared : plan_intermediates(options, arena, tokens, rows, activated);
         /* A layer has read its input for the last time before it writes its output. */
         bert->layers[i].output = options->training ? norm_plan(arena, rows, hidden) : bert->embedded;
     }
-    parameters_lend_gradients(parameters, arena, 0);
 }
 
 static void embeddings_forward(Bert *bert, const Pass *pass)
 {
     const ModelConfig *config = &bert->options.config;
     EmbedOp *op = &bert->embed;
-    *op = (EmbedOp){.tokens = batch_tokens(pass->batch.shape),
-                    .width = config->hidden_size,
-                    .y = bert->embedding_sum,
-                    .master = !pass->parameters->weights};
+    *op = (EmbedOp){.tokens = batch_tokens(pass->batch.shape), .width = config->hidden_size, .y = bert->embedding_sum};
     for (int kind = 0; kind < LOOKUP_COUNT; kind++) {
         op->lookups[kind] = pass->batch.lookups[kind];
         op->tables[kind] = parameters_weight(pass->parameters, bert->tables[kind]);
@@ -247,8 +229,6 @@ static void embeddings_backward(const Bert *bert, const Pass *pass)
     norm_backward(pass, &bert->embedding_norm, bert->d_hidden);
     if (has_adapters(bert))
         return;
-    if (bert->mlm.defers_table)
-        mlm_head_backward_table(pass, &bert->mlm);
     EmbedGradients gradients = {.d_y = bert->d_hidden};
     for (int kind = 0; kind < LOOKUP_COUNT; kind++)
         gradients.d_tables[kind] = parameters_address(pass->parameters, STORE_GRADIENT, bert->tables[kind]);
@@ -334,8 +314,6 @@ static void layer_backward(const Bert *bert, const Pass *pass, int number)
     const bool narrow = is_narrow(bert, number);
     void *d_residual = narrow ? bert->d_slots : bert->d_hidden;
 
-    if (is_lean(bert))
-        pass->backend->ops.activation(pass->backend, &layer->expand.activation);
     end_backward(bert, pass, &layer->output_adapter, &layer->output_norm, d_residual, bert->d_wide);
     dense_activation_backward(pass, &layer->expand, bert->d_wide, d_residual, true);
     end_backward(bert, pass, &layer->attention_adapter, &layer->attention_norm, d_residual,
@@ -375,8 +353,6 @@ static void backward(Model *model, const Pass *pass, int stage)
 {
     Bert *bert = (Bert *)model;
     const int number = last_layer(bert) + 1 - stage;
-    if (is_lean(bert) && stage > 0)
-        parameters_clear_gradients(pass->parameters, first_finished(model, stage), first_finished(model, stage - 1));
     if (stage == 0) {
         mlm_head_backward(pass, &bert->mlm, bert->spare, bert->d_slots);
         nsp_head_backward(pass, &bert->nsp, bert->spare, bert->d_slots);

@@ -124,7 +124,6 @@ static void prepare_product(const Pass *pass, Dense *dense, int64_t rows, const 
                                .weight = parameters_weight(pass->parameters, dense->weight),
                                .bias = bias,
                                .y = y,
-                               .master = !pass->parameters->weights,
                                .fp16_accumulation = dense->in_layer && pass->arithmetic == ARITHMETIC_FP16_ACCUMULATION,
                                .fp8 = {.x = dense_fp8_copy(pass, dense, OPERAND_INPUT),
                                        .weight = dense_fp8_copy(pass, dense, OPERAND_WEIGHT)}};

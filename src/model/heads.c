@@ -40,18 +40,9 @@ void mlm_head_forward(const Pass *pass, MlmHead *head, const void *hidden)
 
 void mlm_head_backward(const Pass *pass, const MlmHead *head, void *spare, void *d_hidden)
 {
-    Dense decoder = head->decoder;
-    decoder.weight = head->defers_table ? NO_TENSOR : decoder.weight;
-    dense_backward(pass, &decoder, head->logits, spare, false);
+    dense_backward(pass, &head->decoder, head->logits, spare, false);
     norm_backward(pass, &head->norm, spare);
     dense_activation_backward(pass, &head->transform, spare, d_hidden, false);
-}
-
-void mlm_head_backward_table(const Pass *pass, const MlmHead *head)
-{
-    Dense decoder = head->decoder;
-    decoder.bias = NO_TENSOR;
-    dense_backward(pass, &decoder, head->logits, NULL, false);
 }
 
 void nsp_head_plan(NspHead *head, Arena *arena, BatchShape capacity)

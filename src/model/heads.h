@@ -12,7 +12,6 @@ typedef struct {
     Activation activation;
     void *product, *activated, *logits;
     NormOutput normed;
-    bool defers_table;
 } MlmHead;
 
 /* The word embedding, which is padded to suit the decoder's product, and the decoder, which adds only its bias. */
@@ -22,8 +21,6 @@ Dense mlm_head_tie_decoder(Parameters *parameters, int table, const char *bias_n
 void mlm_head_plan(MlmHead *head, Arena *arena, BatchShape capacity);
 void mlm_head_forward(const Pass *pass, MlmHead *head, const void *hidden);
 void mlm_head_backward(const Pass *pass, const MlmHead *head, void *spare, void *d_hidden);
-/* The word embedding's gradient, which the backward pass leaves out under `defers_table`. */
-void mlm_head_backward_table(const Pass *pass, const MlmHead *head);
 
 /* logits = classifier(tanh(pooler(x))). Does nothing on a batch without NSP slots. */
 typedef struct {

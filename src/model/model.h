@@ -10,7 +10,6 @@ typedef struct {
     BatchShape capacity;
     bool training, recompute;
     bool headless;     /* the encoder alone, for its states at every token; never for training */
-    bool lean;         /* the update follows each backward pass at once, and a little time may be given for memory */
     bool tensor_cores; /* attention gets the room that those kernels can use: keep bits and unfinished sums */
     Fp8Products *fp8;  /* to which the model adds the products that may run in fp8; or NULL */
 } ModelOptions;
@@ -45,7 +44,7 @@ typedef struct Model Model;
 /* The first member of each architecture's own state. */
 struct Model {
     /* Takes the activations from the arena. */
-    void (*plan)(Model *model, const Parameters *parameters, Arena *arena);
+    void (*plan)(Model *model, Arena *arena);
     /* Fills in its constants, once the arena has memory. May be NULL. */
     void (*attach)(Model *model, Backend *backend);
     void (*forward)(Model *model, const Pass *pass);

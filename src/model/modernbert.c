@@ -158,9 +158,8 @@ static void plan_gradients(ModernBert *modern, Arena *arena, int64_t tokens, int
     modern->unfinished_sums = attention_plan_unfinished_sums(arena, &modern->options);
 }
 
-static void plan(Model *model, const Parameters *parameters, Arena *arena)
+static void plan(Model *model, Arena *arena)
 {
-    (void)parameters;
     ModernBert *modern = (ModernBert *)model;
     const ModelOptions *options = &modern->options;
     const ModelConfig *config = &options->config;
@@ -213,8 +212,7 @@ static void embeddings_forward(ModernBert *modern, const Pass *pass)
                     .width = config->hidden_size,
                     .lookups = {pass->batch.lookups[LOOKUP_WORD]},
                     .tables = {parameters_weight(pass->parameters, modern->table)},
-                    .y = modern->embedding_sum,
-                    .master = !pass->parameters->weights};
+                    .y = modern->embedding_sum};
     pass->backend->ops.embed(pass->backend, op);
     norm_forward(pass, &modern->embedding_norm, op->tokens, op->y, pass_dropout(pass, config->embedding_dropout, 0),
                  modern->embedded);

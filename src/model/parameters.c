@@ -61,34 +61,17 @@ static int32_t tensor_chunks(const Tensor *tensor)
     return tensor->frozen ? 0 : (int32_t)divide_up(tensor->padded_elements, UPDATE_CHUNK_ELEMENTS);
 }
 
-void parameters_plan(Parameters *parameters, Arena *arena, bool training, bool rounded)
+void parameters_plan(Parameters *parameters, Arena *arena, bool training)
 {
     parameters->trained_elements = place_tensors(parameters, false, 0);
     parameters->elements = place_tensors(parameters, true, parameters->trained_elements);
-    for (int store = 0; store < (training ? STORE_COUNT : STORE_MASTER + 1); store++) {
-        if (store == STORE_GRADIENT)
-            parameters->gradient_place = arena->used_bytes;
+    for (int store = 0; store < (training ? STORE_COUNT : STORE_MASTER + 1); store++)
         parameters->stores[store] = arena_take(arena, parameters_store_bytes(parameters, store), 1);
-    }
-    parameters->weights = rounded ? arena_take_tensor(arena, parameters->elements, 1) : NULL;
+    parameters->weights = arena->precision != PRECISION_FP32 ? arena_take_tensor(arena, parameters->elements, 1) : NULL;
     parameters->chunk_count = 0;
     for (int i = 0; i < parameters->tensor_count; i++)
         parameters->chunk_count += tensor_chunks(&parameters->tensors[i]);
     parameters->chunks = arena_take(arena, parameters->chunk_count, sizeof(UpdateChunk));
-}
-
-void parameters_lend_gradients(const Parameters *parameters, Arena *arena, int end)
-{
-    arena->loan_begin = max_i64(arena->loan_begin, parameters->gradient_place);
-    arena->loan_end = parameters->gradient_place + parameters_trained_offset(parameters, end) * (int64_t)sizeof(float);
-}
-
-void parameters_clear_gradients(const Parameters *parameters, int first, int end)
-{
-    const int64_t offset = parameters_trained_offset(parameters, first);
-    const int64_t count = parameters_trained_offset(parameters, end) - offset;
-    parameters->backend->runtime.zero(parameters->backend, parameters->stores[STORE_GRADIENT] + offset,
-                                      count * (int64_t)sizeof(float));
 }
 
 static void upload_chunks(const Parameters *parameters)

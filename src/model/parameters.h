@@ -37,8 +37,7 @@ typedef struct {
 
     Backend *backend;           /* NULL in a snapshot, whose stores are host memory */
     float *stores[STORE_COUNT]; /* only the master, unless training */
-    int64_t gradient_place;     /* where in the arena that store begins */
-    void *weights;              /* the master in the back end's precision; NULL if operations read the master itself */
+    void *weights;              /* the master in the back end's precision; NULL in fp32 */
     UpdateChunk *chunks;
     int32_t chunk_count;
 } Parameters;
@@ -56,12 +55,8 @@ int parameters_add(Parameters *parameters, TensorRole role, int32_t rows, int32_
 void parameters_align(Parameters *parameters);
 /* Puts the tensors from number `first` on in a part other than the encoder. */
 void parameters_mark(Parameters *parameters, int first, TensorPart part);
-/* Gives the tensors their offsets, and takes the arrays from the arena, `weights` only if `rounded`. */
-void parameters_plan(Parameters *parameters, Arena *arena, bool training, bool rounded);
-/* What the arena hands out next may lie in the gradients of the tensors before number `end`. With 0, nothing may. */
-void parameters_lend_gradients(const Parameters *parameters, Arena *arena, int end);
-/* Queues the zeroing of the gradients from tensor `first` to just before tensor `end`. */
-void parameters_clear_gradients(const Parameters *parameters, int first, int end);
+/* Gives the tensors their offsets, and takes the arrays from the arena. */
+void parameters_plan(Parameters *parameters, Arena *arena, bool training);
 /* Once the arena has memory: zeroes the arrays and uploads the chunks. */
 void parameters_attach(Parameters *parameters, Backend *backend);
 /* Frees the host's side. */

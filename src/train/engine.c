@@ -70,7 +70,6 @@ static Engine *describe(const EngineOptions *options)
                                 .training = options->training,
                                 .recompute = options->recompute,
                                 .headless = options->headless,
-                                .lean = options->lean,
                                 .tensor_cores = options->tensor_cores,
                                 .fp8 = options->fp8 && options->training ? &engine->fp8 : NULL};
     engine->model = model_create(&model, &engine->parameters);
@@ -80,14 +79,14 @@ static Engine *describe(const EngineOptions *options)
 static EnginePlan place(Engine *engine, void *memory, Precision precision)
 {
     Arena arena = {.memory = memory, .precision = precision};
-    const bool rounded = precision != PRECISION_FP32 && !engine->options.reads_master;
-    parameters_plan(&engine->parameters, &arena, engine->options.training, rounded);
+    const bool rounded = precision != PRECISION_FP32;
+    parameters_plan(&engine->parameters, &arena, engine->options.training);
     engine->state = arena_take(&arena, 1, sizeof *engine->state);
     fp8_products_plan_state(&engine->fp8, &arena);
     const int64_t state_bytes = arena.used_bytes;
     fp8_products_plan_pass(&engine->fp8, &arena, batch_tokens(engine->options.capacity), engine->options.recompute);
     engine->batch_block = arena_take(&arena, batch_size_bytes(engine->options.capacity), 1);
-    engine->model->plan(engine->model, &engine->parameters, &arena);
+    engine->model->plan(engine->model, &arena);
     if (engine->options.headless) {
         const int64_t tokens = batch_tokens(engine->options.capacity);
         engine->groups.keys = arena_take(&arena, tokens, sizeof(int32_t));
@@ -148,7 +147,7 @@ static void plan_buckets(Engine *engine)
 
 Engine *engine_create(Backend *backend, const EngineOptions *options, Error *error)
 {
-    assert((backend->reads_master || !options->reads_master) && (backend->fp8 || !options->fp8));
+    assert(backend->fp8 || !options->fp8);
     Engine *engine = describe(options);
     engine->backend = backend;
     const EnginePlan plan = place(engine, NULL, backend->precision);
@@ -371,7 +370,6 @@ void engine_rehearse(Engine *engine, const Batch *batch, Graph **graph)
 static void run_pass(Engine *engine, const Batch *batch, bool training, bool sums)
 {
     Backend *backend = engine->backend;
-    assert(!(engine->options.lean && engine->holds_gradients));
     if (training && !engine->holds_gradients && engine->fp8.count)
         backend->runtime.replay(backend, &engine->cast_graph, record_casts, engine);
     engine->holds_gradients |= training;

@@ -14,8 +14,6 @@ typedef struct {
     bool training;          /* false: no gradients or optimizer state, and only engine_evaluate may run */
     bool recompute;         /* keep only each layer's input, and run the layer again in the backward pass */
     bool headless;          /* as in model.h */
-    bool lean;              /* as in model.h */
-    bool reads_master;      /* keep no 16-bit weights; only for a back end that says the same */
     bool tensor_cores;      /* as in model.h */
     bool fp8;               /* for the layers' products in training passes; only for a back end that says the same */
     bool fp16_accumulation; /* for the same products, in fp16 */

@@ -24,16 +24,9 @@ static int step_rows(const EngineOptions *options)
     return (int)divide_up(options->batch_size, max_i64(options->ranks, 1));
 }
 
-static void set_rows(EngineOptions *options, PlanDevice device, int rows)
-{
-    options->capacity.rows = rows;
-    /* On a GPU, moving the extra bytes would show in the step's time. */
-    options->lean = options->training && !device.is_gpu && rows == step_rows(options);
-}
-
 static EnginePlan plan_rows(EngineOptions options, PlanDevice device, int rows)
 {
-    set_rows(&options, device, rows);
+    options.capacity.rows = rows;
     return engine_plan(&options, device.precision);
 }
 
@@ -45,7 +38,7 @@ static bool fits(const EngineOptions *options, PlanDevice device, int rows)
     return plan.state_bytes + plan.activation_bytes <= usable_bytes(device);
 }
 
-/* At most `limit`; 0 if not even one row fits. A lean pass of more rows may fit all the same. */
+/* At most `limit`; 0 if not even one row fits. */
 static int most_rows(const EngineOptions *options, PlanDevice device, int limit)
 {
     int fitting = 0;
@@ -107,7 +100,7 @@ bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int
                    ? earlier
                    : split_evenly(step_rows(options), (int)min_i64(fitting, enough));
     }
-    set_rows(options, device, rows);
+    options->capacity.rows = rows;
     return true;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
 } PlanDevice;
 
 /* Sets options->capacity.rows: to `wanted`, which is refused if it does not fit, or for CONFIG_AUTO to `earlier` while
- * that fits (0 if there is none) and otherwise to the best that does. Sets options->lean to suit. */
+ * that fits (0 if there is none) and otherwise to the best that does. */
 bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error);
 
 /* What to change if the planned pass is too small to fill the GPU, or else NULL. The caller frees it. */

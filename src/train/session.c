@@ -71,7 +71,6 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
                              .training = session->training.sampler != NULL,
                              .recompute = config->recompute,
                              .headless = session->headless,
-                             .reads_master = backend->reads_master,
                              .tensor_cores = backend->is_gpu && backend->precision != PRECISION_FP32,
                              .fp8 = backend->fp8,
                              .fp16_accumulation = config->fp16_accumulation,

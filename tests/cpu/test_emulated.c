@@ -20,7 +20,7 @@ int main(void)
     int failures = 0;
     for (int i = 0; i < COUNT_OF(targets); i++)
         failures += target_run(targets[i], (const Case *[]){OPS_CASES, NULL});
-    /* Only the dot-product path changes what a whole step does: it reads the master. */
+    /* Whole steps are slow here, so they run only on the dot-product path, whose arithmetic differs most. */
     failures += target_run(targets[COUNT_OF(targets) - 1], (const Case *[]){step_cases, NULL});
     return failures != 0;
 }

@@ -65,7 +65,7 @@ static void check_against_cpu(const Target *target, const void *recipe)
 static void check_same_bits(const Target *target, const void *recipe)
 {
     Recipe plain = *(const Recipe *)recipe;
-    plain.recompute = plain.lean = plain.no_graphs = plain.evaluate = false;
+    plain.recompute = plain.no_graphs = plain.evaluate = false;
     Trial *trials[2];
     for (int i = 0; i < 2; i++) {
         if (target->set_reversed)
@@ -157,8 +157,6 @@ const Case step_cases[] = {
      &(Recipe){.steps = 3, .micro_rows = 6, .heads = 1, .nsp = true, .no_graphs = true}},
     {"steps keep their bits with recompute", check_same_bits,
      &(Recipe){.steps = 1, .micro_rows = 3, .heads = 2, .nsp = true, .recompute = true}},
-    {"steps keep their bits with activations in the gradients' memory", check_same_bits,
-     &(Recipe){.steps = 2, .micro_rows = 6, .heads = 1, .nsp = true, .lean = true, .deep = true, .evaluate = true}},
     {"steps keep their bits between evaluations", check_same_bits,
      &(Recipe){.steps = 2, .micro_rows = 3, .heads = 1, .nsp = true, .evaluate = true}},
     {"steps agree as 6x1, 3x2 and 1x6", check_splits, &(Recipe){.steps = 1, .micro_rows = 6, .heads = 2, .nsp = true}},

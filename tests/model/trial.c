@@ -63,10 +63,8 @@ static void accumulate(const Trial *trial, int step)
         const Batch batch = make_batch(recipe, step, row, (int)min_i64(recipe->micro_rows, TRIAL_ROWS - row));
         *batch.header = (BatchHeader){step, row, inverse_count(whole.slot_labels, mlm_slots),
                                       inverse_count(whole.slot_labels + mlm_slots, batch_nsp_slots(whole.shape))};
-        if (recipe->evaluate && recipe->lean)
-            engine_evaluate(trial->engine, &batch);
         engine_accumulate(trial->engine, &batch);
-        if (recipe->evaluate && !recipe->lean)
+        if (recipe->evaluate)
             engine_evaluate(trial->engine, &batch);
         free(batch.header);
     }
@@ -102,39 +100,36 @@ static void create_engine(Trial *trial, const Target *target)
 {
     const Recipe *recipe = &trial->recipe;
     /* With a usual epsilon, Adam would blow the rounding noise in a zero gradient up to a whole step. */
-    const EngineOptions options = {
-        .model = {.model_type = recipe->type,
-                  .vocab_size = VOCAB,
-                  .hidden_size = 64,
-                  .num_hidden_layers = recipe->type == MODEL_TYPE_BERT && !recipe->deep ? 2 : 3,
-                  .num_attention_heads = recipe->heads,
-                  .intermediate_size = 88,
-                  .max_position_embeddings = SEQ_LEN + 2,
-                  .type_vocab_size = 2,
-                  .hidden_act = recipe->activation,
-                  .hidden_dropout_prob = 0.1,
-                  .attention_probs_dropout_prob = 0.2,
-                  .layer_norm_eps = 1e-12,
-                  .adapter_size = recipe->adapter_size,
-                  .hidden_activation = recipe->activation,
-                  .embedding_dropout = 0.1,
-                  .attention_dropout = 0.2,
-                  .mlp_dropout = 0.1,
-                  .norm_eps = 1e-5,
-                  .local_attention = 10,
-                  .global_attn_every_n_layers = 2,
-                  .global_rope_theta = 1000,
-                  .local_rope_theta = 30,
-                  .pad_token_id = PAD_ID},
-        .capacity = shape_of(recipe, recipe->micro_rows),
-        .training = true,
-        .recompute = recipe->recompute,
-        .lean = recipe->lean && !target->kernels, /* it takes no fused kernel, so other bits */
-        .tensor_cores = trial->backend->is_gpu,
-        .reads_master = trial->backend->reads_master,
-        .seed = SEED,
-        .batch_size = TRIAL_ROWS,
-        .optimizer = {recipe->optimizer, 0.9, 0.999, 0.01f, 0.01f, 1}};
+    const EngineOptions options = {.model = {.model_type = recipe->type,
+                                             .vocab_size = VOCAB,
+                                             .hidden_size = 64,
+                                             .num_hidden_layers = recipe->type == MODEL_TYPE_BERT ? 2 : 3,
+                                             .num_attention_heads = recipe->heads,
+                                             .intermediate_size = 88,
+                                             .max_position_embeddings = SEQ_LEN + 2,
+                                             .type_vocab_size = 2,
+                                             .hidden_act = recipe->activation,
+                                             .hidden_dropout_prob = 0.1,
+                                             .attention_probs_dropout_prob = 0.2,
+                                             .layer_norm_eps = 1e-12,
+                                             .adapter_size = recipe->adapter_size,
+                                             .hidden_activation = recipe->activation,
+                                             .embedding_dropout = 0.1,
+                                             .attention_dropout = 0.2,
+                                             .mlp_dropout = 0.1,
+                                             .norm_eps = 1e-5,
+                                             .local_attention = 10,
+                                             .global_attn_every_n_layers = 2,
+                                             .global_rope_theta = 1000,
+                                             .local_rope_theta = 30,
+                                             .pad_token_id = PAD_ID},
+                                   .capacity = shape_of(recipe, recipe->micro_rows),
+                                   .training = true,
+                                   .recompute = recipe->recompute,
+                                   .tensor_cores = trial->backend->is_gpu,
+                                   .seed = SEED,
+                                   .batch_size = TRIAL_ROWS,
+                                   .optimizer = {recipe->optimizer, 0.9, 0.999, 0.01f, 0.01f, 1}};
     Error error = {0};
     trial->engine = engine_create(trial->backend, &options, &error);
     assert_succeeds(trial->engine, error);

@@ -15,10 +15,9 @@ typedef struct {
     int adapter_size;
     OptimizerKind optimizer;
     HiddenAct activation;
-    bool nsp, recompute, lean, no_graphs;
+    bool nsp, recompute, no_graphs;
     bool no_masks;
-    bool deep;        /* a third layer for BERT */
-    bool evaluate;    /* after every micro-batch, or before a lean one, which the update must follow at once */
+    bool evaluate;    /* after every micro-batch */
     float loss_scale; /* 0 for the engine's choice */
 } Recipe;
 

@@ -162,5 +162,4 @@ void emulate_fp8(Backend *backend)
     ops->quantize = quantize;
     ops->rescale = rescale;
     backend->fp8 = true;
-    backend->reads_master = false;
 }

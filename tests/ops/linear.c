@@ -8,7 +8,6 @@ typedef struct {
     int64_t rows;
     int32_t inputs, outputs;
     bool no_bias, no_d_x, add_to_d_x, no_d_weight, no_d_bias;
-    bool master; /* where the back end can */
     bool fp8, fp16_accumulation;
     double mean; /* of x and d_y */
 } Shape;
@@ -74,13 +73,12 @@ static void check(const Target *target, const void *given)
     const Shape *shape = given;
     const int64_t rows = shape->rows, inputs = shape->inputs, outputs = shape->outputs;
     Rig *rig = rig_begin(target);
-    const bool master = shape->master && rig->backend->reads_master;
     Buffer *x = rig_tensor(rig, "x", rows * inputs, 1);
     shift(x, shape->mean);
-    Buffer *weight = (master ? rig_floats : rig_tensor)(rig, "weight", outputs * inputs, 0.3);
-    const Buffer *bias = shape->no_bias ? NULL : (master ? rig_floats : rig_tensor)(rig, "bias", outputs, 2);
+    Buffer *weight = rig_tensor(rig, "weight", outputs * inputs, 0.3);
+    const Buffer *bias = shape->no_bias ? NULL : rig_tensor(rig, "bias", outputs, 2);
     Buffer *y = rig_blank_tensor(rig, "y", rows * outputs);
-    Call call = {.op = {rows, shape->inputs, shape->outputs, .bias = device_of(bias), .y = y->device, .master = master,
+    Call call = {.op = {rows, shape->inputs, shape->outputs, .bias = device_of(bias), .y = y->device,
                         .fp16_accumulation = shape->fp16_accumulation}};
     rig_set_operands(rig, &call.op, x, weight, shape->fp8);
     rig_run(rig, forward, &call);
@@ -131,7 +129,6 @@ const Case linear_cases[] = {
     {"linear, the smallest", check, &(Shape){.rows = 1, .inputs = 8, .outputs = 8}},
     {"linear, no multiple of a tile", check, &(Shape){.rows = 37, .inputs = 72, .outputs = 104}},
     {"linear, added to d_x", check, &(Shape){.rows = 131, .inputs = 136, .outputs = 56, .add_to_d_x = true}},
-    {"linear, from the master", check, &(Shape){.rows = 29, .inputs = 104, .outputs = 72, .master = true}},
     {"linear, no bias", check, &(Shape){.rows = 64, .inputs = 64, .outputs = 128, .no_bias = true, .no_d_bias = true}},
     {"linear, no d_x", check, &(Shape){.rows = 13, .inputs = 40, .outputs = 8, .no_d_x = true}},
     {"linear, no d_weight", check, &(Shape){.rows = 19, .inputs = 24, .outputs = 40, .no_d_weight = true}},

@@ -10,7 +10,6 @@ typedef struct {
     int32_t table_rows[LOOKUP_COUNT]; /* 0 for a table that is absent */
     double common_share;              /* of the tokens that take the middle row, as [MASK] does */
     bool frozen[LOOKUP_COUNT];
-    bool master; /* where the back end can */
 } EmbedShape;
 
 typedef struct {
@@ -64,14 +63,13 @@ static void check_embed(const Target *target, const void *given)
     Rig *rig = rig_begin(target);
     Buffer *y = rig_blank_tensor(rig, "y", shape->tokens * width);
     EmbedCall call = {.op = {.tokens = shape->tokens, .width = shape->width, .y = y->device}};
-    call.op.master = shape->master && rig->backend->reads_master;
     const Buffer *tables[LOOKUP_COUNT] = {NULL};
     const int32_t *keys[LOOKUP_COUNT] = {NULL};
     for (int kind = 0; kind < LOOKUP_COUNT; kind++) {
         if (!shape->table_rows[kind])
             continue;
         keys[kind] = add_lookup(rig, shape, shape->table_rows[kind], &call.op.lookups[kind]);
-        tables[kind] = (call.op.master ? rig_floats : rig_tensor)(rig, "table", shape->table_rows[kind] * width, 1);
+        tables[kind] = rig_tensor(rig, "table", shape->table_rows[kind] * width, 1);
         call.op.tables[kind] = tables[kind]->device;
     }
     rig_run(rig, embed, &call);
@@ -139,8 +137,6 @@ const Case lookup_cases[] = {
     {"embed, one key for all", check_embed,
      &(EmbedShape){.tokens = 512, .width = 16, .table_rows = {9, 1, 2}, .common_share = 1}},
     {"embed, wide", check_embed, &(EmbedShape){.tokens = 70, .width = 2056, .table_rows = {11, 5, 1}}},
-    {"embed, from the master", check_embed,
-     &(EmbedShape){.tokens = 31, .width = 40, .table_rows = {30, 7, 2}, .master = true}},
     {"embed, words alone", check_embed, &(EmbedShape){.tokens = 129, .width = 40, .table_rows = {30, 0, 0}}},
     {"embed, a frozen table", check_embed,
      &(EmbedShape){.tokens = 65, .width = 264, .table_rows = {30, 8, 2}, .frozen = {[LOOKUP_WORD] = true}}},

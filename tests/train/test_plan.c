@@ -93,40 +93,6 @@ static void a_refusal_gives_the_largest_that_fits(void **state)
     assert_contains(error.message, "use a smaller model");
 }
 
-static void only_a_cpu_step_of_one_pass_is_lean(void **state)
-{
-    (void)state;
-    static const struct {
-        bool is_gpu;
-        int micro_batch, ranks;
-        bool lean;
-    } cases[] = {
-        {false, 8, 1, true}, {false, 7, 1, false}, {true, 8, 1, false}, {false, 3, 3, true}, {false, 2, 3, false}};
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        Error error;
-        EngineOptions options = bert_base(8, 128);
-        options.ranks = cases[i].ranks;
-        const PlanDevice device = {PRECISION_FP32, cases[i].is_gpu, 16LL << 30, 1};
-        assert_true(plan_micro_batch(&options, device, cases[i].micro_batch, 0, &error));
-        assert_int_equal(options.lean, cases[i].lean);
-        const int64_t planned_bytes = engine_plan(&options, device.precision).activation_bytes;
-        options.lean = false;
-        assert_int_equal(planned_bytes < engine_plan(&options, device.precision).activation_bytes / 2, cases[i].lean);
-    }
-}
-
-static void a_pass_that_fits_only_when_lean_is_taken(void **state)
-{
-    (void)state;
-    Error error;
-    EngineOptions options = bert_base(8, 128);
-    const PlanDevice device = {PRECISION_FP32, false, 2200000000, 1};
-    assert_false(plan_micro_batch(&options, device, 7, 0, &error));
-    assert_true(plan_micro_batch(&options, device, 8, 0, &error));
-    assert_true(plan_micro_batch(&options, device, CONFIG_AUTO, 8, &error));
-    assert_int_equal(options.capacity.rows, 8);
-}
-
 /* 138 x 512 x 30,522 logits are more than 2^31. */
 static void sizes_are_64_bit(void **state)
 {
@@ -156,8 +122,6 @@ int main(void)
         cmocka_unit_test(schedules_follow_transformers),
         cmocka_unit_test(automatic_phases_follow_the_length_of_the_run),
         cmocka_unit_test(auto_fills_the_gpu_with_equal_passes),
-        cmocka_unit_test(only_a_cpu_step_of_one_pass_is_lean),
-        cmocka_unit_test(a_pass_that_fits_only_when_lean_is_taken),
         cmocka_unit_test(auto_keeps_its_earlier_choice_while_that_fits),
         cmocka_unit_test(a_refusal_gives_the_largest_that_fits),
         cmocka_unit_test(sizes_are_64_bit),

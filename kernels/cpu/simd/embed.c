@@ -12,8 +12,7 @@ static void embed_row(const void *context, int64_t token, float *sums, bool half
         Vector sum = {0};
         for (int kind = 0; kind < LOOKUP_COUNT; kind++)
             if (op.tables[kind])
-                sum += tensor_load(op.tables[kind], (int64_t)op.lookups[kind].keys[token] * op.width + i, count,
-                                   half && !op.master);
+                sum += tensor_load(op.tables[kind], (int64_t)op.lookups[kind].keys[token] * op.width + i, count, half);
         tensor_store(op.y, token * op.width + i, sum, count, half);
     }
 }

@@ -4,7 +4,7 @@
 
 static Matrix weight_of(const Cpu *cpu, const LinearOp *op)
 {
-    return matrix_of(op->weight, op->inputs, cpu->half && !op->master);
+    return matrix_of(op->weight, op->inputs, cpu->half);
 }
 
 void SIMD(cpu_linear)(Backend *backend, const LinearOp *op)
