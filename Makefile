@@ -29,7 +29,7 @@ LIBS := -ljansson -lutf8proc -lxxhash -lz -lzstd -lm -ldl -pthread
 show = $(if $(V),,@echo '  $(1) $(2)';)
 
 CLI_SOURCES := $(wildcard src/cli/*.c)
-CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c kernels/*.c)) $(BUILD)/embedded.c
+CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c src/*/*/*.c kernels/*.c)) $(BUILD)/embedded.c
 EMBEDDED_FILES := $(sort $(wildcard data/configs/*.cfg data/sample/*.txt))
 
 # Each back end names its objects: CPU_OBJECTS; GPU_OBJECTS and GPU_LIBS.
@@ -64,8 +64,8 @@ $(BUILD)/c.flags: FORCE
 ask_mpi = $(if $(MPICC),$(shell $(MPICC) --showme:$(1) 2>/dev/null))
 MPI_FLAGS = $(if $(wildcard $(addsuffix /mpi.h,$(call ask_mpi,incdirs))), \
                 $(addprefix -isystem ,$(call ask_mpi,incdirs)) -DOPEN_MPI_FOLDER=\"$(firstword $(call ask_mpi,libdirs))\")
-$(BUILD)/src/device/open_mpi.o: private OBJECT_FLAGS = $(MPI_FLAGS)
-$(BUILD)/src/device/open_mpi.o: $(BUILD)/mpi.flags
+$(BUILD)/src/ranks/open_mpi.o: private OBJECT_FLAGS = $(MPI_FLAGS)
+$(BUILD)/src/ranks/open_mpi.o: $(BUILD)/mpi.flags
 $(BUILD)/mpi.flags: FORCE
 	$(call remember,$(MPI_FLAGS))
 

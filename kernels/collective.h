@@ -2,7 +2,7 @@
  *
  * Every rank makes the same calls in the same order. A call sees the work that was queued on the back end before it,
  * and may run beside what is queued afterwards, so its memory is left alone until the next fence. A rank that never
- * makes its call leaves the others waiting; device/watchdog.h ends that. */
+ * makes its call leaves the others waiting; ranks/watchdog.h ends that. */
 #ifndef PRETRAIN_KERNELS_COLLECTIVE_H
 #define PRETRAIN_KERNELS_COLLECTIVE_H
 

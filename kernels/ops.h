@@ -203,9 +203,9 @@ typedef struct {
     void *y;           /* [rows * seq_len, heads, head_size] */
     float *log_sums;   /* [rows, heads, seq_len]: log2 of each softmax's denominator, for the backward pass */
     Dropout dropout;
-    int32_t reach;       /* a token sees no key further away than this; 0 is no limit */
-    const float *rotary; /* rotary.h's table, by which q and k are turned first and may be rounded again; or NULL */
-    uint32_t *keep_bits; /* attention_keep_bits_bytes, where a back end may store dropout's decisions; or NULL */
+    int32_t window_radius; /* a token sees no key further away than this; 0 is no limit */
+    const float *rotary;   /* rotary.h's table, by which q and k are turned first and may be rounded again; or NULL */
+    uint32_t *keep_bits;   /* attention_keep_bits_bytes, where a back end may store dropout's decisions; or NULL */
     /* [rows * seq_len], or NULL. Where this is BATCH_SPARE, the token's y and log sum may be left unwritten, and its
      * d_y must be zero. */
     const int32_t *wanted;
@@ -230,10 +230,10 @@ PORTABLE int64_t attention_unfinished_sums_bytes(int32_t rows, int32_t seq_len, 
 PORTABLE Span attention_span(const AttentionOp *op, int row, int token)
 {
     Span span = op->spans[row * op->seq_len + token];
-    if (op->reach && token - op->reach > span.begin)
-        span.begin = (uint16_t)(token - op->reach);
-    if (op->reach && token + op->reach + 1 < span.end)
-        span.end = (uint16_t)(token + op->reach + 1);
+    if (op->window_radius && token - op->window_radius > span.begin)
+        span.begin = (uint16_t)(token - op->window_radius);
+    if (op->window_radius && token + op->window_radius + 1 < span.end)
+        span.end = (uint16_t)(token + op->window_radius + 1);
     return span;
 }
 

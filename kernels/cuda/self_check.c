@@ -52,7 +52,7 @@ static void run(Queue *queue, Trial *trial, Results *results, Shape shape, bool 
                             .y = results->y,
                             .log_sums = results->log_sums,
                             .dropout = {.threshold = dropout_threshold(0.1), .header = &trial->header},
-                            .reach = rotary ? REACH : 0,
+                            .window_radius = rotary ? REACH : 0,
                             .rotary = rotary ? trial->rotary : NULL,
                             .keep_bits = shape.stores_bits ? trial->keep_bits : NULL};
     const AttentionGradients gradients = {

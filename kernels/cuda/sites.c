@@ -41,8 +41,8 @@ static void name_product(const Product *product, char *name)
 static void name_attention(const AttentionOp *op, char *name)
 {
     char window[32] = "";
-    if (op->reach)
-        snprintf(window, sizeof window, ", window of %d", 2 * op->reach);
+    if (op->window_radius)
+        snprintf(window, sizeof window, ", window of %d", 2 * op->window_radius);
     snprintf(name, SITE_NAME_BYTES, "attention %d x %d over %d%s%s%s%s%s", op->heads, op->head_size, op->seq_len,
              window, when(op->rotary, ", rotary"), when(op->dropout.threshold, ", dropout"),
              when(op->wanted, ", at the slots"), when(op->y_fp8.values, ", fp8"));

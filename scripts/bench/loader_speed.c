@@ -4,8 +4,8 @@
 #include <time.h>
 
 #include "cli/arguments.h"
-#include "data/loader.h"
-#include "train/corpus.h"
+#include "data/rows/loader.h"
+#include "run/corpus.h"
 
 static bool measure(const Config *config, const Sampler *sampler, Error *error)
 {

@@ -6,8 +6,8 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "data/loader.h"
-#include "train/session.h"
+#include "data/rows/loader.h"
+#include "run/session.h"
 #include "util/log.h"
 
 enum { UNSCORED = -100 /* as in Hugging Face */, MICRO_BATCH = 16 };
@@ -164,8 +164,8 @@ static bool open_rows(Session *session, bool evaluation, Error *error)
 {
     Config *config = &session->config;
     if (*config->init)
-        origin_take_training_defaults(config);
-    return (!*config->init || origin_open(&session->origin, config, error)) && config_check(config, error) &&
+        pretrained_take_training_defaults(config);
+    return (!*config->init || pretrained_open(&session->pretrained, config, error)) && config_check(config, error) &&
            (evaluation ? open_evaluation(session, error) : corpus_open(&session->training, config, NULL, error));
 }
 

@@ -9,9 +9,9 @@
 #include "cli/commands.h"
 #include "device/device.h"
 #include "device/kernel_plan.h"
-#include "train/plan.h"
-#include "train/ranks.h"
-#include "train/tuning.h"
+#include "engine/memory_plan.h"
+#include "run/distributed.h"
+#include "run/tuning.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/median.h"
@@ -76,7 +76,7 @@ static bool run_steps(Session *session, Loader *loader, int steps, double *step_
             skipped += step.report.decision.skipped;
         }
     }
-    if (skipped && team_leads(session->team))
+    if (skipped && group_is_root(session->group))
         log_warning("%d of %d steps skipped their update, which flatters the speed; lower learning_rate", skipped,
                     steps);
     return true;
@@ -114,7 +114,7 @@ static bool keep_busy(Session *session, Loader *loader, double seconds, Error *e
         if (!run_steps(session, loader, MOST_WARMUP_STEPS, step_ms, error))
             return false;
         goes_on = clock_seconds() < ends;
-        team_broadcast(session->team, &goes_on, sizeof goes_on);
+        group_broadcast(session->group, &goes_on, sizeof goes_on);
     }
     return true;
 }
@@ -148,8 +148,8 @@ static bool measure(Session *session, double heat_s, Timing *timing, BenchProfil
     }
     if (ok) {
         *timing = summarize(config, step_ms, steps);
-        team_sum(session->team, &exposed_s, 1, ELEMENT_DOUBLE);
-        timing->exposed_ms = 1e3 * exposed_s / steps / team_size(session->team);
+        group_all_reduce(session->group, &exposed_s, 1, ELEMENT_DOUBLE);
+        timing->exposed_ms = 1e3 * exposed_s / steps / group_size(session->group);
         timing->peak_bytes = backend->runtime.peak_bytes(backend);
     }
     if (ok && breakdown) {
@@ -157,7 +157,7 @@ static bool measure(Session *session, double heat_s, Timing *timing, BenchProfil
         ok = run_profiled_steps(session, loader, breakdown, step_ms, error);
         engine_destroy(session->engine); /* makes room */
         session->engine = NULL;
-        ok = ok && ceilings_measure(backend, &breakdown->ceilings, error);
+        ok = ok && roofline_measure(backend, &breakdown->ceilings, error);
     }
     free(step_ms);
     loader_stop(loader);
@@ -176,7 +176,7 @@ static void print_json(const Session *session, const Timing *timing, const Bench
         (json_int_t)timing->peak_bytes, "steps", timing->steps, "batch_size", config->batch_size, "micro_batch",
         config->micro_batch, "seq_len", config->seq_len, "step_ms_min", timing->least_ms, "step_ms_median",
         timing->median_ms, "step_ms_max", timing->most_ms, "flops_per_token", plan_flops_per_token(config), "ranks",
-        team_size(session->team), "tokens_per_s_per_rank", timing->tokens_per_s / team_size(session->team),
+        group_size(session->group), "tokens_per_s_per_rank", timing->tokens_per_s / group_size(session->group),
         "exposed_communication_ms", timing->exposed_ms);
     if (breakdown)
         bench_profile_add_json(breakdown, json);
@@ -198,7 +198,7 @@ static void print_table(const Session *session, const Timing *timing, const Benc
            timing->steps_per_s);
     printf("step         %.1f ms median, from %.1f to %.1f over %d steps\n", timing->median_ms, timing->least_ms,
            timing->most_ms, timing->steps);
-    const int ranks = team_size(session->team);
+    const int ranks = group_size(session->group);
     if (ranks > 1)
         printf("ranks        %d over %s, %s tokens/s each; a step waits %.1f ms (%.1f%%) for communication\n", ranks,
                session->collective->name, units_count(llround(timing->tokens_per_s / ranks)).text, timing->exposed_ms,
@@ -242,11 +242,12 @@ bool command_bench(int argc, char **argv, Error *error)
     BenchProfile breakdown;
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
-    const bool ok = ranks_open(&session, false, error) && ranks_open_data(&session, open_rows, &session, error) &&
+    const bool ok = distributed_open(&session, false, error) &&
+                    distributed_open_data(&session, open_rows, &session, error) &&
                     session_create_engine(&session, 0, error) && tuning_settle(&session, NULL, error) &&
-                    ranks_load_state(&session, start_weights, &session, error) &&
+                    distributed_load_state(&session, start_weights, &session, error) &&
                     measure(&session, heat_s, &timing, profile ? &breakdown : NULL, error);
-    if (ok && team_leads(session.team))
+    if (ok && group_is_root(session.group))
         (json ? print_json : print_table)(&session, &timing, profile ? &breakdown : NULL);
-    return ranks_close(&session, ok, error);
+    return distributed_close(&session, ok, error);
 }

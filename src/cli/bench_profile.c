@@ -25,7 +25,7 @@ static int list_one_step(const BenchProfile *measured, ProfileEntry *entries)
 }
 
 /* The time that the operation would take at whichever ceiling binds it. */
-static double floor_seconds(const ProfileEntry *entry, const Ceilings *ceilings)
+static double floor_seconds(const ProfileEntry *entry, const Roofline *ceilings)
 {
     return fmax(entry->bytes / ceilings->bytes_per_s, entry->flops / ceilings->flops_per_s);
 }

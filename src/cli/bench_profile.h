@@ -4,13 +4,13 @@
 
 #include <jansson.h>
 
-#include "device/ceilings.h"
 #include "device/profile.h"
+#include "device/roofline.h"
 
 typedef struct {
     Profile profile;
     int steps; /* that the profile covers */
-    Ceilings ceilings;
+    Roofline ceilings;
 } BenchProfile;
 
 void bench_profile_print(const BenchProfile *measured);

@@ -5,11 +5,11 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "device/ceilings.h"
 #include "device/device.h"
 #include "device/machine.h"
 #include "device/nvml.h"
-#include "train/self_test.h"
+#include "device/roofline.h"
+#include "run/self_test.h"
 #include "util/units.h"
 
 /* A sound card that is left alone multiplies at well over half its peak; a T4 is held to about that by its power. */
@@ -71,8 +71,8 @@ static bool check_kernels(Backend *backend, int head_size, Error *error)
 
 static bool check_speed(Backend *backend, Error *error)
 {
-    Ceilings ceilings;
-    if (!ceilings_measure(backend, &ceilings, error))
+    Roofline ceilings;
+    if (!roofline_measure(backend, &ceilings, error))
         return false;
     const double peak = device_peak_flops(backend->name, backend->precision);
     printf("bandwidth   %.4g GB/s\nGEMM rate   %.4g TFLOP/s", ceilings.bytes_per_s / 1e9, ceilings.flops_per_s / 1e12);

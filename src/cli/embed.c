@@ -6,9 +6,9 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "data/source.h"
+#include "data/input/source.h"
 #include "formats/npy.h"
-#include "train/predictor.h"
+#include "run/predictor.h"
 #include "util/log.h"
 #include "util/memory.h"
 #include "util/meter.h"

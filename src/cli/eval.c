@@ -4,8 +4,8 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "train/metrics.h"
-#include "train/session.h"
+#include "run/report/metrics.h"
+#include "run/session.h"
 #include "util/units.h"
 
 static bool score(Session *session, Losses *losses, Error *error)
@@ -14,7 +14,7 @@ static bool score(Session *session, Losses *losses, Error *error)
     config->batch_size = (int)max_i64(config->batch_size, config->micro_batch);
     if (!session_open_device(session, error) || !session_require_mlm_head(session, error))
         return false;
-    if (config->nsp && !session->origin.has_nsp_head)
+    if (config->nsp && !session->pretrained.has_nsp_head)
         return error_set(error, ERROR_INPUT, "%s: has no NSP head to score; leave --nsp out", config->init);
     Vocab *vocab = corpus_load_vocab(config, error);
     const bool opened =

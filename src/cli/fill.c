@@ -8,8 +8,8 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "data/source.h"
-#include "train/predictor.h"
+#include "data/input/source.h"
+#include "run/predictor.h"
 #include "util/memory.h"
 
 enum { MOST_CHOICES = 1000, LONGEST_PROMPT_BYTES = 1 << 20, TOKEN_COLUMNS = 18, BAR_COLUMNS = 30 };

@@ -3,7 +3,7 @@
 #define PRETRAIN_CLI_INPUT_FLAGS_H
 
 #include "cli/arguments.h"
-#include "data/reader.h"
+#include "data/input/reader.h"
 
 Option input_flag_layout(ReadOptions *read);
 Option input_flag_field(ReadOptions *read);

@@ -7,8 +7,8 @@
 
 #include "cli/commands.h"
 #include "config/suggest.h"
-#include "device/team.h"
 #include "device/trial_process.h"
+#include "ranks/group.h"
 #include "util/log.h"
 #include "util/memory.h"
 
@@ -96,7 +96,7 @@ static void abandon(const Error *error)
 
 int main(int argc, char **argv)
 {
-    team_on_loss(abandon);
+    group_on_loss(abandon);
     Error error = {0};
     bool ok = dispatch(argc, argv, &error);
     if (ok && (fflush(stdout) != 0 || ferror(stdout)))

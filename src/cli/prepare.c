@@ -1,15 +1,15 @@
 /* prepare.c: `pretrain prepare`, which turns text or token ids into shards. */
-#include "data/prepare.h"
+#include "data/store/prepare.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "cli/commands.h"
 #include "cli/input_flags.h"
-#include "data/learner.h"
-#include "data/manifest.h"
+#include "data/store/manifest.h"
 #include "formats/hub_cache.h"
-#include "train/corpus.h"
+#include "run/corpus.h"
+#include "tokenizer/wordpiece_trainer.h"
 #include "util/file.h"
 #include "util/log.h"
 

@@ -4,11 +4,11 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "data/json_record.h"
-#include "data/reader.h"
-#include "data/source.h"
-#include "data/tokenizer.h"
-#include "train/corpus.h"
+#include "data/input/json_record.h"
+#include "data/input/reader.h"
+#include "data/input/source.h"
+#include "run/corpus.h"
+#include "tokenizer/tokenizer.h"
 #include "util/log.h"
 #include "util/memory.h"
 

@@ -3,7 +3,7 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "train/trainer.h"
+#include "run/trainer.h"
 #include "util/memory.h"
 
 bool command_train(int argc, char **argv, Error *error)

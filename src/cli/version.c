@@ -4,9 +4,9 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "device/open_mpi.h"
 #include "kernels/cuda/gpu.h"
 #include "kernels/cuda/nccl_sums.h"
+#include "ranks/open_mpi.h"
 #include "util/memory.h"
 
 #define PRETRAIN_VERSION "0.1.0"

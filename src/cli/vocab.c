@@ -5,8 +5,8 @@
 
 #include "cli/commands.h"
 #include "cli/input_flags.h"
-#include "data/learner.h"
-#include "train/corpus.h"
+#include "run/corpus.h"
+#include "tokenizer/wordpiece_trainer.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/memory.h"

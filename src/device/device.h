@@ -3,7 +3,7 @@
 #define PRETRAIN_DEVICE_DEVICE_H
 
 #include "config/config.h"
-#include "device/placement.h"
+#include "ranks/placement.h"
 
 /* Opens this rank's device, prints the line that names it and the precision, and stores what `auto` came to in both
  * keys. */

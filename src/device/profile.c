@@ -91,7 +91,8 @@ static void stop_attention(Backend *backend, ProfileKind kind, const AttentionOp
     const int64_t tokens = (int64_t)op->rows * op->seq_len, width = (int64_t)op->heads * op->head_size;
     stop(backend, kind, tensors * tensor_bytes(backend, tokens, width),
          2.0 * products *
-             (double)(tokens * width * (op->reach ? min_i64(op->seq_len, 2 * op->reach + 1) : op->seq_len)));
+             (double)(tokens * width *
+                      (op->window_radius ? min_i64(op->seq_len, 2 * op->window_radius + 1) : op->seq_len)));
 }
 
 static void attention(Backend *backend, const AttentionOp *op)

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "device/offspring.h"
+#include "ranks/children.h"
 #include "util/meter.h"
 
 enum { MOST_PROCESSES = 12, POLLS_PER_S = 100, FIRST_PATIENCE_S = 300 };

@@ -243,7 +243,7 @@ static void attend(ModernBert *modern, const Pass *pass, int number, const void 
                       .y = layer->kept.context,
                       .log_sums = layer->kept.log_sums,
                       .dropout = pass_dropout(pass, config->attention_dropout, 1 + SITES_PER_LAYER * number),
-                      .reach = global ? 0 : config->local_attention / 2,
+                      .window_radius = global ? 0 : config->local_attention / 2,
                       .rotary = modern->rotary[global],
                       .keep_bits = pass->training ? layer->kept.keep_bits : NULL,
                       .wanted = is_narrow(modern, number) ? batch->token_slots : NULL,

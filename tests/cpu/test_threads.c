@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/engine.h"
 #include "tests/cpu/builds.h"
-#include "train/engine.h"
 #include "util/memory.h"
 
 enum { ROWS = 4, SEQ_LEN = 101, MASKS = 40, EXAMPLES = 2, VOCAB = 1000, STEPS = 2 };

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "data/vocab_entries.h"
+#include "tokenizer/vocab_entries.h"
 #include "util/file.h"
 #include "util/memory.h"
 #include "util/random.h"

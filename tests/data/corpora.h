@@ -2,8 +2,8 @@
 #ifndef PRETRAIN_TESTS_DATA_CORPORA_H
 #define PRETRAIN_TESTS_DATA_CORPORA_H
 
-#include "data/prepare.h"
-#include "data/sampler.h"
+#include "data/rows/sampler.h"
+#include "data/store/prepare.h"
 #include "tests/support/fixture.h"
 
 #define assert_ok(ok, error) corpora_assert_ok(ok, error, __FILE__, __LINE__)

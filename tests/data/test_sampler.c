@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "data/loader.h"
-#include "data/masking.h"
-#include "data/permutation.h"
+#include "data/rows/loader.h"
+#include "data/rows/masking.h"
+#include "data/rows/permutation.h"
 #include "tests/data/corpora.h"
 #include "util/memory.h"
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "data/loader.h"
+#include "data/rows/loader.h"
 #include "tests/data/corpora.h"
 #include "util/memory.h"
 

@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "data/sentences.h"
-#include "data/tokenizer.h"
-#include "data/words.h"
+#include "data/input/sentences.h"
 #include "tests/data/corpora.h"
+#include "tokenizer/tokenizer.h"
+#include "tokenizer/words.h"
 #include "util/file.h"
 #include "util/memory.h"
 

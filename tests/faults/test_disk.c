@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/checkpoint/checkpoint.h"
 #include "tests/support/runs.h"
-#include "train/checkpoint.h"
 #include "util/file.h"
 #include "util/memory.h"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "run/trainer.h"
 #include "tests/support/runs.h"
-#include "train/trainer.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/job.h"

@@ -11,15 +11,15 @@
 #include <xxhash.h>
 
 #include "config/config.h"
-#include "data/block_file.h"
-#include "data/json_record.h"
-#include "data/manifest.h"
-#include "data/reading.h"
-#include "data/sampler.h"
-#include "data/sentences.h"
-#include "data/tokenizer.h"
+#include "data/input/json_record.h"
+#include "data/input/reader_internal.h"
+#include "data/input/sentences.h"
+#include "data/rows/sampler.h"
+#include "data/store/block_file.h"
+#include "data/store/manifest.h"
 #include "formats/safetensors.h"
 #include "formats/tfrecord.h"
+#include "tokenizer/tokenizer.h"
 #include "util/memory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

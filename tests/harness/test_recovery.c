@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "kernels/cuda/gpu.h"
+#include "run/self_test.h"
 #include "tests/harness/harness.h"
 #include "tests/model/trial.h"
 #include "tests/ops/cases.h"
-#include "train/self_test.h"
 
 static int usual_stderr;
 

@@ -2,8 +2,8 @@
 #ifndef PRETRAIN_TESTS_TRIAL_H
 #define PRETRAIN_TESTS_TRIAL_H
 
+#include "engine/engine.h"
 #include "tests/ops/target.h"
-#include "train/engine.h"
 
 enum { TRIAL_ROWS = 6, TRIAL_MAX_STEPS = 3 };
 

@@ -22,7 +22,7 @@ typedef struct {
     int longest; /* examples of up to this many tokens, then padding; 0 for one example a row */
     double dropout;
     double deviation; /* of q, k and v, and so the square root of the scores'; 0 for 1.2 */
-    int reach;
+    int window_radius;
     Turns turns;
     int extras;
 } Shape;
@@ -203,9 +203,9 @@ static void visit_queries(const Call *call, void (*visit)(const Call *call, cons
         query->row = token / op->seq_len;
         query->column = token % op->seq_len;
         query->span = call->spans[token];
-        while (op->reach && query->column - query->span.begin > op->reach)
+        while (op->window_radius && query->column - query->span.begin > op->window_radius)
             query->span.begin++;
-        while (op->reach && query->span.end - 1 - query->column > op->reach)
+        while (op->window_radius && query->span.end - 1 - query->column > op->window_radius)
             query->span.end--;
         for (query->head = 0; query->head < op->heads; query->head++) {
             query->output = ((int64_t)token * op->heads + query->head) * op->head_size;
@@ -330,10 +330,10 @@ static void check(const Target *target, const void *given)
     call.y = rig_blank_tensor(rig, "y", count);
     call.log_sums = rig_blank_floats(rig, "log_sums", tokens * shape->heads);
     call.rotary = shape->turns ? make_rotary(rig, shape) : NULL;
-    call.op = (AttentionOp){shape->rows,      shape->seq_len,         shape->heads,
-                            shape->head_size, call.qkv->device,       spans->device,
-                            call.y->device,   call.log_sums->device,  rig_dropout(rig, shape->dropout),
-                            shape->reach,     device_of(call.rotary), .y_fp8 = y_fp8.copy};
+    call.op = (AttentionOp){shape->rows,          shape->seq_len,         shape->heads,
+                            shape->head_size,     call.qkv->device,       spans->device,
+                            call.y->device,       call.log_sums->device,  rig_dropout(rig, shape->dropout),
+                            shape->window_radius, device_of(call.rotary), .y_fp8 = y_fp8.copy};
     if (shape->dropout > 0 && bits_bytes && !(shape->extras & NO_KEEP_BITS))
         call.op.keep_bits = rig_private(rig, "keep bits", bits_bytes)->device;
     const int64_t sums_bytes =
@@ -356,7 +356,7 @@ static void check(const Target *target, const void *given)
     rig_end(rig);
 }
 
-/* rows, seq_len, heads, head_size, longest example, dropout, deviation, reach, turns, extras */
+/* rows, seq_len, heads, head_size, longest example, dropout, deviation, window_radius, turns, extras */
 const Case attention_cases[] = {
     {"attention 64, one token", check, &(Shape){2, 1, 1, 64, 0, 0, 0, 0, NO_TURNS, 0}},
     {"attention 64, whole tiles", check, &(Shape){1, 128, 2, 64, 0, 0, 0, 0, NO_TURNS, 0}},

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/arguments.h"
-#include "train/session.h"
+#include "run/session.h"
 #include "util/memory.h"
 
 static bool print_slot(Session *session, const Batch *batch, int64_t slot, float *logits, Error *error)

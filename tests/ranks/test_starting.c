@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/rendezvous.h"
+#include "ranks/rendezvous.h"
 #include "tests/support/ranks.h"
 
 #define SLURM "SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=12 SLURM_LOCALID=1 SLURM_STEP_TASKS_PER_NODE=4(x3) SLURM_JOB_ID=77 "

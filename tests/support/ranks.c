@@ -1,4 +1,4 @@
-/* ranks.c: shell functions that stand for a launcher. */
+/* distributed.c: shell functions that stand for a launcher. */
 #include "tests/support/ranks.h"
 
 #include <math.h>
@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/open_mpi.h"
-#include "device/wire.h"
+#include "ranks/open_mpi.h"
+#include "ranks/socket.h"
 #include "util/memory.h"
 
 static const char functions[] =

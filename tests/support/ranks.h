@@ -1,4 +1,4 @@
-/* ranks.h: starting runs.h's run on several ranks, and comparing it with one rank's. */
+/* distributed.h: starting runs.h's run on several ranks, and comparing it with one rank's. */
 #ifndef PRETRAIN_TESTS_RANKS_H
 #define PRETRAIN_TESTS_RANKS_H
 

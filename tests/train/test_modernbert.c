@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "config/keys.h"
+#include "run/deadline.h"
+#include "run/schedule.h"
 #include "tests/support/ranks.h"
-#include "train/deadline.h"
-#include "train/schedule.h"
 
 #define MODERN "--model_type modernbert --num_hidden_layers 4 --local_attention 8 "
 #define DROPOUT "--embedding_dropout 0.1 --attention_dropout 0.1 --mlp_dropout 0.1 "

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "engine/memory_plan.h"
+#include "run/schedule.h"
 #include "tests/support/fixture.h"
-#include "train/plan.h"
-#include "train/schedule.h"
 
 /* What transformers' schedulers give over 8 steps with 2 of warm-up, and for wsd 4 of decay. */
 static void schedules_follow_transformers(void **state)

@@ -7,9 +7,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "run/report/plot.h"
+#include "run/report/time_breakdown.h"
 #include "tests/support/runs.h"
-#include "train/plot.h"
-#include "train/timesheet.h"
 #include "util/file.h"
 
 #define LIST_FILES "find . tmp -mindepth 1 ! -name '.std*' ! -name tmp -printf '%%p %%s %%T@\\n' | sort"
@@ -135,12 +135,12 @@ static void the_plot_appears_while_the_run_goes_on(void **state)
 }
 
 /* Books `seconds` of a use after every second of compute, and returns how many warnings that gave. */
-static int book(Timesheet *sheet, double *now, TimeUse use, double seconds, int times)
+static int book(TimeBreakdown *sheet, double *now, TimeUse use, double seconds, int times)
 {
     int warnings = 0;
     for (double share = 0; times > 0; times--) {
         *now += 1 + seconds;
-        if (timesheet_book(sheet, use, seconds, *now, &share)) {
+        if (time_breakdown_book(sheet, use, seconds, *now, &share)) {
             assert_within(share, seconds / (1 + seconds), 0.05);
             warnings++;
         }
@@ -153,18 +153,18 @@ static void one_warning_comes_when_a_use_passes_a_tenth(void **state)
     (void)state;
     for (TimeUse use = TIME_DATA; use < TIME_USES; use++) {
         double now = 50, shares[TIME_USES];
-        Timesheet sheet = timesheet_start(now);
+        TimeBreakdown sheet = time_breakdown_start(now);
         assert_int_equal(book(&sheet, &now, use, 30, 1), 0); /* the first is slow for reasons of its own */
-        timesheet_split(&sheet, now, shares);
+        time_breakdown_split(&sheet, now, shares);
         assert_int_equal(book(&sheet, &now, use, 0.1, 999), 0);
-        timesheet_split(&sheet, now, shares);
+        time_breakdown_split(&sheet, now, shares);
         assert_within(shares[use], 1 / 11.0, 1e-6);
         assert_within(shares[TIME_COMPUTE], 10 / 11.0, 1e-6);
         assert_int_equal(book(&sheet, &now, use, 0.125, 100), 1);
     }
     Config config = config_defaults();
-    char *advice[] = {timesheet_advise(&config, TIME_EVALUATION, 0.5),
-                      timesheet_advise(&config, TIME_CHECKPOINTS, 0.12)};
+    char *advice[] = {time_breakdown_advise(&config, TIME_EVALUATION, 0.5),
+                      time_breakdown_advise(&config, TIME_CHECKPOINTS, 0.12)};
     assert_contains(advice[0], "raise eval_every from 1000 to 50000,");
     assert_contains(advice[1], "raise checkpoint_every to 200m,");
     free(advice[0]);

@@ -1,0 +1,170 @@
+/* read_tfrecord.c: the pretraining examples of Google's BERT, turned back into plain documents.
+ *
+ * A record is a tf.train.Example, which is nested protocol buffers: features (1) > entries (1) > name (1) and feature
+ * (2) > int64_list (3) > values (1). */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "data/input/reader_internal.h"
+#include "formats/tfrecord.h"
+#include "util/memory.h"
+
+enum { FRAME_BYTES = TFRECORD_LENGTH_BYTES + TFRECORD_CHECKSUM_BYTES, MAX_VALUES = 1 << 16 };
+enum { INPUT_IDS, MASKED_POSITIONS, MASKED_IDS, NEXT_SENTENCE, FEATURE_COUNT };
+
+static const char *const feature_names[FEATURE_COUNT] = {"input_ids", "masked_lm_positions", "masked_lm_ids",
+                                                         "next_sentence_labels"};
+
+typedef struct {
+    int64_t values[MAX_VALUES];
+    int count;
+} Feature;
+
+static bool checksum_follows(const char *bytes, int64_t length)
+{
+    const uint32_t checksum = tfrecord_checksum(bytes, length);
+    return memcmp(&checksum, bytes + length, sizeof checksum) == 0;
+}
+
+bool tfrecord_detect(Text sample)
+{
+    return sample.length >= FRAME_BYTES && checksum_follows(sample.bytes, TFRECORD_LENGTH_BYTES);
+}
+
+static bool take_varint(Text *text, uint64_t *value)
+{
+    *value = 0;
+    for (int shift = 0; shift < 64 && text->length > 0; shift += 7) {
+        const uint8_t byte = (uint8_t)text->bytes[0];
+        *text = text_from(*text, 1);
+        *value |= (uint64_t)(byte & 0x7F) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+/* Moves on to the message's next field of that number. A single varint comes as its bytes, and so reads as a packed
+ * list of one. False at the end, and at a malformed field, which clears `valid`. */
+static bool next_field(Text *message, uint64_t number, Text *field, bool *valid)
+{
+    while (*valid && message->length > 0) {
+        uint64_t tag, size = 0;
+        *valid = take_varint(message, &tag);
+        Text after = *message;
+        if ((tag & 7) == WIRE_VARINT) {
+            *valid &= take_varint(&after, &size);
+            size = (uint64_t)(after.bytes - message->bytes);
+        } else if ((tag & 7) == WIRE_BYTES) {
+            *valid &= take_varint(message, &size);
+        } else {
+            *valid &= (tag & 7) == WIRE_FIXED_64 || (tag & 7) == WIRE_FIXED_32;
+            size = (tag & 7) == WIRE_FIXED_64 ? 8 : 4;
+        }
+        *valid &= size <= (uint64_t)message->length;
+        if (!*valid)
+            return false;
+        *field = (Text){message->bytes, (int64_t)size};
+        *message = text_from(*message, field->length);
+        if (tag >> 3 == number)
+            return true;
+    }
+    return false;
+}
+
+static void parse_entry(Text entry, Feature *features, bool *valid)
+{
+    Text rest = entry, name, feature, list;
+    if (!next_field(&rest, 1, &name, valid) || !next_field(&entry, 2, &feature, valid) ||
+        !next_field(&feature, 3, &list, valid))
+        return;
+    for (int i = 0; i < FEATURE_COUNT; i++) {
+        for (Text packed; text_same_name(name, text_of(feature_names[i])) && next_field(&list, 1, &packed, valid);) {
+            while (*valid && packed.length > 0) {
+                uint64_t value;
+                *valid = take_varint(&packed, &value) && features[i].count < MAX_VALUES;
+                if (*valid)
+                    features[i].values[features[i].count++] = (int64_t)value;
+            }
+        }
+    }
+}
+
+/* Leaves the original tokens in the input ids. */
+static bool parse_example(const Reading *reading, Text example, Feature *features, Error *error)
+{
+    if (!checksum_follows(example.bytes, example.length))
+        return error_set(error, ERROR_INPUT, "it fails its checksum");
+    for (int i = 0; i < FEATURE_COUNT; i++)
+        features[i].count = 0;
+    bool valid = true;
+    for (Text entries; next_field(&example, 1, &entries, &valid);)
+        for (Text entry; next_field(&entries, 1, &entry, &valid);)
+            parse_entry(entry, features, &valid);
+    Feature *ids = &features[INPUT_IDS];
+    if (!valid || ids->count == 0 || features[MASKED_POSITIONS].count != features[MASKED_IDS].count)
+        return error_set(error, ERROR_INPUT, "it is not a BERT pretraining example with input_ids");
+    for (int i = 0; i < features[MASKED_POSITIONS].count; i++) {
+        const int64_t position = features[MASKED_POSITIONS].values[i], id = features[MASKED_IDS].values[i];
+        if (position < 0 || position >= ids->count)
+            return error_set(error, ERROR_INPUT, "masked position %" PRId64 " is outside its %d tokens", position,
+                             ids->count);
+        if (position > 0 || id > 0) /* a spare slot has neither */
+            ids->values[position] = id;
+    }
+    for (int i = 0; i < ids->count; i++)
+        if (!reading_check_id(reading, ids->values[i], error))
+            return false;
+    return true;
+}
+
+/* A random second segment came from another document, and so becomes one of its own. */
+static bool put_example(Reading *reading, const Feature *features, Error *error)
+{
+    const bool random_next = features[NEXT_SENTENCE].count > 0 && features[NEXT_SENTENCE].values[0] != 0;
+    const int32_t sep = vocab_special_ids(reading->sink->vocab).sep;
+    reading_begin_document(reading);
+    for (int i = 0; i < features[INPUT_IDS].count; i++) {
+        const int32_t id = (int32_t)features[INPUT_IDS].values[i];
+        if (random_next && id == sep)
+            reading_begin_document(reading);
+        if (!reading_put_id(reading, id, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_record(Reading *reading, int64_t number, Feature *features, Error *error)
+{
+    Source *source = &reading->source;
+    Text text = source_peek(source, FRAME_BYTES);
+    uint64_t length = UINT64_MAX;
+    if (tfrecord_detect(text))
+        memcpy(&length, text.bytes, sizeof length);
+    const int64_t size_bytes =
+        length <= READER_MAX_RECORD_BYTES ? FRAME_BYTES + (int64_t)length + TFRECORD_CHECKSUM_BYTES : -1;
+    /* Without a sound length there is no telling where the next record starts. */
+    if (size_bytes < 0 || (text = source_peek(source, size_bytes)).length < size_bytes)
+        return error_set(error, ERROR_INPUT, "%s: record %" PRId64 ": %s; copy the file again", source->name, number,
+                         size_bytes < 0 && text.length >= FRAME_BYTES ? "its length is damaged"
+                                                                      : "the file ends in the middle of it");
+    const bool valid = parse_example(reading, (Text){text.bytes + FRAME_BYTES, (int64_t)length}, features, error);
+    source_skip(source, size_bytes);
+    if (valid)
+        return put_example(reading, features, error);
+    error_prefix(error, "%s: record %" PRId64, source->name, number);
+    return reading_skip_record(reading, error);
+}
+
+bool read_tfrecord(Reading *reading, Error *error)
+{
+    if (!reading_allow_ids(reading, error))
+        return false;
+    reading_announce(reading, "");
+    Feature *features = memory_resize(NULL, FEATURE_COUNT, sizeof *features);
+    bool ok = true;
+    for (int64_t number = 1; ok && source_peek(&reading->source, 1).length > 0; number++)
+        ok = read_record(reading, number, features, error);
+    free(features);
+    return ok;
+}

@@ -1,0 +1,11 @@
+/* sentences.h: where sentences end in running text. Only the cuts between examples and segments depend on it, never the
+ * tokens, so a plain rule is enough. */
+#ifndef PRETRAIN_DATA_INPUT_SENTENCES_H
+#define PRETRAIN_DATA_INPUT_SENTENCES_H
+
+#include "tokenizer/text.h"
+
+/* The length of the first sentence, which is the whole text if no second one begins in it. */
+int64_t sentence_length(Text text);
+
+#endif

@@ -1,0 +1,61 @@
+/* sampler.h: the rows of any step, as a pure function of (data, options, step). Safe to share between threads. */
+#ifndef PRETRAIN_DATA_ROWS_SAMPLER_H
+#define PRETRAIN_DATA_ROWS_SAMPLER_H
+
+#include "data/store/dataset.h"
+#include "kernels/batch.h"
+
+typedef struct Sampler Sampler;
+
+typedef struct {
+    int seq_len, batch_size;
+    double mask_prob;
+    bool whole_word_mask, nsp;
+    uint64_t seed;
+    /* For evaluation: every row once, in order, and nothing but padding after the last. */
+    bool single_pass;
+    int rank, ranks;          /* whose share of each step it makes; 0 of 0 is all */
+    const char *cache_folder; /* for the row table, if it cannot lie beside the shards */
+    bool leave_shards_alone;  /* as if it could not */
+} SamplerOptions;
+
+typedef struct {
+    int64_t rows, examples;  /* of an epoch */
+    int64_t tokens;          /* of an epoch, with [CLS] and [SEP] and without padding */
+    int64_t paired_examples; /* those with two segments; each has an NSP label unless no other document can match it */
+    int longest_example;
+} SamplerStats;
+
+/* A run of rows within a step. */
+typedef struct {
+    int first, count;
+} Share;
+
+typedef struct {
+    int64_t masks, pairs;
+} LabelCounts;
+
+/* The dataset must outlive the sampler. */
+Sampler *sampler_create(const Dataset *dataset, const SamplerOptions *options, Error *error);
+/* Endless full rows of random ids, an example each, for benchmarks. */
+Sampler *sampler_create_synthetic(int32_t vocab_size, const SamplerOptions *options);
+/* Accepts NULL. */
+void sampler_destroy(Sampler *sampler);
+
+const SamplerOptions *sampler_options(const Sampler *sampler);
+SamplerStats sampler_stats(const Sampler *sampler);
+/* The shape of a micro-batch of `rows` rows. */
+BatchShape sampler_shape(const Sampler *sampler, int rows);
+
+Share sampler_share(const Sampler *sampler);
+/* How many of the first `rows` rows of the run are in the share. */
+int64_t sampler_shared_rows(const Sampler *sampler, int64_t rows);
+
+/* The labels in the share of `step` (from 1), from lengths alone. Fails on a damaged shard. */
+bool sampler_count_labels(const Sampler *sampler, int64_t step, LabelCounts *counts, Error *error);
+/* Sets a header's weights for a step with so many labels over all its shares. */
+void sampler_weigh(BatchHeader *header, LabelCounts counts);
+/* Builds and finishes the micro-batch that `header` places. Fails on a damaged shard. */
+bool sampler_fill(const Sampler *sampler, BatchHeader header, const Batch *batch, Error *error);
+
+#endif

@@ -1,0 +1,55 @@
+/* block_file.h: the container of shards and row tables: a header, then blocks of one size, each with its own checksum.
+ *
+ * Opening checks only the header and the file's size, so it takes no longer for a large file. Every read checks the
+ * block that it returns. Blocks are read, not mapped: the resident memory then stays flat however much of the file a
+ * run touches, and a file that shrinks under a reader is an error, not a signal. docs/formats.md has the bytes. */
+#ifndef PRETRAIN_DATA_STORE_BLOCK_FILE_H
+#define PRETRAIN_DATA_STORE_BLOCK_FILE_H
+
+#include "util/base.h"
+#include "util/error.h"
+
+enum { BLOCK_CHECKSUM_BYTES = 8, BLOCK_FILE_FIELDS = 11 };
+
+typedef struct {
+    char magic[8];
+    uint32_t version;
+    const char *noun, *mend; /* for messages */
+} BlockFormat;
+
+typedef struct {
+    char magic[8];
+    uint32_t version;
+    uint32_t block_bytes; /* with the checksum, which comes last */
+    uint64_t block_count;
+    uint64_t digest;                    /* of all the blocks' checksums */
+    uint64_t fields[BLOCK_FILE_FIELDS]; /* the format's own */
+    uint64_t checksum;                  /* of the bytes before it */
+} BlockHeader;
+
+/* Safe to share between threads. */
+typedef struct {
+    const BlockFormat *format;
+    char *path; /* NULL when closed */
+    int descriptor;
+    BlockHeader header;
+} BlockFile;
+
+bool block_file_open(BlockFile *file, const char *path, const BlockFormat *format, Error *error);
+/* Accepts a zeroed file. */
+void block_file_close(BlockFile *file);
+/* `block` holds header.block_bytes, and `index` is below header.block_count. */
+bool block_file_read(const BlockFile *file, int64_t index, void *block, Error *error);
+/* Names the file, the cause and the format's mend. Always false. */
+bool block_file_damaged(const BlockFile *file, const char *cause, Error *error);
+
+typedef struct BlockWriter BlockWriter;
+
+BlockWriter *block_writer_open(const char *path, const BlockFormat *format, int block_bytes, Error *error);
+/* Takes a block without its checksum. */
+bool block_writer_append(BlockWriter *writer, const void *payload, Error *error);
+/* Takes the fields from `header` and fills in the rest. Both free the writer; discarding accepts NULL. */
+bool block_writer_commit(BlockWriter *writer, BlockHeader *header, Error *error);
+void block_writer_discard(BlockWriter *writer);
+
+#endif

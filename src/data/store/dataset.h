@@ -1,0 +1,57 @@
+/* dataset.h: a tokenized corpus on disk, ready to be sampled. Safe to share between threads. */
+#ifndef PRETRAIN_DATA_STORE_DATASET_H
+#define PRETRAIN_DATA_STORE_DATASET_H
+
+#include <stdint.h>
+
+#include "data/input/boundary.h"
+#include "tokenizer/vocab.h"
+#include "util/error.h"
+
+typedef struct Dataset Dataset;
+
+typedef struct {
+    /* Shard folders, or text, which is then prepared once under `cache_folder`. Commas separate several paths. */
+    const char *path;
+    const Vocab *vocab; /* shards made with another are refused. NULL: the shards' own, or for text a learnt one */
+    Casing casing;      /* for a learnt vocabulary; checked against the shards */
+    int vocab_size;     /* the most entries of a learnt vocabulary; 0 is the default */
+    const char
+        *lent_cache_folder;   /* another process's, which serves if it holds this text and is never changed; or NULL */
+    const char *cache_folder; /* NULL: a temporary folder, removed on closing */
+    int threads;              /* 0 is all available */
+} DatasetOptions;
+
+/* Refuses data without a token. */
+Dataset *dataset_open(const DatasetOptions *options, Error *error);
+/* Only looks whether `path` names files that exist, which takes no time. */
+bool dataset_check_path(const char *path, Error *error);
+/* Accepts NULL. */
+void dataset_close(Dataset *dataset);
+
+const Vocab *dataset_vocab(const Dataset *dataset);
+int64_t dataset_token_count(const Dataset *dataset);
+int64_t dataset_document_count(const Dataset *dataset);
+/* Depends on the tokens and the vocabulary, not on where they lie. */
+uint64_t dataset_fingerprint(const Dataset *dataset);
+/* The first shard folder. */
+const char *dataset_folder(const Dataset *dataset);
+/* The documents that `prepare` held out, as a `path` to open; NULL if there are none. */
+const char *dataset_holdout_path(const Dataset *dataset);
+
+/* Shards are read in blocks of this many tokens, so a run that keeps within them costs least. */
+enum { DATASET_BLOCK_TOKENS = 1024 };
+
+/* A run of consecutive tokens. The caller says where it lies and lends the arrays. */
+typedef struct {
+    int64_t first, count;
+    int32_t *ids;        /* [count], or NULL if they are not wanted */
+    uint8_t *boundaries; /* [count], each a Boundary */
+    int64_t document;    /* set by reading: the number of the first token's document */
+} TokenRun;
+
+/* Checks what it reads against its checksums, and names a damaged shard. `first` must be below the token count. Past
+ * the corpus's end, boundaries read as BOUNDARY_DOCUMENT and ids are left as they are. */
+bool dataset_read(const Dataset *dataset, TokenRun *run, Error *error);
+
+#endif

@@ -1,0 +1,33 @@
+/* manifest.h: corpus.json, which lists a folder's shards. It is written last, so a folder without it is not a corpus.
+ */
+#ifndef PRETRAIN_DATA_STORE_MANIFEST_H
+#define PRETRAIN_DATA_STORE_MANIFEST_H
+
+#include "util/base.h"
+#include "util/error.h"
+
+#define MANIFEST_NAME "corpus.json"
+/* Inside a corpus's folder: where `prepare` works until it has finished, and the corpus of held-out documents. */
+#define MANIFEST_WORK_FOLDER ".partial"
+#define MANIFEST_HOLDOUT_FOLDER "eval"
+
+typedef struct {
+    int64_t tokens, documents;
+    uint64_t vocab_fingerprint;
+    uint64_t source_stamp; /* stands for the inputs and settings that it was made from */
+    bool has_holdout;
+    uint64_t *shard_checksums;
+    int shard_count;
+} Manifest;
+
+bool manifest_write(const Manifest *manifest, const char *folder, Error *error);
+/* Explains a folder whose preparation did not finish. After a failure there is nothing to free. */
+bool manifest_read(Manifest *manifest, const char *folder, Error *error);
+void manifest_free(Manifest *manifest);
+
+/* Whether the folder holds a corpus, or what is left of one. */
+bool manifest_claims_folder(const char *folder);
+/* The caller frees it. */
+char *manifest_shard_path(const char *folder, int index);
+
+#endif

@@ -1,0 +1,42 @@
+/* prepare.h: from input files to a finished shard folder. */
+#ifndef PRETRAIN_DATA_STORE_PREPARE_H
+#define PRETRAIN_DATA_STORE_PREPARE_H
+
+#include "data/input/reader.h"
+#include "data/store/corpus_writer.h"
+
+typedef struct {
+    const char *out;
+    ReadOptions read;
+    const Vocab *vocab; /* NULL: one is learnt first, with this casing and size */
+    Casing casing;
+    int vocab_size;
+    double holdout;
+    bool overwrite;       /* whether a corpus in `out` from other inputs or settings may be replaced */
+    bool reuse;           /* whether one from the same is left as it is */
+    int threads;          /* 0 is all available */
+    int64_t shard_tokens; /* 0 is the default */
+} PrepareOptions;
+
+typedef struct {
+    bool up_to_date; /* `out` already held this corpus; nothing was done, and the rest is zero */
+    ReadCounts read;
+    CorpusCounts corpus;
+    int files, vocab_size;
+    bool lower_case, vocab_learnt;
+    double seconds;
+} PrepareReport;
+
+/* A corpus that was in `out` stays whole until the new one is. Stopped at any moment, this leaves the old corpus, the
+ * new one, or a folder that dataset_open refuses. */
+bool prepare_corpus(const Inputs *inputs, const PrepareOptions *options, PrepareReport *report, Error *error);
+
+/* Whether options->out holds the corpus that these would make. Changes nothing. */
+bool prepare_is_current(const Inputs *inputs, const PrepareOptions *options);
+
+/* Lines of text, which the caller frees. */
+char *prepare_describe(const PrepareReport *report);
+/* Warns of what suggests a wrong vocabulary, encoding or layout. */
+void prepare_warn(const PrepareReport *report);
+
+#endif

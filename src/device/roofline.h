@@ -1,0 +1,15 @@
+/* roofline.h: the best that this device does, here and now, at copying and at multiplying matrices. */
+#ifndef PRETRAIN_DEVICE_ROOFLINE_H
+#define PRETRAIN_DEVICE_ROOFLINE_H
+
+#include "kernels/ops.h"
+
+typedef struct {
+    double bytes_per_s; /* read plus written */
+    double flops_per_s;
+} Roofline;
+
+/* Takes about a second, and up to 800 MB of the device's memory. */
+bool roofline_measure(Backend *backend, Roofline *ceilings, Error *error);
+
+#endif

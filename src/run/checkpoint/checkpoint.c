@@ -1,0 +1,232 @@
+/* checkpoint.c: writing a checkpoint's files, and reading and verifying state.json. */
+#include "run/checkpoint/checkpoint.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "config/keys.h"
+#include "formats/model_files.h"
+#include "formats/model_folder.h"
+#include "run/checkpoint/weights.h"
+#include "util/file.h"
+#include "util/folder.h"
+#include "util/memory.h"
+
+enum { FORMAT_VERSION = 1, STATE_LIMIT_BYTES = 1 << 20, HASH_BLOCK_BYTES = 1 << 20 };
+
+/* The first three make a model. Its other files are for people to edit, unless the run is to be resumed. A checkpoint
+ * need not have all of them, and state.json lists those that it has. */
+enum { MODEL_FILES = 3 };
+static const char *const checked_files[] = {MODEL_FILES_WEIGHTS, MODEL_FILES_ADAPTERS,    "vocab.txt",
+                                            "config.json",       "tokenizer_config.json", "optimizer.safetensors",
+                                            "tokenizer.json",    "added_tokens.json",     "special_tokens_map.json"};
+
+/* JSON numbers cannot hold 64 bits. */
+static json_t *hash_to_json(uint64_t hash)
+{
+    return json_sprintf("%016" PRIx64, hash);
+}
+
+static json_t *hash_file(const char *folder, const char *name, Error *error)
+{
+    char *path = memory_format("%s/%s", folder, name), *block = memory_allocate(HASH_BLOCK_BYTES, 1);
+    FILE *file = fopen(path, "rbe");
+    XXH3_state_t *hash = XXH3_createState();
+    XXH3_64bits_reset(hash);
+    while (file && !feof(file) && !ferror(file))
+        XXH3_64bits_update(hash, block, fread(block, 1, HASH_BLOCK_BYTES, file));
+    json_t *json = file && !ferror(file) ? hash_to_json(XXH3_64bits_digest(hash)) : NULL;
+    if (!json)
+        error_write(error, ERROR_INPUT, "%s: cannot read it: %s", path, strerror(errno));
+    if (file)
+        fclose(file);
+    XXH3_freeState(hash);
+    free(block);
+    free(path);
+    return json;
+}
+
+/* Of the values and not of the text, so that re-indenting the file does no harm. */
+static json_t *hash_json(const json_t *json)
+{
+    char *text = json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS);
+    json_t *hash = hash_to_json(XXH3_64bits(text, text ? strlen(text) : 0));
+    free(text);
+    return hash;
+}
+
+/* A path need not be UTF-8, which JSON strings must be. Such a one is left out. */
+static json_t *settings_to_json(const Config *config)
+{
+    json_t *settings = json_object();
+    for (const Key *key = config_keys; key->name; key++)
+        if (key->change != CHANGE_FREE && key_applies(key, config))
+            json_object_set_new(settings, key->name, json_string(key_format(key, config).text));
+    return settings;
+}
+
+static json_t *exponents_to_json(const Fp8Exponents *scales)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < scales->count; i++)
+        json_array_append_new(list, json_integer(scales->exponents[i]));
+    return list;
+}
+
+static void exponents_from_json(const json_t *list, Fp8Exponents *scales)
+{
+    scales->count = (int32_t)min_i64((int64_t)json_array_size(list), FP8_MAX_SCALES);
+    for (int i = 0; i < scales->count; i++)
+        scales->exponents[i] = (int8_t)json_integer_value(json_array_get(list, (size_t)i));
+}
+
+static bool write_state(const char *folder, const CheckpointState *state, Error *error)
+{
+    json_t *files = json_object();
+    const Scaler *scaler = &state->scaler;
+    json_t *json =
+        json_pack("{s:i, s:I, s:I, s:I, s:f, s:i, s:i, s:o, s:o, s:o, s:o, s:o}", "format_version", FORMAT_VERSION,
+                  "step", (json_int_t)state->step, "applied_updates", (json_int_t)scaler->applied_updates,
+                  "skipped_updates", (json_int_t)scaler->skipped_updates, "loss_scale", (double)scaler->loss_scale,
+                  "steps_at_scale", scaler->steps_at_scale, "auto_micro_batch", state->auto_micro_batch,
+                  "vocab_fingerprint", hash_to_json(state->vocab_fingerprint), "data_fingerprint",
+                  hash_to_json(state->data_fingerprint), "eval_fingerprint", hash_to_json(state->eval_fingerprint),
+                  "settings", settings_to_json(&state->config), "files", files);
+    if (state->config.steps == CONFIG_OPEN_STEPS)
+        json_object_set_new(json, "spent_seconds", json_real(state->spent_seconds));
+    if (state->fp8_scales.count)
+        json_object_set_new(json, "fp8_scale_exponents", exponents_to_json(&state->fp8_scales));
+    if (state->kernel_plans)
+        json_object_set(json, "kernel_plans", state->kernel_plans);
+    if (state->chose_steps)
+        json_object_set_new(json, "chose_steps", json_true());
+    bool ok = true;
+    for (int i = 0; i < COUNT_OF(checked_files) && ok; i++)
+        ok = !folder_holds(folder, checked_files[i]) ||
+             json_object_set_new(files, checked_files[i], hash_file(folder, checked_files[i], error)) == 0;
+    json_object_set_new(json, "checksum", hash_json(json));
+    char *dumped = json_dumps(json, JSON_INDENT(2));
+    char *text = memory_format("%s\n", dumped), *path = memory_format("%s/state.json", folder);
+    ok = ok && file_write(path, text, (int64_t)strlen(text), error);
+    free(path);
+    free(text);
+    free(dumped);
+    json_decref(json);
+    return ok;
+}
+
+bool checkpoint_write(const char *folder, const CheckpointState *state, const Parameters *parameters,
+                      const Vocab *vocab, Error *error)
+{
+    const ModelConfig *model = &state->config.model;
+    const SpecialIds special = vocab_special_ids(vocab);
+    return weights_save(parameters, folder, error) &&
+           model_folder_write_config(folder, &state->config, special.cls, special.sep, error) &&
+           (model->model_type == MODEL_TYPE_BERT ? vocab_save : vocab_save_as_json)(
+               vocab, folder, model->max_position_embeddings, error) &&
+           write_state(folder, state, error);
+}
+
+/* The state without its checksum, if that holds. */
+static json_t *read_state(const char *path, Error *error)
+{
+    int64_t size_bytes = 0;
+    char *text = file_read(path, STATE_LIMIT_BYTES, &size_bytes, error);
+    if (!text)
+        return NULL;
+    json_t *json = json_loadb(text, (size_t)size_bytes, 0, NULL);
+    json_t *stated = json_incref(json_object_get(json, "checksum"));
+    json_object_del(json, "checksum");
+    json_t *actual = hash_json(json);
+    if (!json_equal(stated, actual)) {
+        error_write(error, ERROR_INPUT, "%s: does not match its checksum", path);
+        json_decref(json);
+        json = NULL;
+    }
+    json_decref(actual);
+    json_decref(stated);
+    free(text);
+    return json;
+}
+
+/* A key that the state lacks keeps its default, so that adding a key does not orphan older checkpoints. */
+static bool parse_state(json_t *json, CheckpointState *state, Error *error)
+{
+    json_int_t step = 0, applied = 0, skipped = 0;
+    double loss_scale = 0;
+    const char *vocab = NULL, *data = NULL, *eval = NULL;
+    json_t *settings = NULL;
+    int version = 0;
+    if (json_unpack(json, "{s:i, s:I, s:I, s:I, s:F, s:i, s:i, s:s, s:s, s:s, s:o}", "format_version", &version, "step",
+                    &step, "applied_updates", &applied, "skipped_updates", &skipped, "loss_scale", &loss_scale,
+                    "steps_at_scale", &state->scaler.steps_at_scale, "auto_micro_batch", &state->auto_micro_batch,
+                    "vocab_fingerprint", &vocab, "data_fingerprint", &data, "eval_fingerprint", &eval, "settings",
+                    &settings) != 0 ||
+        version != FORMAT_VERSION)
+        return error_set(error, ERROR_INPUT, "has format version %d, and this build reads version %d", version,
+                         FORMAT_VERSION);
+    state->step = step;
+    state->spent_seconds = json_number_value(json_object_get(json, "spent_seconds"));
+    state->chose_steps = json_is_true(json_object_get(json, "chose_steps"));
+    exponents_from_json(json_object_get(json, "fp8_scale_exponents"), &state->fp8_scales);
+    state->scaler.applied_updates = applied;
+    state->scaler.skipped_updates = skipped;
+    state->scaler.loss_scale = (float)loss_scale;
+    state->vocab_fingerprint = strtoull(vocab, NULL, 16);
+    state->data_fingerprint = strtoull(data, NULL, 16);
+    state->eval_fingerprint = strtoull(eval, NULL, 16);
+    state->config = config_defaults();
+    for (const Key *key = config_keys; key->name; key++) {
+        const char *text = json_string_value(json_object_get(settings, key->name));
+        if (text && !key_set(key, &state->config, text, SOURCE_FILE, error))
+            return error_set(error, ERROR_INPUT, "has %s = %s, which this build does not know", key->name, text);
+    }
+    return true;
+}
+
+static bool check_file(const char *folder, const char *name, const json_t *files, Error *error)
+{
+    json_t *actual = hash_file(folder, name, error);
+    const bool ok = actual && (json_equal(actual, json_object_get(files, name)) ||
+                               error_set(error, ERROR_INPUT, "%s/%s: does not match its checksum", folder, name));
+    json_decref(actual);
+    return ok;
+}
+
+static CheckpointHealth inspect(const char *folder, int file_count, CheckpointState *state, Error *error)
+{
+    char *path = memory_format("%s/state.json", folder);
+    json_t *json = read_state(path, error);
+    CheckpointHealth health = json ? CHECKPOINT_GOOD : CHECKPOINT_DAMAGED;
+    if (json && !parse_state(json, state, error)) {
+        error_prefix(error, "%s", path);
+        health = CHECKPOINT_FOREIGN;
+    }
+    for (int i = 0; i < file_count && health == CHECKPOINT_GOOD; i++)
+        if (json_object_get(json_object_get(json, "files"), checked_files[i]) &&
+            !check_file(folder, checked_files[i], json_object_get(json, "files"), error))
+            health = CHECKPOINT_DAMAGED;
+    json_decref(json);
+    free(path);
+    return health;
+}
+
+CheckpointHealth checkpoint_inspect(const char *folder, CheckpointState *state, Error *error)
+{
+    return inspect(folder, COUNT_OF(checked_files), state, error);
+}
+
+bool checkpoint_inspect_model(const char *folder, CheckpointState *state, Error *error)
+{
+    char *path = memory_format("%s/state.json", folder);
+    const bool has_state = file_exists(path);
+    free(path);
+    return !has_state || inspect(folder, MODEL_FILES, state, error) == CHECKPOINT_GOOD ||
+           error_set(error, ERROR_INPUT, "%s; use another checkpoint, or remove its state.json to load it unchecked",
+                     error->message);
+}

@@ -1,0 +1,42 @@
+/* checkpoint.h: one checkpoint: a Hugging Face model folder, the optimizer's state, and state.json, which holds the
+ * rest of what resuming needs and the checksums of all the files. docs/formats.md has the layout. */
+#ifndef PRETRAIN_RUN_CHECKPOINT_CHECKPOINT_H
+#define PRETRAIN_RUN_CHECKPOINT_CHECKPOINT_H
+
+#include <jansson.h>
+
+#include "config/config.h"
+#include "model/fp8_products.h"
+#include "tokenizer/vocab.h"
+
+typedef struct {
+    int64_t step;
+    Scaler scaler;
+    Fp8Exponents fp8_scales; /* for the next step */
+    json_t *kernel_plans;    /* borrowed, and only written: device/kernel_plan.h reads them; or NULL */
+    int auto_micro_batch;    /* what micro_batch = auto chose, or 0 if it was given */
+    bool chose_steps;        /* steps and decay_steps in `config` are what steps = auto came to */
+    double spent_seconds;    /* of time_limit, in all starts, until it has chosen */
+    uint64_t vocab_fingerprint, data_fingerprint;
+    uint64_t eval_fingerprint; /* 0 without evaluation data */
+    Config config;             /* as resolved */
+} CheckpointState;
+
+typedef enum {
+    CHECKPOINT_GOOD,
+    CHECKPOINT_DAMAGED,
+    CHECKPOINT_FOREIGN, /* whole, but written by a version that this one cannot follow */
+} CheckpointHealth;
+
+/* Fills an existing, empty folder. The caller makes that atomic. */
+bool checkpoint_write(const char *folder, const CheckpointState *state, const Parameters *parameters,
+                      const Vocab *vocab, Error *error);
+
+/* Reads state.json and checks every file against it. Unless the result is CHECKPOINT_GOOD, the error names the file and
+ * the fault, and leaves the mend to the caller. */
+CheckpointHealth checkpoint_inspect(const char *folder, CheckpointState *state, Error *error);
+
+/* Checks the weights and the vocabulary alone. A folder without state.json passes, and leaves `state` as it is. */
+bool checkpoint_inspect_model(const char *folder, CheckpointState *state, Error *error);
+
+#endif

@@ -1,0 +1,135 @@
+/* distributed.c: the start and the end of a session on several ranks. */
+#include "run/distributed.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "config/keys.h"
+#include "kernels/cuda/gpu.h"
+#include "ranks/collectives.h"
+#include "run/tuning.h"
+#include "util/log.h"
+#include "util/memory.h"
+#include "util/units.h"
+
+/* Paths may differ between machines, and what they lead to is compared instead. */
+static bool may_differ(const Key *key)
+{
+    return key->spec.type == VALUE_PATH || key->offset == offsetof(Config, device) ||
+           key->offset == offsetof(Config, threads);
+}
+
+static bool check_settings(Session *session, Error *error)
+{
+    char *facts = memory_format("device = %s\n", session->backend->is_gpu ? "gpu" : "cpu");
+    for (const Key *key = config_keys; key->name; key++) {
+        if (may_differ(key))
+            continue;
+        char *longer = memory_format("%s%s = %s\n", facts, key->name, key_format(key, &session->config).text);
+        free(facts);
+        facts = longer;
+    }
+    const bool ok = group_check_same(session->group, facts, error);
+    free(facts);
+    return ok;
+}
+
+static bool connect_devices(Session *session, Error *error)
+{
+    const Placement *placement = group_placement(session->group);
+    if (!check_settings(session, error) ||
+        !(session->collective = collectives_open(session->group, session->backend, error)))
+        return false;
+    int64_t machines = placement->local_rank == 0;
+    group_all_reduce(session->group, &machines, 1, ELEMENT_INT64);
+    log_info("ranks: %d on %s, started by %s; gradients are summed over %s", placement->ranks,
+             units_of(machines, "machine").text, placement_launcher_name(placement), session->collective->name);
+    return true;
+}
+
+bool distributed_open(Session *session, bool only_plans, Error *error)
+{
+    if (!group_open(&session->group, &session->config, only_plans, error) || !session_open_device(session, error) ||
+        !tuning_check_key(session, error))
+        return false;
+    const Placement *placement = group_placement(session->group);
+    const int gpus = session->backend->is_gpu ? gpu_probe().device_count : 0, used = placement->local_ranks;
+    if (used && gpus > used && (placement->ranks == 1 || placement->launcher != LAUNCHER_OWN))
+        log_info("hint: this machine has %d GPUs, and the run leaves %d idle; %s", gpus, gpus - used,
+                 placement->ranks == 1 ? "--gpus all uses them" : "start one rank for each");
+    return !session->group || only_plans || connect_devices(session, error);
+}
+
+bool distributed_close(Session *session, bool ok, Error *error)
+{
+    if (!ok)
+        group_fail(session->group, error);
+    else
+        group_barrier(session->group);
+    if (session->collective)
+        session->collective->close(session->collective, !ok);
+    session_close(session);
+    group_close(session->group, error);
+    return ok;
+}
+
+static uint64_t fingerprint(const Corpus *corpus)
+{
+    return corpus->dataset ? dataset_fingerprint(corpus->dataset) : 0;
+}
+
+bool distributed_open_data(Session *session, bool (*open)(void *context, Error *error), void *context, Error *error)
+{
+    const Placement *placement = group_placement(session->group);
+    const int own_turn = placement->rank == 0 ? 0 : placement->local_rank == 0 ? 1 : 2;
+    group_be_patient(session->group, true);
+    for (int turn = 0; turn < 3; turn++) {
+        if (turn == own_turn && !open(context, error))
+            return false;
+        group_barrier(session->group);
+    }
+    group_be_patient(session->group, false);
+    char *facts = memory_format("data = tokens %016" PRIx64 "\neval_data = tokens %016" PRIx64 "\nvocab_size = %d\n",
+                                fingerprint(&session->training), fingerprint(&session->evaluation),
+                                session->config.model.vocab_size);
+    const bool ok = group_check_same(session->group, facts, error);
+    free(facts);
+    return ok;
+}
+
+bool distributed_load_state(Session *session, bool (*load)(void *context, Error *error), void *context, Error *error)
+{
+    ProcessGroup *group = session->group;
+    if (group_is_root(group) && !load(context, error))
+        return false;
+    if (!group)
+        return true;
+    group_barrier(group);
+    engine_share(session->engine, session->collective);
+    if (group_is_root(group))
+        return true;
+    /* Until now a warning would have repeated rank 0's. */
+    log_restrict(LOG_WARNINGS, group_placement(group)->rank);
+    if (session->backend->has_faulty_kernel)
+        log_warning("tensor-core attention failed its check on this GPU, which slows all ranks; run `pretrain doctor`");
+    return true;
+}
+
+bool distributed_compare_weights(Session *session, Error *error)
+{
+    uint64_t own = 0;
+    if (!session->group)
+        return true;
+    if (!parameters_fingerprint(engine_parameters(session->engine), &own, error))
+        return false;
+    uint64_t leaders = own;
+    group_broadcast(session->group, &leaders, sizeof leaders);
+    int64_t differing = own != leaders;
+    group_all_reduce(session->group, &differing, 1, ELEMENT_INT64);
+    if (own != leaders)
+        log_warning("its weights differ from rank 0's, which the checkpoints hold; the ranks have different kinds of "
+                    "device, or this one is faulty");
+    if (!differing)
+        log_info("all %d ranks hold the same weights", group_size(session->group));
+    return true;
+}

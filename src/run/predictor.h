@@ -1,0 +1,43 @@
+/* predictor.h: a model run forward on given texts, which are packed into passes in the order that they come. */
+#ifndef PRETRAIN_RUN_PREDICTOR_H
+#define PRETRAIN_RUN_PREDICTOR_H
+
+#include "run/session.h"
+#include "tokenizer/tokenizer.h"
+
+typedef enum { PREDICT_MASKS, PREDICT_STATES } Prediction;
+
+typedef struct {
+    Session session;
+    Prediction kind;
+    Vocab *vocab;
+    Tokenizer *tokenizer;
+    int32_t *ids; /* of the text being read, with [CLS] and [SEP] */
+    int64_t id_count, id_capacity, invalid_bytes;
+
+    /* The texts that await a pass: their ids, end to end, and where each starts in the batch. */
+    int32_t *waiting_ids, *lengths, *places;
+    int count, waiting_tokens, masks, next_place;
+    void *block;
+} Predictor;
+
+/* Start as {.session.config = ...}, with the model in `init`. Closing is needed after a failure too. */
+bool predictor_open(Predictor *predictor, Prediction kind, Error *error);
+void predictor_close(Predictor *predictor);
+
+/* A text may be read in parts. A literal [MASK] or [SEP] is that token, as in Hugging Face's pipelines. */
+void predictor_begin_text(Predictor *predictor);
+void predictor_read(Predictor *predictor, Text part);
+/* Cuts the text to seq_len, and says whether that lost anything. */
+bool predictor_end_text(Predictor *predictor);
+
+/* Adds the text to the next pass. False if that is full, and must be run first. */
+bool predictor_add(Predictor *predictor);
+/* Queues the pass. Its masks are the engine's slots, in order. */
+void predictor_run(Predictor *predictor);
+/* After a pass for states: a vector for each of its texts, the mean over its tokens or its first token's. */
+bool predictor_pool(Predictor *predictor, bool first_only, float *vectors, Error *error);
+/* Makes way for the next pass. */
+void predictor_clear(Predictor *predictor);
+
+#endif

@@ -1,0 +1,42 @@
+/* metrics.h: metrics.jsonl, a line for each logged step. */
+#ifndef PRETRAIN_RUN_REPORT_METRICS_H
+#define PRETRAIN_RUN_REPORT_METRICS_H
+
+#include "engine/engine.h"
+
+/* Means. One that has no label behind it is NaN, which is written as null. */
+typedef struct {
+    double loss, mlm_loss, mlm_accuracy, nsp_loss, nsp_accuracy;
+} Scores;
+
+Scores metrics_scores(const Losses *losses);
+
+typedef struct {
+    int64_t step;
+    StepReport report;
+    double learning_rate, epoch, tokens_per_s;
+    const Losses *evaluation; /* or NULL */
+} StepMetrics;
+
+typedef struct Metrics Metrics;
+
+/* Drops the lines after `step`, and a torn last line, so that the file goes on as an unbroken run's would. */
+Metrics *metrics_open(const char *folder, int64_t step, Error *error);
+/* Accepts NULL. */
+void metrics_close(Metrics *metrics);
+
+bool metrics_write(Metrics *metrics, const StepMetrics *line, Error *error);
+/* Comes before a checkpoint, which must never be ahead of the file. Any thread may call it. */
+bool metrics_sync(Metrics *metrics, Error *error);
+
+/* NaN for what a line lacks. */
+typedef struct {
+    int64_t step;
+    double loss, nsp_loss, eval_loss;
+} LoggedLosses;
+
+/* Shows each whole line to `visit`. */
+bool metrics_read_losses(const char *folder, void (*visit)(const LoggedLosses *line, void *context), void *context,
+                         Error *error);
+
+#endif

@@ -1,0 +1,158 @@
+/* summary.c: the lines at the start of a run, and the plan that --dry-run prints. */
+#include "run/report/summary.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/keys.h"
+#include "util/log.h"
+#include "util/memory.h"
+#include "util/units.h"
+
+enum { LINE_DATA, LINE_BATCH, LINE_RUN, LINES };
+/* BERT took 40. */
+enum { MOST_SENSIBLE_EPOCHS = 1000 };
+
+static const char *const labels[LINES] = {"data", "batch", "run"};
+
+/* The caller frees the text. */
+static char *describe(const Session *session, int line)
+{
+    const Config *config = &session->config;
+    const Dataset *dataset = session->training.dataset;
+    const SamplerStats stats = sampler_stats(session->training.sampler);
+    const double epochs_a_step = config->batch_size / (double)stats.rows;
+    const double tokens_a_step = (double)stats.tokens * epochs_a_step;
+    if (line == LINE_DATA)
+        return memory_format(
+            "%s in %s, packed into %s, %.1f%% full", units_of(dataset_token_count(dataset), "token").text,
+            units_of(dataset_document_count(dataset), "document").text, units_of(stats.rows, "row").text,
+            100 * (double)stats.tokens / ((double)stats.rows * config->seq_len));
+    char shared[48] = "";
+    if (config->ranks > 1)
+        snprintf(shared, sizeof shared, " over %d ranks", config->ranks);
+    if (line == LINE_BATCH)
+        return memory_format("%s of %d%s, micro_batch %d; about %s and %s a step",
+                             units_of(config->batch_size, "row").text, config->seq_len, shared, config->micro_batch,
+                             units_of(llround(tokens_a_step), "token").text,
+                             units_of(llround((double)stats.examples * epochs_a_step), "example").text);
+    char length[160];
+    if (config->steps == CONFIG_OPEN_STEPS)
+        snprintf(length, sizeof length, "as many steps as fit in %s", units_time(config->time_limit).text);
+    else
+        snprintf(length, sizeof length, "%s, %s, %.2f epochs", units_of(config->steps, "step").text,
+                 units_of(llround(tokens_a_step * config->steps), "token").text, config->steps * epochs_a_step);
+    return memory_format("%s; %s, rate %g, %s schedule with %s of warm-up; in %s", length,
+                         key_format(key_find("optimizer"), config).text, config->learning_rate,
+                         key_format(key_find("schedule"), config).text, units_count(config->warmup_steps).text,
+                         config->out);
+}
+
+void summary_log(const Session *session)
+{
+    for (int line = 0; line < LINES; line++) {
+        char *text = describe(session, line);
+        log_info("%s: %s", labels[line], text);
+        free(text);
+    }
+}
+
+static void print_memory(const Session *session, const EnginePlan *plan)
+{
+    const struct {
+        const char *kind;
+        int64_t size_bytes;
+    } kinds[] = {{"weights", plan->weight_bytes},
+                 {"gradients", plan->gradient_bytes},
+                 {"optimizer state", plan->state_bytes - plan->weight_bytes - plan->gradient_bytes},
+                 {session->config.recompute ? "activations, recomputed" : "activations", plan->activation_bytes}};
+    printf("memory      %s of the %s that are free\n", units_bytes(plan->state_bytes + plan->activation_bytes).text,
+           units_bytes(session->available_bytes).text);
+    for (int i = 0; i < COUNT_OF(kinds); i++)
+        printf("            %9s  %s\n", units_bytes(kinds[i].size_bytes).text, kinds[i].kind);
+}
+
+void summary_print_plan(const Session *session, int64_t first_step)
+{
+    const Config *config = &session->config;
+    const Backend *backend = session->backend;
+    const EnginePlan plan = engine_plan(&session->options, backend->precision);
+    char *model = session_describe_model(session);
+    printf("device      %s, %s\nmodel       %s\n", backend->name, precision_name(backend_precision(backend)), model);
+    free(model);
+    print_memory(session, &plan);
+    for (int line = 0; line < LINES; line++) {
+        char *text = describe(session, line);
+        printf("%-11s %s\n", labels[line], text);
+        free(text);
+    }
+    printf("checkpoint  %s on disk, and as much host memory while one is written; keep_checkpoints = %s\n",
+           units_bytes(plan.saved_bytes).text, key_format(key_find("keep_checkpoints"), config).text);
+    if (first_step > config->steps)
+        printf("start       nothing is left to do\n");
+    else
+        printf("start       at step %s\n", units_count(first_step).text);
+}
+
+static void warn_of_positions(const Config *config, SamplerStats stats)
+{
+    const int longest = stats.longest_example, positions = config->model.max_position_embeddings;
+    if (!*config->data || *config->init)
+        return; /* a trial's model is not meant to be kept, and an earlier run may have trained the rest */
+    if (longest < config->seq_len)
+        log_warning("the longest example has %d tokens, so this run never trains positions %d to %d; use longer "
+                    "documents or a lower seq_len",
+                    longest, longest, positions - 1);
+    else if (longest < positions && config->model.model_type == MODEL_TYPE_BERT)
+        log_info("positions: this run never trains %d to %d; a later one with --init and --seq_len %d would", longest,
+                 positions - 1, (int)min_i64(positions, BATCH_MAX_SEQ_LEN));
+}
+
+static void warn_of_rounded_dropout(const char *key, double probability)
+{
+    const double realised = dropout_threshold(probability) / 256.0;
+    if (fabs(realised - probability) > 0.1 * probability)
+        log_warning("%s = %g acts as %.3g, since dropout comes in steps of 1/256", key, probability, realised);
+}
+
+static void warn_of_frozen_noise(const Session *session)
+{
+    const Config *config = &session->config;
+    const Pretrained *pretrained = &session->pretrained;
+    if (!config->model.adapter_size)
+        return;
+    if (!*config->init)
+        log_warning(
+            "the adapters would train on a random, frozen encoder, which teaches little; name a pretrained model "
+            "with --init, or set adapter_size = 0");
+    else if (!pretrained->has_mlm_head || (config->nsp && !pretrained->has_nsp_head))
+        log_warning("%s has no %s, and adapters leave a random one frozen; %s", config->init,
+                    pretrained->has_mlm_head ? "NSP head" : "masked-token head",
+                    pretrained->has_mlm_head ? "set nsp = false" : "start from a model that has one");
+}
+
+void summary_warn_of_length(const Session *session)
+{
+    const Config *config = &session->config;
+    if (config->warmup_steps >= config->steps)
+        log_warning("warmup_steps = %d is not below steps = %d, so the rate never reaches its peak",
+                    config->warmup_steps, config->steps);
+    const double epochs =
+        (double)config->steps * config->batch_size / (double)sampler_stats(session->training.sampler).rows;
+    if (*config->data && config->steps != CONFIG_OPEN_STEPS && epochs > MOST_SENSIBLE_EPOCHS)
+        log_warning("the run goes through the data %s times, and will learn it by heart; lower steps, or add data",
+                    units_count(llround(epochs)).text);
+}
+
+void summary_warn(const Session *session)
+{
+    const Config *config = &session->config;
+    warn_of_frozen_noise(session);
+    warn_of_positions(config, sampler_stats(session->training.sampler));
+    summary_warn_of_length(session);
+    for (const Key *key = config_keys; key->name; key++)
+        if (strstr(key->name, "dropout") && key_applies(key, config))
+            warn_of_rounded_dropout(key->name, *(const double *)((const char *)config + key->offset));
+}

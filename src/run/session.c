@@ -1,0 +1,257 @@
+/* session.c: the stages of start-up that the commands share, and the passes that they run. */
+#include "run/session.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "device/device.h"
+#include "device/fp16_accumulation.h"
+#include "engine/memory_plan.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/memory.h"
+#include "util/meter.h"
+#include "util/units.h"
+
+/* How many passes are queued behind a step before the host waits for it. With more, the host would block on an upload
+ * instead, and learn late when the step ended. */
+enum { GPU_PASSES_AHEAD = 2 };
+static const double idle_poll_s = 200e-6;
+
+bool session_open_device(Session *session, Error *error)
+{
+    Config *config = &session->config;
+    if ((*config->init && !pretrained_open(&session->pretrained, config, error)) || !config_check(config, error))
+        return false;
+    session->backend = device_open(config, group_placement(session->group), error);
+    return session->backend != NULL;
+}
+
+bool session_require_mlm_head(const Session *session, Error *error)
+{
+    return session->pretrained.has_mlm_head ||
+           error_set(
+               error, ERROR_INPUT,
+               "%s: has no masked-token head, as a model saved for another task has none; use the pretrained model "
+               "that it came from, or train a head with --init",
+               session->config.init);
+}
+
+/* One row that has room for a row of either corpus. */
+static BatchShape row_capacity(const Session *session)
+{
+    BatchShape capacity = {.rows = 1, .seq_len = session->config.seq_len, .masks_per_row = session->masks_per_row};
+    const Sampler *samplers[] = {session->training.sampler, session->evaluation.sampler};
+    for (int i = 0; i < 2; i++) {
+        const BatchShape shape = samplers[i] ? sampler_shape(samplers[i], 1) : capacity;
+        capacity.masks_per_row = (int32_t)max_i64(capacity.masks_per_row, shape.masks_per_row);
+        capacity.examples_per_row = (int32_t)max_i64(capacity.examples_per_row, shape.examples_per_row);
+    }
+    return capacity;
+}
+
+static void mention_arithmetic(const Session *session)
+{
+    const Backend *backend = session->backend;
+    if (!session->options.training && backend->fp8)
+        log_info("fp8 is for training steps only, so this command computes in bf16");
+    if (session->options.training && !backend->fp8 && backend->precision != PRECISION_FP32 &&
+        !session->config.fp16_accumulation && fp16_accumulation_is_faster(backend))
+        log_info(
+            "hint: this card multiplies up to twice as fast with fp16_accumulation = true, which rounds more coarsely");
+}
+
+bool session_plan(Session *session, int earlier_micro_batch, Error *error)
+{
+    Config *config = &session->config;
+    Backend *backend = session->backend;
+    EngineOptions options = {.model = config->model,
+                             .capacity = row_capacity(session),
+                             .training = session->training.sampler != NULL,
+                             .recompute = config->recompute,
+                             .headless = session->headless,
+                             .tensor_cores = backend->is_gpu && backend->precision != PRECISION_FP32,
+                             .fp8 = backend->fp8,
+                             .fp16_accumulation = config->fp16_accumulation,
+                             .seed = (uint64_t)config->seed,
+                             .batch_size = config->batch_size,
+                             .rank = config->rank,
+                             .ranks = config->ranks,
+                             .optimizer = {.kind = config->optimizer,
+                                           .beta1 = config->beta1,
+                                           .beta2 = config->beta2,
+                                           .epsilon = (float)config->epsilon,
+                                           .weight_decay = (float)config->weight_decay,
+                                           .max_grad_norm = (float)config->max_grad_norm}};
+    const PlanDevice device = {backend->precision, backend->is_gpu, backend->runtime.available_bytes(backend),
+                               backend->multiprocessors};
+    const bool automatic = config->micro_batch == CONFIG_AUTO;
+    if (!plan_micro_batch(&options, device, config->micro_batch, earlier_micro_batch, error))
+        return false;
+    config->micro_batch = options.capacity.rows;
+    session->options = options;
+    session->available_bytes = device.available_bytes;
+    char *hint = options.training ? plan_hint(&options, device, automatic) : NULL;
+    if (hint)
+        log_info("hint: %s", hint);
+    free(hint);
+    mention_arithmetic(session);
+    return true;
+}
+
+char *session_describe_model(const Session *session)
+{
+    const ModelConfig *model = &session->config.model;
+    const EnginePlan plan = engine_plan(&session->options, session->backend->precision);
+    char trained[96] = "";
+    if (model->adapter_size && session->options.training)
+        snprintf(trained, sizeof trained, " (%s train)", units_count(plan.trained_parameters).text);
+    return memory_format("%s parameters%s, %s of %d, vocabulary of %s", units_count(plan.parameters).text, trained,
+                         units_of(model->num_hidden_layers, "layer").text, model->hidden_size,
+                         units_count(model->vocab_size).text);
+}
+
+bool session_create_engine(Session *session, int earlier_micro_batch, Error *error)
+{
+    if (!session_plan(session, earlier_micro_batch, error))
+        return false;
+    const EnginePlan plan = engine_plan(&session->options, session->backend->precision);
+    char *model = session_describe_model(session);
+    log_info("model: %s; %s of weights and state, %s of activations", model, units_bytes(plan.state_bytes).text,
+             units_bytes(plan.activation_bytes).text);
+    free(model);
+    session->engine = engine_create(session->backend, &session->options, error);
+    return session->engine != NULL;
+}
+
+bool session_start_weights(Session *session, Error *error)
+{
+    const Config *config = &session->config;
+    const Parameters *parameters = engine_parameters(session->engine);
+    if (session->pretrained.folder)
+        return pretrained_load(&session->pretrained, parameters, config, error);
+    parameters_randomize(parameters, NULL, (uint64_t)config->seed, config->model.initializer_range, config->threads);
+    return true;
+}
+
+void session_close(Session *session)
+{
+    engine_destroy(session->engine);
+    json_decref(session->kernel_plans);
+    pretrained_close(&session->pretrained);
+    corpus_close(&session->evaluation);
+    corpus_close(&session->training);
+    if (session->backend)
+        session->backend->runtime.close(session->backend);
+}
+
+static bool fetch_step(Session *session, Error *error)
+{
+    FinishedStep *step = &session->finished[session->fetched_steps++ % OPS_MAX_FETCHES];
+    const bool ok = engine_next_report(session->engine, &step->report, error);
+    step->seconds = clock_seconds();
+    return ok;
+}
+
+/* Waiting for the loader costs nothing while the device has work left, so only the rest of the wait counts. */
+static const Batch *next_batch(Session *session, Loader *loader, Error *error)
+{
+    Backend *backend = session->backend;
+    bool ready = loader_await(loader, 0);
+    while (!ready && !backend->runtime.is_idle(backend))
+        ready = loader_await(loader, idle_poll_s);
+    const double began = clock_seconds();
+    const Batch *batch = loader_next(loader, error);
+    session->starved_seconds += ready ? 0 : clock_seconds() - began;
+    return batch;
+}
+
+/* A rank counts only its own share's labels, so that the loader's work does not grow with the number of ranks. */
+static LabelCounts count_all_labels(Session *session, const Loader *loader)
+{
+    const LabelCounts own = loader_labels(loader);
+    int64_t counts[] = {own.masks, own.pairs};
+    group_all_reduce(session->group, counts, COUNT_OF(counts), ELEMENT_INT64);
+    return (LabelCounts){counts[0], counts[1]};
+}
+
+bool session_queue_step(Session *session, Loader *loader, double learning_rate, Error *error)
+{
+    const int64_t passes = divide_up(sampler_share(session->training.sampler).count, session->config.micro_batch);
+    LabelCounts labels = {0, 0};
+    for (int64_t pass = 1; pass <= passes; pass++) {
+        const Batch *batch = next_batch(session, loader, error);
+        if (!batch)
+            return false;
+        labels = pass == 1 ? count_all_labels(session, loader) : labels;
+        sampler_weigh(batch->header, labels);
+        (pass == passes ? engine_accumulate_last : engine_accumulate)(session->engine, batch);
+        group_note_progress(session->group);
+        const int64_t unfetched = session->queued_steps - session->fetched_steps;
+        if (unfetched && (unfetched - 1) * passes + pass >= GPU_PASSES_AHEAD && !fetch_step(session, error))
+            return false;
+    }
+    engine_update(session->engine, learning_rate);
+    session->queued_steps++;
+    /* The CPU has finished a step by the time it is queued. */
+    return session->backend->is_gpu || fetch_step(session, error);
+}
+
+bool session_has_step(const Session *session, bool drain)
+{
+    return session->taken_steps < (drain ? session->queued_steps : session->fetched_steps);
+}
+
+bool session_take_step(Session *session, FinishedStep *step, Error *error)
+{
+    if (session->taken_steps == session->fetched_steps && !fetch_step(session, error))
+        return false;
+    *step = session->finished[session->taken_steps++ % OPS_MAX_FETCHES];
+    return true;
+}
+
+double session_mfu(const Session *session, double tokens_per_s)
+{
+    const double peak = device_peak_flops(session->backend->name, session->backend->precision);
+    return peak > 0 ? tokens_per_s * plan_flops_per_token(&session->config) / peak / group_size(session->group) : NAN;
+}
+
+bool session_score(Session *session, const Sampler *sampler, int64_t rows, int micro_batch, Losses *losses,
+                   Error *error)
+{
+    Loader *loader = loader_start(sampler, micro_batch, 1, divide_up(rows, sampler_share(sampler).count), error);
+    bool ok = loader != NULL;
+    Meter meter = meter_start("evaluating", NULL, rows);
+    for (int64_t done = 0; ok && done < rows;) {
+        meter_update(&meter, done);
+        const Batch *batch = loader_next(loader, error);
+        ok = batch != NULL;
+        if (ok) {
+            engine_evaluate(session->engine, batch);
+            group_note_progress(session->group);
+            done += batch->shape.rows;
+        }
+    }
+    meter_clear(&meter);
+    loader_stop(loader);
+    return ok && engine_finish_evaluation(session->engine, losses, error);
+}
+
+static void sum_tally(ProcessGroup *group, Tally *tally)
+{
+    double sums[] = {tally->loss, (double)tally->correct, (double)tally->count};
+    group_all_reduce(group, sums, COUNT_OF(sums), ELEMENT_DOUBLE);
+    *tally = (Tally){sums[0], (int64_t)sums[1], (int64_t)sums[2]};
+}
+
+bool session_evaluate(Session *session, Losses *losses, Error *error)
+{
+    const Sampler *sampler = session->evaluation.sampler;
+    const int64_t rows = sampler_shared_rows(sampler, sampler_stats(sampler).rows);
+    if (!session_score(session, sampler, rows, session->config.micro_batch, losses, error))
+        return false;
+    sum_tally(session->group, &losses->mlm);
+    sum_tally(session->group, &losses->nsp);
+    return true;
+}

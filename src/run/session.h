@@ -1,0 +1,74 @@
+/* session.h: a device, its data and an engine, put together in the same way for training, `bench` and `eval`. */
+#ifndef PRETRAIN_RUN_SESSION_H
+#define PRETRAIN_RUN_SESSION_H
+
+#include <jansson.h>
+
+#include "data/rows/loader.h"
+#include "engine/engine.h"
+#include "ranks/group.h"
+#include "run/checkpoint/pretrained.h"
+#include "run/corpus.h"
+
+/* Evaluation always masks this share unless told otherwise, so that scores compare between runs. */
+#define SESSION_EVAL_MASK_PROB 0.15
+
+typedef struct {
+    StepReport report;
+    double seconds; /* when the step ended, by clock_seconds */
+} FinishedStep;
+
+/* Start as {.config = ...}, then open the device, either corpus or both, and the engine. */
+typedef struct {
+    Config config; /* each stage puts what it resolves in place of `auto` */
+    Backend *backend;
+    ProcessGroup *group; /* with `collective`, NULL unless distributed.h has found other ranks */
+    Collective *collective;
+    Pretrained pretrained;
+    Corpus training, evaluation;
+    int masks_per_row; /* with `headless`, for a session without a corpus */
+    bool headless;
+    EngineOptions options;
+    int64_t available_bytes; /* on the device, when the plan was made */
+    json_t *kernel_plans;    /* of all ranks, once tuning.h has settled them; or NULL */
+    Engine *engine;          /* trains if `training` is open */
+
+    /* Counts of steps, in falling order. `finished` holds those fetched and not yet taken. */
+    int64_t queued_steps, fetched_steps, taken_steps;
+    FinishedStep finished[OPS_MAX_FETCHES];
+    double starved_seconds; /* in which the device has stood idle for want of a batch */
+} Session;
+
+/* Takes the model's shape from `init` if that is given, checks the config, and opens the device. */
+bool session_open_device(Session *session, Error *error);
+/* For commands whose results would be noise without one. */
+bool session_require_mlm_head(const Session *session, Error *error);
+/* Chooses the micro-batch, for which `earlier_micro_batch` is as in memory_plan.h. Takes no memory. */
+bool session_plan(Session *session, int earlier_micro_batch, Error *error);
+/* Of a planned session. The caller frees it. */
+char *session_describe_model(const Session *session);
+/* Plans, says what the model takes, and takes it. */
+bool session_create_engine(Session *session, int earlier_micro_batch, Error *error);
+/* From `init`, or at random. */
+bool session_start_weights(Session *session, Error *error);
+/* At any stage. */
+void session_close(Session *session);
+
+/* Queues the loader's next step and its update. It waits for an earlier step only while the device has later passes to
+ * work on. Take the finished steps before the next call. */
+bool session_queue_step(Session *session, Loader *loader, double learning_rate, Error *error);
+/* Whether there is a step to take: one known to be finished, or with `drain` any that was queued. */
+bool session_has_step(const Session *session, bool drain);
+/* The oldest step not yet taken. Waits if need be. */
+bool session_take_step(Session *session, FinishedStep *step, Error *error);
+/* Of one device, where the speed is that of all. NaN where the device's peak is unknown. */
+double session_mfu(const Session *session, double tokens_per_s);
+
+/* Scores this rank's first `rows` rows of a sampler, rounded up to micro-batches of `micro_batch`, without dropout.
+ * Waits. */
+bool session_score(Session *session, const Sampler *sampler, int64_t rows, int micro_batch, Losses *losses,
+                   Error *error);
+/* Scores all the evaluation data, shared out among the ranks. */
+bool session_evaluate(Session *session, Losses *losses, Error *error);
+
+#endif

@@ -1,0 +1,22 @@
+/* tokenizer.h: text to the ids that Hugging Face's fast BERT tokenizer gives, with no special tokens added. Safe to
+ * share between threads. */
+#ifndef PRETRAIN_TOKENIZER_TOKENIZER_H
+#define PRETRAIN_TOKENIZER_TOKENIZER_H
+
+#include "tokenizer/text.h"
+#include "tokenizer/vocab.h"
+
+typedef struct Tokenizer Tokenizer;
+
+/* The vocabulary must outlive the tokenizer. */
+Tokenizer *tokenizer_create(const Vocab *vocab);
+/* Accepts NULL. */
+void tokenizer_destroy(Tokenizer *tokenizer);
+
+/* Returns how many ids it wrote, which is at most the text's length in bytes. A literal [MASK] or [SEP] is plain text.
+ * Bytes that are not UTF-8 are dropped, and their number is added to `invalid_bytes`. */
+int64_t tokenizer_encode(const Tokenizer *tokenizer, Text text, int32_t *ids, int64_t *invalid_bytes);
+/* The same, except that a literal [PAD], [UNK], [CLS], [SEP] or [MASK] is that token. */
+int64_t tokenizer_encode_prompt(const Tokenizer *tokenizer, Text text, int32_t *ids, int64_t *invalid_bytes);
+
+#endif
