@@ -48,25 +48,21 @@ static void raise_alarm(void *context, const Error *error, bool leader_knows)
     leave_process(leader_knows && leaves_reports_to_leader(group) ? &(Error){.kind = error->kind} : error);
 }
 
-static bool apply_gpus_key(Placement *placement, Config *config, Error *error)
+static bool apply_gpus_key(Placement *placement, const Config *config, Error *error)
 {
     if (config->gpus == 1)
         return true;
-    if (config->device == DEVICE_AUTO)
-        config->device = 0;
     if (placement->ranks > 1)
         return config->gpus == CONFIG_ALL || config->gpus == placement->local_ranks ||
                error_set(error, ERROR_INPUT,
                          "gpus = %d starts ranks on one machine, but %s has started %d already; leave gpus out, and "
                          "have it start one process for each GPU",
                          config->gpus, placement_launcher_name(placement), placement->ranks);
-    if (config->gpus == CONFIG_ALL)
-        config->gpus = config->device == DEVICE_CPU ? 1 : (int)max_i64(offspring_count_gpus() - config->device, 1);
-    *placement = (Placement){.launcher = LAUNCHER_OWN,
-                             .ranks = config->gpus,
-                             .local_ranks = config->gpus,
-                             .host = "127.0.0.1",
-                             .job = (uint64_t)getpid()};
+    int ranks = config->gpus;
+    if (ranks == CONFIG_ALL)
+        ranks = config->device == DEVICE_CPU ? 1 : (int)max_i64(offspring_count_gpus() - config->device, 1);
+    *placement = (Placement){
+        .launcher = LAUNCHER_OWN, .ranks = ranks, .local_ranks = ranks, .host = "127.0.0.1", .job = (uint64_t)getpid()};
     return true;
 }
 
@@ -139,7 +135,7 @@ bool group_dismiss(void)
     return watchdog != NULL;
 }
 
-bool group_open(ProcessGroup **group, Config *config, bool only_plans, Error *error)
+bool group_open(ProcessGroup **group, const Config *config, bool only_plans, Error *error)
 {
     Placement placement;
     if (!placement_read(&placement, error) || !apply_gpus_key(&placement, config, error))
@@ -155,10 +151,8 @@ bool group_open(ProcessGroup **group, Config *config, bool only_plans, Error *er
     *group = memory_allocate(1, sizeof **group);
     (*group)->placement = placement;
     const bool ok = only_plans || gather(*group, config->rank_timeout, error);
-    config->rank = (*group)->placement.rank;
-    config->ranks = placement.ranks;
-    if (config->rank)
-        log_restrict(LOG_NOTHING, config->rank);
+    if ((*group)->placement.rank)
+        log_restrict(LOG_NOTHING, (*group)->placement.rank);
     return ok;
 }
 

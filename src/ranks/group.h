@@ -18,7 +18,7 @@ void group_on_loss(void (*leave)(const Error *error));
 /* Finds this process's rank, starts the others if `gpus` asks for that, and waits for all. With `gpus` it must come
  * before any thread or CUDA call. A team that `only_plans` knows its size, but starts and meets nobody. From here on
  * only rank 0 prints. Whatever the result, group_close follows. */
-bool group_open(ProcessGroup **group, Config *config, bool only_plans, Error *error);
+bool group_open(ProcessGroup **group, const Config *config, bool only_plans, Error *error);
 /* Tells the others. Comes before anything is closed, since closing may wait for them. */
 void group_fail(ProcessGroup *group, const Error *error);
 /* After success it waits for all ranks. After a failure it clears the message if rank 0 reports that. */

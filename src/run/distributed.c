@@ -49,10 +49,18 @@ static bool connect_devices(Session *session, Error *error)
 
 bool distributed_open(Session *session, bool only_plans, Error *error)
 {
-    if (!group_open(&session->group, &session->config, only_plans, error) || !session_open_device(session, error) ||
-        !tuning_check_key(session, error))
+    Config *config = &session->config;
+    if (config->gpus != 1 && config->device == DEVICE_AUTO)
+        config->device = 0;
+    if (!group_open(&session->group, config, only_plans, error))
         return false;
     const Placement *placement = group_placement(session->group);
+    config->rank = placement->rank;
+    config->ranks = placement->ranks;
+    if (config->gpus == CONFIG_ALL && (placement->ranks == 1 || placement->launcher == LAUNCHER_OWN))
+        config->gpus = placement->ranks;
+    if (!session_open_device(session, error) || !tuning_check_key(session, error))
+        return false;
     const int gpus = session->backend->is_gpu ? gpu_probe().device_count : 0, used = placement->local_ranks;
     if (used && gpus > used && (placement->ranks == 1 || placement->launcher != LAUNCHER_OWN))
         log_info("hint: this machine has %d GPUs, and the run leaves %d idle; %s", gpus, gpus - used,
