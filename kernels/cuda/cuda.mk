@@ -6,12 +6,15 @@ FOUND_NVCCS := $(wildcard $(addsuffix /bin/nvcc,$(CUDA_HOME)) $(shell command -v
 NVCC := $(firstword $(foreach each,$(FOUND_NVCCS),$(if $(filter-out 9 10 11,$(call cuda_major,$(each))),$(each))) $(FOUND_NVCCS))
 endif
 CUDA_MAJOR := $(if $(NVCC),$(call cuda_major,$(NVCC)))
-CUDA_GLUE_SOURCES := $(filter-out %absent.c %/nccl_sums.c,$(wildcard kernels/cuda/*.c))
-CUDA_KERNEL_SOURCES := $(wildcard kernels/cuda/*.cu)
+CUDA_C_SOURCES := $(wildcard kernels/cuda/*.c kernels/cuda/*/*.c)
+# These kernels compile for every architecture, and for the host harness.
+CUDA_PORTABLE_SOURCES := $(filter-out kernels/cuda/hopper/%,$(wildcard kernels/cuda/*/*.cu))
+CUDA_GLUE_SOURCES := $(filter-out %absent.c %/nccl_sums.c,$(CUDA_C_SOURCES))
+CUDA_KERNEL_SOURCES := $(CUDA_PORTABLE_SOURCES)
 
 ifeq ($(filter-out 9 10 11,$(CUDA_MAJOR)),)
 
-GPU_OBJECTS := $(BUILD)/kernels/cuda/absent.o $(BUILD)/kernels/cuda/nccl_absent.o
+GPU_OBJECTS := $(BUILD)/kernels/cuda/runtime/absent.o $(BUILD)/kernels/cuda/runtime/nccl_absent.o
 GPU_SUMMARY := Built for the CPU alone, $(if $(CUDA_MAJOR),since $(NVCC) is CUDA $(CUDA_MAJOR),without nvcc). \
                For a GPU, install the CUDA Toolkit 12 or 13 and run make again, with NVCC=PATH if it is not found.
 
@@ -28,7 +31,7 @@ CUDA_INCLUDE := $(filter-out /usr/include/,$(dir $(firstword $(wildcard $(CUDA_R
 CUDA_LIBRARY := $(dir $(firstword $(wildcard $(CUDA_ROOT)/lib64/libcudart.so $(CUDA_ROOT)/lib/libcudart.so)))
 CUDA_C_FLAGS := $(addprefix -isystem ,$(CUDA_INCLUDE) $(addsuffix /include,$(NCCL_HOME)))
 HAS_NCCL := $(shell $(CC) $(CUDA_C_FLAGS) -include nccl.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
-CUDA_GLUE_SOURCES += kernels/cuda/nccl_$(if $(HAS_NCCL),sums,absent).c
+CUDA_GLUE_SOURCES += kernels/cuda/runtime/nccl_$(if $(HAS_NCCL),sums,absent).c
 
 # wgmma exists on sm_90a alone, whose code no later card can run. So only these files are built for it.
 HOPPER_SOURCES := $(if $(filter 90,$(CUDA_TARGETS)),$(wildcard kernels/cuda/hopper/*.cu))
@@ -49,10 +52,10 @@ $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): OBJECT_FLAGS = $(CUDA_C_FLAGS) -DGPU_TARG
 $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): $(BUILD)/cuda.flags
 
 # A kernel plan is for the kernels that it was made with: these sources, this compiler and these flags.
-KERNEL_TEXTS := $(sort $(wildcard kernels/*.h kernels/cuda/*.[ch] kernels/cuda/*.cu* kernels/cuda/hopper/*))
+KERNEL_TEXTS := $(sort $(wildcard kernels/*.h kernels/cuda/*.[ch] kernels/cuda/*/*.[ch] kernels/cuda/*/*.cu*))
 KERNELS_BUILD = $(shell { $(NVCC) --version; echo '$(CUDA_TARGETS) $(NVCCFLAGS)'; cat $(KERNEL_TEXTS); } | sha256sum | cut -c 1-8)
-$(BUILD)/kernels/cuda/gpu.o: OBJECT_FLAGS += -DKERNELS_BUILD='"$(KERNELS_BUILD)"'
-$(BUILD)/kernels/cuda/gpu.o: $(KERNEL_TEXTS)
+$(BUILD)/kernels/cuda/runtime/gpu.o: OBJECT_FLAGS += -DKERNELS_BUILD='"$(KERNELS_BUILD)"'
+$(BUILD)/kernels/cuda/runtime/gpu.o: $(KERNEL_TEXTS)
 
 $(BUILD)/%.cu.o: %.cu $(BUILD)/cuda.flags $(BUILD)/c.flags
 	@mkdir -p $(@D)

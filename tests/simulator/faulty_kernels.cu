@@ -1,5 +1,5 @@
 /* faulty_kernels.cu: a kernel that traps, and one that never ends. */
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/common/launch.cuh"
 
 static __global__ void trapping_kernel()
 {

@@ -8,7 +8,7 @@
  * Bytes    Reads q, k, v, y and d_y from memory once, and the queries and d_y again from L2 for each 128 keys.
  * Numbers  Every sum has one owner and a fixed order. A longer row takes a launch for each 512 queries, and unfinished
  *          dK and dV pass from one to the next in fp32. */
-#include "kernels/cuda/columns.cuh"
+#include "kernels/cuda/common/columns.cuh"
 #include "kernels/cuda/hopper/attention_tile.cuh"
 
 namespace

@@ -8,10 +8,10 @@
 #ifndef PRETRAIN_KERNELS_CUDA_HOPPER_ATTENTION_TILE_CUH
 #define PRETRAIN_KERNELS_CUDA_HOPPER_ATTENTION_TILE_CUH
 
+#include "kernels/cuda/common/keep_bits.cuh"
+#include "kernels/cuda/common/output.cuh"
 #include "kernels/cuda/hopper/pipeline.cuh"
 #include "kernels/cuda/hopper/wgmma.cuh"
-#include "kernels/cuda/keep_bits.cuh"
-#include "kernels/cuda/output.cuh"
 
 constexpr int HEAD_SIZE = 64, TILE_TOKENS = 64;
 constexpr float SCORE_SCALE = 0.125f, EXPONENT_SCALE = SCORE_SCALE * LOG2_E;

@@ -7,9 +7,9 @@
  * Bytes    Forward writes y and the slopes. Backward reads the slopes and writes the gradient. */
 #include <type_traits>
 
-#include "kernels/cuda/activation.cuh"
-#include "kernels/cuda/columns.cuh"
-#include "kernels/cuda/fp8.cuh"
+#include "kernels/cuda/common/activation.cuh"
+#include "kernels/cuda/common/columns.cuh"
+#include "kernels/cuda/common/fp8.cuh"
 #include "kernels/cuda/hopper/gemm.cuh"
 
 namespace

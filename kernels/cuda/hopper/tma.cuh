@@ -7,7 +7,7 @@
 
 #include <cuda.h>
 
-#include "kernels/cuda/launch.cuh"
+#include "kernels/cuda/common/launch.cuh"
 
 enum { WARPGROUP_THREADS = 128, TILE_ROW_BYTES = 128, TILE_ALIGNMENT = 1024 };
 

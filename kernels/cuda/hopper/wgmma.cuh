@@ -1,7 +1,7 @@
 /* wgmma.cuh: a warpgroup's asynchronous matrix products, d[64 x N] += a[64 x k] b[k x N], where k is 32 bytes.
  *
  * Warp w has rows 16w to 16w + 15. Its d is N / 8 of mma's c fragments, one after the other, and an `a` in registers is
- * mma's a fragment (kernels/cuda/ptx.cuh). An operand in shared memory is a tile of tma.cuh. */
+ * mma's a fragment (kernels/cuda/common/ptx.cuh). An operand in shared memory is a tile of tma.cuh. */
 #ifndef PRETRAIN_KERNELS_CUDA_HOPPER_WGMMA_CUH
 #define PRETRAIN_KERNELS_CUDA_HOPPER_WGMMA_CUH
 

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "kernels/cuda/ptx.cuh"
+#include "kernels/cuda/common/ptx.cuh"
 
 #define asm
 #define volatile(...)

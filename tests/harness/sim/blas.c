@@ -2,7 +2,7 @@
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
-#include "kernels/cuda/blas_library.h"
+#include "kernels/cuda/gemm/blas_library.h"
 #include "tests/harness/sim/stream.h"
 #include "tests/narrow/fp8.h"
 #include "util/half.h"

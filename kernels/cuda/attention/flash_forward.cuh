@@ -1,0 +1,109 @@
+/* flash_forward.cuh: attention on tensor cores, with an online softmax and dropout inside.
+ *
+ * Threads  See flash_thread.cuh. A warp keeps its queries and its output in registers.
+ * Shared   A tile a warp, for the queries and later the output, and two stages of keys and values: 32 KB at head size
+ *          64, so that two blocks fit a Turing multiprocessor.
+ * Bytes    Reads q, k and v and writes y, once each. From 256 tokens or so, arithmetic sets the time.
+ * Numbers  A row's exponents are taken relative to a reference that trails its maximum by at most HEADROOM bits.
+ *          Raising it means shuffles and rescaling the output, and with this slack that seldom happens after the first
+ *          tile. */
+#ifndef PRETRAIN_KERNELS_CUDA_FLASH_FORWARD_CUH
+#define PRETRAIN_KERNELS_CUDA_FLASH_FORWARD_CUH
+
+#include "kernels/cuda/attention/flash_thread.cuh"
+
+constexpr float HEADROOM = 8; /* 2^8 is far inside fp16's range */
+
+template <int D>
+struct Softmax {
+    Floats<4> reference = {
+        {-FLT_MAX, -FLT_MAX, -FLT_MAX, -FLT_MAX}}; /* in base-2 units; the same in a row's four lanes */
+    Floats<4> total = {};                          /* over this lane's columns */
+    Accumulator<D> y = {};
+
+    /* Turns raw scores into weights, in place. */
+    __device__ __forceinline__ void weigh(Accumulator<TILE> &scores, float scale)
+    {
+        Floats<4> largest = {{-INFINITY, -INFINITY, -INFINITY, -INFINITY}};
+        for_entries([&](int i, int j, int e) { largest.at[i] = fmaxf(largest.at[i], scores.at(i, j, e)); });
+        bool outgrown = false;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            outgrown |= largest.at[i] * scale > reference.at[i] + HEADROOM;
+        if (warp_any(outgrown)) {
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                raise(i, fmaxf(reference.at[i], warp_max<4>(largest.at[i]) * scale));
+        }
+        for_entries([&](int i, int j, int e) {
+            scores.at(i, j, e) = fast_exp2(fmaf(scores.at(i, j, e), scale, -reference.at[i]));
+            total.at[i] += scores.at(i, j, e);
+        });
+    }
+
+    __device__ __forceinline__ void raise(int i, float new_reference)
+    {
+        const float shrink = fast_exp2(reference.at[i] - new_reference);
+        reference.at[i] = new_reference;
+        total.at[i] *= shrink;
+#pragma unroll
+        for (int j = 0; j < D / 8; j++)
+            y.at(i, j, 0) *= shrink, y.at(i, j, 1) *= shrink;
+    }
+};
+
+template <typename T, typename Kind, bool DROPOUT>
+static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS) flash_attention_kernel(FlashArguments given)
+{
+    constexpr int D = Kind::D;
+    const FlashThread<T, Kind, DROPOUT, OWNS_QUERIES> thread(given);
+    if (thread.block_is_idle)
+        return;
+    const AttentionOp &op = given.op;
+    const auto own = Tile<T, D>::number(thread.warp);
+    own.template start_loading<32>(thread.queries_of(op.qkv, 0, 3), thread.first, thread.lane);
+
+    Operand<D> queries;
+    Softmax<D> softmax;
+    const auto attend = [&](int tile_first, Tile<T, D> keys, Tile<T, D> values, int) {
+        Accumulator<TILE> weights = keys.dots_with(queries, thread.mask(tile_first));
+        softmax.weigh(weights, thread.EXPONENT_SCALE);
+        const uint32_t word = DROPOUT ? thread.draw_keep_bits(tile_first) : 0;
+        if (DROPOUT && op.keep_bits)
+            *thread.keep_bits(tile_first) = word;
+        values.add_weighted(softmax.y, make_operand<T>(weights, [&](int i, int j) {
+                                return DROPOUT ? pair_mask(word << i, word << (4 + i), j) : ~0u;
+                            }));
+    };
+    thread.template stream<Kind::WARPS == 4>(
+        Kind::WARPS, thread.keys_of(op.qkv, 1, 3), thread.keys_of(op.qkv, 2, 3), [](int) { return 0; },
+        [&] { queries = own.load_operand(); }, attend);
+
+    Floats<4> factors, log_sums;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const float total = warp_sum<4>(softmax.total.at[i]);
+        factors.at[i] = dropout_scale(op.dropout.threshold) * fast_reciprocal(total);
+        log_sums.at[i] = softmax.reference.at[i] + log2f(total);
+    }
+    thread.store_statistics(op.log_sums, log_sums);
+    Output<T, E4m3> output(op.y_fp8);
+    thread.for_results(own, softmax.y, factors, 0, 1, [&](int64_t offset, const Packed<T> &vector) {
+        store_packed((T *)op.y + offset, vector);
+        output.store_copy(offset, unpack(vector));
+    });
+    output.finish();
+}
+
+template <typename Kind>
+static void launch_flash_forward(Queue *queue, const AttentionOp *op)
+{
+    launch_rotary(queue, op);
+    for_flash_launches<Kind>(queue, op, {}, [&](auto element, auto dropout, unsigned blocks, FlashArguments given) {
+        using T = decltype(element);
+        launch(queue, flash_attention_kernel<T, Kind, decltype(dropout)::value>, blocks, Kind::THREADS,
+               (Kind::WARPS + STAGE_TILES) * Tile<T, Kind::D>::BYTES, given);
+    });
+}
+
+#endif

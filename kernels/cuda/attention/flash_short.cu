@@ -1,0 +1,29 @@
+/* flash_short.cu: flash attention for windows and short examples, in blocks of two warps.
+ *
+ * A warp waits while its block streams tiles that only the others see. Two neighbours see nearly the same ones: in a
+ * window of 128, each uses five of their six, where four warps use five of eight. The price is that each tile is loaded
+ * for fewer tokens. */
+#include "kernels/cuda/attention/flash_backward.cuh"
+#include "kernels/cuda/attention/flash_forward.cuh"
+
+using ShortKind = FlashKind<64, 2>;
+
+bool window_attention_serves(const Queue *queue, const AttentionOp *op)
+{
+    return queue->precision != PRECISION_FP32 && op->head_size == ShortKind::D && op->window_radius;
+}
+
+bool short_examples_attention_serves(const Queue *queue, const AttentionOp *op)
+{
+    return queue->precision != PRECISION_FP32 && op->head_size == ShortKind::D && !op->window_radius;
+}
+
+void launch_short_span_attention(Queue *queue, const AttentionOp *op)
+{
+    launch_flash_forward<ShortKind>(queue, op);
+}
+
+void launch_short_span_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients)
+{
+    launch_flash_backward<ShortKind>(queue, op, gradients);
+}

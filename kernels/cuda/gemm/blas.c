@@ -1,0 +1,234 @@
+/* blas.c: matrix products through cuBLASLt.
+ *
+ * The algorithm is the kernel plan's, or else the heuristic's first for a fixed workspace. Nothing is timed here, so
+ * runs repeat bit for bit. */
+#include <stdio.h>
+#include <string.h>
+
+#include "kernels/cuda/runtime/sites.h"
+#include "util/log.h"
+
+_Static_assert(sizeof(cublasLtMatmulAlgo_t) == sizeof(Kernel){0}.algorithm, "a plan stores an algorithm whole");
+
+typedef struct {
+    cublasLtMatmulDesc_t operation;
+    cublasLtMatrixLayout_t a, b, d;
+    cublasLtMatmulPreference_t preference;
+} Descriptors;
+
+static bool check(Gpu *gpu, cublasStatus_t status, const char *call)
+{
+    if (status != CUBLAS_STATUS_SUCCESS && gpu->queue.status == cudaSuccess) {
+        error_write(&gpu->failure, ERROR_SYSTEM, "%s failed with cuBLAS status %d; %s", call, (int)status,
+                    status == CUBLAS_STATUS_ALLOC_FAILED ? "the GPU is out of memory, so lower micro_batch"
+                                                         : "run again with CUBLASLT_LOG_LEVEL=1 to see why");
+        gpu_halt(gpu);
+    }
+    return gpu->queue.status == cudaSuccess;
+}
+
+#define BLAS_CALL(gpu, function, ...) check(gpu, (gpu)->blas.library.function(__VA_ARGS__), #function)
+
+static int64_t stored_rows(cublasOperation_t op, int64_t rows, int64_t columns)
+{
+    return op == CUBLAS_OP_N ? rows : columns;
+}
+
+#define SET_LAYOUT(gpu, layout, attribute, value)                                                                      \
+    BLAS_CALL(gpu, cublasLtMatrixLayoutSetAttribute, layout, attribute, &(value), sizeof(value))
+
+static bool create_layout(Gpu *gpu, cublasLtMatrixLayout_t *layout, cudaDataType_t type, cublasOperation_t op,
+                          int64_t rows, int64_t columns, int32_t batch)
+{
+    const int64_t length = stored_rows(op, rows, columns), elements = rows * columns;
+    return BLAS_CALL(gpu, cublasLtMatrixLayoutCreate, layout, type, (uint64_t)length,
+                     (uint64_t)(op == CUBLAS_OP_N ? columns : rows), length) &&
+           (batch <= 1 || (SET_LAYOUT(gpu, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch) &&
+                           SET_LAYOUT(gpu, *layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, elements)));
+}
+
+#define SET_OPERATION(gpu, descriptors, attribute, value)                                                              \
+    BLAS_CALL(gpu, cublasLtMatmulDescSetAttribute, (descriptors)->operation, attribute, &(value), sizeof(value))
+#define SET_PREFERENCE(gpu, descriptors, attribute, value)                                                             \
+    BLAS_CALL(gpu, cublasLtMatmulPreferenceSetAttribute, (descriptors)->preference, attribute, &(value), sizeof(value))
+
+/* The heuristic assumes 256 bytes unless it is told less. */
+static bool prefer_alignment(Gpu *gpu, const Descriptors *descriptors, cublasLtMatmulPreferenceAttributes_t attribute,
+                             const void *pointer)
+{
+    const uint32_t alignment = gpu_alignment(pointer);
+    return SET_PREFERENCE(gpu, descriptors, attribute, alignment);
+}
+
+static bool describe(Gpu *gpu, const Product *product, Descriptors *out)
+{
+    const int32_t batch = product->batch, op_a = product->op_a, op_b = product->op_b;
+    const uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
+    /* Split sums keep the type of the sums. A forward product with fp16 sums is never split, or the small one that
+     * tests the card's rounding would look better than a layer's. */
+    const uint32_t reductions = product->fp16_sums && op_a == CUBLAS_OP_T ? CUBLASLT_REDUCTION_SCHEME_NONE
+                                                                          : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    const uint64_t workspace_bytes = gpu->blas.workspace_bytes;
+    return BLAS_CALL(gpu, cublasLtMatmulDescCreate, &out->operation,
+                     product->fp16_sums ? CUBLAS_COMPUTE_16F : CUBLAS_COMPUTE_32F,
+                     product->fp16_sums ? CUDA_R_16F : CUDA_R_32F) &&
+           (!product->a_scale || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, product->a_scale) &&
+                                  SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, product->b_scale))) &&
+           SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_TRANSA, op_a) &&
+           SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_TRANSB, op_b) &&
+           (!product->bias || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue) &&
+                               SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product->bias))) &&
+           create_layout(gpu, &out->a, product->a_type, product->op_a, product->m, product->k, batch) &&
+           create_layout(gpu, &out->b, product->b_type, product->op_b, product->k, product->n, batch) &&
+           create_layout(gpu, &out->d, product->d_type, CUBLAS_OP_N, product->m, product->n, batch) &&
+           BLAS_CALL(gpu, cublasLtMatmulPreferenceCreate, &out->preference) &&
+           SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes) &&
+           SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, reductions) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, product->a) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, product->b) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, product->d) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, product->d);
+}
+
+static void destroy(const BlasLibrary *library, const Descriptors *descriptors)
+{
+    const cublasLtMatrixLayout_t layouts[] = {descriptors->a, descriptors->b, descriptors->d};
+    for (int i = 0; i < COUNT_OF(layouts) && layouts[i]; i++)
+        library->cublasLtMatrixLayoutDestroy(layouts[i]);
+    if (descriptors->preference)
+        library->cublasLtMatmulPreferenceDestroy(descriptors->preference);
+    if (descriptors->operation)
+        library->cublasLtMatmulDescDestroy(descriptors->operation);
+}
+
+static bool open_classic(Gpu *gpu)
+{
+    Blas *blas = &gpu->blas;
+    if (!blas_library_open_classic(&blas->library, &gpu->failure)) {
+        gpu_halt(gpu);
+        return false;
+    }
+    /* Setting the stream forgets the workspace, hence this order. */
+    return BLAS_CALL(gpu, cublasCreate_v2, &blas->classic) &&
+           BLAS_CALL(gpu, cublasSetStream_v2, blas->classic, gpu->queue.stream) &&
+           BLAS_CALL(gpu, cublasSetWorkspace_v2, blas->classic, blas->workspace, blas->workspace_bytes) &&
+           BLAS_CALL(gpu, cublasSetMathMode, blas->classic, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+}
+
+/* For a product that the heuristic has no algorithm for. The bias goes in first, so that the result is rounded once.
+ * Its sums are always fp32. */
+static void multiply_classically(Gpu *gpu, const Product *product)
+{
+    if (product->a_scale) {
+        error_write(&gpu->failure, ERROR_SYSTEM,
+                    "cuBLASLt has no fp8 product of %lld x %lld x %lld on %s; use precision = auto, or a newer cuBLAS",
+                    (long long)product->m, (long long)product->n, (long long)product->k, gpu->backend.name);
+        gpu_halt(gpu);
+        return;
+    }
+    if (!gpu->blas.classic && !open_classic(gpu))
+        return;
+    if (product->bias)
+        launch_repeat_row(&gpu->queue, product->d, product->n, (int32_t)product->m, product->bias);
+    const float alpha = 1, beta = product->adds || product->bias ? 1 : 0;
+    const int m = (int)product->m, n = (int)product->n, k = (int)product->k;
+    /* Only fp16 products come in batches. */
+    for (int64_t i = 0; i < max_i64(product->batch, 1); i++)
+        BLAS_CALL(gpu, cublasGemmEx, gpu->blas.classic, product->op_a, product->op_b, m, n, k, &alpha,
+                  (const uint16_t *)product->a + i * m * k, product->a_type, (int)stored_rows(product->op_a, m, k),
+                  (const uint16_t *)product->b + i * k * n, product->b_type, (int)stored_rows(product->op_b, k, n),
+                  &beta, (uint16_t *)product->d + i * m * n, product->d_type, m, CUBLAS_COMPUTE_32F,
+                  CUBLAS_GEMM_DEFAULT);
+}
+
+/* Returns how many it found. "No algorithm" arrives as an error or as an empty answer. */
+static int ask_heuristic(const Blas *blas, const Descriptors *with, int wanted,
+                         cublasLtMatmulHeuristicResult_t *results)
+{
+    int found = 0;
+    const cublasStatus_t status = blas->library.cublasLtMatmulAlgoGetHeuristic(
+        blas->lt, with->operation, with->a, with->b, with->d, with->d, with->preference, wanted, results, &found);
+    return status == CUBLAS_STATUS_SUCCESS ? found : 0;
+}
+
+void gpu_list_algorithms(Gpu *gpu, const Product *product, Site *site)
+{
+    Descriptors with = {0};
+    cublasLtMatmulHeuristicResult_t results[MAX_CANDIDATES];
+    const int found = describe(gpu, product, &with) ? ask_heuristic(&gpu->blas, &with, MAX_CANDIDATES, results) : 0;
+    for (; site->count < found; site->count++) {
+        Kernel *kernel = &site->candidates[site->count].kernel;
+        snprintf(kernel->name, sizeof kernel->name, "algorithm %d", site->count + 1);
+        memcpy(kernel->algorithm, &results[site->count].algo, sizeof kernel->algorithm);
+    }
+    destroy(&gpu->blas.library, &with);
+}
+
+static bool take_planned(const Gpu *gpu, const Product *product, const Descriptors *with,
+                         cublasLtMatmulAlgo_t *algorithm)
+{
+    const Blas *blas = &gpu->blas;
+    const Kernel *planned = site_choice(gpu, FAMILY_PRODUCT, product);
+    if (!planned)
+        return false;
+    cublasLtMatmulHeuristicResult_t needs;
+    memcpy(algorithm, planned->algorithm, sizeof *algorithm);
+    if (blas->library.cublasLtMatmulAlgoCheck(blas->lt, with->operation, with->a, with->b, with->d, with->d, algorithm,
+                                              &needs) == CUBLAS_STATUS_SUCCESS &&
+        needs.workspaceSize <= blas->workspace_bytes)
+        return true;
+    log_warning_once(
+        "cuBLASLt refuses an algorithm of the kernel plan, and its own choice takes over; the last bits will "
+        "differ from those of other runs with this plan");
+    return false;
+}
+
+void gpu_multiply(Gpu *gpu, const Product *product)
+{
+    if (product->n == 0 || product->k == 0)
+        return;
+    site_note(gpu, FAMILY_PRODUCT, &(Call){.product = *product});
+    if (gpu->queue.status != cudaSuccess)
+        return;
+    const Blas *blas = &gpu->blas;
+    Descriptors with = {0};
+    if (describe(gpu, product, &with)) {
+        cublasLtMatmulHeuristicResult_t choice;
+        const bool found = take_planned(gpu, product, &with, &choice.algo) || ask_heuristic(blas, &with, 1, &choice);
+        /* The two factors have the type of the sums. */
+        static const float floats[] = {0, 1};
+        static const uint16_t halves[] = {0, 0x3c00};
+        const void *alpha = product->fp16_sums ? (const void *)&halves[1] : &floats[1];
+        const void *beta = product->fp16_sums ? (const void *)&halves[product->adds] : &floats[product->adds];
+        if (found)
+            BLAS_CALL(gpu, cublasLtMatmul, blas->lt, with.operation, alpha, product->a, with.a, product->b, with.b,
+                      beta, product->d, with.d, product->d, with.d, &choice.algo, blas->workspace,
+                      blas->workspace_bytes, gpu->queue.stream);
+        else
+            multiply_classically(gpu, product);
+    }
+    destroy(&blas->library, &with);
+}
+
+bool gpu_blas_open(Gpu *gpu, Error *error)
+{
+    Blas *blas = &gpu->blas;
+    if (!blas_library_open_lt(&blas->library, error))
+        return false;
+    /* NVIDIA advises this much from Hopper on. Older cards use it to split a weight gradient's long sum. */
+    blas->workspace_bytes = 32 << 20;
+    blas->workspace = gpu->backend.runtime.allocate(&gpu->backend, (int64_t)blas->workspace_bytes, error);
+    if (!blas->workspace)
+        return false;
+    BLAS_CALL(gpu, cublasLtCreate, &blas->lt);
+    return gpu_is_well(gpu, error);
+}
+
+void gpu_blas_close(Gpu *gpu)
+{
+    const Blas *blas = &gpu->blas;
+    if (blas->classic)
+        blas->library.cublasDestroy_v2(blas->classic);
+    if (blas->lt)
+        blas->library.cublasLtDestroy(blas->lt);
+}

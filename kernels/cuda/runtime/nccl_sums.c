@@ -1,0 +1,186 @@
+/* nccl_sums.c: NCCL on a stream of its own. Its calls are never captured: they go between graphs. So ranks need not
+ * agree on whether they use graphs, and no graph can keep the communicator from closing. */
+#include "kernels/cuda/nccl_sums.h"
+
+#include <dlfcn.h>
+#include <nccl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/cuda/runtime/state.h"
+#include "util/memory.h"
+
+_Static_assert(sizeof(ncclUniqueId) == sizeof(NcclTicket), "a ticket is an id");
+
+#define NCCL_FUNCTIONS(X)                                                                                              \
+    X(ncclGetVersion)                                                                                                  \
+    X(ncclGetErrorString)                                                                                              \
+    X(ncclGetUniqueId)                                                                                                 \
+    X(ncclCommInitRank)                                                                                                \
+    X(ncclCommDestroy)                                                                                                 \
+    X(ncclCommAbort)                                                                                                   \
+    X(ncclAllReduce)                                                                                                   \
+    X(ncclBroadcast)
+
+typedef struct {
+#define POINTER(name) __typeof__(name) *(name);
+    NCCL_FUNCTIONS(POINTER)
+#undef POINTER
+} Library;
+
+typedef struct {
+    Collective collective;
+    Gpu *gpu;
+    Library library;
+    ncclComm_t communicator;
+    cudaStream_t stream;
+    cudaEvent_t queued, done;
+} Nccl;
+
+#define AND_FOUND(name) &&(library->name = dlsym(handle, #name)) != NULL
+
+/* It stays open until the process ends. */
+static bool open_library(Library *library, Error *error)
+{
+    void *handle = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
+    return (handle NCCL_FUNCTIONS(AND_FOUND)) ||
+           error_set(error, ERROR_SYSTEM,
+                     "cannot load NCCL (%s), which several GPUs need; install it (libnccl2) or add its folder to "
+                     "LD_LIBRARY_PATH",
+                     dlerror());
+}
+
+static bool succeeds(const Library *library, ncclResult_t result, const char *doing, Error *error)
+{
+    const char *mend = result == ncclInvalidUsage
+                           ? "two ranks may have the same GPU, so start one rank for each GPU of a machine"
+                           : "in a container, add --shm-size=1g --ulimit memlock=-1";
+    return result == ncclSuccess ||
+           error_set(error, ERROR_SYSTEM, "NCCL failed to %s: %s; %s. NCCL_DEBUG=WARN shows its reasons", doing,
+                     library->ncclGetErrorString(result), mend);
+}
+
+bool nccl_is_built(void)
+{
+    return true;
+}
+
+bool nccl_make_ticket(NcclTicket *ticket, Error *error)
+{
+    Library library;
+    ncclUniqueId id;
+    if (!open_library(&library, error) || !succeeds(&library, library.ncclGetUniqueId(&id), "start", error))
+        return false;
+    memcpy(ticket, &id, sizeof id);
+    return true;
+}
+
+static bool follow_queue(const Nccl *nccl)
+{
+    Gpu *gpu = nccl->gpu;
+    return GPU_CALL(gpu, cudaEventRecord, nccl->queued, gpu->queue.stream) &&
+           GPU_CALL(gpu, cudaStreamWaitEvent, nccl->stream, nccl->queued, 0);
+}
+
+static void note(const Nccl *nccl, ncclResult_t result, const char *doing)
+{
+    if (!succeeds(&nccl->library, result, doing, &nccl->gpu->failure))
+        gpu_halt(nccl->gpu);
+}
+
+static void sum(Collective *collective, void *memory, int64_t count, Element element)
+{
+    static const ncclDataType_t types[] = {
+        [ELEMENT_FLOAT] = ncclFloat32, [ELEMENT_DOUBLE] = ncclFloat64, [ELEMENT_INT64] = ncclInt64};
+    const Nccl *nccl = (Nccl *)collective;
+    if (follow_queue(nccl))
+        note(nccl,
+             nccl->library.ncclAllReduce(memory, memory, (size_t)count, types[element], ncclSum, nccl->communicator,
+                                         nccl->stream),
+             "sum");
+}
+
+static void broadcast(Collective *collective, void *memory, int64_t size_bytes)
+{
+    const Nccl *nccl = (Nccl *)collective;
+    if (follow_queue(nccl))
+        note(nccl,
+             nccl->library.ncclBroadcast(memory, memory, (size_t)size_bytes, ncclInt8, 0, nccl->communicator,
+                                         nccl->stream),
+             "broadcast");
+}
+
+static void fence(Collective *collective)
+{
+    const Nccl *nccl = (Nccl *)collective;
+    (void)GPU_CALL(nccl->gpu, cudaEventRecord, nccl->done, nccl->stream);
+    (void)GPU_CALL(nccl->gpu, cudaStreamWaitEvent, nccl->gpu->queue.stream, nccl->done, 0);
+}
+
+static void close_nccl(Collective *collective, bool failed)
+{
+    Nccl *nccl = (Nccl *)collective;
+    if (nccl->communicator)
+        (failed ? nccl->library.ncclCommAbort : nccl->library.ncclCommDestroy)(nccl->communicator);
+    if (nccl->queued)
+        cudaEventDestroy(nccl->queued);
+    if (nccl->done)
+        cudaEventDestroy(nccl->done);
+    if (nccl->stream)
+        cudaStreamDestroy(nccl->stream);
+    free(nccl);
+}
+
+/* NCCL connects, and takes its buffers, at first use. That must come before the free memory is planned with. */
+static bool try_out(Nccl *nccl, int ranks, Error *error)
+{
+    Backend *backend = &nccl->gpu->backend;
+    float *scratch = (float *)nccl->gpu->queue.scratch, total = 1;
+    backend->runtime.zero(backend, scratch, QUEUE_SCRATCH_BYTES);
+    backend->runtime.upload(backend, scratch, &total, sizeof total);
+    sum(&nccl->collective, scratch, min_i64(QUEUE_SCRATCH_BYTES, 1 << 20) / (int64_t)sizeof total, ELEMENT_FLOAT);
+    broadcast(&nccl->collective, scratch + 1, sizeof total);
+    fence(&nccl->collective);
+    return backend->runtime.download(backend, &total, scratch, sizeof total, error) &&
+           (total == (float)ranks ||
+            error_set(error, ERROR_SYSTEM,
+                      "NCCL summed a 1 from each of %d ranks to %g; the links between the GPUs are faulty, so try "
+                      "NCCL_P2P_DISABLE=1",
+                      ranks, total));
+}
+
+static bool start(Nccl *nccl, const NcclTicket *ticket, int rank, int ranks, Error *error)
+{
+    Gpu *gpu = nccl->gpu;
+    const Library *library = &nccl->library;
+    if (!open_library(&nccl->library, error))
+        return false;
+    int version = 0, lowest = 0, highest = 0;
+    library->ncclGetVersion(&version);
+    snprintf(nccl->collective.name, sizeof nccl->collective.name, "NCCL %d.%d", version / 10000, version / 100 % 100);
+    /* Its few blocks must get a place while the backward pass fills the card, or every other rank waits. */
+    (void)GPU_CALL(gpu, cudaDeviceGetStreamPriorityRange, &lowest, &highest);
+    (void)GPU_CALL(gpu, cudaStreamCreateWithPriority, &nccl->stream, cudaStreamNonBlocking, highest);
+    (void)GPU_CALL(gpu, cudaEventCreateWithFlags, &nccl->queued, cudaEventDisableTiming);
+    (void)GPU_CALL(gpu, cudaEventCreateWithFlags, &nccl->done, cudaEventDisableTiming);
+    ncclUniqueId id;
+    memcpy(&id, ticket, sizeof id);
+    ncclComm_t communicator = NULL;
+    if (!gpu_is_well(gpu, error) ||
+        !succeeds(library, library->ncclCommInitRank(&communicator, ranks, id, rank), "connect the GPUs", error))
+        return false;
+    nccl->communicator = communicator;
+    return try_out(nccl, ranks, error);
+}
+
+Collective *nccl_connect(Backend *backend, const NcclTicket *ticket, int rank, int ranks, Error *error)
+{
+    Nccl *nccl = memory_allocate(1, sizeof *nccl);
+    nccl->collective = (Collective){.sum = sum, .broadcast = broadcast, .fence = fence, .close = close_nccl};
+    nccl->gpu = (Gpu *)backend;
+    if (start(nccl, ticket, rank, ranks, error))
+        return &nccl->collective;
+    close_nccl(&nccl->collective, true);
+    return NULL;
+}

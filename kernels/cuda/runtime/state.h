@@ -1,0 +1,120 @@
+/* state.h: the CUDA back end's own state, shared by its C files. */
+#ifndef PRETRAIN_KERNELS_CUDA_STATE_H
+#define PRETRAIN_KERNELS_CUDA_STATE_H
+
+#include "kernels/cuda/gemm/blas_library.h"
+#include "kernels/cuda/kernels.h"
+#include "kernels/cuda/trials.h"
+
+enum { UPLOAD_SLOTS = 8, UPLOAD_SLOT_BYTES = 2 << 20, GPU_FULL_ALIGNMENT = 256 };
+
+/* As far as cuBLASLt cares. */
+static inline uint32_t gpu_alignment(const void *pointer)
+{
+    const uint32_t bits = (uint32_t)(uintptr_t)pointer | GPU_FULL_ALIGNMENT;
+    return bits & -bits;
+}
+
+typedef struct {
+    BlasLibrary library;
+    cublasLtHandle_t lt;
+    cublasHandle_t classic; /* only once a product has needed it */
+    void *workspace;
+    size_t workspace_bytes;
+} Blas;
+
+/* d (m x n) = op(a) (m x k) op(b) (k x n) + bias, or += without a bias. All are column-major and dense. */
+typedef struct {
+    int64_t m, n, k;
+    cublasOperation_t op_a, op_b;
+    const void *a, *b, *bias;
+    void *d;
+    cudaDataType_t a_type, b_type, d_type;
+    bool adds;
+    bool fp16_sums;
+    int32_t batch;                  /* so many such products, each matrix following the last one's; 0 is 1 */
+    const float *a_scale, *b_scale; /* in device memory: what an fp8 operand is multiplied by */
+} Product;
+
+typedef struct Allocation Allocation;
+
+typedef struct {
+    cudaEvent_t start, stop;
+    double *seconds;
+} Timer;
+
+typedef struct {
+    void *memory; /* pinned */
+    cudaStream_t stream;
+    cudaEvent_t ready, copied;
+} Snapshots;
+
+typedef struct {
+    Backend backend;
+    Queue queue;
+    Error failure; /* sticky; of a library, or the queue's status in words */
+    Blas blas;
+    Kernels kernels;
+    const char *only_variant;
+    Choice choices[MAX_SITES];
+    int choice_count;
+    Site *survey; /* NULL outside one */
+    int surveyed;
+    bool use_graphs;
+    Graph *graphs;
+
+    Allocation *allocations;
+    int64_t held_bytes, peak_bytes;
+
+    /* Rings of pinned memory. A slot's event tells when the device has finished with it. */
+    char *upload_slots, *fetch_slots;
+    cudaEvent_t upload_events[UPLOAD_SLOTS], fetch_events[OPS_MAX_FETCHES];
+    int64_t uploads, fetches_begun, fetches_ended;
+
+    Snapshots snapshots;
+
+    Timer *timers; /* kept for reuse; the first `timers_running` await collection */
+    int timer_count, timers_running;
+} Gpu;
+
+/* Makes a CUDA call unless something has failed already. True if all is still well. */
+#define GPU_CALL(gpu, function, ...)                                                                                   \
+    ((gpu)->queue.status == cudaSuccess && queue_check(&(gpu)->queue, function(__VA_ARGS__), #function))
+
+/* runtime.c: fills in backend.runtime but for `close`, and makes the stream and the rings. */
+void gpu_runtime_open(Gpu *gpu);
+void gpu_runtime_close(Gpu *gpu);
+/* True while nothing has failed; otherwise copies the failure to `error`. */
+bool gpu_is_well(Gpu *gpu, Error *error);
+/* Stops the queue, after gpu->failure has been written. */
+void gpu_halt(Gpu *gpu);
+
+/* profiling.c: adds the calls for profilers and timers to backend.runtime. */
+void gpu_observe_open(Gpu *gpu);
+void gpu_observe_close(Gpu *gpu);
+/* Once the stream is idle. */
+void gpu_collect_timers(Gpu *gpu);
+
+/* snapshot.c: adds its calls to backend.runtime. */
+void gpu_snapshots_open(Gpu *gpu);
+void gpu_snapshots_close(Gpu *gpu);
+
+/* dispatch.c: the table of operations, which takes each to the baseline or to a variant. */
+extern const Ops gpu_ops;
+
+/* blas.c */
+bool gpu_blas_open(Gpu *gpu, Error *error);
+void gpu_blas_close(Gpu *gpu);
+void gpu_multiply(Gpu *gpu, const Product *product);
+/* Adds the algorithms that the heuristic ranks after its first to the site's candidates. */
+void gpu_list_algorithms(Gpu *gpu, const Product *product, Site *site);
+
+/* linear.c */
+void gpu_linear(Backend *backend, const LinearOp *op);
+void gpu_linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *gradients);
+
+/* self_check.c: sets has_faulty_kernel, with a warning, if flash attention disagrees with plain attention on this card.
+ */
+bool gpu_check_flash_attention(Gpu *gpu, int head_size, bool rotary, Error *error);
+
+#endif

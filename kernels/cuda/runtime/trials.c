@@ -1,0 +1,252 @@
+/* trials.c: a site's candidates are proved one by one, and the sound ones are then timed in turn. */
+#include "kernels/cuda/trials.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/cuda/runtime/operands.h"
+#include "util/clock.h"
+#include "util/median.h"
+
+enum { ROUNDS = 5, MOST_REPEATS = 16 };
+
+static const double warm_up_s = 1, round_s = 500e-6, winning_ratio = 0.97;
+/* After so long the remaining products, which are the smallest, keep the heuristic's choice. */
+static const double product_limit_s = 6;
+/* The baseline's patience covers compiling it for a card that the binary has no code for. */
+static const double baseline_patience_s = 300, least_patience_s = 15, patience_ratio = 50;
+
+typedef struct {
+    Trials *trials;
+    Backend *backend;
+    Batch batch;
+    bool is_warm;
+
+    Site *site;
+    Operands *operands;
+    double baseline_s; /* of its proof, on the host's clock */
+    int repeats;       /* in a graph */
+} Bench;
+
+static bool is_faulty(const Candidate *candidate)
+{
+    return candidate->verdict > VERDICT_SOUND;
+}
+
+/* A variant that has failed at one site is trusted at none. */
+static bool is_trusted(const Trials *trials, const Site *site, const Candidate *candidate)
+{
+    for (const Site *other = trials->sites; site->family != FAMILY_PRODUCT && other < trials->sites + trials->count;
+         other++)
+        for (int i = 0; i < other->count; i++)
+            if (is_faulty(&other->candidates[i]) &&
+                strcmp(other->candidates[i].kernel.name, candidate->kernel.name) == 0)
+                return false;
+    return !is_faulty(candidate);
+}
+
+static void pick_winner(const Trials *trials, Site *site)
+{
+    double to_beat = site->candidates[0].seconds * winning_ratio;
+    site->winner = 0;
+    for (int i = 1; i < site->count; i++) {
+        const Candidate *candidate = &site->candidates[i];
+        if (candidate->verdict == VERDICT_SOUND && is_trusted(trials, site, candidate) &&
+            candidate->seconds < to_beat) {
+            to_beat = candidate->seconds;
+            site->winner = i;
+        }
+    }
+}
+
+/* Puts the candidate on the card, among the winners so far, and tells the watcher. */
+static void take_up(Bench *bench, int candidate)
+{
+    Trials *trials = bench->trials;
+    Choice choices[MAX_SITES];
+    int count = 0;
+    for (const Site *site = trials->sites; site < trials->sites + trials->count; site++) {
+        const int taken = site == bench->site ? candidate : site->winner;
+        if (!taken)
+            continue;
+        memcpy(choices[count].site, site->name, sizeof site->name);
+        choices[count++].kernel = site->candidates[taken].kernel;
+    }
+    gpu_follow(bench->backend, choices, count);
+    trials->site = (int)(bench->site - trials->sites);
+    trials->candidate = candidate;
+    trials->patience_s = candidate ? least_patience_s + patience_ratio * bench->baseline_s : baseline_patience_s;
+    trials->beats++;
+}
+
+static bool finish_queue(const Bench *bench)
+{
+    return bench->backend->runtime.wait(bench->backend, &bench->trials->error);
+}
+
+static bool run_reference(Bench *bench)
+{
+    take_up(bench, 0);
+    const double began = clock_seconds();
+    operands_fill(bench->operands, true);
+    operands_run(bench->operands);
+    const bool ok = finish_queue(bench);
+    bench->baseline_s = clock_seconds() - began;
+    bench->site->candidates[0].verdict = VERDICT_SOUND;
+    return ok;
+}
+
+/* Gives a verdict only on a faulty one. */
+static bool prove(Bench *bench, int candidate)
+{
+    Outcome outcomes[2];
+    for (int i = 0; i < COUNT_OF(outcomes); i++) {
+        take_up(bench, candidate);
+        operands_fill(bench->operands, false);
+        operands_run(bench->operands);
+        if (!operands_compare(bench->operands, &outcomes[i], &bench->trials->error))
+            return false;
+    }
+    bench->site->candidates[candidate].verdict = !outcomes[0].agrees || !outcomes[1].agrees ? VERDICT_WRONG
+                                                 : outcomes[0].hash != outcomes[1].hash     ? VERDICT_UNREPEATABLE
+                                                                                            : VERDICT_UNTRIED;
+    return true;
+}
+
+static bool awaits_verdict(const Bench *bench, int candidate)
+{
+    const Candidate *own = &bench->site->candidates[candidate];
+    return own->verdict == VERDICT_UNTRIED && is_trusted(bench->trials, bench->site, own);
+}
+
+static bool prove_all(Bench *bench, bool is_short)
+{
+    operands_shorten(bench->operands, is_short);
+    bool ok = run_reference(bench);
+    for (int i = 1; ok && i < bench->site->count; i++)
+        ok = !awaits_verdict(bench, i) || prove(bench, i);
+    return ok;
+}
+
+static void record_repeats(void *context)
+{
+    const Bench *bench = context;
+    for (int i = 0; i < bench->repeats; i++)
+        operands_run(bench->operands);
+}
+
+/* Of one call. The fill comes first since calls in place would drift, and it hides the graph's launch. */
+static bool time_once(Bench *bench, int candidate, Graph **graph, double *seconds)
+{
+    Backend *backend = bench->backend;
+    double all_seconds = 0;
+    take_up(bench, candidate);
+    operands_fill(bench->operands, false);
+    backend->runtime.timer_start(backend);
+    backend->runtime.replay(backend, graph, record_repeats, bench);
+    backend->runtime.timer_stop(backend, &all_seconds);
+    const bool ok = finish_queue(bench);
+    *seconds = all_seconds / bench->repeats;
+    return ok;
+}
+
+/* Brings the card to its working clocks, and finds how many calls make a round. A graph's first use only records it. */
+static bool warm_up(Bench *bench)
+{
+    Graph *graph = NULL;
+    double seconds = 0;
+    const double ends = clock_seconds() + (bench->is_warm ? 0 : warm_up_s);
+    bench->is_warm = true;
+    bench->repeats = 1;
+    for (int uses = 0; uses < 2 || clock_seconds() < ends; uses++)
+        if (!time_once(bench, 0, &graph, &seconds))
+            return false;
+    bench->repeats = (int)fmin(ceil(round_s / fmax(seconds, DBL_MIN)), MOST_REPEATS);
+    return true;
+}
+
+static bool time_sound_candidates(Bench *bench)
+{
+    Site *site = bench->site;
+    Graph *graphs[MAX_CANDIDATES] = {0};
+    double seconds[MAX_CANDIDATES][1 + ROUNDS] = {0};
+    for (int round = 0; round <= ROUNDS; round++)
+        for (int i = 0; i < site->count; i++)
+            if (site->candidates[i].verdict == VERDICT_SOUND && !time_once(bench, i, &graphs[i], &seconds[i][round]))
+                return false;
+    for (int i = 0; i < site->count; i++)
+        site->candidates[i].seconds = median(seconds[i] + 1, ROUNDS);
+    return true;
+}
+
+/* A variant also serves its site's shorter calls, which end inside a tile. */
+static bool try_candidates(Bench *bench)
+{
+    Site *site = bench->site;
+    if ((site->family != FAMILY_PRODUCT && !prove_all(bench, true)) || !prove_all(bench, false))
+        return false;
+    for (int i = 1; i < site->count; i++)
+        if (awaits_verdict(bench, i))
+            site->candidates[i].verdict = VERDICT_SOUND;
+    return warm_up(bench) && time_sound_candidates(bench);
+}
+
+/* A site whose operands do not fit keeps the baseline. */
+static bool try_site(Bench *bench, Site *site)
+{
+    Trials *trials = bench->trials;
+    const bool is_product = site->family == FAMILY_PRODUCT;
+    if (site->is_done || (is_product && trials->product_seconds > product_limit_s))
+        return true;
+    const double began = clock_seconds();
+    bench->site = site;
+    take_up(bench, 0);
+    bench->operands = operands_create((Gpu *)bench->backend, site, &bench->batch);
+    if (!bench->operands)
+        return finish_queue(bench);
+    if (is_product && site->count == 1)
+        operands_list_algorithms(bench->operands, site);
+    const bool ok = site->count == 1 || try_candidates(bench);
+    if (!ok)
+        return false;
+    operands_destroy(bench->operands);
+    pick_winner(trials, site);
+    site->is_done = true;
+    trials->product_seconds += is_product ? clock_seconds() - began : 0;
+    return true;
+}
+
+static bool upload_batch(Bench *bench)
+{
+    Trials *trials = bench->trials;
+    Backend *backend = bench->backend;
+    int32_t *token_slots = batch_view(trials->batch, trials->shape).token_slots;
+    for (int32_t token = 0; token < batch_tokens(trials->shape); token++)
+        token_slots[token] = token_slots[token] == BATCH_SPARE ? BATCH_SPARE : token;
+    void *block = backend->runtime.allocate(backend, batch_size_bytes(trials->shape), &trials->error);
+    if (!block)
+        return false;
+    backend->runtime.upload(backend, block, trials->batch, batch_size_bytes(trials->shape));
+    bench->batch = batch_view(block, trials->shape);
+    return true;
+}
+
+/* After a failure nothing is released, since the card may never answer again. */
+bool gpu_run_trials(Trials *trials)
+{
+    trials->candidate = 0;
+    trials->patience_s = baseline_patience_s;
+    trials->beats++;
+    Bench bench = {.trials = trials, .backend = gpu_open(&trials->options, &trials->error)};
+    if (!bench.backend || !upload_batch(&bench))
+        return false;
+    bench.backend->in_training_pass = true;
+    for (int i = 0; i < trials->count; i++)
+        if (!try_site(&bench, &trials->sites[i]))
+            return false;
+    for (int i = 0; i < trials->count; i++)
+        pick_winner(trials, &trials->sites[i]);
+    trials->candidate = 0;
+    bench.backend->runtime.close(bench.backend);
+    return true;
+}
