@@ -72,7 +72,7 @@ lint-shell: packages
 tidy = found=$$(clang-tidy --quiet $* -- $(1) 2>&1) || { printf '%s\n' "$$found"; exit 1; };
 TIDY = $(call tidy,$(C_FLAGS))
 tidy/kernels/cuda/%.c: TIDY = $(call tidy,$(HARNESS_C_FLAGS))
-tidy/kernels/cuda/runtime/nccl_sums.c: TIDY = $(if $(HAS_NCCL),$(call tidy,$(C_FLAGS) $(CUDA_C_FLAGS)),true)
+tidy/kernels/cuda/runtime/nccl_collective.c: TIDY = $(if $(HAS_NCCL),$(call tidy,$(C_FLAGS) $(CUDA_C_FLAGS)),true)
 tidy/src/ranks/open_mpi.c: TIDY = $(call tidy,$(C_FLAGS) $(MPI_FLAGS))
 tidy/kernels/cuda/%.cu: TIDY = $(call tidy,$(HARNESS_CXX_FLAGS))
 tidy/kernels/cuda/hopper/%.cu tidy/tests/simulator/%.cu: TIDY = $(call tidy,$(HARNESS_CXX_FLAGS) -include cuda.h -Wno-unused-parameter)

@@ -9,7 +9,7 @@ CUDA_MAJOR := $(if $(NVCC),$(call cuda_major,$(NVCC)))
 CUDA_C_SOURCES := $(wildcard kernels/cuda/*.c kernels/cuda/*/*.c)
 # These kernels compile for every architecture, and for the host harness.
 CUDA_PORTABLE_SOURCES := $(filter-out kernels/cuda/hopper/%,$(wildcard kernels/cuda/*/*.cu))
-CUDA_GLUE_SOURCES := $(filter-out %absent.c %/nccl_sums.c,$(CUDA_C_SOURCES))
+CUDA_GLUE_SOURCES := $(filter-out %absent.c %/nccl_collective.c,$(CUDA_C_SOURCES))
 CUDA_KERNEL_SOURCES := $(CUDA_PORTABLE_SOURCES)
 
 ifeq ($(filter-out 9 10 11,$(CUDA_MAJOR)),)
@@ -31,7 +31,7 @@ CUDA_INCLUDE := $(filter-out /usr/include/,$(dir $(firstword $(wildcard $(CUDA_R
 CUDA_LIBRARY := $(dir $(firstword $(wildcard $(CUDA_ROOT)/lib64/libcudart.so $(CUDA_ROOT)/lib/libcudart.so)))
 CUDA_C_FLAGS := $(addprefix -isystem ,$(CUDA_INCLUDE) $(addsuffix /include,$(NCCL_HOME)))
 HAS_NCCL := $(shell $(CC) $(CUDA_C_FLAGS) -include nccl.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
-CUDA_GLUE_SOURCES += kernels/cuda/runtime/nccl_$(if $(HAS_NCCL),sums,absent).c
+CUDA_GLUE_SOURCES += kernels/cuda/runtime/nccl_$(if $(HAS_NCCL),collective,absent).c
 
 # wgmma exists on sm_90a alone, whose code no later card can run. So only these files are built for it.
 HOPPER_SOURCES := $(if $(filter 90,$(CUDA_TARGETS)),$(wildcard kernels/cuda/hopper/*.cu))

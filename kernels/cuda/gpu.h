@@ -45,7 +45,7 @@ Backend *gpu_open(const GpuOptions *options, Error *error);
 
 /* The operations that can run in more than one way. A product's ways are cuBLASLt's algorithms, and the others' are the
  * variants of variants.h. */
-typedef enum { FAMILY_NORM, FAMILY_ATTENTION, FAMILY_LINEAR_ACTIVATION, FAMILY_PRODUCT } Family;
+typedef enum { FAMILY_NORM, FAMILY_ATTENTION, FAMILY_LINEAR_ACTIVATION, FAMILY_MATMUL } Family;
 
 /* NULL just past the last variant of this build. */
 const char *gpu_variant_name(int index);

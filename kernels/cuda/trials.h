@@ -17,7 +17,7 @@ typedef struct {
 
 typedef enum {
     VERDICT_UNTRIED,
-    VERDICT_SOUND,
+    VERDICT_PASSED,
     VERDICT_WRONG,
     VERDICT_UNREPEATABLE,
     VERDICT_CRASHED,
@@ -46,8 +46,8 @@ typedef struct {
 
 /* Nothing that is queued between these two runs. The second returns how many sites there are, in the order in which
  * they are to be tried. */
-void gpu_begin_survey(Backend *backend, Site sites[MAX_SITES]);
-int gpu_end_survey(Backend *backend);
+void gpu_begin_dry_run(Backend *backend, Site sites[MAX_SITES]);
+int gpu_end_dry_run(Backend *backend);
 
 typedef struct {
     GpuOptions options;
@@ -55,9 +55,9 @@ typedef struct {
     int count;
     double product_seconds; /* spent on them so far */
 
-    /* For whoever watches: what is on the card, and for how long `beats` may stand still before that has hung. */
-    _Atomic int site, candidate, beats;
-    _Atomic double patience_s;
+    /* For whoever watches: what is on the card, and for how long `heartbeats` may stand still before that has hung. */
+    _Atomic int site, candidate, heartbeats;
+    _Atomic double timeout_s;
     Error error;
 
     BatchShape shape;
@@ -74,7 +74,7 @@ typedef struct {
 } Choice;
 
 /* From now on, training passes take these, and the baseline elsewhere. Graphs keep what they were recorded with. */
-void gpu_follow(Backend *backend, const Choice *choices, int count);
+void gpu_set_plan(Backend *backend, const Choice *choices, int count);
 /* In words, all that a choice depends on besides its site. */
 void gpu_fingerprint(Backend *backend, char fingerprint[FINGERPRINT_BYTES]);
 

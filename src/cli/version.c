@@ -5,7 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "kernels/cuda/gpu.h"
-#include "kernels/cuda/nccl_sums.h"
+#include "kernels/cuda/nccl_collective.h"
 #include "ranks/open_mpi.h"
 #include "util/memory.h"
 

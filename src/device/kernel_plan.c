@@ -56,10 +56,10 @@ static json_t *site_to_json(const Site *site)
         json_array_append_new(candidates,
                               json_pack("{s:s, s:s, s:s*, s:o*}", "kernel", each->kernel.name, "verdict",
                                         verdict_names[each->verdict], "cause", *each->cause ? each->cause : NULL, "us",
-                                        each->verdict == VERDICT_SOUND ? json_real(1e6 * each->seconds) : NULL));
+                                        each->verdict == VERDICT_PASSED ? json_real(1e6 * each->seconds) : NULL));
     const Kernel *winner = &site->candidates[site->winner].kernel;
     return json_pack("{s:s, s:s, s:o*, s:o}", "operation", site->name, "kernel", winner->name, "algorithm",
-                     site->winner && site->family == FAMILY_PRODUCT ? algorithm_to_json(winner) : NULL, "candidates",
+                     site->winner && site->family == FAMILY_MATMUL ? algorithm_to_json(winner) : NULL, "candidates",
                      candidates);
 }
 
@@ -125,7 +125,7 @@ int kernel_plan_follow(const json_t *plan, Backend *backend)
 {
     Choice choices[MAX_SITES];
     const int count = list_choices(plan, choices);
-    gpu_follow(backend, choices, count);
+    gpu_set_plan(backend, choices, count);
     return count;
 }
 

@@ -51,14 +51,14 @@ static Ending ending_of(int status)
 /* It counts its own polls and not the clock, so that a suspended job is not taken for a hung one. */
 static Ending watch(const Trials *trials, pid_t process, Meter *meter)
 {
-    for (int beats = trials->beats, polls = 0; polls < trials->patience_s * POLLS_PER_S; polls++) {
+    for (int heartbeats = trials->heartbeats, polls = 0; polls < trials->timeout_s * POLLS_PER_S; polls++) {
         int status = 0;
         const pid_t ended = waitpid(process, &status, WNOHANG);
         if (ended)
             return ended == process ? ending_of(status) : ENDING_STOPPED;
         usleep(1000000 / POLLS_PER_S);
-        polls = beats == trials->beats ? polls : 0;
-        beats = trials->beats;
+        polls = heartbeats == trials->heartbeats ? polls : 0;
+        heartbeats = trials->heartbeats;
         meter_update(meter, trials->site);
     }
     offspring_kill(process);
@@ -71,7 +71,7 @@ static bool supervise(Trials *trials, int file, Meter *meter, Error *error)
     for (int started = 0; started < MOST_PROCESSES; started++) {
         pid_t process = 0;
         trials->candidate = 0;
-        trials->patience_s = FIRST_PATIENCE_S;
+        trials->timeout_s = FIRST_PATIENCE_S;
         trials->error = (Error){0};
         if (!spawn(file, &process, error))
             return false;

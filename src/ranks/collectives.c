@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "kernels/cuda/nccl_sums.h"
+#include "kernels/cuda/nccl_collective.h"
 #include "ranks/open_mpi.h"
 #include "util/memory.h"
 
@@ -62,9 +62,9 @@ Collective *collectives_open(ProcessGroup *group, Backend *backend, Error *error
 {
     if (!backend->is_gpu)
         return open_on_host(group, error);
-    NcclTicket ticket = {0};
-    if (group_is_root(group) && !nccl_make_ticket(&ticket, error))
+    NcclId nccl_id = {0};
+    if (group_is_root(group) && !nccl_create_id(&nccl_id, error))
         return NULL;
-    group_broadcast(group, &ticket, sizeof ticket);
-    return nccl_connect(backend, &ticket, group_placement(group)->rank, group_size(group), error);
+    group_broadcast(group, &nccl_id, sizeof nccl_id);
+    return nccl_connect(backend, &nccl_id, group_placement(group)->rank, group_size(group), error);
 }

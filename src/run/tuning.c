@@ -108,9 +108,9 @@ static bool share_given_plans(Tuning *tuning, const char *checkpoint, Error *err
 static void survey(Tuning *tuning)
 {
     Session *session = tuning->session;
-    gpu_begin_survey(session->backend, tuning->sites);
+    gpu_begin_dry_run(session->backend, tuning->sites);
     engine_rehearse(session->engine, tuning->batch, &(Graph *){NULL});
-    tuning->count = gpu_end_survey(session->backend);
+    tuning->count = gpu_end_dry_run(session->backend);
     const SamplerStats data = sampler_stats(session->training.sampler);
     tuning->key = kernel_plan_key(session->backend, tuning->sites, tuning->count,
                                   data.examples ? data.tokens / data.examples : session->config.seq_len);

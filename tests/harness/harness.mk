@@ -6,7 +6,7 @@ HARNESS_C_FLAGS = $(HARNESS_FLAGS) -std=c11 -D_GNU_SOURCE $(WARNINGS) -g1
 HARNESS_CXX_FLAGS = $(HARNESS_FLAGS) -x c++ -std=c++17 -include cuda_runtime.h $(WARNINGS) -Wno-unknown-pragmas -g1 -O1 \
                     -fno-strict-aliasing -fno-exceptions -fno-rtti $(HARNESS_SANITIZERS)
 
-HARNESS_GLUE := $(filter-out %/absent.c %/blas_library.c %/nccl_sums.c,$(CUDA_C_SOURCES))
+HARNESS_GLUE := $(filter-out %/absent.c %/blas_library.c %/nccl_collective.c,$(CUDA_C_SOURCES))
 HARNESS_OBJECTS := $(patsubst %,$(BUILD)/harness/%.o,$(CUDA_PORTABLE_SOURCES) $(wildcard tests/harness/sim/*.c) $(HARNESS_GLUE))
 HARNESS_PROGRAMS := $(filter $(BUILD)/tests/harness/%,$(TEST_PROGRAMS))
 

@@ -168,7 +168,7 @@ static bool take_planned(const Gpu *gpu, const Product *product, const Descripto
                          cublasLtMatmulAlgo_t *algorithm)
 {
     const Blas *blas = &gpu->blas;
-    const Kernel *planned = site_choice(gpu, FAMILY_PRODUCT, product);
+    const Kernel *planned = site_choice(gpu, FAMILY_MATMUL, product);
     if (!planned)
         return false;
     cublasLtMatmulHeuristicResult_t needs;
@@ -187,7 +187,7 @@ void gpu_multiply(Gpu *gpu, const Product *product)
 {
     if (product->n == 0 || product->k == 0)
         return;
-    site_note(gpu, FAMILY_PRODUCT, &(Call){.product = *product});
+    site_note(gpu, FAMILY_MATMUL, &(Call){.product = *product});
     if (gpu->queue.status != cudaSuccess)
         return;
     const Blas *blas = &gpu->blas;

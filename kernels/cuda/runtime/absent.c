@@ -35,12 +35,12 @@ bool gpu_takes_variant(Backend *backend, Family family, const void *op)
 
 /* Without a back end, nothing reaches the rest. */
 
-void gpu_begin_survey(Backend *backend, Site sites[MAX_SITES])
+void gpu_begin_dry_run(Backend *backend, Site sites[MAX_SITES])
 {
     (void)backend, (void)sites;
 }
 
-int gpu_end_survey(Backend *backend)
+int gpu_end_dry_run(Backend *backend)
 {
     (void)backend;
     return 0;
@@ -51,7 +51,7 @@ bool gpu_run_trials(Trials *trials)
     return gpu_open(&trials->options, &trials->error) != NULL;
 }
 
-void gpu_follow(Backend *backend, const Choice *choices, int count)
+void gpu_set_plan(Backend *backend, const Choice *choices, int count)
 {
     (void)backend, (void)choices, (void)count;
 }

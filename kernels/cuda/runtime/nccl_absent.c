@@ -1,5 +1,5 @@
-/* nccl_absent.c: what stands for nccl_sums.c in a build without NCCL's header. */
-#include "kernels/cuda/nccl_sums.h"
+/* nccl_absent.c: what stands for nccl_collective.c in a build without NCCL's header. */
+#include "kernels/cuda/nccl_collective.h"
 
 static bool refuse(Error *error)
 {
@@ -13,15 +13,15 @@ bool nccl_is_built(void)
     return false;
 }
 
-bool nccl_make_ticket(NcclTicket *ticket, Error *error)
+bool nccl_create_id(NcclId *nccl_id, Error *error)
 {
-    (void)ticket;
+    (void)nccl_id;
     return refuse(error);
 }
 
-Collective *nccl_connect(Backend *backend, const NcclTicket *ticket, int rank, int ranks, Error *error)
+Collective *nccl_connect(Backend *backend, const NcclId *nccl_id, int rank, int ranks, Error *error)
 {
-    (void)backend, (void)ticket, (void)rank, (void)ranks;
+    (void)backend, (void)nccl_id, (void)rank, (void)ranks;
     refuse(error);
     return NULL;
 }

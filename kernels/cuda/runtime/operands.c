@@ -314,9 +314,9 @@ static double tolerance_of(const Operands *operands, const Tensor *tensor)
 {
     if (number_bytes(tensor->numbers.type) == 1)
         return fp8_tolerance;
-    return operands->type == NUMBER_FP32        ? fp32_tolerance
-           : operands->family == FAMILY_PRODUCT ? product_tolerance
-                                                : tolerance;
+    return operands->type == NUMBER_FP32       ? fp32_tolerance
+           : operands->family == FAMILY_MATMUL ? product_tolerance
+                                               : tolerance;
 }
 
 bool operands_compare(Operands *operands, Outcome *outcome, Error *error)

@@ -63,7 +63,7 @@ static void name_linear_activation(const LinearActivationOp *op, char *name)
 
 static void name_site(Family family, const void *op, char *name)
 {
-    if (family == FAMILY_PRODUCT)
+    if (family == FAMILY_MATMUL)
         name_product(op, name);
     else if (family == FAMILY_ATTENTION)
         name_attention(op, name);
@@ -76,7 +76,7 @@ static void name_site(Family family, const void *op, char *name)
 static int64_t size_of(Family family, const Call *call)
 {
     const Product *product = &call->product;
-    return family == FAMILY_PRODUCT     ? product->m * product->n * product->k * max_i64(product->batch, 1)
+    return family == FAMILY_MATMUL      ? product->m * product->n * product->k * max_i64(product->batch, 1)
            : family == FAMILY_ATTENTION ? call->attention.op.rows
            : family == FAMILY_NORM      ? call->norm.op.rows
                                         : call->linear_activation.op.linear.rows;
@@ -99,7 +99,7 @@ void site_note(Gpu *gpu, Family family, const Call *call)
     name_site(family, call, site.name);
     memcpy(site.call, call, sizeof *call);
     list_candidates(gpu, &site, call);
-    if (family != FAMILY_PRODUCT && site.count == 1)
+    if (family != FAMILY_MATMUL && site.count == 1)
         return;
     int place = 0;
     while (place < gpu->surveyed && strcmp(gpu->survey[place].name, site.name) != 0)
@@ -111,7 +111,7 @@ void site_note(Gpu *gpu, Family family, const Call *call)
 }
 
 /* A queue that has failed launches nothing, which is just what a survey needs. */
-void gpu_begin_survey(Backend *backend, Site sites[MAX_SITES])
+void gpu_begin_dry_run(Backend *backend, Site sites[MAX_SITES])
 {
     Gpu *gpu = (Gpu *)backend;
     gpu->surveyed = 0;
@@ -128,7 +128,7 @@ static int in_trial_order(const void *a, const void *b)
     return first->size != second->size ? (first->size < second->size ? 1 : -1) : strcmp(first->name, second->name);
 }
 
-int gpu_end_survey(Backend *backend)
+int gpu_end_dry_run(Backend *backend)
 {
     Gpu *gpu = (Gpu *)backend;
     if (gpu->survey) {
@@ -139,7 +139,7 @@ int gpu_end_survey(Backend *backend)
     return gpu->surveyed;
 }
 
-void gpu_follow(Backend *backend, const Choice *choices, int count)
+void gpu_set_plan(Backend *backend, const Choice *choices, int count)
 {
     Gpu *gpu = (Gpu *)backend;
     gpu->choice_count = (int)min_i64(count, MAX_SITES);

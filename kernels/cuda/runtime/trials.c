@@ -30,13 +30,13 @@ typedef struct {
 
 static bool is_faulty(const Candidate *candidate)
 {
-    return candidate->verdict > VERDICT_SOUND;
+    return candidate->verdict > VERDICT_PASSED;
 }
 
 /* A variant that has failed at one site is trusted at none. */
 static bool is_trusted(const Trials *trials, const Site *site, const Candidate *candidate)
 {
-    for (const Site *other = trials->sites; site->family != FAMILY_PRODUCT && other < trials->sites + trials->count;
+    for (const Site *other = trials->sites; site->family != FAMILY_MATMUL && other < trials->sites + trials->count;
          other++)
         for (int i = 0; i < other->count; i++)
             if (is_faulty(&other->candidates[i]) &&
@@ -51,7 +51,7 @@ static void pick_winner(const Trials *trials, Site *site)
     site->winner = 0;
     for (int i = 1; i < site->count; i++) {
         const Candidate *candidate = &site->candidates[i];
-        if (candidate->verdict == VERDICT_SOUND && is_trusted(trials, site, candidate) &&
+        if (candidate->verdict == VERDICT_PASSED && is_trusted(trials, site, candidate) &&
             candidate->seconds < to_beat) {
             to_beat = candidate->seconds;
             site->winner = i;
@@ -72,11 +72,11 @@ static void take_up(Bench *bench, int candidate)
         memcpy(choices[count].site, site->name, sizeof site->name);
         choices[count++].kernel = site->candidates[taken].kernel;
     }
-    gpu_follow(bench->backend, choices, count);
+    gpu_set_plan(bench->backend, choices, count);
     trials->site = (int)(bench->site - trials->sites);
     trials->candidate = candidate;
-    trials->patience_s = candidate ? least_patience_s + patience_ratio * bench->baseline_s : baseline_patience_s;
-    trials->beats++;
+    trials->timeout_s = candidate ? least_patience_s + patience_ratio * bench->baseline_s : baseline_patience_s;
+    trials->heartbeats++;
 }
 
 static bool finish_queue(const Bench *bench)
@@ -92,7 +92,7 @@ static bool run_reference(Bench *bench)
     operands_run(bench->operands);
     const bool ok = finish_queue(bench);
     bench->baseline_s = clock_seconds() - began;
-    bench->site->candidates[0].verdict = VERDICT_SOUND;
+    bench->site->candidates[0].verdict = VERDICT_PASSED;
     return ok;
 }
 
@@ -172,7 +172,7 @@ static bool time_sound_candidates(Bench *bench)
     double seconds[MAX_CANDIDATES][1 + ROUNDS] = {0};
     for (int round = 0; round <= ROUNDS; round++)
         for (int i = 0; i < site->count; i++)
-            if (site->candidates[i].verdict == VERDICT_SOUND && !time_once(bench, i, &graphs[i], &seconds[i][round]))
+            if (site->candidates[i].verdict == VERDICT_PASSED && !time_once(bench, i, &graphs[i], &seconds[i][round]))
                 return false;
     for (int i = 0; i < site->count; i++)
         site->candidates[i].seconds = median(seconds[i] + 1, ROUNDS);
@@ -183,11 +183,11 @@ static bool time_sound_candidates(Bench *bench)
 static bool try_candidates(Bench *bench)
 {
     Site *site = bench->site;
-    if ((site->family != FAMILY_PRODUCT && !prove_all(bench, true)) || !prove_all(bench, false))
+    if ((site->family != FAMILY_MATMUL && !prove_all(bench, true)) || !prove_all(bench, false))
         return false;
     for (int i = 1; i < site->count; i++)
         if (awaits_verdict(bench, i))
-            site->candidates[i].verdict = VERDICT_SOUND;
+            site->candidates[i].verdict = VERDICT_PASSED;
     return warm_up(bench) && time_sound_candidates(bench);
 }
 
@@ -195,7 +195,7 @@ static bool try_candidates(Bench *bench)
 static bool try_site(Bench *bench, Site *site)
 {
     Trials *trials = bench->trials;
-    const bool is_product = site->family == FAMILY_PRODUCT;
+    const bool is_product = site->family == FAMILY_MATMUL;
     if (site->is_done || (is_product && trials->product_seconds > product_limit_s))
         return true;
     const double began = clock_seconds();
@@ -235,8 +235,8 @@ static bool upload_batch(Bench *bench)
 bool gpu_run_trials(Trials *trials)
 {
     trials->candidate = 0;
-    trials->patience_s = baseline_patience_s;
-    trials->beats++;
+    trials->timeout_s = baseline_patience_s;
+    trials->heartbeats++;
     Bench bench = {.trials = trials, .backend = gpu_open(&trials->options, &trials->error)};
     if (!bench.backend || !upload_batch(&bench))
         return false;

@@ -1,6 +1,6 @@
-/* nccl_sums.c: NCCL on a stream of its own. Its calls are never captured: they go between graphs. So ranks need not
- * agree on whether they use graphs, and no graph can keep the communicator from closing. */
-#include "kernels/cuda/nccl_sums.h"
+/* nccl_collective.c: NCCL on a stream of its own. Its calls are never captured: they go between graphs. So ranks need
+ * not agree on whether they use graphs, and no graph can keep the communicator from closing. */
+#include "kernels/cuda/nccl_collective.h"
 
 #include <dlfcn.h>
 #include <nccl.h>
@@ -11,7 +11,7 @@
 #include "kernels/cuda/runtime/state.h"
 #include "util/memory.h"
 
-_Static_assert(sizeof(ncclUniqueId) == sizeof(NcclTicket), "a ticket is an id");
+_Static_assert(sizeof(ncclUniqueId) == sizeof(NcclId), "a ticket is an id");
 
 #define NCCL_FUNCTIONS(X)                                                                                              \
     X(ncclGetVersion)                                                                                                  \
@@ -66,13 +66,13 @@ bool nccl_is_built(void)
     return true;
 }
 
-bool nccl_make_ticket(NcclTicket *ticket, Error *error)
+bool nccl_create_id(NcclId *nccl_id, Error *error)
 {
     Library library;
     ncclUniqueId id;
     if (!open_library(&library, error) || !succeeds(&library, library.ncclGetUniqueId(&id), "start", error))
         return false;
-    memcpy(ticket, &id, sizeof id);
+    memcpy(nccl_id, &id, sizeof id);
     return true;
 }
 
@@ -150,7 +150,7 @@ static bool try_out(Nccl *nccl, int ranks, Error *error)
                       ranks, total));
 }
 
-static bool start(Nccl *nccl, const NcclTicket *ticket, int rank, int ranks, Error *error)
+static bool start(Nccl *nccl, const NcclId *nccl_id, int rank, int ranks, Error *error)
 {
     Gpu *gpu = nccl->gpu;
     const Library *library = &nccl->library;
@@ -165,7 +165,7 @@ static bool start(Nccl *nccl, const NcclTicket *ticket, int rank, int ranks, Err
     (void)GPU_CALL(gpu, cudaEventCreateWithFlags, &nccl->queued, cudaEventDisableTiming);
     (void)GPU_CALL(gpu, cudaEventCreateWithFlags, &nccl->done, cudaEventDisableTiming);
     ncclUniqueId id;
-    memcpy(&id, ticket, sizeof id);
+    memcpy(&id, nccl_id, sizeof id);
     ncclComm_t communicator = NULL;
     if (!gpu_is_well(gpu, error) ||
         !succeeds(library, library->ncclCommInitRank(&communicator, ranks, id, rank), "connect the GPUs", error))
@@ -174,12 +174,12 @@ static bool start(Nccl *nccl, const NcclTicket *ticket, int rank, int ranks, Err
     return try_out(nccl, ranks, error);
 }
 
-Collective *nccl_connect(Backend *backend, const NcclTicket *ticket, int rank, int ranks, Error *error)
+Collective *nccl_connect(Backend *backend, const NcclId *nccl_id, int rank, int ranks, Error *error)
 {
     Nccl *nccl = memory_allocate(1, sizeof *nccl);
     nccl->collective = (Collective){.sum = sum, .broadcast = broadcast, .fence = fence, .close = close_nccl};
     nccl->gpu = (Gpu *)backend;
-    if (start(nccl, ticket, rank, ranks, error))
+    if (start(nccl, nccl_id, rank, ranks, error))
         return &nccl->collective;
     close_nccl(&nccl->collective, true);
     return NULL;
