@@ -157,7 +157,7 @@ static bool measure(Session *session, double heat_s, Timing *timing, BenchProfil
         ok = run_profiled_steps(session, loader, breakdown, step_ms, error);
         engine_destroy(session->engine); /* makes room */
         session->engine = NULL;
-        ok = ok && roofline_measure(backend, &breakdown->ceilings, error);
+        ok = ok && roofline_measure(backend, &breakdown->roofline, error);
     }
     free(step_ms);
     loader_stop(loader);
@@ -178,8 +178,11 @@ static void print_json(const Session *session, const Timing *timing, const Bench
         timing->median_ms, "step_ms_max", timing->most_ms, "flops_per_token", plan_flops_per_token(config), "ranks",
         group_size(session->group), "tokens_per_s_per_rank", timing->tokens_per_s / group_size(session->group),
         "exposed_communication_ms", timing->exposed_ms);
-    if (breakdown)
-        bench_profile_add_json(breakdown, json);
+    if (breakdown) {
+        json_t *profile = bench_profile_to_json(breakdown);
+        json_object_update(json, profile);
+        json_decref(profile);
+    }
     if (session->kernel_plans)
         json_object_set(json, "kernel_plans", session->kernel_plans);
     json_dumpf(json, stdout, JSON_REAL_PRECISION(12));
@@ -225,7 +228,7 @@ bool command_bench(int argc, char **argv, Error *error)
     double heat_s = 0;
     const Option options[] = {
         OPTION_SWITCH("json", &json, "Print one JSON object."),
-        OPTION_SWITCH("profile", &profile, "Also time each operation, beside the device's measured ceilings."),
+        OPTION_SWITCH("profile", &profile, "Also time each operation, beside the device's measured roofline."),
         OPTION_REAL("heat", &heat_s, 0, 3600,
                     "Train for so many seconds more before timing, so that a card's throttling shows."),
         {0}};

@@ -24,37 +24,37 @@ static int list_one_step(const BenchProfile *measured, ProfileEntry *entries)
     return count;
 }
 
-/* The time that the operation would take at whichever ceiling binds it. */
-static double floor_seconds(const ProfileEntry *entry, const Roofline *ceilings)
+/* The operation's time at the roofline: bound by bandwidth or by compute, whichever is slower. */
+static double roofline_seconds(const ProfileEntry *entry, const Roofline *roofline)
 {
-    return fmax(entry->bytes / ceilings->bytes_per_s, entry->flops / ceilings->flops_per_s);
+    return fmax(entry->bytes / roofline->bytes_per_s, entry->flops / roofline->flops_per_s);
 }
 
 void bench_profile_print(const BenchProfile *measured)
 {
     ProfileEntry entries[PROFILE_KINDS];
     const int count = list_one_step(measured, entries);
-    double total_seconds = 0, total_floor_seconds = 0;
+    double total_seconds = 0, total_roofline_seconds = 0;
     for (int i = 0; i < count; i++) {
         total_seconds += entries[i].seconds;
-        total_floor_seconds += floor_seconds(&entries[i], &measured->ceilings);
+        total_roofline_seconds += roofline_seconds(&entries[i], &measured->roofline);
     }
-    printf("ceilings     copy %.4g GB/s, matrix product %.3g TFLOP/s, both measured just now\n\n",
-           measured->ceilings.bytes_per_s / 1e9, measured->ceilings.flops_per_s / 1e12);
+    printf("roofline     copy %.4g GB/s, matrix product %.3g TFLOP/s, both measured just now\n\n",
+           measured->roofline.bytes_per_s / 1e9, measured->roofline.flops_per_s / 1e12);
     printf("%-24s %7s %10s %7s %9s %9s %11s\n", "operation", "calls", "ms a step", "share", "GB/s", "TFLOP/s",
-           "of ceiling");
+           "of roofline");
     for (const ProfileEntry *entry = entries; entry < entries + count; entry++) {
         char rate[16] = "";
         if (entry->flops > 0)
             snprintf(rate, sizeof rate, "%.3g", entry->flops / entry->seconds / 1e12);
         printf("%-24s %7lld %10.2f %6.1f%% %9.1f %9s %10.0f%%\n", entry->name, (long long)entry->calls,
                1e3 * entry->seconds, 100 * entry->seconds / total_seconds, entry->bytes / entry->seconds / 1e9, rate,
-               100 * floor_seconds(entry, &measured->ceilings) / entry->seconds);
+               100 * roofline_seconds(entry, &measured->roofline) / entry->seconds);
     }
-    printf("%-32s %10.2f %38.0f%%\n", "all", 1e3 * total_seconds, 100 * total_floor_seconds / total_seconds);
+    printf("%-32s %10.2f %38.0f%%\n", "all", 1e3 * total_seconds, 100 * total_roofline_seconds / total_seconds);
 }
 
-void bench_profile_add_json(const BenchProfile *measured, json_t *object)
+json_t *bench_profile_to_json(const BenchProfile *measured)
 {
     ProfileEntry entries[PROFILE_KINDS];
     const int count = list_one_step(measured, entries);
@@ -63,7 +63,8 @@ void bench_profile_add_json(const BenchProfile *measured, json_t *object)
         json_array_append_new(list, json_pack("{s:s, s:I, s:f, s:f, s:f}", "operation", entry->name, "calls",
                                               (json_int_t)entry->calls, "ms", 1e3 * entry->seconds, "bytes",
                                               entry->bytes, "flops", entry->flops));
-    json_object_set_new(object, "profile", list);
-    json_object_set_new(object, "copy_bytes_per_s", json_real(measured->ceilings.bytes_per_s));
-    json_object_set_new(object, "gemm_flops_per_s", json_real(measured->ceilings.flops_per_s));
+    json_t *object = json_pack("{s:o}", "profile", list);
+    json_object_set_new(object, "copy_bytes_per_s", json_real(measured->roofline.bytes_per_s));
+    json_object_set_new(object, "gemm_flops_per_s", json_real(measured->roofline.flops_per_s));
+    return object;
 }

@@ -59,7 +59,7 @@ static bool time_best(Backend *backend, const Squares *squares, bool multiplies,
     return true;
 }
 
-bool roofline_measure(Backend *backend, Roofline *ceilings, Error *error)
+bool roofline_measure(Backend *backend, Roofline *roofline, Error *error)
 {
     double copy_seconds = 0, product_seconds = 0;
     bool ok = true;
@@ -74,11 +74,11 @@ bool roofline_measure(Backend *backend, Roofline *ceilings, Error *error)
         fill(backend, &squares);
         if (copy_seconds < LONG_ENOUGH_SECONDS) {
             ok = time_best(backend, &squares, false, &copy_seconds, error);
-            ceilings->bytes_per_s = 2 * (double)square_bytes / copy_seconds;
+            roofline->bytes_per_s = 2 * (double)square_bytes / copy_seconds;
         }
         if (ok && product_seconds < LONG_ENOUGH_SECONDS) {
             ok = time_best(backend, &squares, true, &product_seconds, error);
-            ceilings->flops_per_s = 2.0 * side * side * side / product_seconds;
+            roofline->flops_per_s = 2.0 * side * side * side / product_seconds;
         }
         backend->runtime.release(backend, memory);
     }

@@ -10,6 +10,6 @@ typedef struct {
 } Roofline;
 
 /* Takes about a second, and up to 800 MB of the device's memory. */
-bool roofline_measure(Backend *backend, Roofline *ceilings, Error *error);
+bool roofline_measure(Backend *backend, Roofline *roofline, Error *error);
 
 #endif
