@@ -78,7 +78,7 @@ static void print_text(View view, const Vocab *vocab, bool highlight)
             printf(" %s{%s => %s}%s", highlight ? "\033[1;33m" : "", vocab_token(vocab, id), vocab_token(vocab, label),
                    highlight ? "\033[0m" : "");
         else if (vocab_continues_word(vocab, id) && at > 1 && label_at(view, at - 1) == UNSCORED)
-            fputs(vocab_token(vocab, id) + (*vocab_token(vocab, id) == '#' ? 2 : 0), stdout);
+            fputs(vocab_token_text(vocab, id), stdout);
         else
             printf(" %s", vocab_token(vocab, id));
     }

@@ -6,8 +6,8 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "data/input/source.h"
 #include "formats/npy.h"
+#include "formats/source.h"
 #include "run/predictor.h"
 #include "util/log.h"
 #include "util/memory.h"
@@ -47,6 +47,7 @@ static bool embed_lines(Job *job, Source *source, int64_t size_bytes, Error *err
     Predictor *predictor = &job->predictor;
     Meter meter = meter_start("embedding", NULL, size_bytes);
     int64_t read_bytes = 0;
+    source->split = tokenizer_splitter(predictor->tokenizer);
     bool ok = true, begun = false;
     for (Text part; ok && source_line(source, LINE_PART_BYTES, &part); begun = source->inside_line) {
         read_bytes += part.length + 1;

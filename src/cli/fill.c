@@ -8,7 +8,7 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "data/input/source.h"
+#include "formats/source.h"
 #include "run/predictor.h"
 #include "util/memory.h"
 
@@ -148,6 +148,7 @@ static bool take_lines(Job *job, Error *error)
     if (source.terminal)
         fputs("Type a sentence with [MASK] in it. Ctrl-D leaves.\n", stderr);
     source_decode_text(&source);
+    source.split = tokenizer_splitter(job->predictor.tokenizer);
     bool ok = true;
     for (Text line; ok && !ferror(stdout) && source_line(&source, LONGEST_PROMPT_BYTES, &line);) {
         if (text_trim(line).length == 0)

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "data/input/json_record.h"
 #include "data/input/reader.h"
-#include "data/input/source.h"
+#include "formats/source.h"
 #include "run/corpus.h"
 #include "tokenizer/tokenizer.h"
 #include "util/log.h"
@@ -79,6 +79,7 @@ static bool print_lines(Job *job, Error *error)
     if (!source_open(&source, "-", error))
         return false;
     source_decode_text(&source);
+    source.split = tokenizer_splitter(job->tokenizer);
     bool ok = true, begun = false;
     for (Text line; ok && !ferror(stdout) && source_line(&source, READER_MAX_RECORD_BYTES, &line);
          begun = source.inside_line)

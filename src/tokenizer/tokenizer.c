@@ -192,3 +192,9 @@ int64_t tokenizer_encode_prompt(const Tokenizer *tokenizer, Text text, int32_t *
     const Text rest = {text.bytes + start, text.length - start};
     return count + tokenizer_encode(tokenizer, rest, ids + count, invalid_bytes);
 }
+
+TextSplitter *tokenizer_splitter(const Tokenizer *tokenizer)
+{
+    (void)tokenizer;
+    return words_find_cut;
+}

@@ -3,8 +3,8 @@
 #ifndef PRETRAIN_TOKENIZER_TOKENIZER_H
 #define PRETRAIN_TOKENIZER_TOKENIZER_H
 
-#include "tokenizer/text.h"
 #include "tokenizer/vocab.h"
+#include "util/text.h"
 
 typedef struct Tokenizer Tokenizer;
 
@@ -18,5 +18,8 @@ void tokenizer_destroy(Tokenizer *tokenizer);
 int64_t tokenizer_encode(const Tokenizer *tokenizer, Text text, int32_t *ids, int64_t *invalid_bytes);
 /* The same, except that a literal [PAD], [UNK], [CLS], [SEP] or [MASK] is that token. */
 int64_t tokenizer_encode_prompt(const Tokenizer *tokenizer, Text text, int32_t *ids, int64_t *invalid_bytes);
+
+/* Splits long text at places where tokenizing the parts gives the same ids as tokenizing the whole. */
+TextSplitter *tokenizer_splitter(const Tokenizer *tokenizer);
 
 #endif

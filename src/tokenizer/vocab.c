@@ -112,6 +112,11 @@ bool vocab_continues_word(const Vocab *vocab, int32_t id)
     return token[0] == '#' && token[1] == '#' && token[2] != '\0';
 }
 
+const char *vocab_token_text(const Vocab *vocab, int32_t id)
+{
+    return vocab_token(vocab, id) + (!vocab->is_foreign && vocab_continues_word(vocab, id) ? 2 : 0);
+}
+
 bool vocab_lower_case(const Vocab *vocab)
 {
     return vocab->lower_case;

@@ -41,6 +41,8 @@ bool vocab_is_special(const Vocab *vocab, int32_t id);
 bool vocab_check_reads_text(const Vocab *vocab, Error *error);
 /* Whether the entry goes on with the word before it, as a "##" piece does. */
 bool vocab_continues_word(const Vocab *vocab, int32_t id);
+/* The token without the prefix that marks it as continuing a word. */
+const char *vocab_token_text(const Vocab *vocab, int32_t id);
 bool vocab_lower_case(const Vocab *vocab);
 /* Equal for vocabularies with the same entries in the same order and the same casing. */
 uint64_t vocab_fingerprint(const Vocab *vocab);

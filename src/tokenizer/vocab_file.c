@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
-#include "data/input/source.h"
 #include "formats/hub_cache.h"
+#include "formats/source.h"
 #include "tokenizer/vocab_entries.h"
 #include "util/file.h"
 #include "util/folder.h"

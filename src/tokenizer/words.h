@@ -2,8 +2,8 @@
 #ifndef PRETRAIN_TOKENIZER_WORDS_H
 #define PRETRAIN_TOKENIZER_WORDS_H
 
-#include "tokenizer/chunk.h"
-#include "tokenizer/text.h"
+#include "util/chunk.h"
+#include "util/text.h"
 
 enum {
     WORD_MAX_CHARACTERS = 100, /* a longer word is one [UNK] */

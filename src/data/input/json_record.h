@@ -5,8 +5,8 @@
 #ifndef PRETRAIN_DATA_INPUT_JSON_RECORD_H
 #define PRETRAIN_DATA_INPUT_JSON_RECORD_H
 
-#include "tokenizer/text.h"
 #include "util/error.h"
+#include "util/text.h"
 
 /* Whether the text is one JSON value. The message gives the column, and lacks the file and the line. */
 bool json_record_check(Text record, Error *error);

@@ -157,6 +157,7 @@ static bool read_file(Reading *reading, const char *path, Error *error)
     Source *source = &reading->source;
     if (!source_open(source, path, error))
         return false;
+    source->split = words_find_cut;
     reading_begin_document(reading);
     bool ok = layout_detect(reading, error) && layouts[reading->layout].read(reading, error) &&
               reading_flush_ids(reading, error);

@@ -4,8 +4,8 @@
 
 #include "data/input/boundary.h"
 #include "data/input/inputs.h"
-#include "tokenizer/text.h"
 #include "tokenizer/vocab.h"
+#include "util/text.h"
 
 typedef enum {
     LAYOUT_AUTO,

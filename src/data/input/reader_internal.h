@@ -3,7 +3,7 @@
 #define PRETRAIN_DATA_INPUT_READER_INTERNAL_H
 
 #include "data/input/reader.h"
-#include "data/input/source.h"
+#include "formats/source.h"
 #include "util/meter.h"
 
 enum { READING_ID_BUFFER = 4096 };

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "tokenizer/chunk.h"
+#include "util/chunk.h"
 
 static const char *const abbreviations[] = {"mr", "mrs", "ms", "dr", "prof", "st", "jr", "sr", "vs", "fig", "al", "cf"};
 /* Ideographic full stop, full-width ! and ?, and the Devanagari danda: three bytes each, and no space need follow. */

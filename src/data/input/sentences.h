@@ -3,7 +3,7 @@
 #ifndef PRETRAIN_DATA_INPUT_SENTENCES_H
 #define PRETRAIN_DATA_INPUT_SENTENCES_H
 
-#include "tokenizer/text.h"
+#include "util/text.h"
 
 /* The length of the first sentence, which is the whole text if no second one begins in it. */
 int64_t sentence_length(Text text);

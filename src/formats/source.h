@@ -1,12 +1,12 @@
-/* source.h: a file or pipe as a buffered stream of bytes, with gzip, zstd and UTF-16 undone on the way.
+/* source.h: a file or pipe as a buffered stream of bytes, decompressed (gzip, zstd) and converted to UTF-8.
  *
- * A fault ends the stream early and is kept, so that readers need check only once, with source_check. Text that a call
- * lends lives until the next call that reads. */
-#ifndef PRETRAIN_DATA_INPUT_SOURCE_H
-#define PRETRAIN_DATA_INPUT_SOURCE_H
+ * An error ends the stream early and is stored, so a reader needs to check only once, with source_check. Returned text
+ * is valid until the next call that reads. */
+#ifndef PRETRAIN_FORMATS_SOURCE_H
+#define PRETRAIN_FORMATS_SOURCE_H
 
-#include "tokenizer/text.h"
 #include "util/error.h"
+#include "util/text.h"
 
 typedef struct Decoder Decoder;
 
@@ -18,11 +18,12 @@ typedef struct {
     int64_t invalid_bytes;   /* dropped in decoding */
     int64_t line;            /* the number of the line that source_line gave last */
     bool inside_line;        /* whether more of that line is to come */
+    TextSplitter *split;     /* for long lines; set it to the tokenizer's if the parts will be tokenized */
 
     Decoder *decoder;
     bool terminal;
     char line_end;
-    Error fault;
+    Error error;
 } Source;
 
 /* The path "-" is standard input. The path must outlive the source, and the source must not move. */
@@ -31,17 +32,18 @@ void source_close(Source *source);
 /* Skips a byte order mark, converts UTF-16 and UTF-32 from here on, and finds how lines end. */
 void source_decode_text(Source *source);
 
-/* Lends what comes next: `length` bytes or more, unless the stream ends first. */
+/* Returns the next bytes without consuming them: `length` bytes or more, unless the stream ends first. */
 Text source_peek(Source *source, int64_t length);
-/* Passes over bytes that were just lent. */
+/* Consumes bytes that source_peek has returned. */
 void source_skip(Source *source, int64_t length);
-/* Lends the next line without its LF or CRLF; false at the end. A line above `limit` bytes comes in parts of at most
- * that size, cut between words. */
+/* Returns the next line without its LF or CRLF; false at the end. A line above `limit` bytes comes in parts of at most
+ * that size, divided by `split`. */
 bool source_line(Source *source, int64_t limit, Text *line);
 
-/* False if the stream ended by a fault. */
+/* False if the stream ended because of an error. */
 bool source_check(const Source *source, Error *error);
-/* Puts the file and line before the message, or replaces it with the fault that cut the line short. Always false. */
+/* Prefixes the message with the file and line, or replaces it with the read error that cut the line short. Returns
+ * false. */
 bool source_blame(const Source *source, Error *error);
 
 #endif

@@ -1,5 +1,5 @@
 /* source.c: a chain of decoders, each with a buffer that it fills from the one below. */
-#include "data/input/source.h"
+#include "formats/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "tokenizer/words.h"
 #include "util/memory.h"
 
 enum { READ_BYTES = 256 << 10, CHARACTER_BYTES = 4, ZSTD_WINDOW_BITS = 31, SNIFF_BYTES = 4096 };
@@ -40,7 +39,7 @@ static Decoder *push_decoder(Source *source, Produce *produce)
 
 static Text peek(Source *source, Decoder *decoder, int64_t length)
 {
-    while (decoder->end - decoder->start < length && !decoder->ended && !source->fault.kind) {
+    while (decoder->end - decoder->start < length && !decoder->ended && !source->error.kind) {
         if (decoder->capacity - decoder->end < READ_BYTES) {
             memmove(decoder->buffer, decoder->buffer + decoder->start, (size_t)(decoder->end - decoder->start));
             decoder->end -= decoder->start;
@@ -65,7 +64,7 @@ static int64_t produce_file(Source *source, Decoder *decoder, char *out, int64_t
 {
     const int64_t count = read(decoder->descriptor, out, (size_t)capacity);
     if (count < 0 && errno != EINTR)
-        read_failed(source->name, &source->fault);
+        read_failed(source->name, &source->error);
     decoder->ended = count == 0;
     source->stored_bytes += max_i64(count, 0);
     return max_i64(count, 0);
@@ -73,8 +72,8 @@ static int64_t produce_file(Source *source, Decoder *decoder, char *out, int64_t
 
 static void damaged(Source *source, const char *cause)
 {
-    if (!source->fault.kind)
-        error_write(&source->fault, ERROR_INPUT, "%s: its %s data is damaged: %s; download or copy it again",
+    if (!source->error.kind)
+        error_write(&source->error, ERROR_INPUT, "%s: its %s data is damaged: %s; download or copy it again",
                     source->name, source->compression, cause);
 }
 
@@ -128,7 +127,7 @@ static int64_t produce_utf8(Source *source, Decoder *decoder, char *out, int64_t
     size_t in_left = (size_t)in.length, out_left = (size_t)capacity;
     iconv(decoder->converter, &next, &in_left, &out, &out_left);
     int64_t used = next - in.bytes;
-    /* A whole character was on offer, so no progress means a lone surrogate or a stray last byte. */
+    /* The input held a whole character, so no progress means a lone surrogate or a stray last byte. */
     if (used == 0) {
         used = min_i64(in.length, decoder->unit_bytes);
         source->invalid_bytes += used;
@@ -154,7 +153,8 @@ static Text sniff(Source *source, int64_t length)
 bool source_open(Source *source, const char *path, Error *error)
 {
     const bool standard_input = strcmp(path, "-") == 0;
-    *source = (Source){.name = standard_input ? "standard input" : path, .line_end = '\n'};
+    *source =
+        (Source){.name = standard_input ? "standard input" : path, .split = text_split_at_character, .line_end = '\n'};
     const int descriptor = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return read_failed(source->name, error);
@@ -172,7 +172,7 @@ bool source_open(Source *source, const char *path, Error *error)
         ready = context && !ZSTD_isError(ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, ZSTD_WINDOW_BITS));
     }
     if (!ready)
-        error_write(&source->fault, ERROR_SYSTEM, "%s: no memory to decompress it", source->name);
+        error_write(&source->error, ERROR_SYSTEM, "%s: no memory to decompress it", source->name);
     if (source_check(source, error))
         return true;
     source_close(source);
@@ -196,8 +196,8 @@ void source_close(Source *source)
     }
 }
 
-/* Without a mark, UTF-16 shows as printable ASCII beside a zero, or as words of one alphabet between spaces. Token ids
- * below 128 are never that common, and they include the special ones, which would be control characters. */
+/* Without a byte order mark, UTF-16 shows as printable ASCII beside a zero, or as words of one alphabet between spaces.
+ * Token ids below 128 are never that common, and they include the special ones, which would be control characters. */
 static bool is_unmarked_utf16(Text start, int low_byte)
 {
     const int64_t units = min_i64(start.length, SNIFF_BYTES) / 2;
@@ -231,7 +231,7 @@ void source_decode_text(Source *source)
     if (source->encoding) {
         iconv_t converter = iconv_open("UTF-8", source->encoding);
         if ((intptr_t)converter == -1) {
-            error_write(&source->fault, ERROR_INPUT, "%s: is %s, which this system cannot convert; save it as UTF-8",
+            error_write(&source->error, ERROR_INPUT, "%s: is %s, which this system cannot convert; save it as UTF-8",
                         source->name, source->encoding);
             return;
         }
@@ -276,7 +276,7 @@ bool source_line(Source *source, int64_t limit, Text *line)
     *line = (Text){text.bytes, end ? end - text.bytes : min_i64(text.length, enough)};
     source->inside_line = line->length > limit;
     if (source->inside_line)
-        line->length = words_find_cut(*line, limit);
+        line->length = source->split(*line, limit);
     source_skip(source, line->length + (end && !source->inside_line));
     if (!source->inside_line && line->length > 0 && line->bytes[line->length - 1] == '\r')
         line->length--;
@@ -285,9 +285,9 @@ bool source_line(Source *source, int64_t limit, Text *line)
 
 bool source_check(const Source *source, Error *error)
 {
-    if (source->fault.kind)
-        *error = source->fault;
-    return !source->fault.kind;
+    if (source->error.kind)
+        *error = source->error;
+    return !source->error.kind;
 }
 
 bool source_blame(const Source *source, Error *error)

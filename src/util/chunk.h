@@ -1,7 +1,7 @@
 /* chunk.h: sixteen bytes of text at once, in the compiler's portable vectors. A comparison gives 0xFF where it holds.
  */
-#ifndef PRETRAIN_TOKENIZER_CHUNK_H
-#define PRETRAIN_TOKENIZER_CHUNK_H
+#ifndef PRETRAIN_UTIL_CHUNK_H
+#define PRETRAIN_UTIL_CHUNK_H
 
 #include <stdint.h>
 #include <string.h>
