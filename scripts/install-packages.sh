@@ -40,7 +40,7 @@ missing_for() {
         # nvcc compiles its host code with g++.
         [ -z "${NVCC:-}" ] || need_command "$cxx" g++
         need_headers stdio.h:libc6-dev jansson.h:libjansson-dev utf8proc.h:libutf8proc-dev xxhash.h:libxxhash-dev \
-            zlib.h:zlib1g-dev zstd.h:libzstd-dev stb/stb_truetype.h:libstb-dev
+            zlib.h:zlib1g-dev zstd.h:libzstd-dev stb/stb_easy_font.h:libstb-dev
         ;;
     test)
         need_command "$cxx" g++
@@ -102,8 +102,6 @@ packages=$(missing "$@")
 command -v apt-get >/dev/null ||
     give_up "Some system packages are missing. Debian calls them: $packages" \
         "Install your system's equivalents, then run make again."
-# Plots are legible without this font, so it never causes an installation, and only joins one.
-[ -e /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf ] || packages="$packages fonts-dejavu-core"
 by_hand="Ask an administrator to run: apt-get install $packages"
 sudo=
 if [ "$(id -u)" -ne 0 ]; then

@@ -1,38 +1,23 @@
-/* canvas.c: text is set in a TrueType font of the system's, or on a machine without one in stb's stroke font. */
+/* canvas.c: text is drawn as lines, in stb_easy_font's built-in ASCII font, so no font need be installed. */
 #include "formats/canvas.h"
 
 #include <math.h>
 #include <stb/stb_easy_font.h>
 #include <stb/stb_image_write.h>
-#include <stb/stb_truetype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 #include "util/base.h"
 #include "util/file.h"
 #include "util/memory.h"
 
-enum {
-    CHANNELS = 3,
-    PNG_FILTER_NONE = 0,
-    PIECE_PIXELS = 8,
-    LONGEST_TEXT = 128,
-    STROKE_FONT_HEIGHT = 12,
-    QUADS_A_LETTER = 16
-};
-
-static const char *const font_paths[] = {
-    "/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf", "/usr/share/fonts/dejavu-sans-fonts/DejaVuSans.ttf",
-    "/usr/share/fonts/dejavu/DejaVuSans.ttf", "/usr/share/fonts/TTF/DejaVuSans.ttf",
-    "/usr/share/fonts/truetype/liberation/LiberationSans-Regular.ttf"};
+enum { CHANNELS = 3, PNG_FILTER_NONE = 0, PIECE_PIXELS = 8 };
+enum { MAX_TEXT_BYTES = 128, FONT_HEIGHT = 12, MAX_QUADS_PER_CHARACTER = 16 };
 
 struct Canvas {
     int width, height;
     uint8_t *pixels;
-    uint8_t *coverage; /* of the line being drawn, so that its joints are not inked twice */
-    FileMap font_file; /* empty without a font */
-    stbtt_fontinfo font;
+    uint8_t *coverage; /* of the line being drawn, so that its joints are not blended twice */
 };
 
 Canvas *canvas_create(int width, int height)
@@ -43,23 +28,17 @@ Canvas *canvas_create(int width, int height)
                        .height = height,
                        .pixels = memset(memory_allocate(count, CHANNELS), UINT8_MAX, (size_t)count * CHANNELS),
                        .coverage = memory_allocate(count, 1)};
-    Error ignored;
-    for (int i = 0; i < COUNT_OF(font_paths) && !canvas->font_file.bytes; i++)
-        if (file_map(&canvas->font_file, font_paths[i], &ignored) && canvas->font_file.bytes &&
-            !stbtt_InitFont(&canvas->font, canvas->font_file.bytes, 0))
-            file_unmap(&canvas->font_file);
     return canvas;
 }
 
 void canvas_destroy(Canvas *canvas)
 {
-    file_unmap(&canvas->font_file);
     free(canvas->coverage);
     free(canvas->pixels);
     free(canvas);
 }
 
-static void ink(Canvas *canvas, int x, int y, uint32_t color, int coverage)
+static void blend(Canvas *canvas, int x, int y, uint32_t color, int coverage)
 {
     if (x < 0 || y < 0 || x >= canvas->width || y >= canvas->height)
         return;
@@ -75,98 +54,63 @@ static double distance_to_segment(Point point, Point from, Point to)
     return sqrt((px - along * dx) * (px - along * dx) + (py - along * dy) * (py - along * dy));
 }
 
-/* First notes how much of each pixel the segment covers; then, `inking`, colours what was noted. */
-static void visit_segment(Canvas *canvas, Point from, Point to, Pen pen, bool inking)
+/* The first pass records how much of each pixel the segment covers. The second, `blending`, colours those pixels. */
+static void visit_segment(Canvas *canvas, Point from, Point to, Pen pen, bool blending)
 {
-    const double reach = pen.size / 2 + 0.5;
-    const int left = (int)fmax(fmin(from.x, to.x) - reach, 0), top = (int)fmax(fmin(from.y, to.y) - reach, 0);
-    const int right = (int)fmin(fmax(from.x, to.x) + reach + 1, canvas->width);
-    const int bottom = (int)fmin(fmax(from.y, to.y) + reach + 1, canvas->height);
+    const double radius = pen.size / 2 + 0.5;
+    const int left = (int)fmax(fmin(from.x, to.x) - radius, 0), top = (int)fmax(fmin(from.y, to.y) - radius, 0);
+    const int right = (int)fmin(fmax(from.x, to.x) + radius + 1, canvas->width);
+    const int bottom = (int)fmin(fmax(from.y, to.y) + radius + 1, canvas->height);
     for (int y = top; y < bottom; y++) {
         for (int x = left; x < right; x++) {
             uint8_t *coverage = &canvas->coverage[(int64_t)y * canvas->width + x];
-            if (inking) {
-                ink(canvas, x, y, pen.color, *coverage);
+            if (blending) {
+                blend(canvas, x, y, pen.color, *coverage);
                 *coverage = 0;
             } else {
-                const double inside = reach - distance_to_segment((Point){x + 0.5, y + 0.5}, from, to);
+                const double inside = radius - distance_to_segment((Point){x + 0.5, y + 0.5}, from, to);
                 *coverage = (uint8_t)fmax(*coverage, UINT8_MAX * fmin(inside, 1));
             }
         }
     }
 }
 
-/* In short pieces, since the box round a long slanting one is mostly empty. */
-static void visit_pieces(Canvas *canvas, Point from, Point to, Pen pen, bool inking)
+/* Splits a long diagonal segment, whose bounding box would be mostly empty. */
+static void visit_pieces(Canvas *canvas, Point from, Point to, Pen pen, bool blending)
 {
     const int pieces = 1 + (int)fmin(fmin(fabs(to.x - from.x), fabs(to.y - from.y)), canvas->height) / PIECE_PIXELS;
     const double dx = (to.x - from.x) / pieces, dy = (to.y - from.y) / pieces;
     for (int i = 0; i < pieces; i++)
         visit_segment(canvas, (Point){from.x + i * dx, from.y + i * dy},
-                      (Point){from.x + (i + 1) * dx, from.y + (i + 1) * dy}, pen, inking);
+                      (Point){from.x + (i + 1) * dx, from.y + (i + 1) * dy}, pen, blending);
 }
 
 void canvas_line(Canvas *canvas, const Point *points, int count, Pen pen)
 {
-    for (int inking = 0; inking < 2; inking++)
+    for (int blending = 0; blending < 2; blending++)
         for (int i = 0; i < count; i++)
-            visit_pieces(canvas, points[i ? i - 1 : 0], points[i], pen, inking);
+            visit_pieces(canvas, points[i ? i - 1 : 0], points[i], pen, blending);
 }
 
-static void set_glyph(Canvas *canvas, int32_t character, float scale, Point origin, uint32_t color)
+/* The font gives each stroke as a rectangle one unit thick, and the line runs along its middle. */
+double canvas_text(Canvas *canvas, Point at, double align, const char *text, Pen pen)
 {
-    int width = 0, height = 0, left = 0, top = 0;
-    const double column = floor(origin.x);
-    uint8_t *bitmap = stbtt_GetCodepointBitmapSubpixel(&canvas->font, scale, scale, (float)(origin.x - column), 0,
-                                                       character, &width, &height, &left, &top);
-    for (int i = 0; bitmap && i < width * height; i++)
-        ink(canvas, (int)column + left + i % width, (int)lround(origin.y) + top + i / width, color, bitmap[i]);
-    stbtt_FreeBitmap(bitmap, NULL);
-}
-
-/* Both setters return the width, and only measure unless `inking`. */
-static double set_in_outlines(Canvas *canvas, Point at, const char *text, Pen pen, bool inking)
-{
-    const float scale = stbtt_ScaleForPixelHeight(&canvas->font, (float)pen.size);
-    double width = 0;
-    for (const uint8_t *rest = (const uint8_t *)text; *rest;) {
-        int32_t character = 0;
-        rest += max_i64(utf8proc_iterate(rest, -1, &character), 1);
-        character = character < 0 ? '?' : character;
-        int advance = 0;
-        stbtt_GetCodepointHMetrics(&canvas->font, character, &advance, NULL);
-        if (inking)
-            set_glyph(canvas, character, scale, (Point){at.x + width, at.y + 0.31 * pen.size}, pen.color);
-        width += (double)scale * advance;
-    }
-    return width;
-}
-
-static double set_in_strokes(Canvas *canvas, Point at, const char *text, Pen pen, bool inking)
-{
+    char ascii[MAX_TEXT_BYTES] = "";
+    for (int i = 0; text[i] && i < MAX_TEXT_BYTES - 1; i++)
+        ascii[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
+    const double scale = pen.size / FONT_HEIGHT, width = scale * stb_easy_font_width(ascii);
+    const double left = at.x - align * width;
     struct {
         float x, y, z;
         uint8_t color[4];
-    } corners[LONGEST_TEXT * QUADS_A_LETTER][4];
-    char ascii[LONGEST_TEXT] = "";
-    for (int i = 0; text[i] && i < LONGEST_TEXT - 1; i++)
-        ascii[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
-    const double scale = pen.size / STROKE_FONT_HEIGHT;
-    const int quads = inking ? stb_easy_font_print(0, 0, ascii, NULL, corners, sizeof corners) : 0;
+    } corners[MAX_TEXT_BYTES * MAX_QUADS_PER_CHARACTER][4];
+    const int quads = stb_easy_font_print(0, 0, ascii, NULL, corners, sizeof corners);
     for (int i = 0; i < quads; i++) {
-        const Point ends[] = {{at.x + (corners[i][0].x + 0.5) * scale, at.y + (corners[i][0].y - 3) * scale},
-                              {at.x + (corners[i][2].x - 0.5) * scale, at.y + (corners[i][2].y - 4) * scale}};
+        const Point ends[] = {{left + (corners[i][0].x + 0.5) * scale, at.y + (corners[i][0].y - 3) * scale},
+                              {left + (corners[i][2].x - 0.5) * scale, at.y + (corners[i][2].y - 4) * scale}};
         canvas_line(canvas, ends, COUNT_OF(ends), (Pen){pen.color, 1.2 * scale});
     }
-    return scale * stb_easy_font_width(ascii);
-}
-
-double canvas_text(Canvas *canvas, Point at, double align, const char *text, Pen pen)
-{
-    double (*const set)(Canvas *, Point, const char *, Pen, bool) =
-        canvas->font_file.bytes ? set_in_outlines : set_in_strokes;
-    at.x -= align * set(canvas, at, text, pen, false);
-    return set(canvas, at, text, pen, true);
+    return width;
 }
 
 typedef struct {
