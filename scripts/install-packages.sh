@@ -91,8 +91,8 @@ give_up() {
 
 for purpose; do
     case $purpose in
-    build | test | lint | python | simulator | fuzz | download) ;;
-    *) give_up "install-packages.sh: '$purpose' is none of build, test, lint, python, simulator, fuzz, download." ;;
+    build | test | lint | python | simulator | fuzz | download | history) ;;
+    *) give_up "install-packages.sh: '$purpose' is none of build, test, lint, python, simulator, fuzz, download, history." ;;
     esac
 done
 
