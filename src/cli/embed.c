@@ -6,6 +6,7 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/partial_file.h"
 #include "formats/npy.h"
 #include "formats/source.h"
 #include "run/predictor.h"
@@ -93,7 +94,7 @@ static bool embed(Job *job, const char *input, const char *out, Error *error)
     bool ok = check_input(&source, error) && predictor_open(&job->predictor, PREDICT_STATES, error) &&
               (job->writer = npy_begin(out, error));
     if (ok)
-        file_writer_discard_on_signals(job->writer);
+        partial_file_remove_on_signal(job->writer);
     ok = ok && embed_lines(job, &source, status.st_size, error);
     if (ok)
         ok = npy_finish(job->writer, job->lines, config->model.hidden_size, error);

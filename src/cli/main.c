@@ -3,10 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "cli/children.h"
 #include "cli/commands.h"
 #include "config/suggest.h"
+#include "device/machine.h"
 #include "device/trial_process.h"
 #include "ranks/group.h"
 #include "util/log.h"
@@ -68,7 +71,7 @@ static bool dispatch(int argc, char **argv, Error *error)
     if (strcmp(argv[1], "--version") == 0)
         return run_command("version", argc - 1, argv + 1, error);
     if (strcmp(argv[1], TRIAL_PROCESS_COMMAND) == 0)
-        return trial_process_serve(error);
+        return children_serve_trials(error);
     if (strcmp(argv[1], "help") == 0) {
         char *help[] = {argc > 2 ? argv[2] : "train", "--help", NULL};
         return run_command(help[0], 2, help, error);
@@ -86,17 +89,43 @@ static int report(const Error *error)
     return error->kind == ERROR_NONE ? ERROR_SYSTEM : (int)error->kind;
 }
 
-/* The main thread may be stuck in a library, whose exit handlers would wait for it. */
-static void abandon(const Error *error)
+/* Skips the exit handlers: the main thread may be stuck in a library, and its handlers would wait for that thread. */
+static void exit_now(const Error *error)
 {
     if (error->kind == ERROR_NONE && *error->message)
         fprintf(stderr, "\n%s\n", error->message);
     _exit(error->kind == ERROR_NONE ? EXIT_SUCCESS : report(error));
 }
 
+static void prepare_rank(int sockets)
+{
+    enum { SPARE_DESCRIPTORS = 256 };
+    /* With NVLS, NCCL's all-reduce on an NVSwitch differs in its last bits from call to call. */
+    setenv("NCCL_NVLS_ENABLE", "0", false);
+    const rlim_t wanted = (rlim_t)sockets + SPARE_DESCRIPTORS;
+    struct rlimit limit;
+    if (!sockets || getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted)
+        return;
+    limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/* Lower layers never fork, exit, or change the environment or the limits themselves. They call these. */
+static void register_hooks(void)
+{
+    static const GroupHooks group_hooks = {.prepare = prepare_rank,
+                                           .count_gpus = children_count_gpus,
+                                           .start_children = children_start_ranks,
+                                           .end_children = children_end_ranks,
+                                           .exit_now = exit_now};
+    group_set_hooks(&group_hooks);
+    machine_set_gpu_lister(children_list_gpus);
+    trial_process_set_runner(children_run_trials);
+}
+
 int main(int argc, char **argv)
 {
-    group_on_loss(abandon);
+    register_hooks();
     Error error = {0};
     bool ok = dispatch(argc, argv, &error);
     if (ok && (fflush(stdout) != 0 || ferror(stdout)))

@@ -2,22 +2,15 @@
  * either: under WSL, for one. */
 #include "device/machine.h"
 
-#include <fcntl.h>
 #include <glob.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "config/config.h"
 #include "util/file.h"
 #include "util/memory.h"
 
-enum { PCI_VENDOR_NVIDIA = 0x10de, PCI_CLASS_DISPLAY = 0x03, LISTING_PATIENCE_MS = 800 };
+enum { PCI_VENDOR_NVIDIA = 0x10de, PCI_CLASS_DISPLAY = 0x03 };
 
 /* cudaError_t's values, which a build without CUDA has no header for. */
 enum {
@@ -29,6 +22,8 @@ enum {
     CUDA_DRIVER_MISMATCH = 803,
     CUDA_COMPAT_NOT_SUPPORTED = 804,
 };
+
+static GpuLister *list_hidden_gpus;
 
 static long read_hexadecimal(const char *folder, const char *name)
 {
@@ -79,38 +74,15 @@ static bool all_are_hidden(const Machine *machine)
            (cuda->status == 0 || cuda->status == CUDA_NO_DEVICE || cuda->status == CUDA_INVALID_DEVICE);
 }
 
-/* CUDA reads the variable once in a process, and nothing else numbers the GPUs as it does. */
-static void list_hidden_gpus(char *text, size_t size_bytes)
+void machine_set_gpu_lister(GpuLister *lister)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return;
-    char *program = memory_format("/proc/%d/exe", (int)getpid());
-    char *const words[] = {"env", "-u", "CUDA_VISIBLE_DEVICES", program, "doctor", "--list", NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    pid_t child = 0;
-    const bool started = posix_spawnp(&child, words[0], &actions, NULL, words, environ) == 0;
-    close(ends[1]);
-    if (started) {
-        const bool answered = poll(&(struct pollfd){.fd = ends[0], .events = POLLIN}, 1, LISTING_PATIENCE_MS) > 0;
-        text[max_i64(answered ? read(ends[0], text, size_bytes - 1) - 1 : 0, 0)] = '\0';
-        kill(child, SIGKILL);
-        waitpid(child, NULL, answered ? 0 : WNOHANG);
-    }
-    for (char *end = text; (end = strchr(end, '\n'));)
-        *end = '|';
-    close(ends[0]);
-    posix_spawn_file_actions_destroy(&actions);
-    free(program);
+    list_hidden_gpus = lister;
 }
 
 Machine machine_survey(void)
 {
     Machine machine = machine_inspect(gpu_probe(), "");
-    if (all_are_hidden(&machine))
+    if (list_hidden_gpus && all_are_hidden(&machine))
         list_hidden_gpus(machine.hidden_gpus, sizeof machine.hidden_gpus);
     return machine;
 }

@@ -13,9 +13,16 @@ typedef struct {
     char hidden_gpus[1024]; /* if CUDA_VISIBLE_DEVICES hides all: what CUDA sees without it */
 } Machine;
 
+/* Writes the GPUs that CUDA would see without CUDA_VISIBLE_DEVICES, joined by '|', or leaves `text` empty. That takes a
+ * child process: CUDA reads the variable only once, and nothing else numbers the GPUs as CUDA does. */
+typedef void GpuLister(char *text, size_t size_bytes);
+
+/* The command layer calls this first. Without a lister, `hidden_gpus` stays empty. */
+void machine_set_gpu_lister(GpuLister *lister);
+
 /* `root` goes before /sys and /dev; it is empty except in tests. */
 Machine machine_inspect(GpuProbe cuda, const char *root);
-/* This machine. To list hidden GPUs it starts this program again, as `doctor --list`. */
+/* Inspects this machine, and lists its hidden GPUs. */
 Machine machine_survey(void);
 
 /* Turns the value of the `device` key into a GPU's number or DEVICE_CPU, or else gives the cause and the mend. */

@@ -1,12 +1,12 @@
 /* group.c: every meeting goes through the leader, which hears the ranks in order and then answers all. */
 #include "ranks/group.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "ranks/children.h"
 #include "ranks/open_mpi.h"
 #include "ranks/socket.h"
 #include "ranks/watchdog.h"
@@ -21,18 +21,17 @@ static const double parting_s = 10;
 
 struct ProcessGroup {
     Placement placement;
-    Offspring offspring;
     Peers peers;
     Watchdog *watchdog; /* NULL until all have met */
     bool failed;
 };
 
-static void (*leave_process)(const Error *error);
+static const GroupHooks *hooks;
 static Watchdog *_Atomic on_watch; /* for signal handlers */
 
-void group_on_loss(void (*leave)(const Error *error))
+void group_set_hooks(const GroupHooks *process_hooks)
 {
-    leave_process = leave;
+    hooks = process_hooks;
 }
 
 /* The ranks of `gpus` share a terminal, where one message is enough. */
@@ -43,9 +42,9 @@ static bool leaves_reports_to_leader(const ProcessGroup *group)
 
 static void raise_alarm(void *context, const Error *error, bool leader_knows)
 {
-    ProcessGroup *group = context;
-    offspring_end(&group->offspring, true);
-    leave_process(leader_knows && leaves_reports_to_leader(group) ? &(Error){.kind = error->kind} : error);
+    const ProcessGroup *group = context;
+    hooks->end_children(true);
+    hooks->exit_now(leader_knows && leaves_reports_to_leader(group) ? &(Error){.kind = error->kind} : error);
 }
 
 static bool apply_gpus_key(Placement *placement, const Config *config, Error *error)
@@ -60,7 +59,7 @@ static bool apply_gpus_key(Placement *placement, const Config *config, Error *er
                          config->gpus, placement_launcher_name(placement), placement->ranks);
     int ranks = config->gpus;
     if (ranks == CONFIG_ALL)
-        ranks = config->device == DEVICE_CPU ? 1 : (int)max_i64(offspring_count_gpus() - config->device, 1);
+        ranks = config->device == DEVICE_CPU ? 1 : (int)max_i64(hooks->count_gpus() - config->device, 1);
     *placement = (Placement){
         .launcher = LAUNCHER_OWN, .ranks = ranks, .local_ranks = ranks, .host = "127.0.0.1", .job = (uint64_t)getpid()};
     return true;
@@ -82,7 +81,7 @@ static bool burn(void *context, Error *error)
                     "not all ranks had joined MPI within %s; to learn which are missing, pass -x MASTER_ADDR=HOST to "
                     "mpirun with rank 0's machine, or raise rank_timeout",
                     units_time(fuse->seconds).text);
-        leave_process(error);
+        hooks->exit_now(error);
     }
     return true;
 }
@@ -108,14 +107,13 @@ static bool find_host(Placement *placement, double timeout_s, Error *error)
 static bool gather(ProcessGroup *group, double timeout_s, Error *error)
 {
     Placement *placement = &group->placement;
-    /* NCCL's sums on an NVSwitch differ in their last bits from call to call. */
-    setenv("NCCL_NVLS_ENABLE", "0", false);
+    hooks->prepare(placement->rank ? 0 : LINE_COUNT * placement->ranks);
     if (!find_host(placement, timeout_s, error))
         return false;
     int listener = placement->rank ? -1 : rendezvous_listen(placement, error);
     if (!placement->rank && listener < 0)
         return false;
-    const bool started = placement->launcher != LAUNCHER_OWN || offspring_start(&group->offspring, placement, error);
+    const bool started = placement->launcher != LAUNCHER_OWN || hooks->start_children(placement, error);
     if (!started || placement->rank) {
         wire_close(listener);
         listener = -1;
@@ -138,7 +136,10 @@ bool group_dismiss(void)
 bool group_open(ProcessGroup **group, const Config *config, bool only_plans, Error *error)
 {
     Placement placement;
-    if (!placement_read(&placement, error) || !apply_gpus_key(&placement, config, error))
+    if (!placement_read(&placement, error))
+        return false;
+    assert(hooks || (placement.ranks == 1 && config->gpus == 1));
+    if (!apply_gpus_key(&placement, config, error))
         return false;
     if (placement.ranks == 1)
         return true;
@@ -195,7 +196,7 @@ void group_close(ProcessGroup *group, Error *error)
     if (met && group->failed && leaves_reports_to_leader(group))
         *error->message = '\0';
     rendezvous_close(&group->peers);
-    offspring_end(&group->offspring, group->failed);
+    hooks->end_children(group->failed);
     if (!group->failed)
         open_mpi_finish();
     free(group);

@@ -11,9 +11,23 @@
 
 typedef struct ProcessGroup ProcessGroup;
 
-/* Names the function that reports a lost rank and ends the process at once. It is called on another thread. An error
- * without a message is one that rank 0 reports, and one of no kind is a clean stop. */
-void group_on_loss(void (*leave)(const Error *error));
+/* What a group needs done to the whole process, which is the command layer's business. */
+typedef struct {
+    /* Sets the environment for NCCL, and raises the limit on open files so that `sockets` more fit. */
+    void (*prepare)(int sockets);
+    /* The GPUs that CUDA sees, counted without initializing CUDA in this process. */
+    int (*count_gpus)(void);
+    /* Forks ranks 1 and up, for `gpus`. Returns in every process, each with its own rank in `placement`. */
+    bool (*start_children)(Placement *placement, Error *error);
+    /* Waits for those children, if there are any, or kills them after a failure. */
+    void (*end_children)(bool failed);
+    /* Reports the error and exits at once. It is called on a background thread. ERROR_NONE means a clean stop, and an
+     * empty message means that rank 0 prints it. */
+    void (*exit_now)(const Error *error);
+} GroupHooks;
+
+/* Must come before group_open, unless the program only ever runs as a single rank. The pointer is kept. */
+void group_set_hooks(const GroupHooks *process_hooks);
 
 /* Finds this process's rank, starts the others if `gpus` asks for that, and waits for all. With `gpus` it must come
  * before any thread or CUDA call. A team that `only_plans` knows its size, but starts and meets nobody. From here on

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "ranks/socket.h"
@@ -15,7 +14,7 @@
 #include "util/memory.h"
 #include "util/units.h"
 
-enum { PROTOCOL = 1, PORTS = 8, MOST_NAMED_RUNS = 20, RETRY_US = 50000, SPARE_DESCRIPTORS = 256 };
+enum { PROTOCOL = 1, PORTS = 8, MOST_NAMED_RUNS = 20, RETRY_US = 50000 };
 static const double answer_s = 1, quiet_s = 5;
 
 typedef struct {
@@ -48,18 +47,8 @@ static bool is_own(const Greeting *greeting, const Placement *placement)
     return memcmp(greeting, &own, sizeof own) == 0;
 }
 
-static void allow_descriptors(int count)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= (rlim_t)count)
-        return;
-    limit.rlim_cur = limit.rlim_max < (rlim_t)count ? limit.rlim_max : (rlim_t)count;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 int rendezvous_listen(Placement *placement, Error *error)
 {
-    allow_descriptors(LINE_COUNT * placement->ranks + SPARE_DESCRIPTORS);
     /* Its own machine may call it localhost, while the others use its address. */
     const char *host = placement_spans_machines(placement) ? "" : placement->host;
     for (int i = 0; i < PORTS; i++) {

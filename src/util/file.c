@@ -6,8 +6,6 @@
 #include <ftw.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/base.h"
 #include "util/memory.h"
 
 struct FileWriter {
@@ -132,24 +129,9 @@ FileWriter *file_writer_open(const char *path, Error *error)
     return writer;
 }
 
-static char unfinished_path[PATH_MAX];
-
-static void discard_and_end(int number)
+const char *file_writer_partial_path(const FileWriter *writer)
 {
-    unlink(unfinished_path);
-    raise(number);
-}
-
-void file_writer_discard_on_signals(const FileWriter *writer)
-{
-    snprintf(unfinished_path, sizeof unfinished_path, "%s", writer->partial_path);
-    const struct sigaction action = {.sa_handler = discard_and_end, .sa_flags = SA_RESETHAND};
-    const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    for (int i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction before;
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL) /* so nohup still holds */
-            sigaction(numbers[i], &action, NULL);
-    }
+    return writer->partial_path;
 }
 
 bool file_writer_patch(FileWriter *writer, int64_t offset, const void *bytes, int64_t size_bytes, Error *error)
