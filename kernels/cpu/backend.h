@@ -16,8 +16,8 @@ typedef struct {
 typedef struct {
     Backend base;
     Pool *pool;
-    bool half;  /* tensors are bf16 */
-    bool pairs; /* matrix products use the bf16 dot-product instruction */
+    bool bf16;     /* tensors are bf16 */
+    bool bf16_dot; /* matrix products use the bf16 dot-product instruction */
     Error failure;
     CpuBuffer scratch, workspace;
     void *snapshot_memory;
@@ -30,7 +30,7 @@ typedef struct {
 /* One build of simd/. */
 typedef struct {
     const char *name;
-    bool pairs; /* in bf16, this processor may run the build's dot-product path */
+    bool bf16_dot; /* in bf16, this processor may run the build's dot-product path */
     const Ops *ops;
 } CpuKernels;
 

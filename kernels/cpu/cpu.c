@@ -20,7 +20,7 @@ static CpuKernels kernels_for(CpuIsa isa)
     if (isa == CPU_ISA_AVX512 && avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
         kernels.ops = &cpu_ops_avx512;
-        kernels.pairs = __builtin_cpu_supports("avx512bf16");
+        kernels.bf16_dot = __builtin_cpu_supports("avx512bf16");
     }
 #endif
     return kernels;
@@ -59,18 +59,18 @@ Backend *cpu_open_kernels(const CpuKernels *kernels, const CpuOptions *options, 
         return NULL;
     }
     Cpu *cpu = memory_allocate(1, sizeof *cpu);
-    cpu->half = options->precision == PRECISION_BF16 || (options->precision == PRECISION_AUTO && kernels->pairs);
-    cpu->pairs = cpu->half && kernels->pairs;
+    cpu->bf16 = options->precision == PRECISION_BF16 || (options->precision == PRECISION_AUTO && kernels->bf16_dot);
+    cpu->bf16_dot = cpu->bf16 && kernels->bf16_dot;
     cpu->pool = pool_create(options->threads);
     cpu->base.ops = *kernels->ops;
     cpu->base.runtime = cpu_runtime;
-    cpu->base.precision = cpu->half ? PRECISION_BF16 : PRECISION_FP32;
+    cpu->base.precision = cpu->bf16 ? PRECISION_BF16 : PRECISION_FP32;
 
     char processor[96];
     read_processor_name(processor, sizeof processor);
     const int threads = pool_threads(cpu->pool);
     snprintf(cpu->base.name, sizeof cpu->base.name, "%s (%s%s, %d thread%s)", processor, kernels->name,
-             cpu->pairs ? " BF16" : "", threads, threads == 1 ? "" : "s");
+             cpu->bf16_dot ? " BF16" : "", threads, threads == 1 ? "" : "s");
     return &cpu->base;
 }
 

@@ -50,6 +50,6 @@ typedef enum { FAMILY_NORM, FAMILY_ATTENTION, FAMILY_LINEAR_ACTIVATION, FAMILY_M
 /* NULL just past the last variant of this build. */
 const char *gpu_variant_name(int index);
 /* Whether a variant would run `op`, which is the family's operation. Does not touch the card. */
-bool gpu_takes_variant(Backend *backend, Family family, const void *op);
+bool gpu_uses_variant(Backend *backend, Family family, const void *op);
 
 #endif

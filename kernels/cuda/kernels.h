@@ -71,21 +71,21 @@ void launch_column_sums(Queue *queue, const void *x, int64_t rows, int32_t width
 /* Sets every row of y to `row`. */
 void launch_repeat_row(Queue *queue, void *y, int64_t rows, int32_t width, const void *row);
 
-typedef enum { NUMBER_FP32, NUMBER_BF16, NUMBER_FP16, NUMBER_E4M3, NUMBER_E5M2 } NumberType;
+typedef enum { DTYPE_FP32, DTYPE_BF16, DTYPE_FP16, DTYPE_E4M3, DTYPE_E5M2 } DType;
 
-static inline int64_t number_bytes(NumberType type)
+static inline int64_t dtype_bytes(DType type)
 {
-    return type == NUMBER_FP32 ? 4 : type >= NUMBER_E4M3 ? 1 : 2;
+    return type == DTYPE_FP32 ? 4 : type >= DTYPE_E4M3 ? 1 : 2;
 }
 
 /* A tensor of any type. The count is a multiple of 8. */
 typedef struct {
     void *values;
     int64_t count;
-    NumberType type;
-} Numbers;
+    DType type;
+} TypedTensor;
 
-void launch_fill_normal(Queue *queue, Numbers to, float deviation, uint32_t seed);
+void launch_fill_normal(Queue *queue, TypedTensor to, float stddev, uint32_t seed);
 
 enum { DIFFERENCE_PARTS = 512 };
 
@@ -100,13 +100,13 @@ typedef struct {
 } Difference;
 
 /* Returns how many parts it stores, which the caller adds up. */
-int launch_difference(Queue *queue, Difference *parts, Numbers found, const void *reference);
+int launch_difference(Queue *queue, Difference *parts, TypedTensor found, const void *reference);
 
 /* Any precision and head size. */
 void launch_plain_attention(Queue *queue, const AttentionOp *op);
 void launch_plain_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
-static inline bool flash_attention_serves(Precision precision, int head_size)
+static inline bool flash_attention_supports(Precision precision, int head_size)
 {
     return precision != PRECISION_FP32 && (head_size == 32 || head_size == 64);
 }
@@ -120,30 +120,30 @@ void launch_flash_attention_backward(Queue *queue, const AttentionOp *op, const 
 
 /* The variants, of which variants.h has the table. */
 
-bool warp_norm_serves(const Queue *queue, const NormOp *op);
+bool warp_norm_supports(const Queue *queue, const NormOp *op);
 void launch_warp_norm(Queue *queue, const NormOp *op);
 void launch_warp_norm_backward(Queue *queue, const NormOp *op, const NormGradients *gradients);
 
-bool wanted_attention_serves(const Queue *queue, const AttentionOp *op);
+bool wanted_attention_supports(const Queue *queue, const AttentionOp *op);
 void launch_wanted_attention(Queue *queue, const AttentionOp *op);
 void launch_wanted_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
 /* It follows launch_flash_attention. */
-bool one_pass_attention_serves(const Queue *queue, const AttentionOp *op);
+bool one_pass_attention_supports(const Queue *queue, const AttentionOp *op);
 void launch_one_pass_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
-bool window_attention_serves(const Queue *queue, const AttentionOp *op);
-bool short_examples_attention_serves(const Queue *queue, const AttentionOp *op);
+bool window_attention_supports(const Queue *queue, const AttentionOp *op);
+bool short_examples_attention_supports(const Queue *queue, const AttentionOp *op);
 void launch_short_span_attention(Queue *queue, const AttentionOp *op);
 void launch_short_span_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
 /* The backward kernel serves no more than the forward one. Both save and read what the flash kernels do. */
-bool hopper_attention_serves(const Queue *queue, const AttentionOp *op);
+bool hopper_attention_supports(const Queue *queue, const AttentionOp *op);
 void launch_hopper_attention(Queue *queue, const AttentionOp *op);
-bool hopper_attention_backward_serves(const Queue *queue, const AttentionOp *op);
+bool hopper_attention_backward_supports(const Queue *queue, const AttentionOp *op);
 void launch_hopper_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
-bool hopper_gelu_gemm_serves(const Queue *queue, const LinearActivationOp *op);
+bool hopper_gelu_gemm_supports(const Queue *queue, const LinearActivationOp *op);
 void launch_hopper_gelu_gemm(Queue *queue, const LinearActivationOp *op);
 void launch_hopper_gelu_gemm_backward(Queue *queue, const LinearActivationOp *op,
                                       const LinearActivationGradients *gradients);

@@ -53,7 +53,7 @@ typedef struct {
     GpuOptions options;
     Site sites[MAX_SITES];
     int count;
-    double product_seconds; /* spent on them so far */
+    double matmul_seconds; /* spent on them so far */
 
     /* For whoever watches: what is on the card, and for how long `heartbeats` may stand still before that has hung. */
     _Atomic int site, candidate, heartbeats;

@@ -6,7 +6,7 @@
 #include "kernels/cuda/gpu.h"
 #include "kernels/cuda/kernels.h"
 
-/* `serves` looks at the card, the sizes and which optional tensors are given, never at an address or at `y`. An
+/* `supports` looks at the card, the sizes and which optional tensors are given, never at an address or at `y`. An
  * operation's two directions must take the same variant, since what one saves for the other is the variant's own. */
 typedef struct {
     const char *name;
@@ -14,17 +14,17 @@ typedef struct {
     bool needs_timing; /* it is faster on some data only, so KERNELS_SPECIALIZED leaves it out */
     union {
         struct {
-            bool (*serves)(const Queue *queue, const NormOp *op);
+            bool (*supports)(const Queue *queue, const NormOp *op);
             void (*forward)(Queue *queue, const NormOp *op);
             void (*backward)(Queue *queue, const NormOp *op, const NormGradients *gradients);
         } norm;
         struct {
-            bool (*serves)(const Queue *queue, const AttentionOp *op);
+            bool (*supports)(const Queue *queue, const AttentionOp *op);
             void (*forward)(Queue *queue, const AttentionOp *op);
             void (*backward)(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
         } attention;
         struct {
-            bool (*serves)(const Queue *queue, const LinearActivationOp *op);
+            bool (*supports)(const Queue *queue, const LinearActivationOp *op);
             void (*forward)(Queue *queue, const LinearActivationOp *op);
             void (*backward)(Queue *queue, const LinearActivationOp *op, const LinearActivationGradients *gradients);
         } linear_activation;
@@ -35,14 +35,14 @@ typedef struct {
 extern const Variant gpu_variants[];
 
 /* `op` is the family's operation. */
-static inline bool variant_serves(const Variant *variant, const Queue *queue, Family family, const void *op)
+static inline bool variant_supports(const Variant *variant, const Queue *queue, Family family, const void *op)
 {
     if (variant->family != family)
         return false;
     if (family == FAMILY_NORM)
-        return variant->norm.serves(queue, op);
-    return family == FAMILY_ATTENTION ? variant->attention.serves(queue, op)
-                                      : variant->linear_activation.serves(queue, op);
+        return variant->norm.supports(queue, op);
+    return family == FAMILY_ATTENTION ? variant->attention.supports(queue, op)
+                                      : variant->linear_activation.supports(queue, op);
 }
 
 #endif

@@ -12,7 +12,7 @@ Backend *build_try_open(Build build, int threads, Error *error)
     const CpuOptions options = {build.precision, threads, build.isa};
     if (build.isa != CPU_ISA_BEST)
         return cpu_open(&options, error);
-    return cpu_open_kernels(&(CpuKernels){"emulated AVX-512", build.pairs, &cpu_ops_emulated}, &options, error);
+    return cpu_open_kernels(&(CpuKernels){"emulated AVX-512", build.bf16_dot, &cpu_ops_emulated}, &options, error);
 }
 
 Backend *build_open(Build build, int threads)

@@ -8,7 +8,7 @@
 typedef struct {
     CpuIsa isa; /* CPU_ISA_BEST stands for the emulated build */
     Precision precision;
-    bool pairs; /* the emulated processor has bf16 dot products */
+    bool bf16_dot; /* the emulated processor has bf16 dot products */
 } Build;
 
 Backend *build_try_open(Build build, int threads, Error *error);

@@ -21,7 +21,7 @@ static void auto_picks_bf16_only_with_dot_products(void **state)
     without->runtime.close(without);
 }
 
-static void fp16_is_refused_with_the_mend(void **state)
+static void fp16_is_refused_with_the_fix(void **state)
 {
     (void)state;
     Error error = {0};
@@ -53,7 +53,7 @@ static void denormals_are_flushed_inside_tasks_only(void **state)
     backend->runtime.close(backend);
 }
 
-static void want_of_scratch_is_sticky_and_reported(void **state)
+static void a_failed_scratch_allocation_is_sticky_and_reported(void **state)
 {
     (void)state;
     Backend *backend = build_open((Build){CPU_ISA_PORTABLE, PRECISION_FP32, false}, 1);
@@ -67,18 +67,18 @@ static void want_of_scratch_is_sticky_and_reported(void **state)
     backend->runtime.close(backend);
 }
 
-static void true_curve(Activation activation, double x, double *value, double *slope)
+static void reference_activation(Activation activation, double x, double *value, double *derivative)
 {
     const double root = sqrt(2 / M_PI), sigmoid = 1 / (1 + exp(-2 * root * (x + 0.044715 * x * x * x)));
     if (activation == ACTIVATION_GELU_ERF) {
         *value = x * erfc(-x / sqrt(2)) / 2;
-        *slope = erfc(-x / sqrt(2)) / 2 + x * exp(-x * x / 2) * root / 2;
+        *derivative = erfc(-x / sqrt(2)) / 2 + x * exp(-x * x / 2) * root / 2;
     } else if (activation == ACTIVATION_GELU_TANH) {
         *value = x * sigmoid;
-        *slope = sigmoid + x * sigmoid * (1 - sigmoid) * 2 * root * (1 + 3 * 0.044715 * x * x);
+        *derivative = sigmoid + x * sigmoid * (1 - sigmoid) * 2 * root * (1 + 3 * 0.044715 * x * x);
     } else {
         *value = tanh(x);
-        *slope = 1 - tanh(x) * tanh(x);
+        *derivative = 1 - tanh(x) * tanh(x);
     }
 }
 
@@ -102,13 +102,13 @@ static void check_functions(Build build)
         backend->ops.activation(backend, &op);
         backend->ops.activation_backward(backend, &op, &(ActivationGradients){.d_y = d_y});
         for (int i = 0; i < COUNT - 1; i++) {
-            double value, slope;
-            true_curve(activation, x[i], &value, &slope);
-            const double condition = fmax(1, value == 0 ? 0 : fabs(x[i] * slope / value));
+            double value, derivative;
+            reference_activation(activation, x[i], &value, &derivative);
+            const double condition = fmax(1, value == 0 ? 0 : fabs(x[i] * derivative / value));
             if (!(fabs(y[i] - value) <= 4 * FLT_EPSILON * condition * fabs(value) + 1e-36) ||
-                !(fabs(d_y[i] - slope) <= 4 * FLT_EPSILON))
-                fail_msg("%s: activation %d at %.9g gives %.9g with slope %.9g, not %.9g with %.9g", backend->name,
-                         activation, x[i], y[i], d_y[i], value, slope);
+                !(fabs(d_y[i] - derivative) <= 4 * FLT_EPSILON))
+                fail_msg("%s: activation %d at %.9g gives %.9g with derivative %.9g, not %.9g with %.9g", backend->name,
+                         activation, x[i], y[i], d_y[i], value, derivative);
         }
         assert_true(isnan(y[COUNT - 1]) && isnan(d_y[COUNT - 1]));
     }
@@ -160,9 +160,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(auto_picks_bf16_only_with_dot_products),
-        cmocka_unit_test(fp16_is_refused_with_the_mend),
+        cmocka_unit_test(fp16_is_refused_with_the_fix),
         cmocka_unit_test(denormals_are_flushed_inside_tasks_only),
-        cmocka_unit_test(want_of_scratch_is_sticky_and_reported),
+        cmocka_unit_test(a_failed_scratch_allocation_is_sticky_and_reported),
         cmocka_unit_test(activations_are_within_a_few_roundings),
         cmocka_unit_test(attention_memory_is_linear_in_length),
     };

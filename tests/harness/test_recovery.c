@@ -12,7 +12,7 @@
 #include "tests/model/trial.h"
 #include "tests/ops/cases.h"
 
-static int usual_stderr;
+static int saved_stderr;
 
 static int start_test(void **state)
 {
@@ -21,19 +21,19 @@ static int start_test(void **state)
     return fixture_enter_folder(state);
 }
 
-static void start_listening(void)
+static void capture_stderr(void)
 {
     const int file = open("messages", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    usual_stderr = dup(STDERR_FILENO);
-    assert_true(file >= 0 && usual_stderr >= 0);
+    saved_stderr = dup(STDERR_FILENO);
+    assert_true(file >= 0 && saved_stderr >= 0);
     dup2(file, STDERR_FILENO);
     close(file);
 }
 
-static const char *stop_listening(void)
+static const char *captured_stderr(void)
 {
-    dup2(usual_stderr, STDERR_FILENO);
-    close(usual_stderr);
+    dup2(saved_stderr, STDERR_FILENO);
+    close(saved_stderr);
     return fixture_read("messages");
 }
 
@@ -42,10 +42,10 @@ static const char *open_checked(Target *target, int head_size)
 {
     Error error = {0};
     sim_settings.architecture = target->variant;
-    start_listening();
+    capture_stderr();
     target->backend =
         gpu_open(&(GpuOptions){.precision = target->precision, .graphs = true, .head_size = head_size}, &error);
-    const char *messages = stop_listening();
+    const char *messages = captured_stderr();
     assert_succeeds(target->backend, error);
     return messages;
 }
@@ -62,7 +62,7 @@ static void run_cases(const Target *target, const Case *table, const char *words
     assert_true(count > 0);
 }
 
-static void check_handover(bool faulty)
+static void check_fallback(bool faulty)
 {
     const Target cards[] = {harness_target(90, PRECISION_BF16), harness_target(75, PRECISION_FP16)};
     sim_settings.faulty_mma = faulty;
@@ -80,19 +80,19 @@ static void check_handover(bool faulty)
     }
 }
 
-static void sound_tensor_cores_are_used_without_a_word(void **state)
+static void working_tensor_cores_are_used_silently(void **state)
 {
     (void)state;
-    check_handover(false);
+    check_fallback(false);
 }
 
-static void faulty_tensor_cores_hand_over_loudly(void **state)
+static void faulty_tensor_cores_fall_back_with_a_warning(void **state)
 {
     (void)state;
-    check_handover(true);
+    check_fallback(true);
 }
 
-static void products_without_an_algorithm_go_to_classic_cublas(void **state)
+static void matmuls_without_an_algorithm_fall_back_to_gemm_ex(void **state)
 {
     (void)state;
     sim_settings.no_algorithms = true;
@@ -103,8 +103,8 @@ static void products_without_an_algorithm_go_to_classic_cublas(void **state)
         run_cases(&target, linear_cases, "");
         target.backend->runtime.close(target.backend);
     }
-    assert_int_equal(sim_counts.lt_products, 0);
-    assert_true(sim_counts.classic_products > 0 && sim_counts.graph_launches > 0);
+    assert_int_equal(sim_counts.lt_matmuls, 0);
+    assert_true(sim_counts.classic_matmuls > 0 && sim_counts.graph_launches > 0);
 }
 
 /* Two steps of two micro-batches. Each of the two graphs runs directly once, and is replayed after that. */
@@ -116,9 +116,9 @@ static void a_failed_capture_costs_only_speed(void **state)
     Trial *replayed = trial_run(&target, recipe);
     assert_int_equal(sim_counts.graph_launches, 4);
     sim_settings.no_graphs = true;
-    start_listening();
+    capture_stderr();
     Trial *direct = trial_run(&target, recipe);
-    assert_contains(stop_listening(), "warning: cannot record a CUDA graph");
+    assert_contains(captured_stderr(), "warning: cannot record a CUDA graph");
     assert_int_equal(sim_counts.graph_launches, 4);
     assert_int_equal(memcmp(direct->changes, replayed->changes, (size_t)direct->parameters->elements * sizeof(float)),
                      0);
@@ -183,7 +183,7 @@ static void a_card_that_is_not_compiled_for_is_named(void **state)
     assert_contains(error.message, "it was built for 75 90; rebuild it with `make CUDA_ARCH=86`");
 }
 
-static void the_self_test_tells_a_faulty_card_from_a_sound_one(void **state)
+static void the_self_test_detects_a_faulty_card(void **state)
 {
     (void)state;
     for (int faulty = 0; faulty < 2; faulty++) {
@@ -203,15 +203,15 @@ static void the_self_test_tells_a_faulty_card_from_a_sound_one(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        card_test(sound_tensor_cores_are_used_without_a_word),
-        card_test(faulty_tensor_cores_hand_over_loudly),
+        card_test(working_tensor_cores_are_used_silently),
+        card_test(faulty_tensor_cores_fall_back_with_a_warning),
         card_test(a_head_size_off_the_tensor_cores_is_named),
-        card_test(products_without_an_algorithm_go_to_classic_cublas),
+        card_test(matmuls_without_an_algorithm_fall_back_to_gemm_ex),
         card_test(a_failed_capture_costs_only_speed),
         card_test(a_failed_launch_is_sticky_and_reported),
         card_test(precision_suits_the_card),
         card_test(a_card_that_is_not_compiled_for_is_named),
-        card_test(the_self_test_tells_a_faulty_card_from_a_sound_one),
+        card_test(the_self_test_detects_a_faulty_card),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,7 +5,7 @@ typedef struct {
     int64_t rows;
     int32_t width;
     Activation activation;
-    double deviation;
+    double stddev;
     bool no_d_bias, no_bias;
 } Shape;
 
@@ -34,7 +34,7 @@ double reference_activation(Activation activation, double x)
 }
 
 /* By central differences, which are good to 1e-9 here and share no formula with a kernel. */
-double reference_slope(Activation activation, double x)
+double reference_derivative(Activation activation, double x)
 {
     const double step = 1e-5 * fmax(1, fabs(x) / 10);
     return (reference_activation(activation, x + step) - reference_activation(activation, x - step)) / (2 * step);
@@ -46,7 +46,7 @@ static void check(const Target *target, const void *given)
     const Shape *shape = given;
     const int64_t count = shape->rows * shape->width;
     Rig *rig = rig_begin(target);
-    const Buffer *x = rig_tensor(rig, "x", count, shape->deviation),
+    const Buffer *x = rig_tensor(rig, "x", count, shape->stddev),
                  *bias = shape->no_bias ? NULL : rig_floats(rig, "bias", shape->width, 0.5);
     Buffer *y = rig_blank_tensor(rig, "y", count);
     Call call = {.op = {shape->rows, shape->width, shape->activation, x->device, device_of(bias), .y = y->device}};
@@ -67,10 +67,10 @@ static void check(const Target *target, const void *given)
         sum_add(&sum, input_at(d_bias, column), 0);
         for (int64_t i = column; i < count; i += shape->width) {
             const Expected d_x = {d_y->before[i] *
-                                      reference_slope(shape->activation, x->before[i] + input_at(bias, column)),
+                                      reference_derivative(shape->activation, x->before[i] + input_at(bias, column)),
                                   32 * FP32_UNIT * fabs(d_y->before[i])};
             rig_expect(d_y, i, d_x);
-            sum_add(&sum, d_x.value, d_x.slack);
+            sum_add(&sum, d_x.value, d_x.tolerance);
         }
         if (d_bias)
             rig_expect(d_bias, column, sum_result(sum));
@@ -109,9 +109,9 @@ const Case activation_cases[] = {
     {"activation, erf GELU", check, &(Shape){37, 264, ACTIVATION_GELU_ERF, 2, false, false}},
     {"activation, tanh GELU", check, &(Shape){67, 72, ACTIVATION_GELU_TANH, 2, false, false}},
     {"activation, tanh", check, &(Shape){5, 136, ACTIVATION_TANH, 2, false, false}},
-    {"activation, erf GELU far out", check, &(Shape){9, 40, ACTIVATION_GELU_ERF, 300, false, false}},
-    {"activation, tanh GELU far out", check, &(Shape){9, 40, ACTIVATION_GELU_TANH, 300, false, false}},
-    {"activation, tanh far out", check, &(Shape){9, 40, ACTIVATION_TANH, 300, false, false}},
+    {"activation, erf GELU, large inputs", check, &(Shape){9, 40, ACTIVATION_GELU_ERF, 300, false, false}},
+    {"activation, tanh GELU, large inputs", check, &(Shape){9, 40, ACTIVATION_GELU_TANH, 300, false, false}},
+    {"activation, tanh, large inputs", check, &(Shape){9, 40, ACTIVATION_TANH, 300, false, false}},
     {"activation, no d_bias", check, &(Shape){1, 8, ACTIVATION_GELU_ERF, 1, true, false}},
     {"activation, no bias", check, &(Shape){5, 24, ACTIVATION_GELU_ERF, 1, true, true}},
     {"activation, many rows", check, &(Shape){65611, 8, ACTIVATION_GELU_ERF, 1, false, false}},

@@ -12,7 +12,7 @@
 
 enum { QUERY, KEY, VALUE };
 
-typedef enum { NO_TURNS, QUARTER_TURNS, ANY_TURNS } Turns;
+typedef enum { NO_ROTARY, RIGHT_ANGLES, ANY_ANGLES } Rotation;
 
 /* Every case has room for keep bits and a bias gradient unless it says otherwise. */
 enum { NO_KEEP_BITS = 1, NO_D_BIAS = 2, FEW_WANTED = 4, MOST_WANTED = 8, FP8_COPIES = 16 };
@@ -21,9 +21,9 @@ typedef struct {
     int32_t rows, seq_len, heads, head_size;
     int longest; /* examples of up to this many tokens, then padding; 0 for one example a row */
     double dropout;
-    double deviation; /* of q, k and v, and so the square root of the scores'; 0 for 1.2 */
+    double stddev; /* of q, k and v, and so the square root of the scores'; 0 for 1.2 */
     int window_radius;
-    Turns turns;
+    Rotation rotation;
     int extras;
 } Shape;
 
@@ -35,7 +35,7 @@ typedef struct {
     Buffer *qkv, *y, *log_sums, *d_y;
     Fp8Output *y_fp8;
     const Buffer *rotary;
-    double *turned, *turn_slacks; /* as qkv */
+    double *rotated, *rotation_tolerances; /* as qkv */
     Sum *d_qkv_sums;
 } Call;
 
@@ -45,7 +45,7 @@ typedef struct {
     Span span;
     int64_t output; /* where its result starts in y */
     double probabilities[BATCH_MAX_SEQ_LEN], factors[BATCH_MAX_SEQ_LEN];
-    double log_sum, relative_slack;
+    double log_sum, relative_tolerance;
 } Query;
 
 static void forward(Backend *backend, const void *call)
@@ -83,70 +83,70 @@ static void visit_pairs(const Call *call, void (*visit)(const Call *call, int64_
     }
 }
 
-static void turn(const Call *call, int64_t at, double cosine, double sine)
+static void rotate(const Call *call, int64_t at, double cosine, double sine)
 {
     const int64_t other = at + call->op.head_size / 2;
     const double x = call->qkv->before[at], y = call->qkv->before[other];
-    call->turned[at] = x * cosine - y * sine;
-    call->turned[other] = y * cosine + x * sine;
+    call->rotated[at] = x * cosine - y * sine;
+    call->rotated[other] = y * cosine + x * sine;
     const double unit = cosine * sine == 0 ? 0 : rounding_unit(call->qkv->precision) + 4 * FP32_UNIT;
-    call->turn_slacks[at] = call->turn_slacks[other] = unit * hypot(x, y);
+    call->rotation_tolerances[at] = call->rotation_tolerances[other] = unit * hypot(x, y);
 }
 
-static void turn_back(const Call *call, int64_t at, double cosine, double sine)
+static void rotate_back(const Call *call, int64_t at, double cosine, double sine)
 {
     Sum *first = &call->d_qkv_sums[at], *second = first + call->op.head_size / 2;
     const Expected x = sum_result(*first), y = sum_result(*second);
     *first = *second = (Sum){0};
-    sum_add(first, x.value * cosine, x.slack * fabs(cosine));
-    sum_add(first, y.value * sine, y.slack * fabs(sine));
-    sum_add(second, y.value * cosine, y.slack * fabs(cosine));
-    sum_add(second, -x.value * sine, x.slack * fabs(sine));
+    sum_add(first, x.value * cosine, x.tolerance * fabs(cosine));
+    sum_add(first, y.value * sine, y.tolerance * fabs(sine));
+    sum_add(second, y.value * cosine, y.tolerance * fabs(cosine));
+    sum_add(second, -x.value * sine, x.tolerance * fabs(sine));
 }
 
 static Expected raw_score(const Call *call, int64_t query, int64_t key)
 {
-    Expected score = dot(&call->turned[query], &call->turned[key], call->op.head_size);
+    Expected score = dot(&call->rotated[query], &call->rotated[key], call->op.head_size);
     for (int i = 0; i < call->op.head_size; i++)
-        score.slack += fabs(call->turned[query + i]) * call->turn_slacks[key + i] +
-                       fabs(call->turned[key + i]) * call->turn_slacks[query + i];
+        score.tolerance += fabs(call->rotated[query + i]) * call->rotation_tolerances[key + i] +
+                           fabs(call->rotated[key + i]) * call->rotation_tolerances[query + i];
     return score;
 }
 
 static void take_softmax(const Call *call, Query *query)
 {
     const double scale = 1 / sqrt(call->op.head_size);
-    double largest = -INFINITY, score_slack = 0, total = 0;
+    double largest = -INFINITY, score_tolerance = 0, total = 0;
     for (int key = query->span.begin; key < query->span.end; key++) {
         const Expected score = raw_score(call, place(call, query, QUERY, query->column), place(call, query, KEY, key));
         query->probabilities[key] = score.value * scale;
         query->factors[key] = rig_attention_factor(&call->op.dropout, query->row, query->head, query->column, key);
         largest = fmax(largest, score.value * scale);
-        score_slack = fmax(score_slack, score.slack * scale);
+        score_tolerance = fmax(score_tolerance, score.tolerance * scale);
     }
     for (int key = query->span.begin; key < query->span.end; key++)
         total += query->probabilities[key] = exp(query->probabilities[key] - largest);
     for (int key = query->span.begin; key < query->span.end; key++)
         query->probabilities[key] /= total;
     query->log_sum = largest / M_LN2 + log2(total);
-    query->relative_slack = 2 * score_slack + sum_unit(query->span.end - query->span.begin);
+    query->relative_tolerance = 2 * score_tolerance + sum_unit(query->span.end - query->span.begin);
 }
 
 /* sums += weight * values, where the weight may first be rounded and the values be off by their slacks. */
-static void add_scaled(const Call *call, Sum *sums, Expected weight, const double *values, const double *slacks)
+static void add_scaled(const Call *call, Sum *sums, Expected weight, const double *values, const double *tolerances)
 {
     const Precision precision = call->qkv->precision;
-    const double slack =
-        weight.slack + rounding_unit(precision) * (fabs(weight.value) + weight.slack) + 2 * rounding_floor(precision);
+    const double tolerance = weight.tolerance + rounding_unit(precision) * (fabs(weight.value) + weight.tolerance) +
+                             2 * rounding_floor(precision);
     for (int i = 0; i < call->op.head_size; i++)
         sum_add(&sums[i], weight.value * values[i],
-                slack * fabs(values[i]) + fabs(weight.value) * (slacks ? slacks[i] : 0));
+                tolerance * fabs(values[i]) + fabs(weight.value) * (tolerances ? tolerances[i] : 0));
 }
 
 static Expected kept_probability(const Query *query, int key)
 {
     const double kept = query->probabilities[key] * query->factors[key];
-    return (Expected){kept, kept * query->relative_slack};
+    return (Expected){kept, kept * query->relative_tolerance};
 }
 
 static void expect_output(const Call *call, const Query *query)
@@ -155,40 +155,40 @@ static void expect_output(const Call *call, const Query *query)
     for (int i = 0; i < call->op.head_size; i++)
         sums[i] = (Sum){0};
     for (int key = query->span.begin; key < query->span.end; key++)
-        add_scaled(call, sums, kept_probability(query, key), &call->turned[place(call, query, VALUE, key)], NULL);
+        add_scaled(call, sums, kept_probability(query, key), &call->rotated[place(call, query, VALUE, key)], NULL);
     for (int i = 0; i < call->op.head_size; i++)
         rig_expect(call->y, query->output + i, sum_result(sums[i]));
     for (int i = 0; i < call->op.head_size; i++)
         rig_expect_fp8(call->y_fp8, query->output + i, sum_result(sums[i]));
     rig_expect(call->log_sums, ((int64_t)query->row * call->op.heads + query->head) * call->op.seq_len + query->column,
-               (Expected){query->log_sum, query->relative_slack / M_LN2});
+               (Expected){query->log_sum, query->relative_tolerance / M_LN2});
 }
 
 static void add_gradients(const Call *call, const Query *query)
 {
     const int size = call->op.head_size;
-    const double *qkv = call->turned, *d_y = &call->d_y->before[query->output], scale = 1 / sqrt(size);
+    const double *qkv = call->rotated, *d_y = &call->d_y->before[query->output], scale = 1 / sqrt(size);
     Expected d_probabilities[BATCH_MAX_SEQ_LEN];
     Sum mean_sum = {0};
     for (int key = query->span.begin; key < query->span.end; key++) {
         const Expected product = dot(d_y, &qkv[place(call, query, VALUE, key)], size);
-        d_probabilities[key] = (Expected){product.value * query->factors[key], product.slack * query->factors[key]};
+        d_probabilities[key] = (Expected){product.value * query->factors[key], product.tolerance * query->factors[key]};
         sum_add(&mean_sum, query->probabilities[key] * d_probabilities[key].value, 0);
     }
     /* A kernel may take this mean from the stored y, which was checked but is rounded. */
     Expected mean = sum_result(mean_sum);
     const Expected from_output = dot(d_y, &call->y->before[query->output], size);
-    mean.slack += fabs(from_output.value - mean.value) + from_output.slack;
+    mean.tolerance += fabs(from_output.value - mean.value) + from_output.tolerance;
 
     const int64_t own = place(call, query, QUERY, query->column);
     for (int key = query->span.begin; key < query->span.end; key++) {
         const double weight = query->probabilities[key] * scale;
         Expected d_score = {weight * (d_probabilities[key].value - mean.value),
-                            weight * (d_probabilities[key].slack + mean.slack)};
-        d_score.slack += fabs(d_score.value) * query->relative_slack;
+                            weight * (d_probabilities[key].tolerance + mean.tolerance)};
+        d_score.tolerance += fabs(d_score.value) * query->relative_tolerance;
         const int64_t other = place(call, query, KEY, key);
-        add_scaled(call, &call->d_qkv_sums[own], d_score, &qkv[other], &call->turn_slacks[other]);
-        add_scaled(call, &call->d_qkv_sums[other], d_score, &qkv[own], &call->turn_slacks[own]);
+        add_scaled(call, &call->d_qkv_sums[own], d_score, &qkv[other], &call->rotation_tolerances[other]);
+        add_scaled(call, &call->d_qkv_sums[other], d_score, &qkv[own], &call->rotation_tolerances[own]);
         add_scaled(call, &call->d_qkv_sums[place(call, query, VALUE, key)], kept_probability(query, key), d_y, NULL);
     }
 }
@@ -234,7 +234,7 @@ static const Buffer *make_rotary(Rig *rig, const Shape *shape)
     Buffer *buffer = rig_floats(rig, "rotary", (int64_t)shape->seq_len * size, 1);
     float *table = memory_allocate(buffer->count, sizeof *table);
     rotary_fill(table, shape->seq_len, size, 50);
-    for (int feature = 0; shape->turns == QUARTER_TURNS && feature < half; feature++) {
+    for (int feature = 0; shape->rotation == RIGHT_ANGLES && feature < half; feature++) {
         const int quarters = 1 + rig_below(rig, 3);
         for (int column = 0; column < shape->seq_len; column++) {
             table[column * size + feature] = (const float[]){1, 0, -1, 0}[column * quarters % 4];
@@ -276,7 +276,7 @@ static void expect_inputs_kept(const Call *call)
 {
     for (int64_t i = 0; call->rotary && i < call->qkv->count; i++)
         if (call->qkv->after[i] != call->qkv->before[i])
-            rig_expect(call->qkv, i, (Expected){call->turned[i], call->turn_slacks[i]});
+            rig_expect(call->qkv, i, (Expected){call->rotated[i], call->rotation_tolerances[i]});
 }
 
 static void check_backward(Rig *rig, const Shape *shape, Call *call)
@@ -293,7 +293,7 @@ static void check_backward(Rig *rig, const Shape *shape, Call *call)
     rig_run(rig, backward, call);
     call->d_qkv_sums = memory_allocate(3 * count, sizeof(Sum));
     visit_queries(call, add_gradients);
-    visit_pairs(call, turn_back);
+    visit_pairs(call, rotate_back);
     for (int64_t column = 0; column < width; column++) {
         Sum sum = {0};
         sum_add(&sum, input_at(d_bias, column), 0);
@@ -302,10 +302,10 @@ static void check_backward(Rig *rig, const Shape *shape, Call *call)
             rig_expect_output(&d_qkv, i, term);
             /* A stored gradient has been checked, and gives the sum a far tighter bound than its own. */
             if (d_qkv.fp8.values)
-                sum_add(&sum, term.value, maybe_rounded(call->y->precision, term).slack);
+                sum_add(&sum, term.value, maybe_rounded(call->y->precision, term).tolerance);
             else
                 sum_add(&sum, d_qkv.tensor->after[i],
-                        maybe_rounded(call->y->precision, (Expected){d_qkv.tensor->after[i], 0}).slack);
+                        maybe_rounded(call->y->precision, (Expected){d_qkv.tensor->after[i], 0}).tolerance);
         }
         if (d_bias)
             rig_expect(d_bias, column, sum_result(sum));
@@ -326,10 +326,10 @@ static void check(const Target *target, const void *given)
     Fp8Output y_fp8 = rig_fp8_output(rig, "y", count, FP8_E4M3,
                                      shape->extras & FP8_COPIES && !(shape->extras & (FEW_WANTED | MOST_WANTED)));
     Call call = {.spans = spans->bytes, .y_fp8 = &y_fp8};
-    call.qkv = rig_tensor(rig, "qkv", 3 * count, shape->deviation ? shape->deviation : 1.2);
+    call.qkv = rig_tensor(rig, "qkv", 3 * count, shape->stddev ? shape->stddev : 1.2);
     call.y = rig_blank_tensor(rig, "y", count);
     call.log_sums = rig_blank_floats(rig, "log_sums", tokens * shape->heads);
-    call.rotary = shape->turns ? make_rotary(rig, shape) : NULL;
+    call.rotary = shape->rotation ? make_rotary(rig, shape) : NULL;
     call.op = (AttentionOp){shape->rows,          shape->seq_len,         shape->heads,
                             shape->head_size,     call.qkv->device,       spans->device,
                             call.y->device,       call.log_sums->device,  rig_dropout(rig, shape->dropout),
@@ -342,76 +342,80 @@ static void check(const Target *target, const void *given)
         call.op.unfinished_sums = rig_private(rig, "unfinished sums", sums_bytes)->device;
     bool *ignored = shape->extras & (FEW_WANTED | MOST_WANTED) ? choose_wanted(rig, shape, &call) : NULL;
     rig_run(rig, forward, &call);
-    call.turned =
+    call.rotated =
         memcpy(memory_allocate(3 * count, sizeof(double)), call.qkv->before, (size_t)(3 * count) * sizeof(double));
-    call.turn_slacks = memory_allocate(3 * count, sizeof(double));
-    visit_pairs(&call, turn);
+    call.rotation_tolerances = memory_allocate(3 * count, sizeof(double));
+    visit_pairs(&call, rotate);
     expect_inputs_kept(&call);
     visit_queries(&call, expect_output);
     rig_expect_amax(&y_fp8);
     check_backward(rig, shape, &call);
     free(ignored);
-    free(call.turn_slacks);
-    free(call.turned);
+    free(call.rotation_tolerances);
+    free(call.rotated);
     rig_end(rig);
 }
 
 /* rows, seq_len, heads, head_size, longest example, dropout, deviation, window_radius, turns, extras */
 const Case attention_cases[] = {
-    {"attention 64, one token", check, &(Shape){2, 1, 1, 64, 0, 0, 0, 0, NO_TURNS, 0}},
-    {"attention 64, whole tiles", check, &(Shape){1, 128, 2, 64, 0, 0, 0, 0, NO_TURNS, 0}},
-    {"attention 64, one past a tile, dropout", check, &(Shape){1, 129, 1, 64, 0, 0.1, 0, 0, NO_TURNS, 0}},
-    {"attention 64, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.3, 0, 0, NO_TURNS, 0}},
-    {"attention 64, large scores", check, &(Shape){2, 75, 1, 64, 70, 0, 8, 0, NO_TURNS, 0}},
-    {"attention 32, one short of a tile", check, &(Shape){2, 63, 3, 32, 0, 0, 0, 0, NO_TURNS, 0}},
-    {"attention 32, packed", check, &(Shape){3, 203, 2, 32, 40, 0, 0, 0, NO_TURNS, 0}},
-    {"attention 32, tiny examples, heavy dropout", check, &(Shape){2, 70, 2, 32, 4, 0.6, 0, 0, NO_TURNS, 0}},
-    {"attention 32, large scores, dropout", check, &(Shape){1, 140, 1, 32, 0, 0.1, 8, 0, NO_TURNS, 0}},
-    {"attention 32, one long example", check, &(Shape){1, 531, 1, 32, 0, 0.1, 0, 0, NO_TURNS, 0}},
-    {"attention 32, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 12, 0.1, 0, 0, NO_TURNS, 0}},
-    {"attention 1", check, &(Shape){2, 19, 8, 1, 10, 0, 0, 0, NO_TURNS, 0}},
-    {"attention 13, packed, dropout", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0, 0, NO_TURNS, 0}},
-    {"attention 26, large scores", check, &(Shape){1, 37, 4, 26, 0, 0, 8, 0, NO_TURNS, 0}},
-    {"attention 16, a long example", check, &(Shape){1, 261, 1, 16, 0, 0.1, 0, 0, NO_TURNS, 0}},
-    {"attention 128, packed", check, &(Shape){2, 70, 1, 128, 60, 0.1, 0, 0, NO_TURNS, 0}},
-    {"attention 256", check, &(Shape){1, 35, 2, OPS_MAX_HEAD_SIZE, 0, 0.1, 0, 0, NO_TURNS, 0}},
-    {"attention 64, a window", check, &(Shape){1, 300, 1, 64, 0, 0.1, 0, 37, NO_TURNS, 0}},
-    {"attention 32, the narrowest window, packed", check, &(Shape){3, 140, 1, 32, 50, 0, 0, 1, NO_TURNS, 0}},
-    {"attention 64, quarter turns, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.2, 0, 0, QUARTER_TURNS, 0}},
-    {"attention 32, quarter turns, a window", check, &(Shape){2, 203, 2, 32, 0, 0, 0, 64, QUARTER_TURNS, 0}},
-    {"attention 26, quarter turns, a window", check, &(Shape){2, 75, 4, 26, 60, 0.1, 0, 9, QUARTER_TURNS, 0}},
-    {"attention 64, rotary, a window", check, &(Shape){1, 261, 1, 64, 0, 0.1, 0.5, 20, ANY_TURNS, 0}},
-    {"attention 32, rotary, packed", check, &(Shape){2, 131, 1, 32, 70, 0, 0.5, 0, ANY_TURNS, 0}},
-    {"attention 2, rotary", check, &(Shape){1, 19, 4, 2, 0, 0, 0, 0, ANY_TURNS, 0}},
-    {"attention 256, rotary", check, &(Shape){1, 35, 1, OPS_MAX_HEAD_SIZE, 0, 0, 0.5, 0, ANY_TURNS, 0}},
-    {"attention 32, rotary, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 0, 0, 0.5, 3, ANY_TURNS, 0}},
-    {"attention 64, 128 tokens, packed, dropout", check, &(Shape){3, 128, 2, 64, 50, 0.2, 0, 0, NO_TURNS, 0}},
+    {"attention 64, one token", check, &(Shape){2, 1, 1, 64, 0, 0, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, whole tiles", check, &(Shape){1, 128, 2, 64, 0, 0, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, one past a tile, dropout", check, &(Shape){1, 129, 1, 64, 0, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.3, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, large scores", check, &(Shape){2, 75, 1, 64, 70, 0, 8, 0, NO_ROTARY, 0}},
+    {"attention 32, one short of a tile", check, &(Shape){2, 63, 3, 32, 0, 0, 0, 0, NO_ROTARY, 0}},
+    {"attention 32, packed", check, &(Shape){3, 203, 2, 32, 40, 0, 0, 0, NO_ROTARY, 0}},
+    {"attention 32, tiny examples, heavy dropout", check, &(Shape){2, 70, 2, 32, 4, 0.6, 0, 0, NO_ROTARY, 0}},
+    {"attention 32, large scores, dropout", check, &(Shape){1, 140, 1, 32, 0, 0.1, 8, 0, NO_ROTARY, 0}},
+    {"attention 32, one long example", check, &(Shape){1, 531, 1, 32, 0, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 32, the longest row", check, &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 12, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 1", check, &(Shape){2, 19, 8, 1, 10, 0, 0, 0, NO_ROTARY, 0}},
+    {"attention 13, packed, dropout", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0, 0, NO_ROTARY, 0}},
+    {"attention 26, large scores", check, &(Shape){1, 37, 4, 26, 0, 0, 8, 0, NO_ROTARY, 0}},
+    {"attention 16, a long example", check, &(Shape){1, 261, 1, 16, 0, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 128, packed", check, &(Shape){2, 70, 1, 128, 60, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 256", check, &(Shape){1, 35, 2, OPS_MAX_HEAD_SIZE, 0, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, a window", check, &(Shape){1, 300, 1, 64, 0, 0.1, 0, 37, NO_ROTARY, 0}},
+    {"attention 32, the narrowest window, packed", check, &(Shape){3, 140, 1, 32, 50, 0, 0, 1, NO_ROTARY, 0}},
+    {"attention 64, right-angle rotary, packed, dropout", check,
+     &(Shape){3, 150, 2, 64, 90, 0.2, 0, 0, RIGHT_ANGLES, 0}},
+    {"attention 32, right-angle rotary, a window", check, &(Shape){2, 203, 2, 32, 0, 0, 0, 64, RIGHT_ANGLES, 0}},
+    {"attention 26, right-angle rotary, a window", check, &(Shape){2, 75, 4, 26, 60, 0.1, 0, 9, RIGHT_ANGLES, 0}},
+    {"attention 64, rotary, a window", check, &(Shape){1, 261, 1, 64, 0, 0.1, 0.5, 20, ANY_ANGLES, 0}},
+    {"attention 32, rotary, packed", check, &(Shape){2, 131, 1, 32, 70, 0, 0.5, 0, ANY_ANGLES, 0}},
+    {"attention 2, rotary", check, &(Shape){1, 19, 4, 2, 0, 0, 0, 0, ANY_ANGLES, 0}},
+    {"attention 256, rotary", check, &(Shape){1, 35, 1, OPS_MAX_HEAD_SIZE, 0, 0, 0.5, 0, ANY_ANGLES, 0}},
+    {"attention 32, rotary, the longest row", check,
+     &(Shape){1, BATCH_MAX_SEQ_LEN, 1, 32, 0, 0, 0.5, 3, ANY_ANGLES, 0}},
+    {"attention 64, 128 tokens, packed, dropout", check, &(Shape){3, 128, 2, 64, 50, 0.2, 0, 0, NO_ROTARY, 0}},
     {"attention 64, 97 tokens, a window, no keep bits", check,
-     &(Shape){2, 97, 1, 64, 0, 0.2, 0, 9, QUARTER_TURNS, NO_KEEP_BITS | NO_D_BIAS}},
-    {"attention 64, 110 tokens, fp8 copies", check, &(Shape){2, 110, 1, 64, 90, 0.1, 0, 0, NO_TURNS, FP8_COPIES}},
-    {"attention 64, 512 tokens, dropout", check, &(Shape){1, 512, 1, 64, 0, 0.1, 0, 0, NO_TURNS, 0}},
-    {"attention 64, 500 tokens, packed, heavy dropout", check, &(Shape){2, 500, 1, 64, 200, 0.6, 0, 0, NO_TURNS, 0}},
-    {"attention 64, tiny examples, no d_bias", check, &(Shape){3, 270, 1, 64, 5, 0.1, 0, 0, NO_TURNS, NO_D_BIAS}},
-    {"attention 64, large scores in a long example", check, &(Shape){1, 300, 1, 64, 0, 0, 8, 0, NO_TURNS, 0}},
-    {"attention 64, dropout without keep bits", check, &(Shape){2, 150, 1, 64, 120, 0.2, 0, 0, NO_TURNS, NO_KEEP_BITS}},
-    {"attention 64, past 512 tokens, dropout", check, &(Shape){1, 650, 1, 64, 400, 0.1, 0, 0, NO_TURNS, 0}},
-    {"attention 64, past 512 tokens, quarter turns", check,
-     &(Shape){1, 700, 1, 64, 0, 0, 0, 0, QUARTER_TURNS, NO_D_BIAS}},
-    {"attention 64, past 1024 tokens, quarter turns, a window", check,
-     &(Shape){2, 1100, 1, 64, 900, 0, 0, 64, QUARTER_TURNS, NO_D_BIAS}},
-    {"attention 64, more heads than a GPU has room for", check, &(Shape){70, 9, 4, 64, 6, 0.1, 0, 0, NO_TURNS, 0}},
-    {"attention 64, few wanted, packed, dropout", check, &(Shape){3, 300, 2, 64, 200, 0.1, 0, 0, NO_TURNS, FEW_WANTED}},
-    {"attention 64, most wanted, quarter turns", check,
-     &(Shape){1, 333, 1, 64, 0, 0, 0, 0, QUARTER_TURNS, MOST_WANTED}},
-    {"attention 32, few wanted, quarter turns, a window", check,
-     &(Shape){3, 600, 1, 32, 0, 0.2, 0, 30, QUARTER_TURNS, FEW_WANTED}},
-    {"attention 13, few wanted", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0, 0, NO_TURNS, FEW_WANTED}},
-    {"attention 64, fp8 copies, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.1, 0, 0, NO_TURNS, FP8_COPIES}},
-    {"attention 64, fp8 copies, quarter turns, past 512 tokens", check,
-     &(Shape){1, 600, 1, 64, 0, 0, 0, 64, QUARTER_TURNS, FP8_COPIES}},
-    {"attention 32, fp8 copies", check, &(Shape){2, 70, 1, 32, 0, 0, 0, 0, NO_TURNS, FP8_COPIES}},
+     &(Shape){2, 97, 1, 64, 0, 0.2, 0, 9, RIGHT_ANGLES, NO_KEEP_BITS | NO_D_BIAS}},
+    {"attention 64, 110 tokens, fp8 copies", check, &(Shape){2, 110, 1, 64, 90, 0.1, 0, 0, NO_ROTARY, FP8_COPIES}},
+    {"attention 64, 512 tokens, dropout", check, &(Shape){1, 512, 1, 64, 0, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, 500 tokens, packed, heavy dropout", check, &(Shape){2, 500, 1, 64, 200, 0.6, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, tiny examples, no d_bias", check, &(Shape){3, 270, 1, 64, 5, 0.1, 0, 0, NO_ROTARY, NO_D_BIAS}},
+    {"attention 64, large scores in a long example", check, &(Shape){1, 300, 1, 64, 0, 0, 8, 0, NO_ROTARY, 0}},
+    {"attention 64, dropout without keep bits", check,
+     &(Shape){2, 150, 1, 64, 120, 0.2, 0, 0, NO_ROTARY, NO_KEEP_BITS}},
+    {"attention 64, past 512 tokens, dropout", check, &(Shape){1, 650, 1, 64, 400, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, past 512 tokens, right-angle rotary", check,
+     &(Shape){1, 700, 1, 64, 0, 0, 0, 0, RIGHT_ANGLES, NO_D_BIAS}},
+    {"attention 64, past 1024 tokens, right-angle rotary, a window", check,
+     &(Shape){2, 1100, 1, 64, 900, 0, 0, 64, RIGHT_ANGLES, NO_D_BIAS}},
+    {"attention 64, more heads than a GPU has room for", check, &(Shape){70, 9, 4, 64, 6, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, few wanted, packed, dropout", check,
+     &(Shape){3, 300, 2, 64, 200, 0.1, 0, 0, NO_ROTARY, FEW_WANTED}},
+    {"attention 64, most wanted, right-angle rotary", check,
+     &(Shape){1, 333, 1, 64, 0, 0, 0, 0, RIGHT_ANGLES, MOST_WANTED}},
+    {"attention 32, few wanted, right-angle rotary, a window", check,
+     &(Shape){3, 600, 1, 32, 0, 0.2, 0, 30, RIGHT_ANGLES, FEW_WANTED}},
+    {"attention 13, few wanted", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0, 0, NO_ROTARY, FEW_WANTED}},
+    {"attention 64, fp8 copies, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.1, 0, 0, NO_ROTARY, FP8_COPIES}},
+    {"attention 64, fp8 copies, right-angle rotary, past 512 tokens", check,
+     &(Shape){1, 600, 1, 64, 0, 0, 0, 64, RIGHT_ANGLES, FP8_COPIES}},
+    {"attention 32, fp8 copies", check, &(Shape){2, 70, 1, 32, 0, 0, 0, 0, NO_ROTARY, FP8_COPIES}},
     {"attention 64, fp8 copies, few wanted", check,
-     &(Shape){3, 150, 1, 64, 90, 0.1, 0, 0, NO_TURNS, FP8_COPIES | FEW_WANTED}},
-    {"attention 16, fp8 copies", check, &(Shape){2, 37, 2, 16, 20, 0.1, 0, 0, NO_TURNS, FP8_COPIES}},
+     &(Shape){3, 150, 1, 64, 90, 0.1, 0, 0, NO_ROTARY, FP8_COPIES | FEW_WANTED}},
+    {"attention 16, fp8 copies", check, &(Shape){2, 37, 2, 16, 20, 0.1, 0, 0, NO_ROTARY, FP8_COPIES}},
     {0},
 };

@@ -17,6 +17,6 @@ extern const Case huge_cases[];
 /* start + the sum of a[i * a_step] * b[i * b_step]. */
 Expected reference_dot(double start, const double *a, int64_t a_step, const double *b, int64_t b_step, int64_t count);
 double reference_activation(Activation activation, double x);
-double reference_slope(Activation activation, double x);
+double reference_derivative(Activation activation, double x);
 
 #endif

@@ -53,7 +53,7 @@ static void check(const Target *target, const void *described)
         rig_expect(x, i, kept);
         rig_expect(
             sum, i,
-            (Expected){kept.value + residual->before[i], 2 * kept.slack + FP32_UNIT * fabs(residual->before[i])});
+            (Expected){kept.value + residual->before[i], 2 * kept.tolerance + FP32_UNIT * fabs(residual->before[i])});
     }
 
     Buffer *d_x = rig_tensor(rig, "d_x", count, 1);

@@ -19,7 +19,7 @@ Fp8Output rig_fp8_output(Rig *rig, const char *name, int64_t count, Fp8Format fo
 {
     if (!wanted)
         return (Fp8Output){0};
-    Fp8Output output = {.scale = scale_for(format), .least_amax = EARLIER_AMAX, .most_amax = EARLIER_AMAX};
+    Fp8Output output = {.scale = scale_for(format), .min_amax = EARLIER_AMAX, .max_amax = EARLIER_AMAX};
     output.values = rig_blank_bytes(rig, name, count);
     output.amax = rig_floats(rig, "amax", 1, 0);
     output.amax->before[0] = EARLIER_AMAX;
@@ -34,22 +34,22 @@ void rig_expect_fp8(Fp8Output *output, int64_t index, Expected expected)
     if (!output->values)
         return;
     const Fp8Format format = (Fp8Format)output->scale.format;
-    const double slack = maybe_rounded(PRECISION_BF16, expected).slack, scale = output->scale.scale;
+    const double tolerance = maybe_rounded(PRECISION_BF16, expected).tolerance, scale = output->scale.scale;
     const double found = fp8_to_float(format, ((const uint8_t *)rig_result(output->values))[index]);
-    const double least = fp8_to_float(format, fp8_from_float(format, (float)((expected.value - slack) * scale)));
-    const double most = fp8_to_float(format, fp8_from_float(format, (float)((expected.value + slack) * scale)));
-    if (!(least <= found && found <= most))
-        fail_msg("the fp8 copy of %s[%" PRId64 "] is %g, not from %g to %g", output->values->name, index, found, least,
-                 most);
-    output->least_amax = fmax(output->least_amax, fabs(expected.value) - slack);
-    output->most_amax = fmax(output->most_amax, fabs(expected.value) + slack);
+    const double low = fp8_to_float(format, fp8_from_float(format, (float)((expected.value - tolerance) * scale)));
+    const double high = fp8_to_float(format, fp8_from_float(format, (float)((expected.value + tolerance) * scale)));
+    if (!(low <= found && found <= high))
+        fail_msg("the fp8 copy of %s[%" PRId64 "] is %g, not from %g to %g", output->values->name, index, found, low,
+                 high);
+    output->min_amax = fmax(output->min_amax, fabs(expected.value) - tolerance);
+    output->max_amax = fmax(output->max_amax, fabs(expected.value) + tolerance);
 }
 
 void rig_expect_amax(Fp8Output *output)
 {
-    const double least = output->least_amax, most = output->most_amax;
+    const double low = output->min_amax, high = output->max_amax;
     if (output->values)
-        rig_expect(output->amax, 0, (Expected){(least + most) / 2, (most - least) / 2});
+        rig_expect(output->amax, 0, (Expected){(low + high) / 2, (high - low) / 2});
 }
 
 Output rig_output(Rig *rig, const char *name, int64_t count, Fp8Format format, bool fp8)

@@ -10,7 +10,7 @@ typedef struct {
     Fp8Copy copy;
     Fp8Scale scale;
     Buffer *values, *amax;
-    double least_amax, most_amax;
+    double min_amax, max_amax;
 } Fp8Output;
 
 Fp8Output rig_fp8_output(Rig *rig, const char *name, int64_t count, Fp8Format format, bool wanted);
@@ -29,7 +29,7 @@ Output rig_output(Rig *rig, const char *name, int64_t count, Fp8Format format, b
 void rig_expect_output(Output *output, int64_t index, Expected expected);
 
 /* What a sum of fp8 products may lose beyond an fp32 sum: tensor cores align its terms to about 14 bits. */
-static inline double fp8_sum_slack(const double *a, int64_t a_step, const double *b, int64_t b_step, int64_t count)
+static inline double fp8_sum_tolerance(const double *a, int64_t a_step, const double *b, int64_t b_step, int64_t count)
 {
     double magnitude = 0;
     for (int64_t i = 0; i < count; i++)

@@ -7,7 +7,7 @@ typedef struct {
     int64_t rows;
     int32_t width;
     Activation activation;
-    double deviation, dropout;
+    double stddev, dropout;
     bool scattered; /* rows are tokens from anywhere in the batch, some spare */
     bool fp8;
 } Shape;
@@ -45,7 +45,7 @@ static void check(const Target *target, const void *given)
     const Shape *shape = given;
     const int64_t width = shape->width, count = shape->rows * width;
     Rig *rig = rig_begin(target);
-    const Buffer *x = rig_tensor(rig, "x", 2 * count, shape->deviation);
+    const Buffer *x = rig_tensor(rig, "x", 2 * count, shape->stddev);
     const Buffer *tokens = shape->scattered ? rig_indices(rig, "row_tokens", shape->rows) : NULL;
     for (int64_t row = 0; tokens && row < shape->rows; row++)
         ((int32_t *)tokens->bytes)[row] = row % 5 == 3 ? BATCH_SPARE : rig_below(rig, BATCH_MAX_TOKENS);
@@ -69,8 +69,9 @@ static void check(const Target *target, const void *given)
         const int64_t first = i + i / width * width;
         const double a = x->before[first], factor = d_y->before[i] * kept(&call, i);
         const double weight = factor * x->before[first + width];
-        rig_expect_output(&d_x, first,
-                          (Expected){reference_slope(shape->activation, a) * weight, 34 * FP32_UNIT * fabs(weight)});
+        rig_expect_output(
+            &d_x, first,
+            (Expected){reference_derivative(shape->activation, a) * weight, 34 * FP32_UNIT * fabs(weight)});
         rig_expect_output(&d_x, first + width, value_times(shape->activation, a, factor));
     }
     rig_expect_amax(&d_x.fp8);
@@ -81,7 +82,7 @@ const Case gate_cases[] = {
     {"gate, the smallest", check, &(Shape){1, 8, ACTIVATION_GELU_ERF, 2, 0, false, false}},
     {"gate, erf GELU", check, &(Shape){37, 264, ACTIVATION_GELU_ERF, 2, 0, false, false}},
     {"gate, tanh GELU, dropout", check, &(Shape){67, 72, ACTIVATION_GELU_TANH, 2, 0.3, false, false}},
-    {"gate, far out", check, &(Shape){9, 40, ACTIVATION_GELU_ERF, 40, 0, false, false}},
+    {"gate, large inputs", check, &(Shape){9, 40, ACTIVATION_GELU_ERF, 40, 0, false, false}},
     {"gate, scattered rows", check, &(Shape){43, 136, ACTIVATION_GELU_ERF, 1, 0.5, true, false}},
     {"gate, the widest", check, &(Shape){2, OPS_MAX_GATE_WIDTH, ACTIVATION_GELU_ERF, 1, 0.1, false, false}},
     {"gate, fp8 copies", check, &(Shape){37, 272, ACTIVATION_GELU_ERF, 1, 0.1, false, true}},

@@ -42,14 +42,15 @@ static Expected product(const Target *target, const Shape *shape, double start, 
 {
     Expected exact = reference_dot(start, a, a_step, b, b_step, count);
     if (shape->fp8)
-        exact.slack += fp8_sum_slack(a, a_step, b, b_step, count);
+        exact.tolerance += fp8_sum_tolerance(a, a_step, b, b_step, count);
     if (shape->fp16_accumulation && target->precision == PRECISION_FP16) {
         /* The running sum is rounded every 8 terms, and strays from its path like a random walk. */
         double squares = 0;
         for (int64_t i = 0; i < count; i++)
             squares += pow(a[i * a_step] * b[i * b_step], 2);
         const double roundings = (double)min_i64(count, OPS_FP16_CHUNK_ROWS) / 8;
-        exact.slack += rounding_unit(PRECISION_FP16) * (2 + sqrt(roundings)) * (fabs(exact.value) + 3 * sqrt(squares));
+        exact.tolerance +=
+            rounding_unit(PRECISION_FP16) * (2 + sqrt(roundings)) * (fabs(exact.value) + 3 * sqrt(squares));
     }
     return exact;
 }
@@ -58,7 +59,8 @@ static Expected product(const Target *target, const Shape *shape, double start, 
 static Expected added_to(const Target *target, double start, Expected sum)
 {
     if (start != 0 && target->backend->is_gpu)
-        sum.slack = maybe_rounded(target->backend->precision, (Expected){sum.value - start, sum.slack}).slack;
+        sum.tolerance =
+            maybe_rounded(target->backend->precision, (Expected){sum.value - start, sum.tolerance}).tolerance;
     return sum;
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 } Call;
 
 /* GELU's slope is at most 1.13, and its own slope at most 0.8. */
-static const double STEEPEST = 1.13, MOST_CURVED = 0.8;
+static const double MAX_DERIVATIVE = 1.13, MAX_SECOND_DERIVATIVE = 0.8;
 
 static void forward(Backend *backend, const void *call)
 {
@@ -34,7 +34,7 @@ static Expected product_of(const Shape *shape, const Buffer *operand, int64_t ro
     const double *values = &operand->before[row * shape->inputs];
     Expected product = reference_dot(0, values, 1, weights, step, shape->inputs);
     if (shape->fp8)
-        product.slack += fp8_sum_slack(values, 1, weights, step, shape->inputs);
+        product.tolerance += fp8_sum_tolerance(values, 1, weights, step, shape->inputs);
     return maybe_rounded(operand->precision, product);
 }
 
@@ -42,7 +42,7 @@ static Expected input_of(const Shape *shape, const Buffer *x, const Buffer *weig
 {
     const int64_t row = index / shape->width, column = index % shape->width;
     const Expected product = product_of(shape, x, row, &weight->before[column * shape->inputs], 1);
-    return (Expected){product.value + bias->before[column], product.slack + FP32_UNIT * fabs(bias->before[column])};
+    return (Expected){product.value + bias->before[column], product.tolerance + FP32_UNIT * fabs(bias->before[column])};
 }
 
 static void check(const Target *target, const void *given)
@@ -65,7 +65,7 @@ static void check(const Target *target, const void *given)
         const Expected input = input_of(shape, x, weight, bias, i);
         rig_expect_output(&y, i,
                           (Expected){reference_activation(shape->activation, input.value),
-                                     STEEPEST * input.slack + 8 * FP32_UNIT * fmax(fabs(input.value), 1)});
+                                     MAX_DERIVATIVE * input.tolerance + 8 * FP32_UNIT * fmax(fabs(input.value), 1)});
     }
     rig_expect_amax(&y.fp8);
 
@@ -86,14 +86,15 @@ static void check(const Target *target, const void *given)
         sum_add(&sum, input_at(d_bias, column), 0);
         for (int64_t row = 0; row < rows; row++) {
             const Expected input = input_of(shape, x, weight, bias, row * width + column);
-            const Expected slope =
-                maybe_rounded(x->precision, (Expected){reference_slope(shape->activation, input.value),
-                                                       MOST_CURVED * input.slack + 32 * FP32_UNIT});
+            const Expected derivative =
+                maybe_rounded(x->precision, (Expected){reference_derivative(shape->activation, input.value),
+                                                       MAX_SECOND_DERIVATIVE * input.tolerance + 32 * FP32_UNIT});
             const Expected d_y = product_of(shape, d_z, row, &next->before[column], width);
-            const Expected result = {d_y.value * slope.value,
-                                     (fabs(d_y.value) + d_y.slack) * slope.slack + fabs(slope.value) * d_y.slack};
+            const Expected result = {d_y.value * derivative.value,
+                                     (fabs(d_y.value) + d_y.tolerance) * derivative.tolerance +
+                                         fabs(derivative.value) * d_y.tolerance};
             rig_expect_output(&d_x, row * width + column, result);
-            sum_add(&sum, result.value, result.slack);
+            sum_add(&sum, result.value, result.tolerance);
         }
         if (d_bias)
             rig_expect(d_bias, column, sum_result(sum));

@@ -8,7 +8,7 @@ typedef struct {
     int64_t tokens;
     int32_t width;
     int32_t table_rows[LOOKUP_COUNT]; /* 0 for a table that is absent */
-    double common_share;              /* of the tokens that take the middle row, as [MASK] does */
+    double common_fraction;           /* of the tokens that take the middle row, as [MASK] does */
     bool frozen[LOOKUP_COUNT];
 } EmbedShape;
 
@@ -35,7 +35,7 @@ static const int32_t *add_lookup(Rig *rig, const EmbedShape *shape, int32_t tabl
     int32_t *key_of = keys->bytes, *next = order->bytes;
     for (int64_t token = 0; token < shape->tokens; token++)
         key_of[token] =
-            random_uniform(&rig->random) < shape->common_share ? table_rows / 2 : rig_below(rig, table_rows);
+            random_uniform(&rig->random) < shape->common_fraction ? table_rows / 2 : rig_below(rig, table_rows);
     for (int32_t key = 0; key < table_rows; key++)
         for (int32_t token = 0; token < shape->tokens; token++)
             if (key_of[token] == key)
@@ -101,7 +101,7 @@ static void check_embed(const Target *target, const void *given)
 typedef struct {
     int64_t rows, source_rows;
     int32_t width;
-    double spare_share;
+    double unused_fraction;
 } GatherShape;
 
 static void gather(Backend *backend, const void *op)
@@ -119,7 +119,7 @@ static void check_gather(const Target *target, const void *given)
     int32_t *sources = indices->bytes;
     for (int64_t row = 0; row < shape->rows; row++)
         sources[row] =
-            random_uniform(&rig->random) < shape->spare_share ? BATCH_SPARE : rig_below(rig, shape->source_rows);
+            random_uniform(&rig->random) < shape->unused_fraction ? BATCH_SPARE : rig_below(rig, shape->source_rows);
     Buffer *y = rig_blank_tensor(rig, "y", shape->rows * width);
     rig_run(rig, gather, &(GatherOp){shape->rows, shape->width, x->device, indices->device, y->device});
     for (int64_t i = 0; i < y->count; i++) {
@@ -133,9 +133,9 @@ const Case lookup_cases[] = {
     {"embed, one token", check_embed, &(EmbedShape){.tokens = 1, .width = 8, .table_rows = {5, 3, 2}}},
     {"embed, mostly distinct keys", check_embed, &(EmbedShape){.tokens = 203, .width = 72, .table_rows = {900, 67, 2}}},
     {"embed, long runs of one key", check_embed,
-     &(EmbedShape){.tokens = 2501, .width = 24, .table_rows = {300, 37, 2}, .common_share = 0.4}},
+     &(EmbedShape){.tokens = 2501, .width = 24, .table_rows = {300, 37, 2}, .common_fraction = 0.4}},
     {"embed, one key for all", check_embed,
-     &(EmbedShape){.tokens = 512, .width = 16, .table_rows = {9, 1, 2}, .common_share = 1}},
+     &(EmbedShape){.tokens = 512, .width = 16, .table_rows = {9, 1, 2}, .common_fraction = 1}},
     {"embed, wide", check_embed, &(EmbedShape){.tokens = 70, .width = 2056, .table_rows = {11, 5, 1}}},
     {"embed, words alone", check_embed, &(EmbedShape){.tokens = 129, .width = 40, .table_rows = {30, 0, 0}}},
     {"embed, a frozen table", check_embed,

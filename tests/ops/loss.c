@@ -4,14 +4,14 @@
 typedef struct {
     int64_t rows;
     int32_t classes, width;
-    double deviation, offset; /* of the logits */
-    double spare_share;
+    double stddev, offset; /* of the logits */
+    double unused_fraction;
     float weight, loss_scale; /* a negative weight for none */
 } Shape;
 
 typedef struct {
     Tally tally;
-    double loss_slack;
+    double loss_tolerance;
 } Total;
 
 static void cross_entropy(Backend *backend, const void *op)
@@ -24,10 +24,10 @@ static int32_t make_row(Rig *rig, const Shape *shape, int64_t row, double *logit
 {
     for (int i = 0; i < shape->width; i++)
         logits[i] = i < shape->classes ? logits[i] + shape->offset : 30000;
-    if (random_uniform(&rig->random) < shape->spare_share)
+    if (random_uniform(&rig->random) < shape->unused_fraction)
         return BATCH_SPARE;
     const int32_t label = row == 0 ? shape->classes - 1 : rig_below(rig, shape->classes);
-    const double top = shape->offset + 3.5 * shape->deviation;
+    const double top = shape->offset + 3.5 * shape->stddev;
     if (row % 4 != 3)
         logits[label] = top;
     if (row % 4 == 1 || row % 4 == 2)
@@ -45,18 +45,18 @@ static void expect_row(const Shape *shape, Buffer *buffer, int64_t row, int32_t 
     for (int i = 0; i < shape->classes; i++)
         sum += exp(logits[i] - logits[best]);
     const double log_sum = logits[best] + log(sum);
-    const double log_slack = sum_unit(shape->classes) + 4 * FP32_UNIT * fabs(log_sum);
+    const double log_tolerance = sum_unit(shape->classes) + 4 * FP32_UNIT * fabs(log_sum);
     if (label != BATCH_SPARE) {
         total->tally.loss += log_sum - logits[label];
         total->tally.correct += label == best;
         total->tally.count++;
-        total->loss_slack += log_slack + sum_unit(shape->rows) * (log_sum - logits[label]);
+        total->loss_tolerance += log_tolerance + sum_unit(shape->rows) * (log_sum - logits[label]);
     }
     for (int i = 0; i < shape->width && shape->weight >= 0; i++) {
         Sum gradient = {0};
         if (label != BATCH_SPARE && i < shape->classes) {
             const double share = scale * exp(logits[i] - log_sum);
-            sum_add(&gradient, share, share * (log_slack + 4 * FP32_UNIT * fabs(logits[i])) + scale * 0x1p-120);
+            sum_add(&gradient, share, share * (log_tolerance + 4 * FP32_UNIT * fabs(logits[i])) + scale * 0x1p-120);
             sum_add(&gradient, i == label ? -scale : 0, 0);
         }
         rig_expect(buffer, row * shape->width + i, sum_result(gradient));
@@ -68,7 +68,7 @@ static void check(const Target *target, const void *given)
     const Shape *shape = given;
     Rig *rig = rig_begin(target);
     Total total = {.tally = {.loss = 12.5, .correct = 5000000000, .count = 6000000000}};
-    Buffer *logits = rig_tensor(rig, "logits", shape->rows * shape->width, shape->deviation);
+    Buffer *logits = rig_tensor(rig, "logits", shape->rows * shape->width, shape->stddev);
     Buffer *tally = rig_bytes(rig, "tally", &total.tally, sizeof total.tally);
     const Buffer *labels = rig_indices(rig, "labels", shape->rows);
     int32_t *label_of = labels->bytes;
@@ -84,8 +84,8 @@ static void check(const Target *target, const void *given)
     const Tally *found = rig_result(tally);
     assert_int_equal(found->count, total.tally.count);
     assert_int_equal(found->correct, total.tally.correct);
-    if (!(fabs(found->loss - total.tally.loss) <= total.loss_slack))
-        fail_msg("the loss is %.12g, not %.12g within %.3g", found->loss, total.tally.loss, total.loss_slack);
+    if (!(fabs(found->loss - total.tally.loss) <= total.loss_tolerance))
+        fail_msg("the loss is %.12g, not %.12g within %.3g", found->loss, total.tally.loss, total.loss_tolerance);
     rig_end(rig);
 }
 

@@ -72,8 +72,8 @@ static void expect_forward_row(Call *call, int64_t row)
     for (int i = 0; i < width; i++)
         variance += (stored[i] - mean.value) * (stored[i] - mean.value) / width;
     const double mean_error = call->mean->after[row] - mean.value, rstd = 1 / sqrt(variance);
-    const double relative_slack = sum_unit(width) + mean_error * mean_error / variance;
-    rig_expect(call->rstd, row, (Expected){rstd, rstd * relative_slack});
+    const double relative_tolerance = sum_unit(width) + mean_error * mean_error / variance;
+    rig_expect(call->rstd, row, (Expected){rstd, rstd * relative_tolerance});
 
     for (int i = 0; i < width; i++) {
         const double kept = factor(call, true, row, i), gain = kept * call->rstd->after[row] * call->gamma->before[i];
@@ -107,10 +107,10 @@ static void expect_backward_row(Call *call, int64_t row, Column *columns)
         const double d_y = call->d_y->before[start + i] * factor(call, true, row, i);
         const Expected unit = normalized(call, row, i);
         scaled[i] = d_y * call->gamma->before[i];
-        sum_add(&columns[i].gamma, d_y * unit.value, fabs(d_y) * unit.slack);
+        sum_add(&columns[i].gamma, d_y * unit.value, fabs(d_y) * unit.tolerance);
         sum_add(&columns[i].beta, d_y, 0);
         sum_add(&plain_sum, scaled[i] / width, 0);
-        sum_add(&weighted_sum, scaled[i] * unit.value / width, fabs(scaled[i]) * unit.slack / width);
+        sum_add(&weighted_sum, scaled[i] * unit.value / width, fabs(scaled[i]) * unit.tolerance / width);
     }
     const Expected plain = sum_result(plain_sum), weighted = sum_result(weighted_sum);
     const double rstd = call->rstd->before[row];
@@ -118,19 +118,19 @@ static void expect_backward_row(Call *call, int64_t row, Column *columns)
         const Expected unit = normalized(call, row, i);
         Sum sum = {0};
         sum_add(&sum, rstd * scaled[i], 0);
-        sum_add(&sum, -rstd * plain.value, rstd * plain.slack);
+        sum_add(&sum, -rstd * plain.value, rstd * plain.tolerance);
         sum_add(&sum, -rstd * unit.value * weighted.value,
-                rstd * (fabs(unit.value) * weighted.slack + unit.slack * fabs(weighted.value)));
+                rstd * (fabs(unit.value) * weighted.tolerance + unit.tolerance * fabs(weighted.value)));
         if (call->d_sum)
             sum_add(&sum, call->d_sum->before[start + i], 0);
         const Expected d_sum = sum_result(sum);
         const double kept = factor(call, false, row, i);
         rig_expect(call->d_y, start + i, d_sum);
-        const Expected d_x = {kept * d_sum.value, kept * d_sum.slack};
+        const Expected d_x = {kept * d_sum.value, kept * d_sum.tolerance};
         if (call->d_x && !call->shape->fp8)
             rig_expect(call->d_x, start + i, d_x);
         rig_expect_fp8(&call->d_x_fp8, start + i, d_x);
-        sum_add(&columns[i].bias, d_x.value, d_x.slack);
+        sum_add(&columns[i].bias, d_x.value, d_x.tolerance);
     }
 }
 
@@ -248,11 +248,11 @@ const Case norm_cases[] = {
     {"norm, dropout last", check, &(Shape){.rows = 31, .width = 520, .dropout = 0.2, .dropout_last = true}},
     {"norm, dropout last but off", check, &(Shape){.rows = 3, .width = 24, .dropout_last = true}},
     {"norm, no beta", check, &(Shape){.rows = 70, .width = 72, .no_beta = true}},
-    {"norm, before a layer", check, &(Shape){.rows = 37, .width = 768, PRE_NORM}},
-    {"norm, before a layer, dropout", check, &(Shape){.rows = 45, .width = 136, PRE_NORM, .dropout = 0.3}},
+    {"norm, pre-norm", check, &(Shape){.rows = 37, .width = 768, PRE_NORM}},
+    {"norm, pre-norm, dropout", check, &(Shape){.rows = 45, .width = 136, PRE_NORM, .dropout = 0.3}},
     {"norm, a large mean", check, &(Shape){.rows = 10, .width = 384, FUSED, .offset = 400}},
     {"norm, fp8 copies", check, &(Shape){.rows = 29, .width = 768, FUSED, .fp8 = true, .dropout = 0.1}},
-    {"norm, fp8 copies, before a layer", check, &(Shape){.rows = 37, .width = 144, PRE_NORM, .fp8 = true}},
+    {"norm, fp8 copies, pre-norm", check, &(Shape){.rows = 37, .width = 144, PRE_NORM, .fp8 = true}},
     {"norm, fp8 copies, wide", check, &(Shape){.rows = 6, .width = 1040, FUSED, .fp8 = true, .dropout = 0.1}},
     {0},
 };

@@ -7,7 +7,7 @@
 #include "util/half.h"
 #include "util/memory.h"
 
-enum { GUARD_BYTES = 256 + 16, NAN_BYTE = 0xff, RUBBISH_BYTE = 0x4b };
+enum { GUARD_BYTES = 256 + 16, NAN_BYTE = 0xff, GARBAGE_BYTE = 0x4b };
 
 static const BatchHeader HEADER = {.step = 70001, .first_row = 66003};
 
@@ -121,27 +121,27 @@ Buffer *rig_indices(Rig *rig, const char *name, int64_t count)
 }
 
 /* Blank if the deviation is NaN. */
-static Buffer *add_numbers(Rig *rig, const char *name, Precision precision, int64_t count, double deviation)
+static Buffer *add_numbers(Rig *rig, const char *name, Precision precision, int64_t count, double stddev)
 {
     Buffer *buffer = add_buffer(rig, name, count * precision_bytes(precision), 0);
     buffer->precision = precision;
     buffer->count = count;
-    buffer->is_blank = isnan(deviation);
+    buffer->is_blank = isnan(stddev);
     buffer->before = memory_allocate(count, sizeof(double));
     buffer->after = memory_allocate(count, sizeof(double));
     for (int64_t i = 0; i < count && !buffer->is_blank; i++)
-        buffer->before[i] = deviation * rig_normal(rig);
+        buffer->before[i] = stddev * rig_normal(rig);
     return buffer;
 }
 
-Buffer *rig_tensor(Rig *rig, const char *name, int64_t count, double deviation)
+Buffer *rig_tensor(Rig *rig, const char *name, int64_t count, double stddev)
 {
-    return add_numbers(rig, name, rig->backend->precision, count, deviation);
+    return add_numbers(rig, name, rig->backend->precision, count, stddev);
 }
 
-Buffer *rig_floats(Rig *rig, const char *name, int64_t count, double deviation)
+Buffer *rig_floats(Rig *rig, const char *name, int64_t count, double stddev)
 {
-    return add_numbers(rig, name, PRECISION_FP32, count, deviation);
+    return add_numbers(rig, name, PRECISION_FP32, count, stddev);
 }
 
 Buffer *rig_blank_tensor(Rig *rig, const char *name, int64_t count)
@@ -283,7 +283,7 @@ void rig_run(Rig *rig, void (*queue)(Backend *backend, const void *call), const 
     for (int run = 0; run < 2; run++) {
         if (rig->target->set_reversed)
             rig->target->set_reversed(run == 1);
-        run_once(rig, queue, call, run ? RUBBISH_BYTE : NAN_BYTE, images[run]);
+        run_once(rig, queue, call, run ? GARBAGE_BYTE : NAN_BYTE, images[run]);
     }
     for (int i = 0; i < rig->buffer_count; i++) {
         keep_result(&rig->buffers[i], images[0][i] + GUARD_BYTES, images[1][i] + GUARD_BYTES);
@@ -295,7 +295,7 @@ void rig_run(Rig *rig, void (*queue)(Backend *backend, const void *call), const 
 void rig_expect(Buffer *buffer, int64_t index, Expected expected)
 {
     const double found = buffer->after[index];
-    const double allowed = maybe_rounded(buffer->precision, expected).slack;
+    const double allowed = maybe_rounded(buffer->precision, expected).tolerance;
     if (!(fabs(found - expected.value) <= allowed))
         fail_msg("%s[%" PRId64 "] is %.9g, not %.9g: off by %.3g where %.3g is allowed", buffer->name, index, found,
                  expected.value, fabs(found - expected.value), allowed);
@@ -308,8 +308,8 @@ const void *rig_result(Buffer *buffer)
     return buffer->bytes;
 }
 
-void assert_near(const char *name, double found, double expected, double relative_slack)
+void assert_near(const char *name, double found, double expected, double relative_tolerance)
 {
-    if (!(fabs(found - expected) <= relative_slack * fabs(expected)))
+    if (!(fabs(found - expected) <= relative_tolerance * fabs(expected)))
         fail_msg("%s is %.9g, not %.9g", name, found, expected);
 }

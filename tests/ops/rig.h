@@ -40,20 +40,20 @@ typedef struct {
 
 /* An exact result, and how far fp32 arithmetic may stray from it before the result is stored. */
 typedef struct {
-    double value, slack;
+    double value, tolerance;
 } Expected;
 
 /* A sum that knows how much its terms could cancel. */
 typedef struct {
-    double value, magnitude, slack;
+    double value, magnitude, tolerance;
     int64_t terms;
 } Sum;
 
-static inline void sum_add(Sum *sum, double term, double slack)
+static inline void sum_add(Sum *sum, double term, double tolerance)
 {
     sum->value += term;
     sum->magnitude += fabs(term);
-    sum->slack += slack;
+    sum->tolerance += tolerance;
     sum->terms++;
 }
 
@@ -65,7 +65,7 @@ static inline double sum_unit(int64_t terms)
 
 static inline Expected sum_result(Sum sum)
 {
-    return (Expected){sum.value, sum.slack + sum_unit(sum.terms) * sum.magnitude};
+    return (Expected){sum.value, sum.tolerance + sum_unit(sum.terms) * sum.magnitude};
 }
 
 /* Rounding x to `precision` moves it by at most unit * |x| + floor. */
@@ -76,7 +76,7 @@ double round_to(Precision precision, double value);
 /* For an intermediate value that a back end may round. */
 static inline Expected maybe_rounded(Precision precision, Expected exact)
 {
-    return (Expected){exact.value, exact.slack + rounding_unit(precision) * (fabs(exact.value) + exact.slack) +
+    return (Expected){exact.value, exact.tolerance + rounding_unit(precision) * (fabs(exact.value) + exact.tolerance) +
                                        rounding_floor(precision)};
 }
 
@@ -87,8 +87,8 @@ double rig_normal(Rig *rig);
 int32_t rig_below(Rig *rig, int64_t bound);
 
 /* Normally distributed numbers, in the back end's precision or in fp32. */
-Buffer *rig_tensor(Rig *rig, const char *name, int64_t count, double deviation);
-Buffer *rig_floats(Rig *rig, const char *name, int64_t count, double deviation);
+Buffer *rig_tensor(Rig *rig, const char *name, int64_t count, double stddev);
+Buffer *rig_floats(Rig *rig, const char *name, int64_t count, double stddev);
 /* Outputs, of which every element must be written, and memory that the operation may use as it likes. */
 Buffer *rig_blank_tensor(Rig *rig, const char *name, int64_t count);
 Buffer *rig_blank_floats(Rig *rig, const char *name, int64_t count);
@@ -125,6 +125,6 @@ void rig_expect(Buffer *buffer, int64_t index, Expected expected);
 /* The plain bytes that the run left, which the caller then checks. */
 const void *rig_result(Buffer *buffer);
 
-void assert_near(const char *name, double found, double expected, double relative_slack);
+void assert_near(const char *name, double found, double expected, double relative_tolerance);
 
 #endif

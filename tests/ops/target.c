@@ -7,7 +7,7 @@
 
 #include "kernels/cpu/cpu.h"
 #include "kernels/cuda/gpu.h"
-#include "tests/ops/served.h"
+#include "tests/ops/supported.h"
 #include "util/memory.h"
 
 enum { MAX_CASES = 256 };
@@ -42,14 +42,14 @@ static bool is_one_variant(const Target *target)
     return target->kernels && strcmp(target->kernels, "specialized") != 0;
 }
 
-static int run_served(const struct CMUnitTest *tests, int count)
+static int run_supported(const struct CMUnitTest *tests, int count)
 {
-    struct CMUnitTest served[MAX_CASES];
+    struct CMUnitTest supported[MAX_CASES];
     size_t kept = 0;
     for (int i = 0; i < count; i++)
-        if (!is_one_variant(&current) || case_is_served(&current, tests[i].initial_state))
-            served[kept++] = tests[i];
-    return kept ? _cmocka_run_group_tests(current.name, served, kept, NULL, NULL) : 0;
+        if (!is_one_variant(&current) || case_is_supported(&current, tests[i].initial_state))
+            supported[kept++] = tests[i];
+    return kept ? _cmocka_run_group_tests(current.name, supported, kept, NULL, NULL) : 0;
 }
 
 static int open_and_run(const struct CMUnitTest *tests, int count)
@@ -58,13 +58,13 @@ static int open_and_run(const struct CMUnitTest *tests, int count)
     current.backend = current.open(&current, true, &error);
     if (!current.backend) {
         /* Hardware may lack bf16 and fp8. Any other refusal is a fault. */
-        const bool lacks_it = (current.precision == PRECISION_BF16 || current.precision == PRECISION_FP8) &&
-                              strstr(error.message, precision_name(current.precision));
-        if (lacks_it && is_one_variant(&current))
+        const bool is_unsupported = (current.precision == PRECISION_BF16 || current.precision == PRECISION_FP8) &&
+                                    strstr(error.message, precision_name(current.precision));
+        if (is_unsupported && is_one_variant(&current))
             return 0;
-        return report(current.name, lacks_it ? report_absence : report_failure, error.message);
+        return report(current.name, is_unsupported ? report_absence : report_failure, error.message);
     }
-    const int failures = run_served(tests, count);
+    const int failures = run_supported(tests, count);
     current.backend->runtime.close(current.backend);
     return failures;
 }
@@ -75,7 +75,7 @@ bool target_is_reference(const Target *target)
            target->precision == portable_cpu.precision;
 }
 
-static bool suits(const Target *target, const char *case_name)
+static bool applies_to(const Target *target, const char *case_name)
 {
     if (target_is_reference(target) && strstr(case_name, "follow the CPU"))
         return false;
@@ -92,7 +92,7 @@ int target_run(Target target, const Case *const *tables)
             char *name = memory_format("%s %s: %s", target.name, precision_name(target.precision), each->name);
             if (count == MAX_CASES)
                 abort();
-            if ((pattern && fnmatch(pattern, name, 0) != 0) || !suits(&target, each->name))
+            if ((pattern && fnmatch(pattern, name, 0) != 0) || !applies_to(&target, each->name))
                 free(name);
             else
                 tests[count++] =

@@ -11,19 +11,19 @@ enum { WHOLE = UPDATE_CHUNK_ELEMENTS, MAX_CHUNKS = 1200 };
 typedef struct {
     int32_t count;
     bool decays;
-    double deviation; /* of the weights */
-} Piece;
+    double stddev; /* of the weights */
+} TestTensor;
 
 /* Tensors within, of and past one chunk, and one of zeros, for which LAMB has no trust ratio. */
-static const Piece PIECES[] = {{8, true, 1},    {2 * UPDATE_CHUNK_ELEMENTS + 24, true, 0.05},
-                               {264, false, 1}, {UPDATE_CHUNK_ELEMENTS, true, 3},
-                               {40, true, 0},   {1048, true, 0.3}};
+static const TestTensor TENSORS[] = {{8, true, 1},    {2 * UPDATE_CHUNK_ELEMENTS + 24, true, 0.05},
+                                     {264, false, 1}, {UPDATE_CHUNK_ELEMENTS, true, 3},
+                                     {40, true, 0},   {1048, true, 0.3}};
 
 typedef struct {
     OptimizerSettings settings;
-    Scaler scaler;   /* before the step */
-    double gradient; /* their deviation, without the loss scale */
-    double spoiler;  /* if not 0, replaces one gradient */
+    Scaler scaler;       /* before the step */
+    double gradient;     /* their deviation, without the loss scale */
+    double bad_gradient; /* if not 0, replaces one gradient */
     int32_t chunk_elements;
 } Shape;
 
@@ -65,10 +65,10 @@ static const UpdateDecision *expect_decision(const State *state, bool skipped)
     for (int64_t i = 0; i < state->gradients->count; i++)
         squares += state->gradients->before[i] * state->gradients->before[i];
     const double norm = sqrt(squares) / shape->scaler.loss_scale, limit = shape->settings.max_grad_norm;
-    const double clip = limit > 0 ? fmin(1, limit / (norm + 1e-6)) : 1, slack = sum_unit(UPDATE_CHUNK_ELEMENTS);
+    const double clip = limit > 0 ? fmin(1, limit / (norm + 1e-6)) : 1, tolerance = sum_unit(UPDATE_CHUNK_ELEMENTS);
     const double step = (double)shape->scaler.applied_updates + 1;
-    assert_near("grad_norm", found->grad_norm, norm, slack);
-    assert_near("gradient_factor", found->gradient_factor, clip / shape->scaler.loss_scale, slack);
+    assert_near("grad_norm", found->grad_norm, norm, tolerance);
+    assert_near("gradient_factor", found->gradient_factor, clip / shape->scaler.loss_scale, tolerance);
     assert_near("first_correction", found->first_correction, 1 / (1 - pow(shape->settings.beta1, step)), 2 * FP32_UNIT);
     assert_near("second_correction", found->second_correction, 1 / (1 - pow(shape->settings.beta2, step)),
                 2 * FP32_UNIT);
@@ -93,24 +93,25 @@ static Expected expect_moments(const State *state, const UpdateDecision *decisio
     return sum_result(direction);
 }
 
-static void expect_piece(const State *state, const UpdateDecision *decision, const Piece *piece, int64_t offset)
+static void expect_tensor(const State *state, const UpdateDecision *decision, const TestTensor *tensor, int64_t offset)
 {
     const OptimizerSettings *settings = &state->shape->settings;
-    const double decay = piece->decays ? settings->weight_decay : 0, *master = state->master->before + offset;
-    Expected *directions = memory_allocate(piece->count, sizeof *directions);
+    const double decay = tensor->decays ? settings->weight_decay : 0, *master = state->master->before + offset;
+    Expected *directions = memory_allocate(tensor->count, sizeof *directions);
     double weight_squares = 0, direction_squares = 0;
-    for (int i = 0; i < piece->count; i++) {
+    for (int i = 0; i < tensor->count; i++) {
         directions[i] = expect_moments(state, decision, offset + i, decay);
         weight_squares += master[i] * master[i];
         direction_squares += directions[i].value * directions[i].value;
     }
     const bool adapts = settings->kind == OPTIMIZER_LAMB && decay > 0 && weight_squares > 0;
     const double rate = LEARNING_RATE * (adapts ? sqrt(weight_squares / direction_squares) : 1);
-    const double rate_slack = adapts ? sum_unit(piece->count) : 2 * FP32_UNIT;
-    for (int i = 0; i < piece->count; i++) {
+    const double rate_tolerance = adapts ? sum_unit(tensor->count) : 2 * FP32_UNIT;
+    for (int i = 0; i < tensor->count; i++) {
         const double step = rate * directions[i].value;
-        const double slack = rate * directions[i].slack + rate_slack * fabs(step) + FP32_UNIT * fabs(master[i]);
-        rig_expect(state->master, offset + i, (Expected){master[i] - step, slack});
+        const double tolerance =
+            rate * directions[i].tolerance + rate_tolerance * fabs(step) + FP32_UNIT * fabs(master[i]);
+        rig_expect(state->master, offset + i, (Expected){master[i] - step, tolerance});
     }
     free(directions);
 }
@@ -120,11 +121,11 @@ static int64_t add_chunks(Rig *rig, UpdateOp *op, int32_t chunk_elements)
 {
     UpdateChunk chunks[MAX_CHUNKS];
     int64_t offset = 0;
-    for (const Piece *piece = PIECES; piece < PIECES + COUNT_OF(PIECES); offset += piece++->count) {
-        const int32_t first = op->chunk_count, end = first + (int32_t)divide_up(piece->count, chunk_elements);
-        for (int32_t done = 0; done < piece->count; done += chunk_elements)
+    for (const TestTensor *tensor = TENSORS; tensor < TENSORS + COUNT_OF(TENSORS); offset += tensor++->count) {
+        const int32_t first = op->chunk_count, end = first + (int32_t)divide_up(tensor->count, chunk_elements);
+        for (int32_t done = 0; done < tensor->count; done += chunk_elements)
             chunks[op->chunk_count++] = (UpdateChunk){
-                offset + done, (int32_t)min_i64(piece->count - done, chunk_elements), piece->decays, first, end};
+                offset + done, (int32_t)min_i64(tensor->count - done, chunk_elements), tensor->decays, first, end};
     }
     op->chunks = rig_bytes(rig, "chunks", chunks, op->chunk_count * (int64_t)sizeof *chunks)->device;
     return offset;
@@ -142,9 +143,9 @@ static State make_state(Rig *rig, const Shape *shape, int64_t count)
     state.scaler = rig_bytes(rig, "scaler", &shape->scaler, sizeof shape->scaler);
     state.decision = rig_bytes(rig, "decision", &(UpdateDecision){NAN, -1, NAN, NAN, NAN}, sizeof(UpdateDecision));
     int64_t at = 0;
-    for (const Piece *piece = PIECES; piece < PIECES + COUNT_OF(PIECES); piece++) {
-        for (int i = 0; i < piece->count; i++, at++) {
-            state.master->before[at] = (float)(state.master->before[at] * piece->deviation);
+    for (const TestTensor *tensor = TENSORS; tensor < TENSORS + COUNT_OF(TENSORS); tensor++) {
+        for (int i = 0; i < tensor->count; i++, at++) {
+            state.master->before[at] = (float)(state.master->before[at] * tensor->stddev);
             state.second->before[at] *= state.second->before[at];
             if (at % 7 == 0) /* as in the embedding of a word that has not been seen */
                 state.gradients->before[at] = state.first->before[at] = state.second->before[at] = 0;
@@ -152,8 +153,8 @@ static State make_state(Rig *rig, const Shape *shape, int64_t count)
                 state.weights->before[at] = state.master->before[at];
         }
     }
-    if (shape->spoiler != 0)
-        state.gradients->before[count - 3] = shape->spoiler;
+    if (shape->bad_gradient != 0)
+        state.gradients->before[count - 3] = shape->bad_gradient;
     return state;
 }
 
@@ -174,13 +175,13 @@ static void check(const Target *target, const void *given)
     op.decision = state.decision->device;
     rig_run(rig, update, &op);
 
-    const bool skipped = shape->spoiler != 0;
+    const bool skipped = shape->bad_gradient != 0;
     const UpdateDecision *decision = expect_decision(&state, skipped);
     expect_scaler(&state, target->precision == PRECISION_FP16, skipped);
     for (int64_t i = 0; i < count; i++)
         rig_expect(state.gradients, i, (Expected){0, 0});
-    for (int64_t piece = 0, offset = 0; piece < COUNT_OF(PIECES) && !skipped; offset += PIECES[piece++].count)
-        expect_piece(&state, decision, &PIECES[piece], offset);
+    for (int64_t tensor = 0, offset = 0; tensor < COUNT_OF(TENSORS) && !skipped; offset += TENSORS[tensor++].count)
+        expect_tensor(&state, decision, &TENSORS[tensor], offset);
     if (state.weights && !skipped) {
         rig_result(state.weights);
         for (int64_t i = 0; i < count; i++)

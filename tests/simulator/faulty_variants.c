@@ -22,7 +22,7 @@ bool __wrap_gpu_run_trials(Trials *trials)
 
 static void dawdle(Queue *queue)
 {
-    launch_fill_normal(queue, (Numbers){queue->scratch, 1 << 18, NUMBER_FP32}, 1, 0);
+    launch_fill_normal(queue, (TypedTensor){queue->scratch, 1 << 18, DTYPE_FP32}, 1, 0);
 }
 
 void __wrap_launch_norm(Queue *queue, const NormOp *op)
@@ -59,7 +59,7 @@ static void launch_with_a_blot(Queue *queue, const NormOp *op)
 {
     __real_launch_norm(queue, op);
     if (op->rows >= 1000)
-        launch_fill_normal(queue, (Numbers){op->y, 16, NUMBER_BF16}, 0, 0);
+        launch_fill_normal(queue, (TypedTensor){op->y, 16, DTYPE_BF16}, 0, 0);
 }
 
 /* It loses an odd last row, which no call of the surveyed pass has. */
@@ -73,12 +73,12 @@ static void launch_in_pairs(Queue *queue, const NormOp *op)
 /* A site holds only eight candidates, so the faults come in two sets. */
 static bool serves_subtly(const Queue *queue, const NormOp *op)
 {
-    return getenv("SUBTLE_FAULTS") && warp_norm_serves(queue, op);
+    return getenv("SUBTLE_FAULTS") && warp_norm_supports(queue, op);
 }
 
 static bool serves_grossly(const Queue *queue, const NormOp *op)
 {
-    return !getenv("SUBTLE_FAULTS") && warp_norm_serves(queue, op);
+    return !getenv("SUBTLE_FAULTS") && warp_norm_supports(queue, op);
 }
 
 const Variant gpu_variants[] = {

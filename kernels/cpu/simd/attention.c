@@ -11,7 +11,7 @@
 #include "kernels/cpu/simd/functions.h"
 #include "kernels/cpu/simd/kernels.h"
 #include "kernels/cpu/simd/masks.h"
-#include "kernels/cpu/simd/product.h"
+#include "kernels/cpu/simd/microkernel.h"
 
 enum { TILE = 64, MAX_TILES = BATCH_MAX_SEQ_LEN / TILE };
 
@@ -20,7 +20,7 @@ _Static_assert(TILE % MASK_TILE == 0 && TILE % TILE_COLUMNS == 0, "a tile is who
 typedef struct {
     const AttentionOp *op;
     const AttentionGradients *gradients; /* NULL in the forward pass */
-    bool half, pairs;
+    bool bf16, bf16_dot;
 } Job;
 
 /* The TILE queries in hand, at the start of a task's scratch. Lanes past the end of the row have empty spans. */
@@ -28,8 +28,8 @@ typedef struct {
     float scores[TILE][TILE], d_scores[TILE][TILE];
     uint32_t mask[TILE / MASK_TILE][MASK_STRIDE][TILE];
     int32_t begins[TILE], ends[TILE];
-    float largest[TILE], totals[TILE]; /* forward: the running softmax */
-    float log_sums[TILE], dots[TILE];  /* backward: the finished one, and y . d_y */
+    float row_max[TILE], row_sum[TILE]; /* forward: the running softmax */
+    float log_sums[TILE], dots[TILE];   /* backward: the finished one, and y . d_y */
     int first, count;
     int first_key, end_key;       /* what any of the queries sees */
     int shared_first, shared_end; /* what all of them see */
@@ -38,7 +38,7 @@ typedef struct {
 /* One task. Its accumulators are [any, padded_size]. */
 typedef struct {
     const AttentionOp *op;
-    bool half, pairs;
+    bool bf16, bf16_dot;
     int row, head, size, padded_size;
     float scale;
     Matrix q, k, v; /* [seq_len, size] */
@@ -47,10 +47,10 @@ typedef struct {
 } Head;
 
 /* Room for a tile packed in any way. */
-static int64_t operand_words(int head_size, bool pairs)
+static int64_t operand_words(int head_size, bool bf16_dot)
 {
-    return max_i64(packed_words(TILE, TILE, pairs),
-                   max_i64(packed_words(TILE, head_size, pairs), packed_words(head_size, TILE, pairs)));
+    return max_i64(packed_words(TILE, TILE, bf16_dot),
+                   max_i64(packed_words(TILE, head_size, bf16_dot), packed_words(head_size, TILE, bf16_dot)));
 }
 
 static int64_t scratch_bytes(const Job *job)
@@ -58,7 +58,7 @@ static int64_t scratch_bytes(const Job *job)
     const int64_t tiles = divide_up(job->op->seq_len, TILE);
     const int64_t operands = job->gradients ? 3 * tiles + 5 : 2 * tiles + 2,
                   sums = (job->gradients ? 2 * tiles + 1 : 1) + (job->op->rotary ? 2 * tiles : 0);
-    const int64_t words = operands * operand_words(job->op->head_size, job->pairs) +
+    const int64_t words = operands * operand_words(job->op->head_size, job->bf16_dot) +
                           sums * TILE * round_up(job->op->head_size, TILE_COLUMNS);
     return round_up(sizeof(Queries), CACHE_LINE_BYTES) + words * (int64_t)sizeof(uint32_t);
 }
@@ -66,18 +66,18 @@ static int64_t scratch_bytes(const Job *job)
 static uint32_t *take_operand(Head *head)
 {
     uint32_t *words = head->free_words;
-    head->free_words += operand_words(head->size, head->pairs);
+    head->free_words += operand_words(head->size, head->bf16_dot);
     return words;
 }
 
-static Matrix take_sums(Head *head, int rows)
+static Matrix take_accumulator(Head *head, int rows)
 {
     const Matrix sums = matrix_of(head->free_words, head->padded_size, false);
     head->free_words += round_up(rows, TILE) * head->padded_size;
     return sums;
 }
 
-static void clear_sums(Matrix sums, int rows)
+static void clear_accumulator(Matrix sums, int rows)
 {
     memset(sums.data, 0, (size_t)(rows * sums.stride) * sizeof(float));
 }
@@ -86,37 +86,38 @@ static void clear_sums(Matrix sums, int rows)
 static Matrix head_matrix(const Head *head, const void *tensor, int parts, int part)
 {
     const int64_t width = (int64_t)head->op->heads * head->size;
-    return matrix_from(matrix_of(tensor, parts * width, head->half), (int64_t)head->row * head->op->seq_len,
+    return matrix_from(matrix_of(tensor, parts * width, head->bf16), (int64_t)head->row * head->op->seq_len,
                        part * width + (int64_t)head->head * head->size);
 }
 
 /* `to` is fp32 and may be `from`. A `sign` of -1 turns back. */
-static void turn_row(const Head *head, Matrix to, Matrix from, int row, int token, float sign)
+static void rotate_row(const Head *head, Matrix to, Matrix from, int row, int token, float sign)
 {
-    const int half = head->size / 2;
+    const int half_size = head->size / 2;
     const float *angles = head->op->rotary + (int64_t)token * head->size;
-    float *turned = matrix_from(to, row, 0).data;
-    for (int i = 0; i < half; i += LANES) {
-        const Vector x = tensor_load(from.data, row * from.stride + i, half - i, from.half);
-        const Vector y = tensor_load(from.data, row * from.stride + half + i, half - i, from.half);
-        const Vector cosine = floats_load(angles + i, half - i), sine = floats_load(angles + half + i, half - i) * sign;
-        floats_store(turned + i, x * cosine - y * sine, half - i);
-        floats_store(turned + half + i, y * cosine + x * sine, half - i);
+    float *rotated = matrix_from(to, row, 0).data;
+    for (int i = 0; i < half_size; i += LANES) {
+        const Vector x = tensor_load(from.data, row * from.stride + i, half_size - i, from.bf16);
+        const Vector y = tensor_load(from.data, row * from.stride + half_size + i, half_size - i, from.bf16);
+        const Vector cosine = floats_load(angles + i, half_size - i),
+                     sine = floats_load(angles + half_size + i, half_size - i) * sign;
+        floats_store(rotated + i, x * cosine - y * sine, half_size - i);
+        floats_store(rotated + half_size + i, y * cosine + x * sine, half_size - i);
     }
 }
 
-static Matrix turned_copy(Head *head, Matrix matrix)
+static Matrix rotated_copy(Head *head, Matrix matrix)
 {
-    const Matrix turned = take_sums(head, head->op->seq_len);
+    const Matrix rotated = take_accumulator(head, head->op->seq_len);
     for (int token = 0; token < head->op->seq_len; token++)
-        turn_row(head, turned, matrix, token, token, 1);
-    return turned;
+        rotate_row(head, rotated, matrix, token, token, 1);
+    return rotated;
 }
 
 static Head open_head(const Job *job, int64_t task, void *scratch)
 {
     const AttentionOp *op = job->op;
-    Head head = {.op = op, .half = job->half, .pairs = job->pairs, .size = op->head_size, .queries = scratch};
+    Head head = {.op = op, .bf16 = job->bf16, .bf16_dot = job->bf16_dot, .size = op->head_size, .queries = scratch};
     head.row = (int)(task / op->heads);
     head.head = (int)(task % op->heads);
     head.padded_size = (int)round_up(head.size, TILE_COLUMNS);
@@ -126,8 +127,8 @@ static Head open_head(const Job *job, int64_t task, void *scratch)
     head.v = head_matrix(&head, op->qkv, 3, 2);
     head.free_words = (uint32_t *)((char *)scratch + round_up(sizeof(Queries), CACHE_LINE_BYTES));
     if (op->rotary) {
-        head.q = turned_copy(&head, head.q);
-        head.k = turned_copy(&head, head.k);
+        head.q = rotated_copy(&head, head.q);
+        head.k = rotated_copy(&head, head.k);
     }
     return head;
 }
@@ -141,20 +142,21 @@ static int tile_tokens(const Head *head, int first)
 static Packed pack_features(const Head *head, uint32_t *words, Matrix matrix, int first)
 {
     const Matrix source = matrix_transposed(matrix_from(matrix, first, 0));
-    return pack_right(words, source, head->size, tile_tokens(head, first), head->pairs);
+    return pack_right(words, source, head->size, tile_tokens(head, first), head->bf16_dot);
 }
 
 static Packed pack_keys(Head *head, Matrix matrix, int first)
 {
     return pack_left(take_operand(head), matrix_from(matrix, first, 0), tile_tokens(head, first), head->size,
-                     head->pairs);
+                     head->bf16_dot);
 }
 
 /* The scores of a short tile are computed for whole panels, which the packing fills with zeros. */
 static Packed pack_queries(const Head *head, uint32_t *words, Matrix matrix)
 {
     const Queries *queries = head->queries;
-    Packed packed = pack_right(words, matrix_from(matrix, queries->first, 0), queries->count, head->size, head->pairs);
+    Packed packed =
+        pack_right(words, matrix_from(matrix, queries->first, 0), queries->count, head->size, head->bf16_dot);
     packed.lines = (int)round_up(packed.lines, TILE_COLUMNS);
     return packed;
 }
@@ -182,14 +184,14 @@ static void score_tile(const Head *head, const Packed *keys, const Packed *packe
 {
     Queries *queries = head->queries;
     multiply_packed(keys, packed_queries, (Matrix){0}, matrix_of(queries->scores, TILE, false), NULL);
-    const bool all_seen = first_key >= queries->shared_first && first_key + keys->lines <= queries->shared_end;
-    for (int q = 0; q < queries->count && !all_seen; q += LANES) {
+    const bool all_visible = first_key >= queries->shared_first && first_key + keys->lines <= queries->shared_end;
+    for (int q = 0; q < queries->count && !all_visible; q += LANES) {
         const Integers begins = (Integers)words_load(queries->begins + q) - first_key;
         const Integers ends = (Integers)words_load(queries->ends + q) - first_key;
         for (int k = 0; k < keys->lines; k++) {
             const Vector score = vector_load(&queries->scores[k][q]);
-            const Integers seen = (begins <= k) & (ends > k);
-            vector_store(&queries->scores[k][q], vector_select(seen, score, vector_splat(-INFINITY)));
+            const Integers visible = (begins <= k) & (ends > k);
+            vector_store(&queries->scores[k][q], vector_select(visible, score, vector_splat(-INFINITY)));
         }
     }
     for (int k = 0; k < keys->lines && head->op->dropout.threshold; k += MASK_TILE)
@@ -207,27 +209,27 @@ INLINE Vector dropout_factors(const Queries *queries, unsigned k, int q, uint32_
     return mask_factors(words >> (k % MASK_TILE / MASK_STRIDE * 8) & 0xff, threshold, scale);
 }
 
-/* Turns the scores into weights relative to each query's largest score so far, and says in `shrink` how that changed.
+/* Turns the scores into weights relative to each query's largest score so far, and says in `rescale` how that changed.
  */
-static void advance_softmax(const Head *head, int keys, float *shrink)
+static void online_softmax_step(const Head *head, int keys, float *rescale)
 {
     Queries *queries = head->queries;
     const uint32_t threshold = head->op->dropout.threshold;
     const float scale = head->scale * LOG2_E, keep_scale = dropout_scale(threshold);
     for (int q = 0; q < queries->count; q += LANES) {
-        const Vector before = vector_load(queries->largest + q);
-        Vector largest = before, total = {0};
+        const Vector before = vector_load(queries->row_max + q);
+        Vector row_max = before, total = {0};
         for (int k = 0; k < keys; k++)
-            largest = vector_max(vector_load(&queries->scores[k][q]), largest);
+            row_max = vector_max(vector_load(&queries->scores[k][q]), row_max);
         for (int k = 0; k < keys; k++) {
-            const Vector weight = vector_exp2((vector_load(&queries->scores[k][q]) - largest) * scale);
+            const Vector weight = vector_exp2((vector_load(&queries->scores[k][q]) - row_max) * scale);
             total += weight;
             vector_store(&queries->scores[k][q], weight * dropout_factors(queries, k, q, threshold, keep_scale));
         }
-        const Vector factor = vector_exp2((before - largest) * scale);
-        vector_store(shrink + q, factor);
-        vector_store(queries->largest + q, largest);
-        vector_store(queries->totals + q, vector_fma(vector_load(queries->totals + q), factor, total));
+        const Vector factor = vector_exp2((before - row_max) * scale);
+        vector_store(rescale + q, factor);
+        vector_store(queries->row_max + q, row_max);
+        vector_store(queries->row_sum + q, vector_fma(vector_load(queries->row_sum + q), factor, total));
     }
 }
 
@@ -236,7 +238,7 @@ static void store_row(const Head *head, Matrix to, int to_row, Matrix sums, int 
     const float *from = matrix_from(sums, sum_row, 0).data;
     for (int i = 0; i < head->size; i += LANES)
         tensor_store(to.data, to_row * to.stride + i, floats_load(from + i, head->size - i) * factor, head->size - i,
-                     to.half);
+                     to.bf16);
 }
 
 static void forward_head(const void *context, int64_t task, void *scratch)
@@ -250,36 +252,36 @@ static void forward_head(const void *context, int64_t task, void *scratch)
         values[first / TILE] = pack_features(&head, take_operand(&head), head.v, first);
     }
     uint32_t *query_words = take_operand(&head), *weight_words = take_operand(&head);
-    const Matrix sums = take_sums(&head, TILE), y = head_matrix(&head, op->y, 1, 0);
+    const Matrix sums = take_accumulator(&head, TILE), y = head_matrix(&head, op->y, 1, 0);
     const Matrix weights_by_query = matrix_transposed(matrix_of(queries->scores, TILE, false));
     for (int first = 0; first < op->seq_len; first += TILE) {
         begin_queries(&head, first);
         for (int q = 0; q < TILE; q++) {
-            queries->largest[q] = -FLT_MAX; /* finite, so that a tile which a query does not see leaves no NaN */
-            queries->totals[q] = 0;
+            queries->row_max[q] = -FLT_MAX; /* finite, so that a tile which a query does not see leaves no NaN */
+            queries->row_sum[q] = 0;
         }
         const Packed packed_queries = pack_queries(&head, query_words, head.q);
         Matrix earlier = {0};
         for (int tile = queries->first_key / TILE; tile * TILE < queries->end_key; tile++, earlier = sums) {
-            float shrink[TILE];
+            float rescale[TILE];
             score_tile(&head, &keys[tile], &packed_queries, tile * TILE);
-            advance_softmax(&head, keys[tile].lines, shrink);
+            online_softmax_step(&head, keys[tile].lines, rescale);
             for (int q = 0; q < queries->count && earlier.data; q++)
-                if (shrink[q] != 1)
-                    store_row(&head, sums, q, sums, q, shrink[q]);
+                if (rescale[q] != 1)
+                    store_row(&head, sums, q, sums, q, rescale[q]);
             const Packed weights =
-                pack_left(weight_words, weights_by_query, queries->count, keys[tile].lines, head.pairs);
+                pack_left(weight_words, weights_by_query, queries->count, keys[tile].lines, head.bf16_dot);
             multiply_packed(&weights, &values[tile], earlier, sums, NULL);
         }
         for (int q = 0; q < queries->count; q++) {
-            store_row(&head, y, first + q, sums, q, 1 / queries->totals[q]);
+            store_row(&head, y, first + q, sums, q, 1 / queries->row_sum[q]);
             op->log_sums[task * op->seq_len + first + q] =
-                queries->largest[q] * (head.scale * LOG2_E) + log2f(queries->totals[q]);
+                queries->row_max[q] * (head.scale * LOG2_E) + log2f(queries->row_sum[q]);
         }
     }
 }
 
-static void recall_softmax(const Head *head, int64_t task, Matrix d_y)
+static void load_softmax_statistics(const Head *head, int64_t task, Matrix d_y)
 {
     Queries *queries = head->queries;
     const Matrix y = head_matrix(head, head->op->y, 1, 0);
@@ -287,8 +289,8 @@ static void recall_softmax(const Head *head, int64_t task, Matrix d_y)
         Vector dot = {0};
         for (int i = 0; i < head->size && q < queries->count; i += LANES) {
             const int64_t at = (queries->first + q) * y.stride + i;
-            dot = vector_fma(tensor_load(y.data, at, head->size - i, y.half),
-                             tensor_load(d_y.data, at, head->size - i, y.half), dot);
+            dot = vector_fma(tensor_load(y.data, at, head->size - i, y.bf16),
+                             tensor_load(d_y.data, at, head->size - i, y.bf16), dot);
         }
         queries->dots[q] = vector_sum(dot);
         queries->log_sums[q] =
@@ -297,7 +299,7 @@ static void recall_softmax(const Head *head, int64_t task, Matrix d_y)
 }
 
 /* From scores and the gradients of the dropped probabilities, to those probabilities and the scores' gradients. */
-static void differentiate_softmax(const Head *head, int keys)
+static void softmax_backward(const Head *head, int keys)
 {
     Queries *queries = head->queries;
     const uint32_t threshold = head->op->dropout.threshold;
@@ -319,14 +321,14 @@ static void differentiate_softmax(const Head *head, int keys)
 static void add_product(const Head *head, uint32_t *words, Matrix source, int lines, int depth, const Packed *right,
                         Matrix sums)
 {
-    const Packed left = pack_left(words, source, lines, depth, head->pairs);
+    const Packed left = pack_left(words, source, lines, depth, head->bf16_dot);
     multiply_packed(&left, right, sums, sums, NULL);
 }
 
-static void store_turned_back(const Head *head, Matrix to, int token, Matrix sums, int row)
+static void store_unrotated(const Head *head, Matrix to, int token, Matrix sums, int row)
 {
     if (head->op->rotary)
-        turn_row(head, sums, sums, row, token, -1);
+        rotate_row(head, sums, sums, row, token, -1);
     store_row(head, to, token, sums, row, head->scale);
 }
 
@@ -346,15 +348,16 @@ static void backward_head(const void *context, int64_t task, void *scratch)
     for (int i = 0; i < COUNT_OF(words); i++)
         words[i] = take_operand(&head);
     const Matrix d_y = head_matrix(&head, gradients->d_y, 1, 0);
-    const Matrix d_q = take_sums(&head, TILE), d_k = take_sums(&head, seq_len), d_v = take_sums(&head, seq_len);
+    const Matrix d_q = take_accumulator(&head, TILE), d_k = take_accumulator(&head, seq_len),
+                 d_v = take_accumulator(&head, seq_len);
     const Matrix weights = matrix_of(queries->scores, TILE, false),
                  d_scores = matrix_of(queries->d_scores, TILE, false);
-    clear_sums(d_k, seq_len);
-    clear_sums(d_v, seq_len);
+    clear_accumulator(d_k, seq_len);
+    clear_accumulator(d_v, seq_len);
     for (int first = 0; first < seq_len; first += TILE) {
         begin_queries(&head, first);
-        recall_softmax(&head, task, d_y);
-        clear_sums(d_q, TILE);
+        load_softmax_statistics(&head, task, d_y);
+        clear_accumulator(d_q, TILE);
         const Packed q_tokens = pack_queries(&head, words[0], head.q), d_y_tokens = pack_queries(&head, words[1], d_y);
         const Packed q_features = pack_features(&head, words[2], head.q, first);
         const Packed d_y_features = pack_features(&head, words[3], d_y, first);
@@ -362,25 +365,25 @@ static void backward_head(const void *context, int64_t task, void *scratch)
             const int key = tile * TILE, count = keys[tile].lines;
             score_tile(&head, &keys[tile], &q_tokens, key);
             multiply_packed(&values[tile], &d_y_tokens, (Matrix){0}, d_scores, NULL);
-            differentiate_softmax(&head, count);
+            softmax_backward(&head, count);
             add_product(&head, words[4], weights, count, queries->count, &d_y_features, matrix_from(d_v, key, 0));
             add_product(&head, words[4], d_scores, count, queries->count, &q_features, matrix_from(d_k, key, 0));
             add_product(&head, words[4], matrix_transposed(d_scores), queries->count, count, &key_features[tile], d_q);
         }
         const Matrix to = head_matrix(&head, gradients->d_qkv, 3, 0);
         for (int q = 0; q < queries->count; q++)
-            store_turned_back(&head, to, first + q, d_q, q);
+            store_unrotated(&head, to, first + q, d_q, q);
     }
     const Matrix to_k = head_matrix(&head, gradients->d_qkv, 3, 1), to_v = head_matrix(&head, gradients->d_qkv, 3, 2);
     for (int key = 0; key < seq_len; key++) {
-        store_turned_back(&head, to_k, key, d_k, key);
+        store_unrotated(&head, to_k, key, d_k, key);
         store_row(&head, to_v, key, d_v, key, 1);
     }
 }
 
 static void run_heads(Cpu *cpu, const AttentionOp *op, const AttentionGradients *gradients)
 {
-    const Job job = {op, gradients, cpu->half, cpu->pairs};
+    const Job job = {op, gradients, cpu->bf16, cpu->bf16_dot};
     cpu_run(cpu, (int64_t)op->rows * op->heads, gradients ? backward_head : forward_head, &job, scratch_bytes(&job));
 }
 

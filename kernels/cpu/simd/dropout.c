@@ -7,7 +7,7 @@ typedef struct {
     const DropoutGradients *gradients; /* NULL in the forward pass */
 } Job;
 
-static void drop_row(const void *context, int64_t row, float *sums, bool half)
+static void drop_row(const void *context, int64_t row, float *sums, bool bf16)
 {
     (void)sums;
     const DropoutOp op = *((const Job *)context)->op;
@@ -22,13 +22,13 @@ static void drop_row(const void *context, int64_t row, float *sums, bool half)
     for (int i = 0; i < op.width; i += LANES) {
         const int count = lanes_at(i, op.width);
         const int64_t at = row * op.width + i;
-        Vector value = tensor_load(x, at, count, half);
-        value += gradients ? tensor_load(gradients->d_sum, at, count, half) : floats_load(op.bias + i, count);
+        Vector value = tensor_load(x, at, count, bf16);
+        value += gradients ? tensor_load(gradients->d_sum, at, count, bf16) : floats_load(op.bias + i, count);
         if (threshold)
             value *= mask_factors(words_from_bytes(bytes + i), threshold, dropout_scale(threshold));
-        tensor_store(x, at, value, count, half);
+        tensor_store(x, at, value, count, bf16);
         if (!gradients)
-            tensor_store(op.sum, at, value + tensor_load(op.residual, at, count, half), count, half);
+            tensor_store(op.sum, at, value + tensor_load(op.residual, at, count, bf16), count, bf16);
     }
 }
 

@@ -3,7 +3,7 @@
 
 enum { TOKENS_PER_TASK = 64 };
 
-static void embed_row(const void *context, int64_t token, float *sums, bool half)
+static void embed_row(const void *context, int64_t token, float *sums, bool bf16)
 {
     (void)sums;
     const EmbedOp op = *(const EmbedOp *)context;
@@ -12,8 +12,8 @@ static void embed_row(const void *context, int64_t token, float *sums, bool half
         Vector sum = {0};
         for (int kind = 0; kind < LOOKUP_COUNT; kind++)
             if (op.tables[kind])
-                sum += tensor_load(op.tables[kind], (int64_t)op.lookups[kind].keys[token] * op.width + i, count, half);
-        tensor_store(op.y, token * op.width + i, sum, count, half);
+                sum += tensor_load(op.tables[kind], (int64_t)op.lookups[kind].keys[token] * op.width + i, count, bf16);
+        tensor_store(op.y, token * op.width + i, sum, count, bf16);
     }
 }
 
@@ -25,7 +25,7 @@ void SIMD(cpu_embed)(Backend *backend, const EmbedOp *op)
 typedef struct {
     const EmbedOp *op;
     const EmbedGradients *gradients;
-    bool half;
+    bool bf16;
 } Backward;
 
 /* A task takes every run of equal keys that begins in its stretch of the sorted order, so a table row has one owner. */
@@ -44,9 +44,9 @@ static void add_runs(const void *context, int64_t task, void *scratch)
             continue;
         memset(sum, 0, (size_t)width * sizeof *sum);
         for (int64_t at = start; at < tokens && lookup.keys[lookup.order[at]] == key; at++) {
-            const void *d_y = tensor_at(job->gradients->d_y, (int64_t)lookup.order[at] * width, job->half);
+            const void *d_y = tensor_at(job->gradients->d_y, (int64_t)lookup.order[at] * width, job->bf16);
             for (int i = 0; i < width; i += LANES)
-                floats_add(sum + i, tensor_load(d_y, i, lanes_at(i, width), job->half), lanes_at(i, width));
+                floats_add(sum + i, tensor_load(d_y, i, lanes_at(i, width), job->bf16), lanes_at(i, width));
         }
         for (int i = 0; i < width; i += LANES)
             floats_add(table + key * width + i, floats_load(sum + i, lanes_at(i, width)), lanes_at(i, width));
@@ -56,20 +56,20 @@ static void add_runs(const void *context, int64_t task, void *scratch)
 void SIMD(cpu_embed_backward)(Backend *backend, const EmbedOp *op, const EmbedGradients *gradients)
 {
     Cpu *cpu = cpu_of(backend);
-    cpu_run(cpu, LOOKUP_COUNT * divide_up(op->tokens, TOKENS_PER_TASK), add_runs, &(Backward){op, gradients, cpu->half},
+    cpu_run(cpu, LOOKUP_COUNT * divide_up(op->tokens, TOKENS_PER_TASK), add_runs, &(Backward){op, gradients, cpu->bf16},
             op->width * (int64_t)sizeof(float));
 }
 
-static void gather_row(const void *context, int64_t row, float *sums, bool half)
+static void gather_row(const void *context, int64_t row, float *sums, bool bf16)
 {
     (void)sums;
     const GatherOp *op = context;
-    void *to = tensor_at(op->y, row * op->width, half);
-    const size_t size_bytes = (size_t)op->width * (half ? 2 : 4);
+    void *to = tensor_at(op->y, row * op->width, bf16);
+    const size_t size_bytes = (size_t)op->width * (bf16 ? 2 : 4);
     if (op->indices[row] == BATCH_SPARE)
         memset(to, 0, size_bytes);
     else
-        memcpy(to, tensor_at(op->x, (int64_t)op->indices[row] * op->width, half), size_bytes);
+        memcpy(to, tensor_at(op->x, (int64_t)op->indices[row] * op->width, bf16), size_bytes);
 }
 
 void SIMD(cpu_gather)(Backend *backend, const GatherOp *op)

@@ -35,39 +35,39 @@ INLINE Vector vector_exp2(Vector x)
 
 /* A function's value and derivative. What a caller leaves unused is never computed. */
 typedef struct {
-    Vector value, slope;
-} Curve;
+    Vector value, derivative;
+} ActivationResult;
 
-INLINE Curve vector_gelu_erf(Vector x)
+INLINE ActivationResult vector_gelu_erf(Vector x)
 {
     /* The normal tail beyond |x|, over t exp(-x^2 / 2), in t = 1 / (1 + 0.3 |x|). Working from the tail keeps the
      * digits that 1 + erf(x) loses for negative x. */
     static const float fit[] = {0.035939455f, -0.157759339f, 0.206206754f, -0.0523505695f,
                                 0.127110362f, 0.100617379f,  0.120592631f, 0.119643323f};
     const Vector t = 1 / vector_fma(vector_abs(x), vector_splat(0.3f), vector_splat(1));
-    const Vector bell = vector_exp2(x * x * (-0.5f * LOG2_E));
-    const Vector tail = vector_polynomial(t, fit, COUNT_OF(fit)) * (t * bell);
-    const Vector below = vector_select(x < 0, tail, 1 - tail);
-    return (Curve){x * below, vector_fma(x * 0.39894228f, bell, below)};
+    const Vector gaussian = vector_exp2(x * x * (-0.5f * LOG2_E));
+    const Vector tail = vector_polynomial(t, fit, COUNT_OF(fit)) * (t * gaussian);
+    const Vector cdf = vector_select(x < 0, tail, 1 - tail);
+    return (ActivationResult){x * cdf, vector_fma(x * 0.39894228f, gaussian, cdf)};
 }
 
 /* x (1 + tanh(u)) / 2 is x sigmoid(2u), with u = sqrt(2 / pi) (x + 0.044715 x^3). */
-INLINE Curve vector_gelu_tanh(Vector x)
+INLINE ActivationResult vector_gelu_tanh(Vector x)
 {
     const float linear = 2 * 0.79788456f, cubic = linear * 0.044715f;
     const Vector small = vector_exp2(vector_abs(x) * (x * x * (-cubic * LOG2_E) - linear * LOG2_E));
     const Vector upper = 1 / (1 + small), lower = small * upper, sigmoid = vector_select(x < 0, lower, upper);
-    return (Curve){x * sigmoid, vector_fma(x * lower * upper, x * x * (3 * cubic) + linear, sigmoid)};
+    return (ActivationResult){x * sigmoid, vector_fma(x * lower * upper, x * x * (3 * cubic) + linear, sigmoid)};
 }
 
-INLINE Curve vector_tanh(Vector x)
+INLINE ActivationResult vector_tanh(Vector x)
 {
     /* tanh(x) / x in x^2, for |x| below 0.55, where the quotient would cancel. */
     static const float fit[] = {0.0164585412f, -0.0526840352f, 0.133209407f, -0.333329588f, 1};
     const Vector small = vector_exp2(vector_abs(x) * (-2 * LOG2_E)), inverse = 1 / (1 + small);
     const Vector far = vector_select(x < 0, small - 1, 1 - small) * inverse;
     const Vector near = x * vector_polynomial(x * x, fit, COUNT_OF(fit));
-    return (Curve){vector_select(vector_abs(x) < 0.55f, near, far), 4 * small * inverse * inverse};
+    return (ActivationResult){vector_select(vector_abs(x) < 0.55f, near, far), 4 * small * inverse * inverse};
 }
 
 #endif

@@ -8,7 +8,7 @@ typedef struct {
     const GateGradients *gradients; /* NULL in the forward pass */
 } Job;
 
-static void gate_row(const void *context, int64_t row, float *sums, bool half)
+static void gate_row(const void *context, int64_t row, float *sums, bool bf16)
 {
     (void)sums;
     const GateOp op = *((const Job *)context)->op;
@@ -22,16 +22,16 @@ static void gate_row(const void *context, int64_t row, float *sums, bool half)
     for (int i = 0; i < op.width; i += LANES) {
         const int count = lanes_at(i, op.width);
         const int64_t at = row * op.width + i, first = at + row * op.width, second = first + op.width;
-        const Vector a = tensor_load(op.x, first, count, half), b = tensor_load(op.x, second, count, half);
-        const Curve curve = op.activation == ACTIVATION_GELU_ERF ? vector_gelu_erf(a) : vector_gelu_tanh(a);
-        Vector factor = gradients ? tensor_load(gradients->d_y, at, count, half) : vector_splat(1);
+        const Vector a = tensor_load(op.x, first, count, bf16), b = tensor_load(op.x, second, count, bf16);
+        const ActivationResult result = op.activation == ACTIVATION_GELU_ERF ? vector_gelu_erf(a) : vector_gelu_tanh(a);
+        Vector factor = gradients ? tensor_load(gradients->d_y, at, count, bf16) : vector_splat(1);
         if (threshold)
             factor *= mask_factors(words_from_bytes(bytes + i), threshold, dropout_scale(threshold));
         if (gradients) {
-            tensor_store(gradients->d_x, first, curve.slope * b * factor, count, half);
-            tensor_store(gradients->d_x, second, curve.value * factor, count, half);
+            tensor_store(gradients->d_x, first, result.derivative * b * factor, count, bf16);
+            tensor_store(gradients->d_x, second, result.value * factor, count, bf16);
         } else {
-            tensor_store(op.y, at, curve.value * b * factor, count, half);
+            tensor_store(op.y, at, result.value * b * factor, count, bf16);
         }
     }
 }

@@ -21,7 +21,7 @@ enum {
 
 typedef struct {
     Gemm gemm;
-    bool pairs;
+    bool bf16_dot;
     int64_t row_parts, column_parts;
     int64_t partial_stride;
     int block_depth;
@@ -90,12 +90,12 @@ static Packed pack_and_multiply(uint32_t *words, Matrix source, int rows, int de
     for (int row = 0; row < rows; row += piece_rows) {
         const int lines = (int)min_i64(piece_rows, rows - row), next_row = row + lines;
         const Packed piece = pack_left(words + row / TILE_ROWS * left_panel_words(right->depth_words),
-                                       matrix_from(source, row, 0), lines, depth, right->pairs);
-        const Upcoming next =
-            upcoming_of(matrix_from(source, next_row, 0), (int)min_i64(piece_rows, rows - next_row), depth);
+                                       matrix_from(source, row, 0), lines, depth, right->bf16_dot);
+        const PrefetchRange next =
+            prefetch_range(matrix_from(source, next_row, 0), (int)min_i64(piece_rows, rows - next_row), depth);
         multiply_packed(&piece, right, matrix_from(from, row, 0), matrix_from(to, row, 0), &next);
     }
-    return (Packed){words, rows, right->depth_words, right->pairs, source.transposed};
+    return (Packed){words, rows, right->depth_words, right->bf16_dot, source.transposed};
 }
 
 /* For each stretch of depth, the left strip is packed once and then passes each right block. */
@@ -113,7 +113,7 @@ static void multiply_rectangle(const void *context, int64_t task, void *scratch)
     uint32_t *left_words = scratch, *right_words = left_words + left_strip_words();
     const Matrix result = matrix_from(gemm->result, top, first);
     const Matrix partial =
-        result.half ? matrix_of(right_words + right_block_words(), job->partial_stride, false) : result;
+        result.bf16 ? matrix_of(right_words + right_block_words(), job->partial_stride, false) : result;
     for (int64_t k = 0; k < gemm->depth; k += job->block_depth) {
         const int depth = (int)min_i64(job->block_depth, gemm->depth - k);
         const Matrix from = k == 0 ? matrix_from(gemm->addend, top, first) : partial;
@@ -122,7 +122,7 @@ static void multiply_rectangle(const void *context, int64_t task, void *scratch)
         for (int column = 0; column < columns; column += block_columns) {
             const int lines = (int)min_i64(block_columns, columns - column);
             const Packed right =
-                pack_right(right_words, matrix_from(gemm->right, first + column, k), lines, depth, job->pairs);
+                pack_right(right_words, matrix_from(gemm->right, first + column, k), lines, depth, job->bf16_dot);
             if (column == 0) {
                 left = pack_and_multiply(left_words, matrix_from(gemm->left, top, k), rows, depth, &right, from, to);
                 continue;
@@ -130,9 +130,9 @@ static void multiply_rectangle(const void *context, int64_t task, void *scratch)
             const bool is_last = column + lines == columns;
             const int next_column = is_last ? 0 : column + lines;
             const int64_t next_k = is_last ? k + depth : k;
-            const Upcoming next = upcoming_of(matrix_from(gemm->right, first + next_column, next_k),
-                                              (int)min_i64(block_columns, columns - next_column),
-                                              (int)min_i64(job->block_depth, gemm->depth - next_k));
+            const PrefetchRange next = prefetch_range(matrix_from(gemm->right, first + next_column, next_k),
+                                                      (int)min_i64(block_columns, columns - next_column),
+                                                      (int)min_i64(job->block_depth, gemm->depth - next_k));
             multiply_packed(&left, &right, matrix_from(from, 0, column), matrix_from(to, 0, column), &next);
         }
     }
@@ -142,13 +142,13 @@ void gemm_run(Cpu *cpu, const Gemm *gemm)
 {
     if (gemm->rows == 0 || gemm->columns == 0 || gemm->depth == 0)
         return;
-    Job job = {.gemm = *gemm, .pairs = cpu->pairs};
-    const int64_t per_word = job.pairs ? 2 : 1;
+    Job job = {.gemm = *gemm, .bf16_dot = cpu->bf16_dot};
+    const int64_t per_word = job.bf16_dot ? 2 : 1;
     job.block_depth = block_size(gemm->depth, LANES * per_word, BLOCK_DEPTH_WORDS * per_word);
     choose_parts(&job, pool_threads(cpu->pool));
     /* The odd vector keeps the rows of a tile out of each other's cache sets. */
     job.partial_stride = largest_part(gemm->columns, TILE_COLUMNS, job.column_parts) + LANES;
-    const bool keeps_partial = gemm->result.half && gemm->depth > job.block_depth;
+    const bool keeps_partial = gemm->result.bf16 && gemm->depth > job.block_depth;
     const int64_t partial_rows = keeps_partial ? largest_part(gemm->rows, TILE_ROWS, job.row_parts) : 0;
     const int64_t words = left_strip_words() + right_block_words() + partial_rows * job.partial_stride;
     cpu_run(cpu, job.row_parts * job.column_parts, multiply_rectangle, &job, words * (int64_t)sizeof(uint32_t));

@@ -3,7 +3,7 @@
 #define PRETRAIN_KERNELS_CPU_GEMM_H
 
 #include "kernels/cpu/backend.h"
-#include "kernels/cpu/simd/product.h"
+#include "kernels/cpu/simd/microkernel.h"
 
 #define gemm_run SIMD(cpu_gemm_run)
 

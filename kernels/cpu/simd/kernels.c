@@ -30,7 +30,7 @@ enum { MIN_GROUP_ROWS = 32, MAX_GROUPS = 256, TOTAL_COLUMNS = 512 };
 
 typedef struct {
     const RowJob *job;
-    bool half;
+    bool bf16;
     int64_t groups, group_rows, group_floats;
     float *sums; /* [groups, group_floats] */
 } Groups;
@@ -43,7 +43,7 @@ static void run_group(const void *context, int64_t group, void *scratch)
     float *sums = groups->sums + group * groups->group_floats;
     memset(sums, 0, (size_t)groups->group_floats * sizeof *sums);
     for (int64_t row = group * groups->group_rows; row < min_i64((group + 1) * groups->group_rows, job->rows); row++)
-        job->function(job->context, row, sums, groups->half);
+        job->function(job->context, row, sums, groups->bf16);
 }
 
 static void add_totals(const void *context, int64_t task, void *scratch)
@@ -66,7 +66,7 @@ static void add_totals(const void *context, int64_t task, void *scratch)
 
 void rows_run(Cpu *cpu, const RowJob *job)
 {
-    Groups groups = {.job = job, .half = cpu->half};
+    Groups groups = {.job = job, .bf16 = cpu->bf16};
     groups.group_rows = max_i64(MIN_GROUP_ROWS, divide_up(job->rows, MAX_GROUPS));
     groups.groups = divide_up(job->rows, groups.group_rows);
     groups.group_floats = round_up((int64_t)job->sum_count * job->width, CACHE_LINE_BYTES / sizeof(float));

@@ -10,7 +10,7 @@
 enum { ROWS_MAX_SUMS = 3 };
 
 /* Handles one row. `sums` has `width` floats for each of the job's sums, to which the row adds its terms. */
-typedef void RowFunction(const void *context, int64_t row, float *sums, bool half);
+typedef void RowFunction(const void *context, int64_t row, float *sums, bool bf16);
 
 typedef struct {
     int64_t rows;

@@ -8,17 +8,17 @@ enum { RUN_CLASSES = 1024, TASK_ELEMENTS = 1 << 16 };
 
 typedef struct {
     const CrossEntropyOp *op;
-    bool half;
+    bool bf16;
     int64_t task_rows;
     Tally *tallies; /* one a task */
 } Job;
 
 /* Copies a row, with minus infinity past the last class, and returns its largest logit. */
-static float load_row(const void *logits, int classes, bool half, float *values)
+static float load_row(const void *logits, int classes, bool bf16, float *values)
 {
     Vector largest = vector_splat(-INFINITY);
     for (int i = 0; i < classes; i += LANES) {
-        Vector value = tensor_load(logits, i, classes - i, half);
+        Vector value = tensor_load(logits, i, classes - i, bf16);
         if (classes - i < LANES)
             value = vector_select(LANE_NUMBERS < classes - i, value, vector_splat(-INFINITY));
         vector_store(values + i, value);
@@ -56,10 +56,10 @@ static double exponentiate(float *values, int classes, float largest)
     return total;
 }
 
-static void score_row(const CrossEntropyOp *op, void *logits, int label, bool half, float *values, Tally *tally)
+static void score_row(const CrossEntropyOp *op, void *logits, int label, bool bf16, float *values, Tally *tally)
 {
     const int classes = op->classes, width = op->width;
-    const float largest = load_row(logits, classes, half, values), logit = values[label];
+    const float largest = load_row(logits, classes, bf16, values), logit = values[label];
     tally->correct += is_first_largest(values, label, largest);
     const double total = exponentiate(values, classes, largest);
     tally->loss += log(total) + ((double)largest - logit);
@@ -69,7 +69,7 @@ static void score_row(const CrossEntropyOp *op, void *logits, int label, bool ha
     const float factor = (float)((double)*op->weight * *op->loss_scale / total);
     values[label] = (float)(values[label] - total);
     for (int i = 0; i < width; i += LANES)
-        tensor_store(logits, i, i < classes ? vector_load(values + i) * factor : (Vector){0}, lanes_at(i, width), half);
+        tensor_store(logits, i, i < classes ? vector_load(values + i) * factor : (Vector){0}, lanes_at(i, width), bf16);
 }
 
 static void score_rows(const void *context, int64_t task, void *scratch)
@@ -78,11 +78,11 @@ static void score_rows(const void *context, int64_t task, void *scratch)
     const CrossEntropyOp *op = job->op;
     Tally tally = {0};
     for (int64_t row = task * job->task_rows; row < min_i64((task + 1) * job->task_rows, op->rows); row++) {
-        void *logits = tensor_at(op->logits, row * op->width, job->half);
+        void *logits = tensor_at(op->logits, row * op->width, job->bf16);
         if (op->labels[row] != BATCH_SPARE)
-            score_row(op, logits, op->labels[row], job->half, scratch, &tally);
+            score_row(op, logits, op->labels[row], job->bf16, scratch, &tally);
         else if (op->weight)
-            memset(logits, 0, (size_t)op->width * (job->half ? 2 : 4));
+            memset(logits, 0, (size_t)op->width * (job->bf16 ? 2 : 4));
     }
     job->tallies[task] = tally;
 }
@@ -91,7 +91,7 @@ void SIMD(cpu_cross_entropy)(Backend *backend, const CrossEntropyOp *op)
 {
     Cpu *cpu = cpu_of(backend);
     const int64_t task_rows = divide_up(TASK_ELEMENTS, op->width), tasks = divide_up(op->rows, task_rows);
-    const Job job = {op, cpu->half, task_rows, cpu_workspace(cpu, tasks * (int64_t)sizeof(Tally))};
+    const Job job = {op, cpu->bf16, task_rows, cpu_workspace(cpu, tasks * (int64_t)sizeof(Tally))};
     if (!cpu_run(cpu, tasks, score_rows, &job, round_up(op->width, LANES) * (int64_t)sizeof(float)))
         return;
     for (int64_t task = 0; task < tasks; task++) {

@@ -31,7 +31,7 @@ INLINE Vector drop(const RowMask *mask, int feature, Vector value)
     return value * mask_factors(words_from_bytes(mask->bytes + feature), mask->threshold, mask->scale);
 }
 
-static void forward_row(const void *context, int64_t row, float *sums, bool half)
+static void forward_row(const void *context, int64_t row, float *sums, bool bf16)
 {
     (void)sums;
     const NormOp op = *(const NormOp *)context;
@@ -41,15 +41,15 @@ static void forward_row(const void *context, int64_t row, float *sums, bool half
     Vector values[MAX_VECTORS], total = {0}, squares = {0};
     for (int i = 0; i < op.width; i += LANES) {
         const int count = lanes_at(i, op.width);
-        Vector sum = tensor_load(op.x, start + i, count, half);
+        Vector sum = tensor_load(op.x, start + i, count, bf16);
         if (op.bias)
             sum += floats_load(op.bias + i, count);
         if (mask.first)
             sum = drop(&mask, i, sum);
         if (op.residual)
-            sum += tensor_load(op.residual, start + i, count, half);
+            sum += tensor_load(op.residual, start + i, count, bf16);
         if (op.bias || mask.first || op.residual)
-            sum = tensor_store(op.x, start + i, sum, count, half);
+            sum = tensor_store(op.x, start + i, sum, count, bf16);
         values[i / LANES] = sum;
         total += sum;
     }
@@ -64,7 +64,7 @@ static void forward_row(const void *context, int64_t row, float *sums, bool half
         const Vector normal = (values[i / LANES] - mean) * rstd;
         const Vector y = vector_fma(normal, floats_load(op.gamma + i, count),
                                     op.beta ? floats_load(op.beta + i, count) : (Vector){0});
-        tensor_store(op.y, start + i, mask.last ? drop(&mask, i, y) : y, count, half);
+        tensor_store(op.y, start + i, mask.last ? drop(&mask, i, y) : y, count, bf16);
     }
     op.mean[row] = mean;
     op.rstd[row] = rstd;
@@ -75,7 +75,7 @@ typedef struct {
     const NormGradients *gradients;
 } Backward;
 
-static void backward_row(const void *context, int64_t row, float *sums, bool half)
+static void backward_row(const void *context, int64_t row, float *sums, bool bf16)
 {
     const NormOp op = *((const Backward *)context)->op;
     const NormGradients gradients = *((const Backward *)context)->gradients;
@@ -87,10 +87,10 @@ static void backward_row(const void *context, int64_t row, float *sums, bool hal
     Vector normals[MAX_VECTORS], d_normals[MAX_VECTORS], total = {0}, weighted = {0};
     for (int i = 0; i < op.width; i += LANES) {
         const int count = lanes_at(i, op.width);
-        Vector d_y = tensor_load(gradients.d_y, start + i, count, half);
+        Vector d_y = tensor_load(gradients.d_y, start + i, count, bf16);
         if (mask.last)
             d_y = drop(&mask, i, d_y);
-        const Vector normal = (tensor_load(op.x, start + i, count, half) - mean) * rstd;
+        const Vector normal = (tensor_load(op.x, start + i, count, bf16) - mean) * rstd;
         const Vector d_normal = d_y * floats_load(op.gamma + i, count);
         floats_add(d_gamma + i, d_y * normal, count);
         floats_add(d_beta + i, d_y, count);
@@ -99,16 +99,17 @@ static void backward_row(const void *context, int64_t row, float *sums, bool hal
         normals[i / LANES] = normal;
         d_normals[i / LANES] = d_normal;
     }
-    const float shift = vector_sum(total) / (float)op.width, tilt = vector_sum(weighted) / (float)op.width;
+    const float mean_d_normal = vector_sum(total) / (float)op.width,
+                mean_weighted = vector_sum(weighted) / (float)op.width;
     for (int i = 0; i < op.width; i += LANES) {
         const int count = lanes_at(i, op.width);
-        Vector gradient = (d_normals[i / LANES] - shift - normals[i / LANES] * tilt) * rstd;
+        Vector gradient = (d_normals[i / LANES] - mean_d_normal - normals[i / LANES] * mean_weighted) * rstd;
         if (gradients.d_sum)
-            gradient += tensor_load(gradients.d_sum, start + i, count, half);
-        tensor_store(gradients.d_y, start + i, gradient, count, half);
+            gradient += tensor_load(gradients.d_sum, start + i, count, bf16);
+        tensor_store(gradients.d_y, start + i, gradient, count, bf16);
         if (mask.first) {
             gradient = drop(&mask, i, gradient);
-            tensor_store(gradients.d_x, start + i, gradient, count, half);
+            tensor_store(gradients.d_x, start + i, gradient, count, bf16);
         }
         floats_add(d_bias + i, gradient, count);
     }

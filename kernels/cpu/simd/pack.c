@@ -1,9 +1,9 @@
-/* pack.c: copying matrices into the panels of product.h, converting their elements on the way. */
-#include "kernels/cpu/simd/product.h"
+/* pack.c: copying matrices into the panels of microkernel.h, converting their elements on the way. */
+#include "kernels/cpu/simd/microkernel.h"
 
 /* Each packer is compiled for each format, which is a constant inside it. */
 typedef struct {
-    bool half, pairs;
+    bool bf16, bf16_dot;
 } Format;
 
 /* How many rows of a source are read side by side, so that their cache misses overlap. */
@@ -12,11 +12,11 @@ enum { STREAMS = LANES > 8 ? LANES / 2 : LANES };
 /* LANES words of one line, from word `word` on, of a source that is not transposed. */
 INLINE Words load_along(const Matrix *source, Format format, int line, int word, int depth)
 {
-    const int k = format.pairs ? 2 * word : word, count = depth - k;
-    const void *from = tensor_at(source->data, line * source->stride + k, format.half);
-    if (!format.pairs)
-        return (Words)tensor_load(from, 0, count, format.half);
-    if (format.half)
+    const int k = format.bf16_dot ? 2 * word : word, count = depth - k;
+    const void *from = tensor_at(source->data, line * source->stride + k, format.bf16);
+    if (!format.bf16_dot)
+        return (Words)tensor_load(from, 0, count, format.bf16);
+    if (format.bf16)
         return count >= 2 * LANES ? words_load(from) : load_part(from, 2 * count);
     return vector_pair_neighbours(tensor_load(from, 0, count, false), tensor_load(from, LANES, count - LANES, false));
 }
@@ -24,14 +24,14 @@ INLINE Words load_along(const Matrix *source, Format format, int line, int word,
 /* One word of each of `count` lines, from `line` on, of a transposed source. */
 INLINE Words load_across(const Matrix *source, Format format, int line, int count, int word, int depth)
 {
-    const int k = format.pairs ? 2 * word : word;
+    const int k = format.bf16_dot ? 2 * word : word;
     const int64_t index = k * source->stride + line;
-    const Vector first = k < depth ? tensor_load(source->data, index, count, format.half) : (Vector){0};
-    if (!format.pairs)
+    const Vector first = k < depth ? tensor_load(source->data, index, count, format.bf16) : (Vector){0};
+    if (!format.bf16_dot)
         return (Words)first;
     const Vector second =
-        k + 1 < depth ? tensor_load(source->data, index + source->stride, count, format.half) : (Vector){0};
-    return format.half ? (Words)first >> 16 | (Words)second : vector_pair_lanes(first, second);
+        k + 1 < depth ? tensor_load(source->data, index + source->stride, count, format.bf16) : (Vector){0};
+    return format.bf16 ? (Words)first >> 16 | (Words)second : vector_pair_lanes(first, second);
 }
 
 INLINE void pack_left_along(Packed packed, Matrix source, Format format, int depth)
@@ -52,8 +52,8 @@ INLINE void pack_left_across(Packed packed, Matrix source, Format format, int de
 {
     for (int word = 0; word < packed.depth_words; word++) {
         uint32_t *to = packed.words + word * TILE_ROWS;
-        const bool goes_on = (word + 1) * (format.pairs ? 2 : 1) < depth && source.stride >= 2 * LANES;
-        const int readable = packed.lines + (goes_on ? 2 * LANES : 0);
+        const bool has_more_depth = (word + 1) * (format.bf16_dot ? 2 : 1) < depth && source.stride >= 2 * LANES;
+        const int readable = packed.lines + (has_more_depth ? 2 * LANES : 0);
         for (int line = 0; line < packed.lines; line += TILE_ROWS, to += left_panel_words(packed.depth_words)) {
             UNROLLED
             for (int i = 0; i < TILE_ROWS; i += LANES)
@@ -108,26 +108,26 @@ INLINE void pack_format(Packed packed, Matrix source, Format format, int depth, 
         pack_right_along(packed, source, format, depth);
 }
 
-INLINE Packed pack(uint32_t *words, Matrix source, int lines, int depth, bool pairs, bool left)
+INLINE Packed pack(uint32_t *words, Matrix source, int lines, int depth, bool bf16_dot, bool left)
 {
-    const Packed packed = {words, lines, packed_depth_words(depth, pairs), pairs, source.transposed};
-    if (CAN_PAIR && pairs && source.half)
+    const Packed packed = {words, lines, packed_depth_words(depth, bf16_dot), bf16_dot, source.transposed};
+    if (HAS_BF16_DOT && bf16_dot && source.bf16)
         pack_format(packed, source, (Format){true, true}, depth, left);
-    else if (CAN_PAIR && pairs)
+    else if (HAS_BF16_DOT && bf16_dot)
         pack_format(packed, source, (Format){false, true}, depth, left);
-    else if (source.half)
+    else if (source.bf16)
         pack_format(packed, source, (Format){true, false}, depth, left);
     else
         pack_format(packed, source, (Format){false, false}, depth, left);
     return packed;
 }
 
-Packed pack_left(uint32_t *words, Matrix source, int lines, int depth, bool pairs)
+Packed pack_left(uint32_t *words, Matrix source, int lines, int depth, bool bf16_dot)
 {
-    return pack(words, source, lines, depth, pairs, true);
+    return pack(words, source, lines, depth, bf16_dot, true);
 }
 
-Packed pack_right(uint32_t *words, Matrix source, int lines, int depth, bool pairs)
+Packed pack_right(uint32_t *words, Matrix source, int lines, int depth, bool bf16_dot)
 {
-    return pack(words, source, lines, depth, pairs, false);
+    return pack(words, source, lines, depth, bf16_dot, false);
 }

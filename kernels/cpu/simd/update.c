@@ -13,12 +13,12 @@ typedef struct {
 typedef struct Job Job;
 struct Job {
     const UpdateOp *op;
-    bool half;
+    bool bf16;
     ChunkSums *sums;
     void (*pass)(const Job *job, UpdateChunk chunk, ChunkSums *sums);
 };
 
-static void measure_gradients(const Job *job, UpdateChunk chunk, ChunkSums *sums)
+static void sum_gradient_squares(const Job *job, UpdateChunk chunk, ChunkSums *sums)
 {
     const float *gradients = job->op->gradients + chunk.offset;
     Vector squares[4] = {0}; /* several, to hide the latency of each sum */
@@ -38,20 +38,20 @@ static void clear_gradients(const Job *job, UpdateChunk chunk, ChunkSums *sums)
     memset(job->op->gradients + chunk.offset, 0, (size_t)chunk.count * sizeof(float));
 }
 
-INLINE void store_weights(const UpdateOp *op, int64_t at, Vector master, int count, bool half)
+INLINE void store_weights(const UpdateOp *op, int64_t at, Vector master, int count, bool bf16)
 {
     floats_store(op->master + at, master, count);
     floats_store(op->gradients + at, (Vector){0}, count);
     if (op->weights)
-        tensor_store(op->weights, at, master, count, half);
+        tensor_store(op->weights, at, master, count, bf16);
 }
 
-static void move_moments(const Job *job, UpdateChunk chunk, ChunkSums *sums)
+static void update_moments(const Job *job, UpdateChunk chunk, ChunkSums *sums)
 {
     const UpdateOp op = *job->op;
     const UpdateDecision decision = *op.decision;
-    const float beta1 = (float)op.settings.beta1, rest1 = (float)(1 - op.settings.beta1);
-    const float beta2 = (float)op.settings.beta2, rest2 = (float)(1 - op.settings.beta2);
+    const float beta1 = (float)op.settings.beta1, one_minus_beta1 = (float)(1 - op.settings.beta1);
+    const float beta2 = (float)op.settings.beta2, one_minus_beta2 = (float)(1 - op.settings.beta2);
     const float decay = chunk.decays ? op.settings.weight_decay : 0, rate = *op.learning_rate;
     Vector weight_squares = {0}, direction_squares = {0};
     for (int i = 0; i < chunk.count; i += LANES) {
@@ -59,10 +59,11 @@ static void move_moments(const Job *job, UpdateChunk chunk, ChunkSums *sums)
         const int64_t at = chunk.offset + i;
         const Vector gradient = floats_load(op.gradients + at, count) * decision.gradient_factor;
         const Vector master = floats_load(op.master + at, count);
-        const Vector first = beta1 * floats_load(op.first_moments + at, count) + rest1 * gradient;
-        const Vector second = beta2 * floats_load(op.second_moments + at, count) + rest2 * gradient * gradient;
-        const Vector spread = vector_sqrt(second * decision.second_correction) + op.settings.epsilon;
-        const Vector direction = first * decision.first_correction / spread + decay * master;
+        const Vector first = beta1 * floats_load(op.first_moments + at, count) + one_minus_beta1 * gradient;
+        const Vector second =
+            beta2 * floats_load(op.second_moments + at, count) + one_minus_beta2 * gradient * gradient;
+        const Vector denominator = vector_sqrt(second * decision.second_correction) + op.settings.epsilon;
+        const Vector direction = first * decision.first_correction / denominator + decay * master;
         floats_store(op.first_moments + at, first, count);
         floats_store(op.second_moments + at, second, count);
         if (op.settings.kind == OPTIMIZER_LAMB) {
@@ -70,14 +71,14 @@ static void move_moments(const Job *job, UpdateChunk chunk, ChunkSums *sums)
             weight_squares += master * master;
             direction_squares += vector_keep(LANE_NUMBERS < count, direction * direction);
         } else {
-            store_weights(&op, at, master - rate * direction, count, job->half);
+            store_weights(&op, at, master - rate * direction, count, job->bf16);
         }
     }
     sums->weight_squares = vector_sum(weight_squares);
     sums->direction_squares = vector_sum(direction_squares);
 }
 
-static void follow_direction(const Job *job, UpdateChunk chunk, ChunkSums *sums)
+static void apply_lamb_step(const Job *job, UpdateChunk chunk, ChunkSums *sums)
 {
     const UpdateOp op = *job->op;
     const float rate = *op.learning_rate * sums->trust_ratio;
@@ -85,7 +86,7 @@ static void follow_direction(const Job *job, UpdateChunk chunk, ChunkSums *sums)
         const int count = lanes_at(i, chunk.count);
         const int64_t at = chunk.offset + i;
         const Vector master = floats_load(op.master + at, count) - rate * floats_load(op.gradients + at, count);
-        store_weights(&op, at, master, count, job->half);
+        store_weights(&op, at, master, count, job->bf16);
     }
 }
 
@@ -120,17 +121,17 @@ static void find_trust_ratios(const UpdateOp *op, ChunkSums *sums)
 void SIMD(cpu_update)(Backend *backend, const UpdateOp *op)
 {
     Cpu *cpu = cpu_of(backend);
-    Job job = {op, cpu->half, cpu_workspace(cpu, op->chunk_count * (int64_t)sizeof(ChunkSums)), NULL};
-    if (!run_pass(cpu, &job, measure_gradients))
+    Job job = {op, cpu->bf16, cpu_workspace(cpu, op->chunk_count * (int64_t)sizeof(ChunkSums)), NULL};
+    if (!run_pass(cpu, &job, sum_gradient_squares))
         return;
     double squares = 0;
     for (int i = 0; i < op->chunk_count; i++)
         squares += job.sums[i].gradient_squares;
     *op->decision = update_decide(&op->settings, squares, false, op->scaler);
-    run_pass(cpu, &job, op->decision->skipped ? clear_gradients : move_moments);
+    run_pass(cpu, &job, op->decision->skipped ? clear_gradients : update_moments);
     if (!op->decision->skipped && op->settings.kind == OPTIMIZER_LAMB) {
         find_trust_ratios(op, job.sums);
-        run_pass(cpu, &job, follow_direction);
+        run_pass(cpu, &job, apply_lamb_step);
     }
 }
 
@@ -138,10 +139,10 @@ typedef struct {
     void *to;
     const float *from;
     int64_t count;
-    bool half;
+    bool bf16;
 } Conversion;
 
-static void convert_stretch(const void *context, int64_t task, void *scratch)
+static void convert_range(const void *context, int64_t task, void *scratch)
 {
     (void)scratch;
     const Conversion job = *(const Conversion *)context;
@@ -149,12 +150,12 @@ static void convert_stretch(const void *context, int64_t task, void *scratch)
     const int length = (int)min_i64(CONVERT_ELEMENTS, job.count - start);
     for (int i = 0; i < length; i += LANES) {
         const int count = lanes_at(i, length);
-        tensor_store(job.to, start + i, floats_load(job.from + start + i, count), count, job.half);
+        tensor_store(job.to, start + i, floats_load(job.from + start + i, count), count, job.bf16);
     }
 }
 
 void SIMD(cpu_convert)(Backend *backend, void *to, const float *from, int64_t count)
 {
     Cpu *cpu = cpu_of(backend);
-    cpu_run(cpu, divide_up(count, CONVERT_ELEMENTS), convert_stretch, &(Conversion){to, from, count, cpu->half}, 0);
+    cpu_run(cpu, divide_up(count, CONVERT_ELEMENTS), convert_range, &(Conversion){to, from, count, cpu->bf16}, 0);
 }

@@ -24,7 +24,7 @@ template <typename T, int D, typename Thread>
 static __device__ __forceinline__ Floats<4> row_dots(const Thread &thread)
 {
     const AttentionOp &op = thread.op;
-    const AttentionGradients &gradients = thread.given.gradients;
+    const AttentionGradients &gradients = thread.args.gradients;
     Packed<T> y[4][D / 32], d_y[4][D / 32];
 #pragma unroll
     for (int i = 0; i < 4; i++) {
@@ -70,10 +70,10 @@ static __device__ __forceinline__ void rotate_back(const Thread &thread, Accumul
 template <int D, typename Thread>
 static __device__ __forceinline__ void store_column_sums(const Thread &thread, int part, const Floats<8> &sums)
 {
-    if (!thread.given.gradients.d_bias)
+    if (!thread.args.gradients.d_bias)
         return;
     const int64_t slab = (thread.launch_row * thread.blocks * Thread::BLOCK_TOKENS + thread.first) / TILE;
-    float *head = thread.given.partials + ((slab * 3 + part) * thread.op.heads + thread.head) * D;
+    float *head = thread.args.partials + ((slab * 3 + part) * thread.op.heads + thread.head) * D;
     Floats<2> own = sum_and_scatter<8>(sum_and_scatter<16>(sums));
     if constexpr (D == 32)
         own += Floats<2>{{shuffle_xor(own.at[0], 4), shuffle_xor(own.at[1], 4)}};
@@ -86,7 +86,7 @@ template <typename T, int D, typename Thread>
 static __device__ __forceinline__ void store_gradient(const Thread &thread, int part, Accumulator<D> &gradient,
                                                       Tile<T, D> staging)
 {
-    const AttentionGradients &gradients = thread.given.gradients;
+    const AttentionGradients &gradients = thread.args.gradients;
     const float factor = dropout_scale(thread.op.dropout.threshold) * (part == 2 ? 1 : Thread::SCORE_SCALE);
     if (thread.op.rotary && part != 2)
         rotate_back(thread, gradient);
@@ -104,15 +104,15 @@ static __device__ __forceinline__ void store_gradient(const Thread &thread, int 
 /* A warp owns 32 queries, and keeps them, their d_y and their gradient in registers. */
 template <typename T, typename Kind, bool DROPOUT>
 static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS)
-    flash_attention_backward_queries_kernel(FlashArguments given)
+    flash_attention_backward_queries_kernel(FlashArguments args)
 {
     constexpr int D = Kind::D;
-    const FlashThread<T, Kind, DROPOUT, OWNS_QUERIES> thread(given);
+    const FlashThread<T, Kind, DROPOUT, OWNS_QUERIES> thread(args);
     if (thread.block_is_idle)
         return store_column_sums<D>(thread, 0, {});
-    const AttentionOp &op = given.op;
+    const AttentionOp &op = args.op;
     own_tile<T, D>(0).template start_loading<32>(thread.queries_of(op.qkv, 0, 3), thread.first, thread.lane);
-    own_tile<T, D>(1).template start_loading<32>(thread.queries_of(given.gradients.d_y), thread.first, thread.lane);
+    own_tile<T, D>(1).template start_loading<32>(thread.queries_of(args.gradients.d_y), thread.first, thread.lane);
     Floats<4> log_sums;
 #pragma unroll
     for (int i = 0; i < 4; i++)
@@ -132,7 +132,7 @@ static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS)
         keys.add_weighted(d_q, make_operand<T>(d_s));
     };
     thread.template stream<false>(
-        given.stages_overlay ? 0 : 2 * Kind::WARPS, thread.keys_of(op.qkv, 1, 3), thread.keys_of(op.qkv, 2, 3),
+        args.stages_overlay ? 0 : 2 * Kind::WARPS, thread.keys_of(op.qkv, 1, 3), thread.keys_of(op.qkv, 2, 3),
         [&](int tile_first) { return DROPOUT && op.keep_bits ? *thread.keep_bits(tile_first) : 0; },
         [&] { queries = own_tile<T, D>(0).load_operand(), d_y = own_tile<T, D>(1).load_operand(); }, add_keys);
     store_gradient(thread, 0, d_q, own_tile<T, D>(0));
@@ -143,11 +143,11 @@ template <typename T, int D, typename Thread>
 static __device__ __forceinline__ void zero_unwanted_queries(const Thread &thread)
 {
     const AttentionOp &op = thread.op;
-    Output<T, E5m2> output(thread.given.gradients.d_qkv_fp8);
+    Output<T, E5m2> output(thread.args.gradients.d_qkv_fp8);
     Tile<T, D>::template for_vectors<32>(thread.lane, [&](int, int number, int vector) {
         const int token = thread.first + number;
         if (token < op.seq_len && op.wanted[thread.row * op.seq_len + token] == BATCH_SPARE)
-            output.store_either(thread.given.gradients.d_qkv,
+            output.store_either(thread.args.gradients.d_qkv,
                                 thread.head_start(0, 3) + (token * 3 * op.heads * D + 8 * vector), Packed<T>{});
     });
 }
@@ -174,7 +174,7 @@ struct KeyGradients {
     __device__ __forceinline__ Streamed fetch(int tile_first) const
     {
         return {*thread.statistic(op.log_sums, tile_first + thread.lane),
-                *thread.statistic(thread.given.gradients.scratch, tile_first + thread.lane),
+                *thread.statistic(thread.args.gradients.scratch, tile_first + thread.lane),
                 DROPOUT && op.keep_bits ? *thread.keep_bits(tile_first) : 0};
     }
 
@@ -210,14 +210,14 @@ struct KeyGradients {
 
 template <typename T, typename Kind, bool DROPOUT>
 static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS)
-    flash_attention_backward_keys_kernel(FlashArguments given)
+    flash_attention_backward_keys_kernel(FlashArguments args)
 {
-    const FlashThread<T, Kind, DROPOUT, OWNS_KEYS> thread(given);
+    const FlashThread<T, Kind, DROPOUT, OWNS_KEYS> thread(args);
     KeyGradients<T, Kind::D, DROPOUT, decltype(thread)> own(thread);
     if constexpr (Kind::LISTED)
         zero_unwanted_queries<T, Kind::D>(thread);
     thread.template stream<false>(
-        2 * Kind::WARPS, thread.queries_of(given.op.qkv, 0, 3), thread.queries_of(given.gradients.d_y),
+        2 * Kind::WARPS, thread.queries_of(args.op.qkv, 0, 3), thread.queries_of(args.gradients.d_y),
         [&](int tile_first) { return own.fetch(tile_first); }, [] {}, [&](auto... tile) { own.add_queries(tile...); });
     store_gradient(thread, 1, own.d_k, own.keys);
     store_gradient(thread, 2, own.d_v, own.values);
@@ -227,15 +227,15 @@ template <typename Kind>
 static void launch_flash_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients)
 {
     for_flash_launches<Kind>(
-        queue, op, *gradients, [&](auto element, auto dropout, unsigned blocks, FlashArguments given) {
+        queue, op, *gradients, [&](auto element, auto dropout, unsigned blocks, FlashArguments args) {
             using T = decltype(element);
             constexpr bool DROPOUT = decltype(dropout)::value;
             constexpr size_t TILE_BYTES = Tile<T, Kind::D>::BYTES, OWN_TILES = 2 * (size_t)Kind::WARPS;
             static_assert(OWN_TILES >= STAGE_TILES, "the stages fit over the warps' own tiles");
             launch(queue, flash_attention_backward_queries_kernel<T, Kind, DROPOUT>, blocks, Kind::THREADS,
-                   (OWN_TILES + (given.stages_overlay ? 0 : STAGE_TILES)) * TILE_BYTES, given);
+                   (OWN_TILES + (args.stages_overlay ? 0 : STAGE_TILES)) * TILE_BYTES, args);
             launch(queue, flash_attention_backward_keys_kernel<T, Kind, DROPOUT>, blocks, Kind::THREADS,
-                   (OWN_TILES + STAGE_TILES) * TILE_BYTES, given);
+                   (OWN_TILES + STAGE_TILES) * TILE_BYTES, args);
         });
 }
 

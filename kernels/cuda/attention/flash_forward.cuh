@@ -16,50 +16,50 @@ constexpr float HEADROOM = 8; /* 2^8 is far inside fp16's range */
 
 template <int D>
 struct Softmax {
-    Floats<4> reference = {
+    Floats<4> running_max = {
         {-FLT_MAX, -FLT_MAX, -FLT_MAX, -FLT_MAX}}; /* in base-2 units; the same in a row's four lanes */
     Floats<4> total = {};                          /* over this lane's columns */
     Accumulator<D> y = {};
 
     /* Turns raw scores into weights, in place. */
-    __device__ __forceinline__ void weigh(Accumulator<TILE> &scores, float scale)
+    __device__ __forceinline__ void exponentiate(Accumulator<TILE> &scores, float scale)
     {
         Floats<4> largest = {{-INFINITY, -INFINITY, -INFINITY, -INFINITY}};
         for_entries([&](int i, int j, int e) { largest.at[i] = fmaxf(largest.at[i], scores.at(i, j, e)); });
-        bool outgrown = false;
+        bool needs_rescale = false;
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            outgrown |= largest.at[i] * scale > reference.at[i] + HEADROOM;
-        if (warp_any(outgrown)) {
+            needs_rescale |= largest.at[i] * scale > running_max.at[i] + HEADROOM;
+        if (warp_any(needs_rescale)) {
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                raise(i, fmaxf(reference.at[i], warp_max<4>(largest.at[i]) * scale));
+                raise_max(i, fmaxf(running_max.at[i], warp_max<4>(largest.at[i]) * scale));
         }
         for_entries([&](int i, int j, int e) {
-            scores.at(i, j, e) = fast_exp2(fmaf(scores.at(i, j, e), scale, -reference.at[i]));
+            scores.at(i, j, e) = fast_exp2(fmaf(scores.at(i, j, e), scale, -running_max.at[i]));
             total.at[i] += scores.at(i, j, e);
         });
     }
 
-    __device__ __forceinline__ void raise(int i, float new_reference)
+    __device__ __forceinline__ void raise_max(int i, float new_max)
     {
-        const float shrink = fast_exp2(reference.at[i] - new_reference);
-        reference.at[i] = new_reference;
-        total.at[i] *= shrink;
+        const float rescale = fast_exp2(running_max.at[i] - new_max);
+        running_max.at[i] = new_max;
+        total.at[i] *= rescale;
 #pragma unroll
         for (int j = 0; j < D / 8; j++)
-            y.at(i, j, 0) *= shrink, y.at(i, j, 1) *= shrink;
+            y.at(i, j, 0) *= rescale, y.at(i, j, 1) *= rescale;
     }
 };
 
 template <typename T, typename Kind, bool DROPOUT>
-static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS) flash_attention_kernel(FlashArguments given)
+static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS) flash_attention_kernel(FlashArguments args)
 {
     constexpr int D = Kind::D;
-    const FlashThread<T, Kind, DROPOUT, OWNS_QUERIES> thread(given);
+    const FlashThread<T, Kind, DROPOUT, OWNS_QUERIES> thread(args);
     if (thread.block_is_idle)
         return;
-    const AttentionOp &op = given.op;
+    const AttentionOp &op = args.op;
     const auto own = Tile<T, D>::number(thread.warp);
     own.template start_loading<32>(thread.queries_of(op.qkv, 0, 3), thread.first, thread.lane);
 
@@ -67,7 +67,7 @@ static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS) flash_atte
     Softmax<D> softmax;
     const auto attend = [&](int tile_first, Tile<T, D> keys, Tile<T, D> values, int) {
         Accumulator<TILE> weights = keys.dots_with(queries, thread.mask(tile_first));
-        softmax.weigh(weights, thread.EXPONENT_SCALE);
+        softmax.exponentiate(weights, thread.EXPONENT_SCALE);
         const uint32_t word = DROPOUT ? thread.draw_keep_bits(tile_first) : 0;
         if (DROPOUT && op.keep_bits)
             *thread.keep_bits(tile_first) = word;
@@ -84,7 +84,7 @@ static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS) flash_atte
     for (int i = 0; i < 4; i++) {
         const float total = warp_sum<4>(softmax.total.at[i]);
         factors.at[i] = dropout_scale(op.dropout.threshold) * fast_reciprocal(total);
-        log_sums.at[i] = softmax.reference.at[i] + log2f(total);
+        log_sums.at[i] = softmax.running_max.at[i] + log2f(total);
     }
     thread.store_statistics(op.log_sums, log_sums);
     Output<T, E4m3> output(op.y_fp8);
@@ -99,10 +99,10 @@ template <typename Kind>
 static void launch_flash_forward(Queue *queue, const AttentionOp *op)
 {
     launch_rotary(queue, op);
-    for_flash_launches<Kind>(queue, op, {}, [&](auto element, auto dropout, unsigned blocks, FlashArguments given) {
+    for_flash_launches<Kind>(queue, op, {}, [&](auto element, auto dropout, unsigned blocks, FlashArguments args) {
         using T = decltype(element);
         launch(queue, flash_attention_kernel<T, Kind, decltype(dropout)::value>, blocks, Kind::THREADS,
-               (Kind::WARPS + STAGE_TILES) * Tile<T, Kind::D>::BYTES, given);
+               (Kind::WARPS + STAGE_TILES) * Tile<T, Kind::D>::BYTES, args);
     });
 }
 

@@ -27,18 +27,18 @@ static __device__ __forceinline__ Tile<T, TILE> score_tile(int queries, int keys
 
 template <typename T, bool DROPOUT>
 static __global__ void __launch_bounds__(RowKind::THREADS, RowKind::BLOCKS)
-    one_pass_attention_backward_kernel(FlashArguments given)
+    one_pass_attention_backward_kernel(FlashArguments args)
 {
     constexpr int D = RowKind::D;
-    const FlashThread<T, RowKind, DROPOUT, OWNS_KEYS> thread(given);
-    const AttentionOp &op = given.op;
+    const FlashThread<T, RowKind, DROPOUT, OWNS_KEYS> thread(args);
+    const AttentionOp &op = args.op;
     KeyGradients<T, D, DROPOUT, decltype(thread)> own(thread);
     query_tile<T>(thread.warp, 0)
         .template start_loading<32>(thread.queries_of(op.qkv, 0, 3), thread.first, thread.lane);
     query_tile<T>(thread.warp, 1)
-        .template start_loading<32>(thread.queries_of(given.gradients.d_y), thread.first, thread.lane);
+        .template start_loading<32>(thread.queries_of(args.gradients.d_y), thread.first, thread.lane);
     row_dots<T, D>(thread);
-    thread.land();
+    thread.wait_for_loads();
 
     auto next = own.fetch(0);
 #pragma unroll 1
@@ -47,7 +47,7 @@ static __global__ void __launch_bounds__(RowKind::THREADS, RowKind::BLOCKS)
         if ((tile + 1) * TILE < op.seq_len)
             next = own.fetch((tile + 1) * TILE);
         Operand<TILE> d_s = {};
-        if (thread.meets(tile * TILE))
+        if (thread.overlaps(tile * TILE))
             d_s = own.add_queries(tile * TILE, query_tile<T>(tile, 0), query_tile<T>(tile, 1), now);
         __syncthreads();
         score_tile<T>(tile, thread.warp).store_operand(d_s);
@@ -61,12 +61,12 @@ static __global__ void __launch_bounds__(RowKind::THREADS, RowKind::BLOCKS)
     Accumulator<D> d_q = {};
 #pragma unroll 1
     for (int tile = 0; tile < RowKind::WARPS; tile++)
-        if (thread.meets(tile * TILE))
+        if (thread.overlaps(tile * TILE))
             Tile<T, D>::number(2 * tile).add_weighted(d_q, score_tile<T>(thread.warp, tile).load_transposed_operand());
     store_gradient(thread, 0, d_q, own.values);
 }
 
-bool one_pass_attention_serves(const Queue *queue, const AttentionOp *op)
+bool one_pass_attention_supports(const Queue *queue, const AttentionOp *op)
 {
     return queue->precision != PRECISION_FP32 && op->head_size == RowKind::D && op->seq_len <= TILE * RowKind::WARPS;
 }
@@ -74,9 +74,9 @@ bool one_pass_attention_serves(const Queue *queue, const AttentionOp *op)
 void launch_one_pass_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients)
 {
     for_flash_launches<RowKind>(
-        queue, op, *gradients, [&](auto element, auto dropout, unsigned blocks, FlashArguments given) {
+        queue, op, *gradients, [&](auto element, auto dropout, unsigned blocks, FlashArguments args) {
             using T = decltype(element);
             launch(queue, one_pass_attention_backward_kernel<T, decltype(dropout)::value>, blocks, RowKind::THREADS,
-                   (size_t)ROW_TILES * Tile<T, RowKind::D>::BYTES, given);
+                   (size_t)ROW_TILES * Tile<T, RowKind::D>::BYTES, args);
         });
 }

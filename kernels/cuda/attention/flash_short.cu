@@ -8,12 +8,12 @@
 
 using ShortKind = FlashKind<64, 2>;
 
-bool window_attention_serves(const Queue *queue, const AttentionOp *op)
+bool window_attention_supports(const Queue *queue, const AttentionOp *op)
 {
     return queue->precision != PRECISION_FP32 && op->head_size == ShortKind::D && op->window_radius;
 }
 
-bool short_examples_attention_serves(const Queue *queue, const AttentionOp *op)
+bool short_examples_attention_supports(const Queue *queue, const AttentionOp *op)
 {
     return queue->precision != PRECISION_FP32 && op->head_size == ShortKind::D && !op->window_radius;
 }

@@ -42,7 +42,7 @@ struct FlashArguments {
 };
 
 /* flash_wanted.cu */
-void launch_list_wanted(Queue *queue, const FlashArguments &given, int rows);
+void launch_list_wanted(Queue *queue, const FlashArguments &args, int rows);
 
 /* A row's tokens, or those of its list. */
 template <bool LISTED>
@@ -81,15 +81,15 @@ struct FlashThread {
     static constexpr float SCORE_SCALE = D == 64 ? 0.125f : 0.17677669529663688f, EXPONENT_SCALE = SCORE_SCALE * LOG2_E;
     using Shared = Tile<T, D>;
 
-    const FlashArguments &given;
-    const AttentionOp &op = given.op;
+    const FlashArguments &args;
+    const AttentionOp &op = args.op;
     const unsigned blocks = (op.seq_len + BLOCK_TOKENS - 1) / BLOCK_TOKENS; /* of a head */
-    const int launch_row = (int)(blockIdx.x / blocks / op.heads), row = given.first_row + launch_row;
+    const int launch_row = (int)(blockIdx.x / blocks / op.heads), row = args.first_row + launch_row;
     const int head = (int)(blockIdx.x / blocks % op.heads), warp = (int)(threadIdx.x / 32),
               lane = (int)threadIdx.x % 32;
     const int block_first = (int)(blockIdx.x % blocks) * BLOCK_TOKENS, first = block_first + warp * TILE;
 
-    const uint16_t *list = LISTED ? given.lists + (int64_t)launch_row * wanted_list_length(op.seq_len) : nullptr;
+    const uint16_t *list = LISTED ? args.lists + (int64_t)launch_row * wanted_list_length(op.seq_len) : nullptr;
     const TokenOrder<LISTED> queries = {op.seq_len - 1, list};
     const TokenOrder<OWNS_LISTED> owned = {op.seq_len - 1, list};
     const int owned_count = OWNS_LISTED ? wanted_before(op.seq_len) : op.seq_len;
@@ -103,7 +103,7 @@ struct FlashThread {
     const int lane_end = first + (OWNS == OWNS_KEYS ? lane : 0) < owned_count ? span(first + lane).end : 0;
     const BatchHeader header = DROPOUT ? *op.dropout.header : BatchHeader{};
 
-    __device__ __forceinline__ explicit FlashThread(const FlashArguments &arguments) : given(arguments) {}
+    __device__ __forceinline__ explicit FlashThread(const FlashArguments &arguments) : args(arguments) {}
 
     __device__ __forceinline__ uint16_t wanted_before(int token) const
     {
@@ -166,7 +166,7 @@ struct FlashThread {
     }
 
     /* Whether any of the warp's tokens pairs with any of a tile's. */
-    __device__ __forceinline__ bool meets(int tile_first) const
+    __device__ __forceinline__ bool overlaps(int tile_first) const
     {
         return warp_any(tile_first < lane_end && tile_first + TILE > lane_begin);
     }
@@ -225,12 +225,13 @@ struct FlashThread {
      * stages start at tile `first_stage`; 0 puts them over the caller's tiles. The one barrier a tile both publishes
      * the next stage and frees this one.
      *
-     * Without asynchronous copies, the next tiles wait in registers if the kernel HAS_ROOM, and otherwise in L2. */
-    template <bool HAS_ROOM, typename Source, typename Ahead, typename Ready, typename Use>
+     * Without asynchronous copies, the next tiles wait in registers if the kernel HAS_SPARE_REGISTERS, and otherwise in
+     * L2. */
+    template <bool HAS_SPARE_REGISTERS, typename Source, typename Ahead, typename Ready, typename Use>
     __device__ __forceinline__ void stream(int first_stage, const Source &a, const Source &b, Ahead ahead, Ready ready,
                                            Use use) const
     {
-        constexpr bool HOLDS = HAS_ROOM && !COPIES_ARE_ASYNC;
+        constexpr bool STAGES_IN_REGISTERS = HAS_SPARE_REGISTERS && !COPIES_ARE_ASYNC;
         const auto stage = [&](int tile_first, int which) {
             return Shared::number(first_stage + (int)((unsigned)tile_first / TILE % 2 * 2) + which);
         };
@@ -239,7 +240,7 @@ struct FlashThread {
             stage(tile_first, 1).template start_loading<Kind::THREADS>(b, tile_first, threadIdx.x);
         };
         const auto prefetch = [&](int tile_first) {
-            if (!COPIES_ARE_ASYNC && !HOLDS && warp < 2 && tile_first < stream_end)
+            if (!COPIES_ARE_ASYNC && !STAGES_IN_REGISTERS && warp < 2 && tile_first < stream_end)
                 prefetch_to_l2(warp ? b.at(tile_first + lane, 0) : a.at(tile_first + lane, 0));
         };
         auto next = ahead(stream_begin);
@@ -248,12 +249,12 @@ struct FlashThread {
             start_loading(stream_begin);
         else
             prefetch(stream_begin);
-        land();
+        wait_for_loads();
         ready();
         if (!first_stage) {
             __syncthreads();
             start_loading(stream_begin);
-            land();
+            wait_for_loads();
         }
 #pragma unroll 1
         for (int tile_first = stream_begin; tile_first < stream_end; tile_first += TILE) {
@@ -263,7 +264,7 @@ struct FlashThread {
             if (following < stream_end) {
                 next = ahead(following);
                 prefetch(following + TILE);
-                if constexpr (HOLDS)
+                if constexpr (STAGES_IN_REGISTERS)
                     Shared::template for_vectors<Kind::THREADS>(threadIdx.x, [&](int pass, int token, int vector) {
                         held[0][pass] = load_16_bytes(a.at(following + token, vector));
                         held[1][pass] = load_16_bytes(b.at(following + token, vector));
@@ -271,18 +272,18 @@ struct FlashThread {
                 else
                     start_loading(following);
             }
-            if (meets(tile_first))
+            if (overlaps(tile_first))
                 use(tile_first, stage(tile_first, 0), stage(tile_first, 1), now);
-            if (HOLDS && following < stream_end)
+            if (STAGES_IN_REGISTERS && following < stream_end)
                 Shared::template for_vectors<Kind::THREADS>(threadIdx.x, [&](int pass, int token, int vector) {
                     *(uint4 *)stage(following, 0).at(token, vector) = held[0][pass];
                     *(uint4 *)stage(following, 1).at(token, vector) = held[1][pass];
                 });
-            land();
+            wait_for_loads();
         }
     }
 
-    static __device__ __forceinline__ void land()
+    static __device__ __forceinline__ void wait_for_loads()
     {
         async_wait();
         __syncthreads();
@@ -297,15 +298,15 @@ static void for_flash_launches(Queue *queue, const AttentionOp *op, AttentionGra
     const int blocks = (int)blocks_for(op->seq_len, TILE * Kind::WARPS), width = 3 * op->heads * Kind::D;
     const int64_t partials = gradients.d_bias ? (int64_t)blocks * Kind::WARPS * width : 0;
     const int64_t row_bytes = 4 * partials + (Kind::LISTED ? 2 * wanted_list_length(op->seq_len) : 0);
-    const int most_rows = (int)(QUEUE_SCRATCH_BYTES / max_i64(row_bytes, 1));
-    for (int first_row = 0; first_row < op->rows; first_row += most_rows) {
-        const int rows = (int)min_i64(op->rows - first_row, most_rows);
-        const FlashArguments given = {
+    const int max_rows = (int)(QUEUE_SCRATCH_BYTES / max_i64(row_bytes, 1));
+    for (int first_row = 0; first_row < op->rows; first_row += max_rows) {
+        const int rows = (int)min_i64(op->rows - first_row, max_rows);
+        const FlashArguments args = {
             *op, gradients, first_row, queue->scratch, (uint16_t *)(queue->scratch + rows * partials), queue->sm < 80};
         if (Kind::LISTED)
-            launch_list_wanted(queue, given, rows);
+            launch_list_wanted(queue, args, rows);
         with_attention_types(
-            queue, op, [&](auto element, auto dropout) { body(element, dropout, blocks * op->heads * rows, given); });
+            queue, op, [&](auto element, auto dropout) { body(element, dropout, blocks * op->heads * rows, args); });
         if (gradients.d_bias)
             launch_add_partials(queue, {{gradients.d_bias}, 1}, rows * blocks * Kind::WARPS, width);
     }

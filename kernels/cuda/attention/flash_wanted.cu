@@ -39,13 +39,13 @@ static __global__ void __launch_bounds__(LIST_THREADS)
         before[seq_len] = (uint16_t)count;
 }
 
-void launch_list_wanted(Queue *queue, const FlashArguments &given, int rows)
+void launch_list_wanted(Queue *queue, const FlashArguments &args, int rows)
 {
-    launch(queue, list_wanted_kernel, rows, LIST_THREADS, 0,
-           given.op.wanted + (int64_t)given.first_row * given.op.seq_len, given.op.seq_len, given.lists);
+    launch(queue, list_wanted_kernel, rows, LIST_THREADS, 0, args.op.wanted + (int64_t)args.first_row * args.op.seq_len,
+           args.op.seq_len, args.lists);
 }
 
-bool wanted_attention_serves(const Queue *queue, const AttentionOp *op)
+bool wanted_attention_supports(const Queue *queue, const AttentionOp *op)
 {
     return queue->precision != PRECISION_FP32 && op->head_size == WantedKind::D && op->wanted;
 }

@@ -59,21 +59,21 @@ struct PlainWarp {
     }
 
     /* Feature d, turned by so many columns. */
-    __device__ __forceinline__ float feature(const T *head_row, int d, int turn) const
+    __device__ __forceinline__ float feature(const T *head_row, int d, int distance) const
     {
-        if (!op.rotary || !turn)
+        if (!op.rotary || !distance)
             return load_one(head_row + d);
         const int half = op.head_size / 2, pair = d < half ? d : d - half;
-        const float *angle = op.rotary + (int64_t)(turn < 0 ? -turn : turn) * op.head_size + pair;
-        const float sine = (turn < 0) == (d < half) ? angle[half] : -angle[half];
+        const float *angle = op.rotary + (int64_t)(distance < 0 ? -distance : distance) * op.head_size + pair;
+        const float sine = (distance < 0) == (d < half) ? angle[half] : -angle[half];
         return load_one(head_row + d) * angle[0] + load_one(head_row + (d < half ? d + half : pair)) * sine;
     }
 
-    __device__ __forceinline__ float dot(const T *a, const T *b, int turn = 0) const
+    __device__ __forceinline__ float dot(const T *a, const T *b, int distance = 0) const
     {
         float sum = 0;
         for (int d = 0; d < op.head_size; d++)
-            sum += load_one(a + d) * feature(b, d, turn);
+            sum += load_one(a + d) * feature(b, d, distance);
         return sum;
     }
 
@@ -98,7 +98,7 @@ struct PlainWarp {
 
     /* sum += weight of lane i * rows[first + i], for the tokens below `end`. */
     __device__ __forceinline__ void add_rows(Features &sum, float weight, HeadRows<T> rows, int first, int end,
-                                             bool turns = false) const
+                                             bool rotates = false) const
     {
         for (int i = 0; i < 32 && first + i < end; i++) {
             const float factor = shuffle_from(weight, i);
@@ -106,7 +106,7 @@ struct PlainWarp {
             for (int j = 0; j < FEATURES_PER_LANE; j++) {
                 if (32 * j + lane >= op.head_size)
                     break;
-                sum.at[j] += factor * feature(rows[first + i], 32 * j + lane, turns ? first + i - token : 0);
+                sum.at[j] += factor * feature(rows[first + i], 32 * j + lane, rotates ? first + i - token : 0);
             }
         }
     }
@@ -140,13 +140,13 @@ static __global__ void __launch_bounds__(PLAIN_THREADS) plain_attention_kernel(A
     for (int first = span.begin; first < span.end; first += 32) {
         const int key = first + warp.lane;
         const float score = key < span.end ? warp.score(warp.token, key) : -INFINITY;
-        const float new_largest = fmaxf(largest, warp_max(score)), shrink = fast_exp2(largest - new_largest);
+        const float new_largest = fmaxf(largest, warp_max(score)), rescale = fast_exp2(largest - new_largest);
         const float weight = fast_exp2(score - new_largest);
         largest = new_largest;
-        total = total * shrink + warp_sum(weight);
+        total = total * rescale + warp_sum(weight);
 #pragma unroll
         for (float &feature : y.at)
-            feature *= shrink;
+            feature *= rescale;
         warp.add_rows(y, weight * warp.keep(warp.token, key), warp.rows_of(op.qkv, 2, 3), first, span.end);
     }
     warp.store_row(warp.rows_of(op.y), y, 1 / total);

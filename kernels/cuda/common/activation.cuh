@@ -8,20 +8,20 @@
 #include "kernels/cuda/common/vector.cuh"
 #include "kernels/ops.h"
 
-struct Curve {
-    float value, slope;
+struct ActivationResult {
+    float value, derivative;
 };
 
 template <Activation KIND>
-__device__ __forceinline__ Curve activate(float x)
+__device__ __forceinline__ ActivationResult activate(float x)
 {
     if constexpr (KIND == ACTIVATION_GELU_ERF) {
         const float t = fast_reciprocal(fmaf(fabsf(x), 0.3275911f * 0.70710678f, 1));
-        const float bell = fast_exp2(x * x * (-0.5f * LOG2_E));
+        const float gaussian = fast_exp2(x * x * (-0.5f * LOG2_E));
         const float series =
             t * (0.127414796f + t * (-0.142248368f + t * (0.7107068705f + t * (-0.7265760135f + t * 0.5307027145f))));
-        const float tail = series * bell, below = x > 0 ? 1 - tail : tail;
-        return {x * below, fmaf(x * 0.39894228f, bell, below)};
+        const float tail = series * gaussian, cdf = x > 0 ? 1 - tail : tail;
+        return {x * cdf, fmaf(x * 0.39894228f, gaussian, cdf)};
     } else if constexpr (KIND == ACTIVATION_GELU_TANH) {
         /* (1 + tanh(u)) / 2 is the logistic function of 2u. */
         constexpr float LINEAR = 2 * 0.79788456f, CUBIC = LINEAR * 0.044715f;

@@ -14,8 +14,8 @@ constexpr int MAX_SLABS = 1024, MAX_COLUMN_SUMS = 3;
 /* A multiple of `unit`: the smallest that keeps the partial sums few and inside the scratch memory. */
 static inline int slab_rows_for(int64_t rows, int64_t partials_per_slab, int unit)
 {
-    const int64_t most_slabs = min_i64(MAX_SLABS, QUEUE_SCRATCH_BYTES / (partials_per_slab * (int64_t)sizeof(float)));
-    return (int)round_up(max_i64(divide_up(rows, most_slabs), 1), unit);
+    const int64_t max_slabs = min_i64(MAX_SLABS, QUEUE_SCRATCH_BYTES / (partials_per_slab * (int64_t)sizeof(float)));
+    return (int)round_up(max_i64(divide_up(rows, max_slabs), 1), unit);
 }
 
 /* A layout for kernels whose columns are independent: blockIdx.x picks 256 columns, blockIdx.y the slab. A thread loads
@@ -60,13 +60,13 @@ __device__ __forceinline__ void for_strip_rows(int64_t rows, int width, int slab
 
 /* The two halves of each thread's eight sums lie in separate runs, four vectors out of step, which keeps both the
  * writes and the reads below free of bank conflicts. */
-static inline size_t fold_shared_bytes(dim3 block)
+static inline size_t reduce_shared_bytes(dim3 block)
 {
     return (size_t)block.y * 2 * (block.x + 4) * sizeof(float4);
 }
 
 /* The whole block calls this. Adds the threads' sums over threadIdx.y, and stores the first `columns` of them. */
-__device__ __forceinline__ void fold_columns(const Floats<8> &sums, float *partials, int columns)
+__device__ __forceinline__ void reduce_columns(const Floats<8> &sums, float *partials, int columns)
 {
     float4 *shared = (float4 *)shared_memory();
     const int run = (int)blockDim.x + 4, x = (int)threadIdx.x, y = (int)threadIdx.y;
@@ -84,10 +84,10 @@ __device__ __forceinline__ void fold_columns(const Floats<8> &sums, float *parti
     }
 }
 
-__device__ __forceinline__ void fold_strip(const Floats<8> &sums, float *partials, int width)
+__device__ __forceinline__ void reduce_strip(const Floats<8> &sums, float *partials, int width)
 {
     const int first = 8 * STRIP_LANES * (int)blockIdx.x;
-    fold_columns(sums, partials + (int64_t)blockIdx.y * width + first, (int)min_i64(8 * STRIP_LANES, width - first));
+    reduce_columns(sums, partials + (int64_t)blockIdx.y * width + first, (int)min_i64(8 * STRIP_LANES, width - first));
 }
 
 struct ColumnSums {

@@ -8,7 +8,7 @@
 #include "kernels/cuda/runtime/sites.h"
 #include "util/log.h"
 
-_Static_assert(sizeof(cublasLtMatmulAlgo_t) == sizeof(Kernel){0}.algorithm, "a plan stores an algorithm whole");
+_Static_assert(sizeof(cublasLtMatmulAlgo_t) == sizeof(Kernel){0}.algorithm, "a plan has room for an algorithm");
 
 typedef struct {
     cublasLtMatmulDesc_t operation;
@@ -60,34 +60,34 @@ static bool prefer_alignment(Gpu *gpu, const Descriptors *descriptors, cublasLtM
     return SET_PREFERENCE(gpu, descriptors, attribute, alignment);
 }
 
-static bool describe(Gpu *gpu, const Product *product, Descriptors *out)
+static bool describe(Gpu *gpu, const Matmul *matmul, Descriptors *out)
 {
-    const int32_t batch = product->batch, op_a = product->op_a, op_b = product->op_b;
+    const int32_t batch = matmul->batch, op_a = matmul->op_a, op_b = matmul->op_b;
     const uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
     /* Split sums keep the type of the sums. A forward product with fp16 sums is never split, or the small one that
      * tests the card's rounding would look better than a layer's. */
-    const uint32_t reductions = product->fp16_sums && op_a == CUBLAS_OP_T ? CUBLASLT_REDUCTION_SCHEME_NONE
-                                                                          : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    const uint32_t reductions = matmul->fp16_sums && op_a == CUBLAS_OP_T ? CUBLASLT_REDUCTION_SCHEME_NONE
+                                                                         : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
     const uint64_t workspace_bytes = gpu->blas.workspace_bytes;
     return BLAS_CALL(gpu, cublasLtMatmulDescCreate, &out->operation,
-                     product->fp16_sums ? CUBLAS_COMPUTE_16F : CUBLAS_COMPUTE_32F,
-                     product->fp16_sums ? CUDA_R_16F : CUDA_R_32F) &&
-           (!product->a_scale || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, product->a_scale) &&
-                                  SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, product->b_scale))) &&
+                     matmul->fp16_sums ? CUBLAS_COMPUTE_16F : CUBLAS_COMPUTE_32F,
+                     matmul->fp16_sums ? CUDA_R_16F : CUDA_R_32F) &&
+           (!matmul->a_scale || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, matmul->a_scale) &&
+                                 SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, matmul->b_scale))) &&
            SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_TRANSA, op_a) &&
            SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_TRANSB, op_b) &&
-           (!product->bias || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue) &&
-                               SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product->bias))) &&
-           create_layout(gpu, &out->a, product->a_type, product->op_a, product->m, product->k, batch) &&
-           create_layout(gpu, &out->b, product->b_type, product->op_b, product->k, product->n, batch) &&
-           create_layout(gpu, &out->d, product->d_type, CUBLAS_OP_N, product->m, product->n, batch) &&
+           (!matmul->bias || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue) &&
+                              SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_BIAS_POINTER, matmul->bias))) &&
+           create_layout(gpu, &out->a, matmul->a_type, matmul->op_a, matmul->m, matmul->k, batch) &&
+           create_layout(gpu, &out->b, matmul->b_type, matmul->op_b, matmul->k, matmul->n, batch) &&
+           create_layout(gpu, &out->d, matmul->d_type, CUBLAS_OP_N, matmul->m, matmul->n, batch) &&
            BLAS_CALL(gpu, cublasLtMatmulPreferenceCreate, &out->preference) &&
            SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes) &&
            SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, reductions) &&
-           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, product->a) &&
-           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, product->b) &&
-           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, product->d) &&
-           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, product->d);
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, matmul->a) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, matmul->b) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, matmul->d) &&
+           prefer_alignment(gpu, out, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, matmul->d);
 }
 
 static void destroy(const BlasLibrary *library, const Descriptors *descriptors)
@@ -117,33 +117,32 @@ static bool open_classic(Gpu *gpu)
 
 /* For a product that the heuristic has no algorithm for. The bias goes in first, so that the result is rounded once.
  * Its sums are always fp32. */
-static void multiply_classically(Gpu *gpu, const Product *product)
+static void matmul_with_gemm_ex(Gpu *gpu, const Matmul *matmul)
 {
-    if (product->a_scale) {
+    if (matmul->a_scale) {
         error_write(&gpu->failure, ERROR_SYSTEM,
-                    "cuBLASLt has no fp8 product of %lld x %lld x %lld on %s; use precision = auto, or a newer cuBLAS",
-                    (long long)product->m, (long long)product->n, (long long)product->k, gpu->backend.name);
+                    "cuBLASLt has no fp8 matmul of %lld x %lld x %lld on %s; use precision = auto, or a newer cuBLAS",
+                    (long long)matmul->m, (long long)matmul->n, (long long)matmul->k, gpu->backend.name);
         gpu_halt(gpu);
         return;
     }
     if (!gpu->blas.classic && !open_classic(gpu))
         return;
-    if (product->bias)
-        launch_repeat_row(&gpu->queue, product->d, product->n, (int32_t)product->m, product->bias);
-    const float alpha = 1, beta = product->adds || product->bias ? 1 : 0;
-    const int m = (int)product->m, n = (int)product->n, k = (int)product->k;
+    if (matmul->bias)
+        launch_repeat_row(&gpu->queue, matmul->d, matmul->n, (int32_t)matmul->m, matmul->bias);
+    const float alpha = 1, beta = matmul->accumulates || matmul->bias ? 1 : 0;
+    const int m = (int)matmul->m, n = (int)matmul->n, k = (int)matmul->k;
     /* Only fp16 products come in batches. */
-    for (int64_t i = 0; i < max_i64(product->batch, 1); i++)
-        BLAS_CALL(gpu, cublasGemmEx, gpu->blas.classic, product->op_a, product->op_b, m, n, k, &alpha,
-                  (const uint16_t *)product->a + i * m * k, product->a_type, (int)stored_rows(product->op_a, m, k),
-                  (const uint16_t *)product->b + i * k * n, product->b_type, (int)stored_rows(product->op_b, k, n),
-                  &beta, (uint16_t *)product->d + i * m * n, product->d_type, m, CUBLAS_COMPUTE_32F,
-                  CUBLAS_GEMM_DEFAULT);
+    for (int64_t i = 0; i < max_i64(matmul->batch, 1); i++)
+        BLAS_CALL(gpu, cublasGemmEx, gpu->blas.classic, matmul->op_a, matmul->op_b, m, n, k, &alpha,
+                  (const uint16_t *)matmul->a + i * m * k, matmul->a_type, (int)stored_rows(matmul->op_a, m, k),
+                  (const uint16_t *)matmul->b + i * k * n, matmul->b_type, (int)stored_rows(matmul->op_b, k, n), &beta,
+                  (uint16_t *)matmul->d + i * m * n, matmul->d_type, m, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }
 
 /* Returns how many it found. "No algorithm" arrives as an error or as an empty answer. */
-static int ask_heuristic(const Blas *blas, const Descriptors *with, int wanted,
-                         cublasLtMatmulHeuristicResult_t *results)
+static int query_heuristic(const Blas *blas, const Descriptors *with, int wanted,
+                           cublasLtMatmulHeuristicResult_t *results)
 {
     int found = 0;
     const cublasStatus_t status = blas->library.cublasLtMatmulAlgoGetHeuristic(
@@ -151,11 +150,11 @@ static int ask_heuristic(const Blas *blas, const Descriptors *with, int wanted,
     return status == CUBLAS_STATUS_SUCCESS ? found : 0;
 }
 
-void gpu_list_algorithms(Gpu *gpu, const Product *product, Site *site)
+void gpu_list_algorithms(Gpu *gpu, const Matmul *matmul, Site *site)
 {
     Descriptors with = {0};
     cublasLtMatmulHeuristicResult_t results[MAX_CANDIDATES];
-    const int found = describe(gpu, product, &with) ? ask_heuristic(&gpu->blas, &with, MAX_CANDIDATES, results) : 0;
+    const int found = describe(gpu, matmul, &with) ? query_heuristic(&gpu->blas, &with, MAX_CANDIDATES, results) : 0;
     for (; site->count < found; site->count++) {
         Kernel *kernel = &site->candidates[site->count].kernel;
         snprintf(kernel->name, sizeof kernel->name, "algorithm %d", site->count + 1);
@@ -164,11 +163,11 @@ void gpu_list_algorithms(Gpu *gpu, const Product *product, Site *site)
     destroy(&gpu->blas.library, &with);
 }
 
-static bool take_planned(const Gpu *gpu, const Product *product, const Descriptors *with,
-                         cublasLtMatmulAlgo_t *algorithm)
+static bool use_planned_algorithm(const Gpu *gpu, const Matmul *matmul, const Descriptors *with,
+                                  cublasLtMatmulAlgo_t *algorithm)
 {
     const Blas *blas = &gpu->blas;
-    const Kernel *planned = site_choice(gpu, FAMILY_MATMUL, product);
+    const Kernel *planned = site_choice(gpu, FAMILY_MATMUL, matmul);
     if (!planned)
         return false;
     cublasLtMatmulHeuristicResult_t needs;
@@ -183,29 +182,31 @@ static bool take_planned(const Gpu *gpu, const Product *product, const Descripto
     return false;
 }
 
-void gpu_multiply(Gpu *gpu, const Product *product)
+void gpu_matmul(Gpu *gpu, const Matmul *matmul)
 {
-    if (product->n == 0 || product->k == 0)
+    if (matmul->n == 0 || matmul->k == 0)
         return;
-    site_note(gpu, FAMILY_MATMUL, &(Call){.product = *product});
+    site_record(gpu, FAMILY_MATMUL, &(Call){.matmul = *matmul});
     if (gpu->queue.status != cudaSuccess)
         return;
     const Blas *blas = &gpu->blas;
     Descriptors with = {0};
-    if (describe(gpu, product, &with)) {
+    if (describe(gpu, matmul, &with)) {
         cublasLtMatmulHeuristicResult_t choice;
-        const bool found = take_planned(gpu, product, &with, &choice.algo) || ask_heuristic(blas, &with, 1, &choice);
+        const bool found =
+            use_planned_algorithm(gpu, matmul, &with, &choice.algo) || query_heuristic(blas, &with, 1, &choice);
         /* The two factors have the type of the sums. */
         static const float floats[] = {0, 1};
         static const uint16_t halves[] = {0, 0x3c00};
-        const void *alpha = product->fp16_sums ? (const void *)&halves[1] : &floats[1];
-        const void *beta = product->fp16_sums ? (const void *)&halves[product->adds] : &floats[product->adds];
+        const void *alpha = matmul->fp16_sums ? (const void *)&halves[1] : &floats[1];
+        const void *beta =
+            matmul->fp16_sums ? (const void *)&halves[matmul->accumulates] : &floats[matmul->accumulates];
         if (found)
-            BLAS_CALL(gpu, cublasLtMatmul, blas->lt, with.operation, alpha, product->a, with.a, product->b, with.b,
-                      beta, product->d, with.d, product->d, with.d, &choice.algo, blas->workspace,
-                      blas->workspace_bytes, gpu->queue.stream);
+            BLAS_CALL(gpu, cublasLtMatmul, blas->lt, with.operation, alpha, matmul->a, with.a, matmul->b, with.b, beta,
+                      matmul->d, with.d, matmul->d, with.d, &choice.algo, blas->workspace, blas->workspace_bytes,
+                      gpu->queue.stream);
         else
-            multiply_classically(gpu, product);
+            matmul_with_gemm_ex(gpu, matmul);
     }
     destroy(&blas->library, &with);
 }
@@ -221,7 +222,7 @@ bool gpu_blas_open(Gpu *gpu, Error *error)
     if (!blas->workspace)
         return false;
     BLAS_CALL(gpu, cublasLtCreate, &blas->lt);
-    return gpu_is_well(gpu, error);
+    return gpu_check(gpu, error);
 }
 
 void gpu_blas_close(Gpu *gpu)

@@ -3,105 +3,105 @@
 #include "kernels/cuda/runtime/state.h"
 
 /* In the back end's precision. The caller fills in the rest. */
-static Product product_of(const Gpu *gpu, const LinearOp *op, int64_t m, int64_t n, int64_t k)
+static Matmul matmul_of(const Gpu *gpu, const LinearOp *op, int64_t m, int64_t n, int64_t k)
 {
     const Precision precision = gpu->queue.precision;
     const cudaDataType_t type = precision == PRECISION_BF16   ? CUDA_R_16BF
                                 : precision == PRECISION_FP16 ? CUDA_R_16F
                                                               : CUDA_R_32F;
-    return (Product){.m = m,
-                     .n = n,
-                     .k = k,
-                     .op_a = CUBLAS_OP_N,
-                     .op_b = CUBLAS_OP_N,
-                     .a_type = type,
-                     .b_type = type,
-                     .d_type = type,
-                     .fp16_sums = op->fp16_accumulation && precision == PRECISION_FP16};
+    return (Matmul){.m = m,
+                    .n = n,
+                    .k = k,
+                    .op_a = CUBLAS_OP_N,
+                    .op_b = CUBLAS_OP_N,
+                    .a_type = type,
+                    .b_type = type,
+                    .d_type = type,
+                    .fp16_sums = op->fp16_accumulation && precision == PRECISION_FP16};
 }
 
 /* fp8 products sum only along the operands' contiguous dimension. */
-static void read_fp8(Product *product, const uint8_t *a, const Fp8Scale *a_scale, const uint8_t *b,
+static void read_fp8(Matmul *matmul, const uint8_t *a, const Fp8Scale *a_scale, const uint8_t *b,
                      const Fp8Scale *b_scale, cudaDataType_t b_type)
 {
-    product->op_a = CUBLAS_OP_T;
-    product->op_b = CUBLAS_OP_N;
-    product->a = a;
-    product->b = b;
-    product->a_type = CUDA_R_8F_E4M3;
-    product->b_type = b_type;
-    product->a_scale = &a_scale->inverse;
-    product->b_scale = &b_scale->inverse;
+    matmul->op_a = CUBLAS_OP_T;
+    matmul->op_b = CUBLAS_OP_N;
+    matmul->a = a;
+    matmul->b = b;
+    matmul->a_type = CUDA_R_8F_E4M3;
+    matmul->b_type = b_type;
+    matmul->a_scale = &a_scale->inverse;
+    matmul->b_scale = &b_scale->inverse;
 }
 
 void gpu_linear(Backend *backend, const LinearOp *op)
 {
     Gpu *gpu = (Gpu *)backend;
     const Fp8Operands *fp8 = &op->fp8;
-    Product product = product_of(gpu, op, op->outputs, op->rows, op->inputs);
-    product.op_a = CUBLAS_OP_T;
-    product.a = op->weight;
-    product.b = op->x;
-    product.bias = op->bias;
-    product.d = op->y;
+    Matmul matmul = matmul_of(gpu, op, op->outputs, op->rows, op->inputs);
+    matmul.op_a = CUBLAS_OP_T;
+    matmul.a = op->weight;
+    matmul.b = op->x;
+    matmul.bias = op->bias;
+    matmul.d = op->y;
     if (fp8->x.values)
-        read_fp8(&product, fp8->weight.values, fp8->weight.scale, fp8->x.values, fp8->x.scale, CUDA_R_8F_E4M3);
-    gpu_multiply(gpu, &product);
+        read_fp8(&matmul, fp8->weight.values, fp8->weight.scale, fp8->x.values, fp8->x.scale, CUDA_R_8F_E4M3);
+    gpu_matmul(gpu, &matmul);
 }
 
 /* An fp16 sum over all the rows would lose its small terms. So each chunk of rows has a product of its own, as many at
  * once as the scratch memory holds, and those are added to the gradient in fp32. */
-static void multiply_in_chunks(Gpu *gpu, const Product *whole, int64_t most_chunks)
+static void matmul_in_chunks(Gpu *gpu, const Matmul *whole, int64_t max_chunks)
 {
-    Product part = *whole;
+    Matmul part = *whole;
     part.d = gpu->queue.scratch;
     part.d_type = CUDA_R_16F;
-    part.adds = false;
+    part.accumulates = false;
     for (int64_t first = 0; first < whole->k; first += part.batch * part.k) {
         part.k = min_i64(whole->k - first, OPS_FP16_CHUNK_ROWS);
-        part.batch = (int32_t)min_i64((whole->k - first) / part.k, most_chunks);
+        part.batch = (int32_t)min_i64((whole->k - first) / part.k, max_chunks);
         part.a = (const uint16_t *)whole->a + first * whole->m;
         part.b = (const uint16_t *)whole->b + first * whole->n;
-        gpu_multiply(gpu, &part);
+        gpu_matmul(gpu, &part);
         launch_add_fp16_chunks(&gpu->queue, whole->d, part.d, part.batch, whole->m * whole->n);
     }
 }
 
 static void weight_gradient(Gpu *gpu, const LinearOp *op, const LinearGradients *gradients)
 {
-    Product product = product_of(gpu, op, op->inputs, op->outputs, op->rows);
-    product.op_b = CUBLAS_OP_T;
-    product.a = op->x;
-    product.b = gradients->d_y;
-    product.d = gradients->d_weight;
-    product.d_type = CUDA_R_32F;
-    product.adds = true;
+    Matmul matmul = matmul_of(gpu, op, op->inputs, op->outputs, op->rows);
+    matmul.op_b = CUBLAS_OP_T;
+    matmul.a = op->x;
+    matmul.b = gradients->d_y;
+    matmul.d = gradients->d_weight;
+    matmul.d_type = CUDA_R_32F;
+    matmul.accumulates = true;
     if (op->fp8.x.values) {
         uint8_t *x = gradients->scratch, *d_y = x + fp8_transposed_bytes(op->rows, op->inputs);
         launch_transpose_fp8(&gpu->queue, d_y, gradients->d_y_fp8.values, op->rows, op->outputs);
         launch_transpose_fp8(&gpu->queue, x, op->fp8.x.values, op->rows, op->inputs);
-        read_fp8(&product, x, op->fp8.x.scale, d_y, gradients->d_y_fp8.scale, CUDA_R_8F_E5M2);
-        product.k = round_up(op->rows, FP8_WIDTH_MULTIPLE);
+        read_fp8(&matmul, x, op->fp8.x.scale, d_y, gradients->d_y_fp8.scale, CUDA_R_8F_E5M2);
+        matmul.k = round_up(op->rows, FP8_WIDTH_MULTIPLE);
     }
-    const int64_t most_chunks = QUEUE_SCRATCH_BYTES / (product.m * product.n * (int64_t)sizeof(uint16_t));
-    product.fp16_sums &= most_chunks > 0;
-    if (product.fp16_sums)
-        multiply_in_chunks(gpu, &product, most_chunks);
+    const int64_t max_chunks = QUEUE_SCRATCH_BYTES / (matmul.m * matmul.n * (int64_t)sizeof(uint16_t));
+    matmul.fp16_sums &= max_chunks > 0;
+    if (matmul.fp16_sums)
+        matmul_in_chunks(gpu, &matmul, max_chunks);
     else
-        gpu_multiply(gpu, &product);
+        gpu_matmul(gpu, &matmul);
 }
 
 static void input_gradient(Gpu *gpu, const LinearOp *op, const LinearGradients *gradients)
 {
-    Product product = product_of(gpu, op, op->inputs, op->rows, op->outputs);
-    product.a = op->weight;
-    product.b = gradients->d_y;
-    product.d = gradients->d_x;
-    product.adds = gradients->add_to_d_x;
+    Matmul matmul = matmul_of(gpu, op, op->inputs, op->rows, op->outputs);
+    matmul.a = op->weight;
+    matmul.b = gradients->d_y;
+    matmul.d = gradients->d_x;
+    matmul.accumulates = gradients->add_to_d_x;
     if (op->fp8.x.values)
-        read_fp8(&product, op->fp8.transposed_weight, op->fp8.weight.scale, gradients->d_y_fp8.values,
+        read_fp8(&matmul, op->fp8.transposed_weight, op->fp8.weight.scale, gradients->d_y_fp8.values,
                  gradients->d_y_fp8.scale, CUDA_R_8F_E5M2);
-    gpu_multiply(gpu, &product);
+    gpu_matmul(gpu, &matmul);
 }
 
 void gpu_linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *gradients)

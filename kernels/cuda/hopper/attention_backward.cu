@@ -69,24 +69,24 @@ struct Arguments {
 };
 
 struct Block {
-    const Arguments &given;
+    const Arguments &args;
     Shared &shared;
     int row = (int)(blockIdx.y), head = (int)(blockIdx.x);
 
     __device__ __forceinline__ int query_tiles() const
     {
-        return min(QUERY_TILES, (given.op.seq_len - given.first_query + TILE_TOKENS - 1) / TILE_TOKENS);
+        return min(QUERY_TILES, (args.op.seq_len - args.first_query + TILE_TOKENS - 1) / TILE_TOKENS);
     }
 
     __device__ __forceinline__ int query_at(int tile) const
     {
-        return given.first_query + tile * TILE_TOKENS;
+        return args.first_query + tile * TILE_TOKENS;
     }
 
     /* Where a token's head starts in a tensor shaped [rows, seq_len, parts, heads, HEAD_SIZE]. */
     __device__ __forceinline__ int64_t offset(int token, int part = 0, int parts = 1) const
     {
-        return ((((int64_t)row * given.op.seq_len + token) * parts + part) * given.op.heads + head) * HEAD_SIZE;
+        return ((((int64_t)row * args.op.seq_len + token) * parts + part) * args.op.heads + head) * HEAD_SIZE;
     }
 
     __device__ __forceinline__ SeenQueries seen(int key_tile) const
@@ -100,7 +100,7 @@ struct Block {
     __device__ __forceinline__ void for_key_pairs(Visit visit) const
     {
 #pragma unroll 1
-        for (int key_tile = 0; key_tile * TILE_TOKENS < given.op.seq_len; key_tile += KEY_GROUPS) {
+        for (int key_tile = 0; key_tile * TILE_TOKENS < args.op.seq_len; key_tile += KEY_GROUPS) {
             const int begin = seen(key_tile).begin, end = seen(key_tile + 1).end;
             if (begin < end)
                 visit(key_tile, begin, end);
@@ -111,13 +111,12 @@ struct Block {
 /* Keys that lie wholly before the block's queries get the range (0, 0), and those after them (tiles, tiles). */
 __device__ __forceinline__ SeenQueries find_seen_queries(const Block &block, int key_tile)
 {
-    const AttentionOp &op = block.given.op;
+    const AttentionOp &op = block.args.op;
     const int key = key_tile * TILE_TOKENS, tiles = block.query_tiles();
     if (key >= op.seq_len)
         return {(uint8_t)tiles, (uint8_t)tiles, false, false};
-    const int begin = attention_span(&op, block.row, key).begin - block.given.first_query;
-    const int end =
-        attention_span(&op, block.row, min(key + TILE_TOKENS, op.seq_len) - 1).end - block.given.first_query;
+    const int begin = attention_span(&op, block.row, key).begin - block.args.first_query;
+    const int end = attention_span(&op, block.row, min(key + TILE_TOKENS, op.seq_len) - 1).end - block.args.first_query;
     return {(uint8_t)min(max(begin, 0) / TILE_TOKENS, tiles),
             (uint8_t)min((max(end, 0) + TILE_TOKENS - 1) / TILE_TOKENS, tiles), begin<0, end> tiles * TILE_TOKENS};
 }
@@ -144,28 +143,28 @@ __device__ __forceinline__ void start_barriers(Shared &shared)
 /* Keys and values have no second stage, so the next ones wait in L2. */
 __device__ __forceinline__ void prefetch_keys(const Block &block, int first_key)
 {
-    const int end = min(first_key + KEY_GROUPS * TILE_TOKENS, block.given.op.seq_len);
+    const int end = min(first_key + KEY_GROUPS * TILE_TOKENS, block.args.op.seq_len);
 #pragma unroll 1
     for (int key = first_key + (int)lane_index(); key < end; key += 32)
         for (int part = PART_KEY; part <= PART_VALUE; part++)
-            prefetch_to_l2((const uint16_t *)block.given.op.qkv + block.offset(key, part, PART_COUNT));
+            prefetch_to_l2((const uint16_t *)block.args.op.qkv + block.offset(key, part, PART_COUNT));
 }
 
 __device__ __forceinline__ void prefetch_queries(const Block &block)
 {
-    const int end = min(block.query_at(QUERY_TILES), block.given.op.seq_len);
+    const int end = min(block.query_at(QUERY_TILES), block.args.op.seq_len);
 #pragma unroll 1
     for (int query = block.query_at(1) + (int)lane_index(); query < end; query += 32) {
-        prefetch_to_l2((const uint16_t *)block.given.op.y + block.offset(query));
-        prefetch_to_l2((const uint16_t *)block.given.gradients.d_y + block.offset(query));
-        prefetch_to_l2((const uint16_t *)block.given.op.qkv + block.offset(query, PART_QUERY, PART_COUNT));
+        prefetch_to_l2((const uint16_t *)block.args.op.y + block.offset(query));
+        prefetch_to_l2((const uint16_t *)block.args.gradients.d_y + block.offset(query));
+        prefetch_to_l2((const uint16_t *)block.args.op.qkv + block.offset(query, PART_QUERY, PART_COUNT));
     }
 }
 
 __device__ __forceinline__ void load_tiles(const Block &block)
 {
     Shared &shared = block.shared;
-    const Arguments &given = block.given;
+    const Arguments &args = block.args;
     Ring<STAGES> ring;
     uint32_t keys_parity = 0;
     const auto load_queries = [&](int tile) {
@@ -173,8 +172,8 @@ __device__ __forceinline__ void load_tiles(const Block &block)
         shared.empty[ring.stage].wait(ring.parity ^ 1);
         if (lane_index() == 0) {
             mbarrier_arrive_expecting(full.address(), 2 * sizeof(SharedTile));
-            load_tile(shared.queries[ring.stage], given.qkv, block.row, block.query_at(tile), block.head, full);
-            load_tile(shared.d_y[ring.stage], given.d_y, block.row, block.query_at(tile), block.head, full);
+            load_tile(shared.queries[ring.stage], args.qkv, block.row, block.query_at(tile), block.head, full);
+            load_tile(shared.d_y[ring.stage], args.d_y, block.row, block.query_at(tile), block.head, full);
         }
         __syncwarp();
         ring.advance();
@@ -185,9 +184,9 @@ __device__ __forceinline__ void load_tiles(const Block &block)
         if (lane_index() == 0) {
             mbarrier_arrive_expecting(shared.keys_full.address(), sizeof shared.keys + sizeof shared.values);
             for (int group = 0; group < KEY_GROUPS; group++) {
-                const int key = (key_tile + group) * TILE_TOKENS, heads = given.op.heads;
-                load_tile(shared.keys[group], given.qkv, block.row, key, heads + block.head, shared.keys_full);
-                load_tile(shared.values[group], given.qkv, block.row, key, 2 * heads + block.head, shared.keys_full);
+                const int key = (key_tile + group) * TILE_TOKENS, heads = args.op.heads;
+                load_tile(shared.keys[group], args.qkv, block.row, key, heads + block.head, shared.keys_full);
+                load_tile(shared.values[group], args.qkv, block.row, key, 2 * heads + block.head, shared.keys_full);
             }
         }
         __syncwarp();
@@ -221,8 +220,8 @@ template <typename T>
 __device__ __forceinline__ void store_gradient(const Block &block, Part part, int first_token, Accumulator &gradient,
                                                SharedTile &staging)
 {
-    const AttentionOp &op = block.given.op;
-    const AttentionGradients &gradients = block.given.gradients;
+    const AttentionOp &op = block.args.op;
+    const AttentionGradients &gradients = block.args.gradients;
     const float factor = dropout_scale(op.dropout.threshold) * (part == PART_VALUE ? 1 : SCORE_SCALE);
     scale_rows(gradient, factor, factor);
     if (op.rotary && part != PART_VALUE)
@@ -250,17 +249,17 @@ __device__ __forceinline__ void store_column_sums(const Block &block)
     float2 total = {};
     for (const auto &warp : block.shared.column_sums[part])
         total = make_float2(total.x + warp[lane_index()].x, total.y + warp[lane_index()].y);
-    const int64_t head = ((int64_t)block.row * PART_COUNT + part) * block.given.op.heads + block.head;
-    ((float2 *)(block.given.partials + head * HEAD_SIZE))[lane_index() % 8 * 4 + lane_index() / 8] = total;
+    const int64_t head = ((int64_t)block.row * PART_COUNT + part) * block.args.op.heads + block.head;
+    ((float2 *)(block.args.partials + head * HEAD_SIZE))[lane_index() % 8 * 4 + lane_index() / 8] = total;
 }
 
 /* An accumulator in memory is eight vectors for each thread, and at(n) is where its vector n lies. */
 template <typename At>
-__device__ __forceinline__ void load_accumulator(Accumulator &to, bool is_begun, At at)
+__device__ __forceinline__ void load_accumulator(Accumulator &to, bool is_started, At at)
 {
 #pragma unroll
     for (int n = 0; n < 8; n++) {
-        const float4 v = is_begun ? *at(n) : float4{};
+        const float4 v = is_started ? *at(n) : float4{};
         to[4 * n] = v.x, to[4 * n + 1] = v.y, to[4 * n + 2] = v.z, to[4 * n + 3] = v.w;
     }
 }
@@ -314,7 +313,7 @@ struct KeyGroup {
     {
 #pragma unroll
         for (int half = 0; DROPOUT && half < 2; half++)
-            keep_words[half] = keep_bits_tile(block.given.op, block.row, block.head, block.query_at(tile) + 32 * half,
+            keep_words[half] = keep_bits_tile(block.args.op, block.row, block.head, block.query_at(tile) + 32 * half,
                                               first_key + (int)warp_in_group() / 2 * 32)[lane_index()];
     }
 
@@ -330,7 +329,7 @@ struct KeyGroup {
             load_keep_words(first_key, tile + 1);
         shared.statistics_full[tile].wait(0);
 
-        finish_product<1>(p);
+        wait_for_wgmma<1>(p);
         mask_scores(p, spans, block.query_at(tile) / TILE_TOKENS);
         shared.log_sums[tile].for_entries(
             [&](int n, float log_sum) { p[n] = fast_exp2(fmaf(p[n], EXPONENT_SCALE, -log_sum)); });
@@ -338,7 +337,7 @@ struct KeyGroup {
         pack_fragments<T>(kept, p, [&](int i, int j) { return DROPOUT ? dropout.mask(i, j) : ~0u; });
         start_weighted_sum<T>(d_v, kept, d_y);
 
-        finish_product<1>(d_s);
+        wait_for_wgmma<1>(d_s);
         shared.dots[tile].for_entries(
             [&](int n, float dot) { p[n] *= (!DROPOUT || dropout.keeps(n) ? d_s[n] : 0) - dot; });
         pack_fragments<T>(rounded, p);
@@ -347,14 +346,14 @@ struct KeyGroup {
         store_fragments(shared.d_scores[group], rounded);
         fence_async_proxy();
         shared.d_scores_full[group].arrive();
-        finish_product<0>(d_k);
+        wait_for_wgmma<0>(d_k);
         pin_registers(d_v);
     }
 
     /* AttentionOp.unfinished_sums is [rows, heads, key tiles, dK and dV, 8, threads] vectors. */
     __device__ __forceinline__ auto unfinished(int key_tile, int which) const
     {
-        const AttentionOp &op = block.given.op;
+        const AttentionOp &op = block.args.op;
         const int64_t tile =
             ((int64_t)block.row * op.heads + block.head) * divide_up(op.seq_len, TILE_TOKENS) + key_tile;
         float4 *own =
@@ -369,7 +368,7 @@ struct KeyGroup {
         const int first_key = key_tile * TILE_TOKENS;
         const bool sees_any = seen.begin < seen.end;
         for (int i = 0; i < 2; i++)
-            spans[i] = span_or_empty(block.given.op, block.row, first_key + own_row(i));
+            spans[i] = span_or_empty(block.args.op, block.row, first_key + own_row(i));
         if (sees_any)
             load_keep_words(first_key, seen.begin);
         load_accumulator(d_k, sees_any && seen.earlier, unfinished(key_tile, 0));
@@ -402,7 +401,7 @@ struct KeyGroup {
 template <typename T>
 __device__ __forceinline__ void stage_statistics(const Block &block, int tile)
 {
-    const AttentionOp &op = block.given.op;
+    const AttentionOp &op = block.args.op;
     const int first = 16 * (int)warp_in_group() + (int)lane_index() / 8, vector = (int)lane_index() % 8;
     const int column = first + vector % 4 * 4, query = min(block.query_at(tile) + column, op.seq_len - 1);
     const bool counts = block.query_at(tile) + column < op.seq_len &&
@@ -413,7 +412,7 @@ __device__ __forceinline__ void stage_statistics(const Block &block, int tile)
     for (int n = 0; n < 4; n++) {
         const int64_t offset = block.offset(min(block.query_at(tile) + first + 4 * n, op.seq_len - 1)) + 8 * vector;
         y[n] = load_packed((const T *)op.y + offset);
-        d_y[n] = load_packed((const T *)block.given.gradients.d_y + offset);
+        d_y[n] = load_packed((const T *)block.args.gradients.d_y + offset);
     }
     Floats<4> dots = {};
 #pragma unroll
@@ -451,7 +450,7 @@ struct QueryGroup {
         for (int k = 0; k < 4; k++)
             wgmma(T{}, d_q, d_scores.step(k), keys.step(k), true);
         wgmma_commit();
-        finish_product<0>(d_q);
+        wait_for_wgmma<0>(d_q);
         shared.d_scores_empty[group].arrive();
     }
 
@@ -492,11 +491,11 @@ struct QueryGroup {
 
 template <typename T, bool DROPOUT>
 static __global__ void __launch_bounds__(THREADS, 1)
-    hopper_attention_backward_kernel(const __grid_constant__ Arguments given)
+    hopper_attention_backward_kernel(const __grid_constant__ Arguments args)
 {
     Shared &shared = *(Shared *)aligned_shared_memory();
-    const Block block = {given, shared};
-    if (threadIdx.x < divide_up(given.op.seq_len, KEY_GROUPS * TILE_TOKENS) * KEY_GROUPS + 1)
+    const Block block = {args, shared};
+    if (threadIdx.x < divide_up(args.op.seq_len, KEY_GROUPS * TILE_TOKENS) * KEY_GROUPS + 1)
         shared.seen[threadIdx.x] = find_seen_queries(block, (int)threadIdx.x);
     for (unsigned i = threadIdx.x; i < sizeof shared.column_sums / sizeof(float2); i += THREADS)
         (&shared.column_sums[0][0][0])[i] = float2{};
@@ -522,30 +521,30 @@ static __global__ void __launch_bounds__(THREADS, 1)
         KeyGroup<T, DROPOUT> keys = {block, group};
         block.for_key_pairs([&](int key_tile, int begin, int end) { keys.take_keys(key_tile + group, begin, end); });
         named_barrier_sync(1, SUMMING_THREADS);
-        if (given.gradients.d_bias)
+        if (args.gradients.d_bias)
             store_column_sums(block);
     }
 }
 
-bool hopper_attention_backward_serves(const Queue *queue, const AttentionOp *op)
+bool hopper_attention_backward_supports(const Queue *queue, const AttentionOp *op)
 {
     const int64_t partials_bytes = (int64_t)op->rows * PART_COUNT * op->heads * HEAD_SIZE * sizeof(float);
-    return hopper_attention_serves(queue, op) && (!op->dropout.threshold || op->keep_bits) &&
+    return hopper_attention_supports(queue, op) && (!op->dropout.threshold || op->keep_bits) &&
            (op->seq_len <= OPS_ATTENTION_CHUNK_TOKENS || op->unfinished_sums) && partials_bytes <= QUEUE_SCRATCH_BYTES;
 }
 
 void launch_hopper_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients)
 {
-    Arguments given = {head_tiles(queue, op, op->qkv, PART_COUNT),
-                       head_tiles(queue, op, gradients->d_y, 1),
-                       *op,
-                       *gradients,
-                       0,
-                       queue->scratch};
-    for (; given.first_query < op->seq_len; given.first_query += OPS_ATTENTION_CHUNK_TOKENS) {
+    Arguments args = {head_tiles(queue, op, op->qkv, PART_COUNT),
+                      head_tiles(queue, op, gradients->d_y, 1),
+                      *op,
+                      *gradients,
+                      0,
+                      queue->scratch};
+    for (; args.first_query < op->seq_len; args.first_query += OPS_ATTENTION_CHUNK_TOKENS) {
         with_attention_types(queue, op, [&](auto element, auto dropout) {
             launch(queue, hopper_attention_backward_kernel<decltype(element), decltype(dropout)::value>,
-                   dim3(op->heads, op->rows), THREADS, sizeof(Shared) + TILE_ALIGNMENT, given);
+                   dim3(op->heads, op->rows), THREADS, sizeof(Shared) + TILE_ALIGNMENT, args);
         });
         if (gradients->d_bias)
             launch_add_partials(queue, {{gradients->d_bias}, 1}, op->rows, PART_COUNT * op->heads * HEAD_SIZE);

@@ -94,12 +94,12 @@ struct KeyStream {
 
 /* For a thread's two rows. */
 struct Softmax {
-    float reference[2] = {-FLT_MAX, -FLT_MAX}; /* in base-2 units; the same in a row's four lanes */
-    float total[2] = {};                       /* over this lane's columns */
-    float shrink[2] = {};                      /* what the last rise of the reference multiplies earlier sums by */
+    float running_max[2] = {-FLT_MAX, -FLT_MAX}; /* in base-2 units; the same in a row's four lanes */
+    float total[2] = {};                         /* over this lane's columns */
+    float rescale[2] = {};                       /* what the last rise of the reference multiplies earlier sums by */
 
     /* Turns raw scores into weights, in place. True, in the whole warp, if the references rose. */
-    __device__ __forceinline__ bool weigh(Accumulator &scores)
+    __device__ __forceinline__ bool exponentiate(Accumulator &scores)
     {
         float largest[4] = {scores[0], scores[1], scores[2], scores[3]};
 #pragma unroll
@@ -107,22 +107,23 @@ struct Softmax {
             largest[n % 4] = fmaxf(largest[n % 4], scores[n]);
         const float exponents[2] = {fmaxf(largest[0], largest[1]) * EXPONENT_SCALE,
                                     fmaxf(largest[2], largest[3]) * EXPONENT_SCALE};
-        const bool rises = warp_any(exponents[0] > reference[0] + HEADROOM || exponents[1] > reference[1] + HEADROOM);
-        if (rises) {
+        const bool needs_rescale =
+            warp_any(exponents[0] > running_max[0] + HEADROOM || exponents[1] > running_max[1] + HEADROOM);
+        if (needs_rescale) {
 #pragma unroll
             for (int i = 0; i < 2; i++) {
-                const float raised = fmaxf(reference[i], warp_max<4>(exponents[i]));
-                shrink[i] = fast_exp2(reference[i] - raised);
-                reference[i] = raised;
-                total[i] *= shrink[i];
+                const float new_max = fmaxf(running_max[i], warp_max<4>(exponents[i]));
+                rescale[i] = fast_exp2(running_max[i] - new_max);
+                running_max[i] = new_max;
+                total[i] *= rescale[i];
             }
         }
 #pragma unroll
         for (int n = 0; n < 32; n++) {
-            scores[n] = fast_exp2(fmaf(scores[n], EXPONENT_SCALE, -reference[n / 2 % 2]));
+            scores[n] = fast_exp2(fmaf(scores[n], EXPONENT_SCALE, -running_max[n / 2 % 2]));
             total[n / 2 % 2] += scores[n];
         }
-        return rises;
+        return needs_rescale;
     }
 };
 
@@ -180,15 +181,15 @@ struct Queries {
             start_weighted_sum<T>(y, weights, shared.values[last_stage]);
         if constexpr (DROPOUT)
             draw_keep_bits(tile);
-        finish_product<FIRST ? 0 : 1>(scores);
+        wait_for_wgmma<FIRST ? 0 : 1>(scores);
         mask_scores(scores, spans, tile);
-        const bool rose = softmax.weigh(scores);
+        const bool rescaled = softmax.exponentiate(scores);
         if constexpr (!FIRST) {
             pin_registers(scores);
-            finish_product<0>(y);
+            wait_for_wgmma<0>(y);
             stream.release(tile - 1, last_stage);
-            if (rose)
-                scale_rows(y, softmax.shrink[0], softmax.shrink[1]);
+            if (rescaled)
+                scale_rows(y, softmax.rescale[0], softmax.rescale[1]);
         }
         pack_weights(scores, tile);
         return stage;
@@ -201,7 +202,7 @@ struct Queries {
         for (int tile = tiles.begin + 1; tile < tiles.end; tile++)
             stage = step<false>(stream, tile, stage);
         start_weighted_sum<T>(y, weights, shared.values[stage]);
-        finish_product<0>(y);
+        wait_for_wgmma<0>(y);
         stream.release(tiles.end - 1, stage);
     }
 
@@ -211,7 +212,7 @@ struct Queries {
         const int i = (int)lane_index() % 4, query = first + own_row(i);
         if (i < 2 && query < op.seq_len)
             op.log_sums[((int64_t)place.row * op.heads + place.head) * op.seq_len + query] =
-                (i ? softmax.reference[1] : softmax.reference[0]) + log2f(i ? totals[1] : totals[0]);
+                (i ? softmax.running_max[1] : softmax.running_max[0]) + log2f(i ? totals[1] : totals[0]);
         const float keep_scale = DROPOUT ? dropout_scale(op.dropout.threshold) : 1;
         scale_rows(y, keep_scale * fast_reciprocal(totals[0]), keep_scale * fast_reciprocal(totals[1]));
 
@@ -278,7 +279,7 @@ static __global__ void __launch_bounds__(THREADS, 2)
     stream.skip(tiles.end, stream.tiles.end - STAGES); /* the last stages are never refilled */
 }
 
-bool hopper_attention_serves(const Queue *queue, const AttentionOp *op)
+bool hopper_attention_supports(const Queue *queue, const AttentionOp *op)
 {
     return queue->sm == 90 && queue->precision != PRECISION_FP32 && op->head_size == HEAD_SIZE;
 }

@@ -121,7 +121,7 @@ __device__ __forceinline__ void start_weighted_sum(Accumulator &d, Fragments &we
 
 /* Waits until all but the newest PENDING products have ended, that into `d` among them. */
 template <int PENDING>
-__device__ __forceinline__ void finish_product(Accumulator &d)
+__device__ __forceinline__ void wait_for_wgmma(Accumulator &d)
 {
     wgmma_wait<PENDING>();
     pin_registers(d);

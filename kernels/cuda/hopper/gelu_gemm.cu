@@ -19,7 +19,7 @@ constexpr int RUN = 32, RUNS = GEMM_TILE / RUN;
 
 struct Arguments {
     Gemm gemm;
-    void *slopes;
+    void *derivatives;
     const float *bias;
     float *partials; /* [tiles of rows, width]: the result's column sums; or NULL */
     const Fp8Scale *operand_scale, *weight_scale;
@@ -30,19 +30,19 @@ struct Arguments {
 template <typename T, typename Element>
 struct Epilogue {
     static constexpr bool FP8 = sizeof(Element) == 1;
-    const Arguments &given;
+    const Arguments &args;
     GemmShared &shared;
-    const float unscale = FP8 ? given.operand_scale->inverse * given.weight_scale->inverse : 1;
-    Fp8Writer<Element> writer = Fp8Writer<Element>(FP8 ? given.result_fp8 : Fp8Copy{});
+    const float unscale = FP8 ? args.operand_scale->inverse * args.weight_scale->inverse : 1;
+    Fp8Writer<Element> writer = Fp8Writer<Element>(FP8 ? args.result_fp8 : Fp8Copy{});
 
     __device__ __forceinline__ Epilogue(const Arguments &arguments, GemmShared &memory)
-        : given(arguments), shared(memory)
+        : args(arguments), shared(memory)
     {
     }
 
     __device__ __forceinline__ bool has_row(const GemmTile &tile, int half, int i) const
     {
-        return tile.row + half * HALF_TILE + own_row(i) < given.gemm.rows;
+        return tile.row + half * HALF_TILE + own_row(i) < args.gemm.rows;
     }
 
     /* Calls visit(slopes, is inside, run, i) for the thread's eight columns of each run of its two rows. Its value n of
@@ -52,11 +52,11 @@ struct Epilogue {
     {
 #pragma unroll
         for (int i = 0; i < 2; i++) {
-            T *row = (T *)given.slopes + (int64_t)(tile.row + half * HALF_TILE + own_row(i)) * given.gemm.width +
+            T *row = (T *)args.derivatives + (int64_t)(tile.row + half * HALF_TILE + own_row(i)) * args.gemm.width +
                      (tile.column + lane_index() % 4 * 8);
 #pragma unroll
             for (int run = 0; run < RUNS; run++)
-                visit(row + run * RUN, has_row(tile, half, i) && tile.column + run * RUN < given.gemm.width, run, i);
+                visit(row + run * RUN, has_row(tile, half, i) && tile.column + run * RUN < args.gemm.width, run, i);
         }
     }
 
@@ -69,7 +69,7 @@ struct Epilogue {
     {
         const int row = tile.row + half * HALF_TILE;
         if constexpr (FP8) {
-            gemm_store_piece(given.gemm, shared, half, row, tile.column, [&](char *piece) {
+            gemm_store_piece(args.gemm, shared, half, row, tile.column, [&](char *piece) {
 #pragma unroll
                 for (int i = 0; i < 2; i++) {
                     const float earlier = writer.amax;
@@ -83,7 +83,7 @@ struct Epilogue {
         } else {
 #pragma unroll
             for (int side = 0; side < 2; side++)
-                gemm_store_piece(given.gemm, shared, side, row, tile.column + side * HALF_TILE, [&](char *piece) {
+                gemm_store_piece(args.gemm, shared, side, row, tile.column + side * HALF_TILE, [&](char *piece) {
                     const uint32_t own = tile_offset(lane_index() % 16, lane_index() / 16 * 16);
 #pragma unroll
                     for (int k = 0; k < 4; k++) {
@@ -99,37 +99,36 @@ struct Epilogue {
     __device__ __forceinline__ void end() const
     {
         if constexpr (FP8)
-            writer.finish(given.result_fp8);
+            writer.finish(args.result_fp8);
     }
 };
 
 template <typename T, typename Element, Activation KIND>
 struct Forward : Epilogue<T, Element> {
-    using Epilogue<T, Element>::Epilogue, Epilogue<T, Element>::given;
+    using Epilogue<T, Element>::Epilogue, Epilogue<T, Element>::args;
     float4 *const bias = this->shared.columns[threadIdx.x / WARPGROUP_THREADS][warp_in_group()];
 
     __device__ __forceinline__ void prepare(const GemmTile &tile)
     {
         const int column = tile.column + 4 * (int)lane_index();
-        bias[lane_index()] =
-            given.bias && column < given.gemm.width ? *(const float4 *)(given.bias + column) : float4{};
+        bias[lane_index()] = args.bias && column < args.gemm.width ? *(const float4 *)(args.bias + column) : float4{};
         __syncwarp();
     }
 
-    __device__ __forceinline__ void finish(const GemmTile &tile, GemmSums &sums)
+    __device__ __forceinline__ void finish(const GemmTile &tile, GemmAccumulators &sums)
     {
 #pragma unroll
         for (int half = 0; half < 2; half++) {
             this->for_runs(tile, half, [&](T *to, bool is_inside, int run, int i) {
-                Floats<8> slopes;
+                Floats<8> derivatives;
 #pragma unroll
                 for (int n = 0; n < 8; n++) {
                     float &sum = sums[half][this->index_of(run, i, n)];
                     const float2 pair = ((const float2 *)bias + lane_index() % 4)[16 * run + n / 2 * 4];
-                    const Curve curve = activate<KIND>(fmaf(sum, this->unscale, n % 2 ? pair.y : pair.x));
-                    sum = curve.value, slopes.at[n] = curve.slope;
+                    const ActivationResult result = activate<KIND>(fmaf(sum, this->unscale, n % 2 ? pair.y : pair.x));
+                    sum = result.value, derivatives.at[n] = result.derivative;
                 }
-                const Packed<T> packed = pack<T>(slopes);
+                const Packed<T> packed = pack<T>(derivatives);
                 if (is_inside)
                     store_packed(to, packed);
             });
@@ -140,20 +139,20 @@ struct Forward : Epilogue<T, Element> {
 
 template <typename T, typename Element>
 struct Backward : Epilogue<T, Element> {
-    using Epilogue<T, Element>::Epilogue, Epilogue<T, Element>::given;
-    Packed<T> slopes[2][2][RUNS];
+    using Epilogue<T, Element>::Epilogue, Epilogue<T, Element>::args;
+    Packed<T> derivatives[2][2][RUNS];
 
     __device__ __forceinline__ void prepare(const GemmTile &tile)
     {
 #pragma unroll
         for (int half = 0; half < 2; half++)
             this->for_runs(tile, half, [&](const T *from, bool is_inside, int run, int i) {
-                slopes[half][i][run] = is_inside ? load_packed(from) : Packed<T>{};
+                derivatives[half][i][run] = is_inside ? load_packed(from) : Packed<T>{};
             });
     }
 
     /* After the scatter, lane 4g + t has the columns 16g + 2t + {0, 1, 8, 9}. */
-    __device__ __forceinline__ void store_column_sums(const GemmTile &tile, const GemmSums &sums) const
+    __device__ __forceinline__ void store_column_sums(const GemmTile &tile, const GemmAccumulators &sums) const
     {
         Floats<32> columns;
 #pragma unroll
@@ -172,23 +171,23 @@ struct Backward : Epilogue<T, Element> {
         for (const auto &warp : exchange)
             total += ((const float *)warp)[n];
         const int column = tile.column + n / 16 * 16 + n % 16 / 4 * 2 + n % 4 / 2 * 8 + n % 2;
-        if (tile.row < given.gemm.rows && column < given.gemm.width)
-            given.partials[tile.row / GEMM_TILE * given.gemm.width + column] = total;
+        if (tile.row < args.gemm.rows && column < args.gemm.width)
+            args.partials[tile.row / GEMM_TILE * args.gemm.width + column] = total;
     }
 
-    __device__ __forceinline__ void finish(const GemmTile &tile, GemmSums &sums)
+    __device__ __forceinline__ void finish(const GemmTile &tile, GemmAccumulators &sums)
     {
 #pragma unroll
         for (int half = 0; half < 2; half++) {
             this->for_runs(tile, half, [&](const T *, bool, int run, int i) {
-                const Floats<8> factors = unpack(slopes[half][i][run]);
+                const Floats<8> factors = unpack(derivatives[half][i][run]);
 #pragma unroll
                 for (int n = 0; n < 8; n++)
                     sums[half][this->index_of(run, i, n)] *= factors.at[n] * this->unscale;
             });
             this->store_half(tile, half, sums[half]);
         }
-        if (given.partials)
+        if (args.partials)
             store_column_sums(tile, sums);
     }
 };
@@ -201,29 +200,29 @@ constexpr Major BACKWARD_MAJOR = sizeof(Element) == 1 ? K_MAJOR : MN_MAJOR;
 
 template <typename T, typename Element, Activation KIND>
 static __global__ void __cluster_dims__(GEMM_CLUSTER) __launch_bounds__(GEMM_THREADS, 1)
-    gelu_gemm_kernel(const __grid_constant__ Arguments given)
+    gelu_gemm_kernel(const __grid_constant__ Arguments args)
 {
-    gemm_run<Element, K_MAJOR, Forward<T, Element, KIND>>(given);
+    gemm_run<Element, K_MAJOR, Forward<T, Element, KIND>>(args);
 }
 
 template <typename T, typename Element>
 static __global__ void __cluster_dims__(GEMM_CLUSTER) __launch_bounds__(GEMM_THREADS, 1)
-    gelu_gemm_backward_kernel(const __grid_constant__ Arguments given)
+    gelu_gemm_backward_kernel(const __grid_constant__ Arguments args)
 {
-    gemm_run<Element, BACKWARD_MAJOR<Element>, Backward<T, Element>>(given);
+    gemm_run<Element, BACKWARD_MAJOR<Element>, Backward<T, Element>>(args);
 }
 
 /* Calls choose(T{}, Element{}) for the kernel, and launches that. */
 template <typename FORMAT, typename Choose>
-static void launch_gemm(Queue *queue, const Arguments &given, Choose choose)
+static void launch_gemm(Queue *queue, const Arguments &args, Choose choose)
 {
-    const auto kernel = given.result_fp8.values              ? choose(Bf16{}, FORMAT{})
+    const auto kernel = args.result_fp8.values               ? choose(Bf16{}, FORMAT{})
                         : queue->precision == PRECISION_BF16 ? choose(Bf16{}, Bf16{})
                                                              : choose(Fp16{}, Fp16{});
-    launch(queue, kernel, given.gemm.blocks(queue), GEMM_THREADS, sizeof(GemmShared) + TILE_ALIGNMENT, given);
+    launch(queue, kernel, args.gemm.blocks(queue), GEMM_THREADS, sizeof(GemmShared) + TILE_ALIGNMENT, args);
 }
 
-bool hopper_gelu_gemm_serves(const Queue *queue, const LinearActivationOp *op)
+bool hopper_gelu_gemm_supports(const Queue *queue, const LinearActivationOp *op)
 {
     const LinearOp *linear = &op->linear;
     const int64_t partials_bytes = divide_up(linear->rows, GEMM_TILE) * linear->outputs * (int64_t)sizeof(float);
@@ -241,16 +240,16 @@ void launch_hopper_gelu_gemm(Queue *queue, const LinearActivationOp *op)
         return Gemm::describe(queue, element_bytes, x, weight, K_MAJOR, y, linear->rows, linear->inputs,
                               linear->outputs);
     };
-    const Arguments given = {fp8->x.values ? describe(1, fp8->x.values, fp8->weight.values, activation->y_fp8.values)
-                                           : describe(2, linear->x, linear->weight, activation->y),
-                             linear->y,
-                             activation->bias,
-                             nullptr,
-                             fp8->x.scale,
-                             fp8->weight.scale,
-                             activation->y_fp8};
-    launch_gemm<E4m3>(queue, given, [&](auto slope, auto element) {
-        using T = decltype(slope);
+    const Arguments args = {fp8->x.values ? describe(1, fp8->x.values, fp8->weight.values, activation->y_fp8.values)
+                                          : describe(2, linear->x, linear->weight, activation->y),
+                            linear->y,
+                            activation->bias,
+                            nullptr,
+                            fp8->x.scale,
+                            fp8->weight.scale,
+                            activation->y_fp8};
+    launch_gemm<E4m3>(queue, args, [&](auto derivative, auto element) {
+        using T = decltype(derivative);
         using Element = decltype(element);
         return activation->activation == ACTIVATION_GELU_ERF ? gelu_gemm_kernel<T, Element, ACTIVATION_GELU_ERF>
                                                              : gelu_gemm_kernel<T, Element, ACTIVATION_GELU_TANH>;
@@ -265,17 +264,17 @@ void launch_hopper_gelu_gemm_backward(Queue *queue, const LinearActivationOp *op
     const auto describe = [&](int element_bytes, const void *d_z, const void *weight, Major major, void *d_x) {
         return Gemm::describe(queue, element_bytes, d_z, weight, major, d_x, next->rows, next->outputs, next->inputs);
     };
-    const Arguments given = {next->fp8.x.values ? describe(1, gradients->d_z_fp8.values, next->fp8.transposed_weight,
-                                                           K_MAJOR, activation->d_x_fp8.values)
-                                                : describe(2, gradients->d_z, next->weight, MN_MAJOR, activation->d_y),
-                             op->linear.y,
-                             nullptr,
-                             activation->d_bias ? queue->scratch : nullptr,
-                             gradients->d_z_fp8.scale,
-                             next->fp8.weight.scale,
-                             activation->d_x_fp8};
-    launch_gemm<E5m2>(queue, given, [](auto slope, auto element) {
-        return gelu_gemm_backward_kernel<decltype(slope), decltype(element)>;
+    const Arguments args = {next->fp8.x.values ? describe(1, gradients->d_z_fp8.values, next->fp8.transposed_weight,
+                                                          K_MAJOR, activation->d_x_fp8.values)
+                                               : describe(2, gradients->d_z, next->weight, MN_MAJOR, activation->d_y),
+                            op->linear.y,
+                            nullptr,
+                            activation->d_bias ? queue->scratch : nullptr,
+                            gradients->d_z_fp8.scale,
+                            next->fp8.weight.scale,
+                            activation->d_x_fp8};
+    launch_gemm<E5m2>(queue, args, [](auto derivative, auto element) {
+        return gelu_gemm_backward_kernel<decltype(derivative), decltype(element)>;
     });
     if (activation->d_bias)
         launch_add_partials(queue, {{activation->d_bias}, 1}, (int)blocks_for(next->rows, GEMM_TILE), next->inputs);

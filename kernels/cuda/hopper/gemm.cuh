@@ -17,7 +17,7 @@ constexpr int GEMM_THREADS = (CONSUMERS + 1) * WARPGROUP_THREADS, CONSUMER_REGIS
 constexpr int HALF_TILE = GEMM_TILE / 2, HALF_TILE_BYTES = HALF_TILE * TILE_ROW_BYTES, PIECE_ROWS = 16;
 
 /* The two halves of a tile's rows. Lane 4g + t holds row own_row(i) and column 8j + 2t + e at index 4j + 2i + e. */
-using GemmSums = float[2][GEMM_TILE / 2];
+using GemmAccumulators = float[2][GEMM_TILE / 2];
 
 struct GemmShared {
     struct alignas(TILE_ALIGNMENT) {
@@ -102,11 +102,12 @@ __device__ __forceinline__ void gemm_produce(const Gemm &gemm, GemmShared &share
 }
 
 template <typename Element, Major MAJOR>
-__device__ __forceinline__ void gemm_multiply(const Gemm &gemm, GemmShared &shared, unsigned number, GemmSums &sums)
+__device__ __forceinline__ void gemm_multiply(const Gemm &gemm, GemmShared &shared, unsigned number,
+                                              GemmAccumulators &sums)
 {
     const unsigned consumer = number % CONSUMERS;
     auto ring = Ring<GEMM_STAGES>::after(number * gemm.steps);
-    const auto start = [&](bool adds) {
+    const auto start = [&](bool accumulates) {
         const auto &stage = shared.stages[ring.stage];
         const auto rows = SharedOperand<K_MAJOR>::at(shared_address(stage.rows));
         const auto weights = SharedOperand<MAJOR>::at(shared_address(stage.weights), HALF_TILE_BYTES);
@@ -117,7 +118,7 @@ __device__ __forceinline__ void gemm_multiply(const Gemm &gemm, GemmShared &shar
 #pragma unroll
             for (int half = 0; half < 2; half++)
                 wgmma(Element{}, sums[half], rows.plus_bytes(half * HALF_TILE_BYTES).step(k), weights.step(k),
-                      adds || k > 0);
+                      accumulates || k > 0);
         wgmma_commit();
     };
     const auto release = [&](uint32_t stage) {
@@ -161,10 +162,10 @@ __device__ __forceinline__ void gemm_store_piece(const Gemm &gemm, GemmShared &s
     }
 }
 
-/* The body of a kernel. Each consumer thread makes an Epilogue of `given`, and calls its prepare(tile) before a tile's
+/* The body of a kernel. Each consumer thread makes an Epilogue of `args`, and calls its prepare(tile) before a tile's
  * products, its finish(tile, sums) after them, and its end() last. Element is the operand's type. */
 template <typename Element, Major MAJOR, typename Epilogue, typename Given>
-__device__ __forceinline__ void gemm_run(const Given &given)
+__device__ __forceinline__ void gemm_run(const Given &args)
 {
     GemmShared &shared = *(GemmShared *)aligned_shared_memory();
     if (threadIdx.x == 0) {
@@ -183,19 +184,19 @@ __device__ __forceinline__ void gemm_run(const Given &given)
     if (group == CONSUMERS) {
         release_registers<PRODUCER_REGISTERS>();
         if (threadIdx.x == CONSUMERS * WARPGROUP_THREADS)
-            gemm_produce<sizeof(Element), MAJOR>(given.gemm, shared);
+            gemm_produce<sizeof(Element), MAJOR>(args.gemm, shared);
         return;
     }
     acquire_registers<CONSUMER_REGISTERS>();
-    Epilogue epilogue(given, shared);
+    Epilogue epilogue(args, shared);
 #pragma unroll 1
     for (unsigned number = group;; number += CONSUMERS) {
-        const GemmTile tile(given.gemm, number);
+        const GemmTile tile(args.gemm, number);
         if (!tile.exists)
             break;
-        GemmSums sums;
+        GemmAccumulators sums;
         epilogue.prepare(tile);
-        gemm_multiply<Element, MAJOR>(given.gemm, shared, number, sums);
+        gemm_multiply<Element, MAJOR>(args.gemm, shared, number, sums);
         epilogue.finish(tile, sums);
     }
     epilogue.end();

@@ -81,25 +81,27 @@ __device__ __forceinline__ void pin_registers(uint32_t (&words)[COUNT])
 #define NAMES_N128                                                                                                     \
     NAMES_N64 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, " \
               "%52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define WGMMA(N, kind, adds, operands)                                                                                 \
-    "{.reg .pred p; setp.ne.b32 p, " adds ", 0; wgmma.mma_async.sync.aligned.m64n" #N kind " {" NAMES_N##N             \
+#define WGMMA(N, kind, accumulates, operands)                                                                          \
+    "{.reg .pred p; setp.ne.b32 p, " accumulates ", 0; wgmma.mma_async.sync.aligned.m64n" #N kind " {" NAMES_N##N      \
         "}, " operands ";}"
 
-/* wgmma(T{}, d, a, b, adds), for N of 64 or 128. Without `adds`, d is overwritten. */
+/* wgmma(T{}, d, a, b, adds), for N of 64 or 128. Without `accumulates`, d is overwritten. */
 #define DEFINE_WGMMA(T, kind, N, o0, o1, o2, o3, o4, o5, o6)                                                           \
     template <Major A, Major B>                                                                                        \
-    __device__ __forceinline__ void wgmma(T, float(&d)[(N) / 2], SharedOperand<A> a, SharedOperand<B> b, bool adds)    \
+    __device__ __forceinline__ void wgmma(T, float(&d)[(N) / 2], SharedOperand<A> a, SharedOperand<B> b,               \
+                                          bool accumulates)                                                            \
     {                                                                                                                  \
         asm volatile(WGMMA(N, kind, o0, o1 ", " o2 ", p, 1, 1, " o3 ", " o4)                                           \
                      : SUMS_N##N                                                                                       \
-                     : "r"((int)adds), "l"(a.bits), "l"(b.bits), "n"((int)A), "n"((int)B));                            \
+                     : "r"((int)accumulates), "l"(a.bits), "l"(b.bits), "n"((int)A), "n"((int)B));                     \
     }                                                                                                                  \
     template <Major B>                                                                                                 \
-    __device__ __forceinline__ void wgmma(T, float(&d)[(N) / 2], const uint32_t(&a)[4], SharedOperand<B> b, bool adds) \
+    __device__ __forceinline__ void wgmma(T, float(&d)[(N) / 2], const uint32_t(&a)[4], SharedOperand<B> b,            \
+                                          bool accumulates)                                                            \
     {                                                                                                                  \
         asm volatile(WGMMA(N, kind, o0, "{" o1 ", " o2 ", " o3 ", " o4 "}, " o5 ", p, 1, 1, " o6)                      \
                      : SUMS_N##N                                                                                       \
-                     : "r"((int)adds), "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits), "n"((int)B));          \
+                     : "r"((int)accumulates), "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.bits), "n"((int)B));   \
     }
 
 DEFINE_WGMMA(Bf16, "k16.f32.bf16.bf16", 64, "%32", "%33", "%34", "%35", "%36", "%37", "%38")
@@ -110,11 +112,11 @@ DEFINE_WGMMA(Fp16, "k16.f32.f16.f16", 128, "%64", "%65", "%66", "%67", "%68", "%
 /* The same in fp8, for N of 128. T is a's format, and b is e4m3. */
 #define DEFINE_FP8_WGMMA(T, kind)                                                                                      \
     __device__ __forceinline__ void wgmma(T, float(&d)[64], SharedOperand<K_MAJOR> a, SharedOperand<K_MAJOR> b,        \
-                                          bool adds)                                                                   \
+                                          bool accumulates)                                                            \
     {                                                                                                                  \
         asm volatile(WGMMA(128, kind, "%64", "%65, %66, p, 1, 1")                                                      \
                      : SUMS_N128                                                                                       \
-                     : "r"((int)adds), "l"(a.bits), "l"(b.bits));                                                      \
+                     : "r"((int)accumulates), "l"(a.bits), "l"(b.bits));                                               \
     }
 
 DEFINE_FP8_WGMMA(E4m3, "k32.f32.e4m3.e4m3")

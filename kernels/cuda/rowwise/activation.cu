@@ -47,13 +47,13 @@ static __global__ void __launch_bounds__(STRIP_THREADS)
                 Floats<8> d_x = unpack(inputs.d_y);
 #pragma unroll
                 for (int i = 0; i < 8; i++)
-                    d_x.at[i] *= activate<KIND>(x.at[i] + bias.at[i]).slope;
+                    d_x.at[i] *= activate<KIND>(x.at[i] + bias.at[i]).derivative;
                 d_bias += d_x;
                 output.store_either(gradients.d_y, offset, d_x);
             });
     }
     output.finish();
-    fold_strip(d_bias, partials, op.width);
+    reduce_strip(d_bias, partials, op.width);
 }
 
 void launch_activation(Queue *queue, const ActivationOp *op)
@@ -77,7 +77,7 @@ void launch_activation_backward(Queue *queue, const ActivationOp *op, const Acti
                             : op->activation == ACTIVATION_GELU_TANH
                                 ? activation_backward_kernel<T, ACTIVATION_GELU_TANH>
                                 : activation_backward_kernel<T, ACTIVATION_TANH>;
-        launch(queue, kernel, strips.grid, strips.block, fold_shared_bytes(strips.block), *op, *gradients,
+        launch(queue, kernel, strips.grid, strips.block, reduce_shared_bytes(strips.block), *op, *gradients,
                strips.slab_rows, queue->scratch);
     });
     if (gradients->d_bias)

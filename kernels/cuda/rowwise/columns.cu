@@ -59,7 +59,7 @@ static __global__ void __launch_bounds__(STRIP_THREADS)
         for_strip_rows(
             rows, width, slab_rows, [&](int64_t offset) { return load_packed(x + offset); },
             [&](int64_t, const Packed<T> &values) { sums += unpack(values); });
-    fold_strip(sums, partials, width);
+    reduce_strip(sums, partials, width);
 }
 
 void launch_column_sums(Queue *queue, const void *x, int64_t rows, int32_t width, float *sums)
@@ -67,7 +67,7 @@ void launch_column_sums(Queue *queue, const void *x, int64_t rows, int32_t width
     const Strips strips(rows, width);
     with_element_type(queue, [&](auto element) {
         using T = decltype(element);
-        launch(queue, column_sums_kernel<T>, strips.grid, strips.block, fold_shared_bytes(strips.block), (const T *)x,
+        launch(queue, column_sums_kernel<T>, strips.grid, strips.block, reduce_shared_bytes(strips.block), (const T *)x,
                rows, width, strips.slab_rows, queue->scratch);
     });
     launch_add_partials(queue, {{sums}, 1}, (int)strips.grid.y, width);

@@ -6,7 +6,7 @@
 #include "kernels/cuda/common/launch.cuh"
 #include "kernels/cuda/common/vector.cuh"
 
-constexpr int EMBED_THREADS = 256, SCATTER_THREADS = 64, SCATTER_BATCH = 8, LEAST_CHUNK_TOKENS = 32;
+constexpr int EMBED_THREADS = 256, SCATTER_THREADS = 64, SCATTER_BATCH = 8, MIN_CHUNK_TOKENS = 32;
 
 /* Threads  One a vector of y.
  * Bytes    Reads a word's row and writes one; the position and type rows stay in cache. */
@@ -133,8 +133,8 @@ static __global__ void __launch_bounds__(SCATTER_THREADS) embed_join_runs_kernel
 
 void launch_embed_backward(Queue *queue, const EmbedOp *op, const EmbedGradients *gradients)
 {
-    const int64_t most_chunks = QUEUE_SCRATCH_BYTES / (2 * (int64_t)sizeof(float) * op->width);
-    const int chunk_tokens = (int)max_i64(LEAST_CHUNK_TOKENS, divide_up(op->tokens, most_chunks));
+    const int64_t max_chunks = QUEUE_SCRATCH_BYTES / (2 * (int64_t)sizeof(float) * op->width);
+    const int chunk_tokens = (int)max_i64(MIN_CHUNK_TOKENS, divide_up(op->tokens, max_chunks));
     const dim3 grid(blocks_for(op->tokens, chunk_tokens), blocks_for(op->width / 4, SCATTER_THREADS));
     for (int kind = 0; kind < LOOKUP_COUNT; kind++) {
         if (!gradients->d_tables[kind])

@@ -25,9 +25,9 @@ static __device__ __forceinline__ void gate_vector(const GateOp &op, const GateG
         drop_features(op, *op.dropout.header, dropout_scale(op.dropout.threshold), row, column, factors);
 #pragma unroll
     for (int i = 0; i < 8; i++) {
-        const Curve curve = activate<KIND>(a.at[i]);
-        a.at[i] = curve.slope * b.at[i] * factors.at[i];
-        b.at[i] = curve.value * factors.at[i];
+        const ActivationResult result = activate<KIND>(a.at[i]);
+        a.at[i] = result.derivative * b.at[i] * factors.at[i];
+        b.at[i] = result.value * factors.at[i];
     }
     if constexpr (BACKWARD) {
         output.store_either(gradients.d_x, first, a);

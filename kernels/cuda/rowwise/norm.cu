@@ -13,12 +13,12 @@ constexpr int NORM_MAX_THREADS = OPS_MAX_NORM_WIDTH / 8, NORM_MAX_WARPS = NORM_M
 constexpr int NORM_BATCH = 4, NORM_BACKWARD_BATCH = 2;
 constexpr size_t EXCHANGE_BYTES = sizeof(float4) * 2 * NORM_MAX_WARPS;
 
-/* Sums each of four values over the thread's group. Successive calls alternate `turn` between 0 and 1, so that one
+/* Sums each of four values over the thread's group. Successive calls alternate `buffer` between 0 and 1, so that one
  * barrier a call is enough. */
-static __device__ __forceinline__ Floats<4> group_sums(const Floats<4> &values, int turn)
+static __device__ __forceinline__ Floats<4> group_sums(const Floats<4> &values, int buffer)
 {
     const int warps = (int)blockDim.x / 32;
-    float4 *exchange = (float4 *)shared_memory() + turn * NORM_MAX_WARPS + threadIdx.y * warps;
+    float4 *exchange = (float4 *)shared_memory() + buffer * NORM_MAX_WARPS + threadIdx.y * warps;
     const float4 own =
         make_float4(warp_sum(values.at[0]), warp_sum(values.at[1]), warp_sum(values.at[2]), warp_sum(values.at[3]));
     if (threadIdx.x % 32 == 0)
@@ -187,7 +187,7 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
     Output<T, E5m2> output(gradients.d_x_fp8);
     NormRow<T> rows[BATCH];
     fetch_rows(op, thread, (const T *)gradients.d_y, thread.first_row + own, rows);
-    for (int start = thread.first_row, turn = 0; start < thread.end_row; start += step, turn ^= 1) {
+    for (int start = thread.first_row, buffer = 0; start < thread.end_row; start += step, buffer ^= 1) {
         const int first = start + own;
         Floats<8> normed[BATCH], g[BATCH];
         Floats<2 *BATCH> sums = {};
@@ -214,7 +214,7 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
         for (int r = 0; r < BATCH; r++)
             if (EARLY && thread.works_on(first + r))
                 others[r] = load_packed((const T *)gradients.d_sum + thread.offset(op, first + r));
-        sums = group_sums(sums, turn);
+        sums = group_sums(sums, buffer);
 #pragma unroll
         for (int r = 0; r < BATCH; r++) {
             if (!thread.works_on(first + r))
@@ -237,11 +237,11 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
     }
     output.finish();
     partials += (int64_t)blockIdx.x * norm_sum_count(gradients) * op.width;
-    fold_columns(d_gamma, partials, op.width);
+    reduce_columns(d_gamma, partials, op.width);
     if (gradients.d_beta)
-        fold_columns(d_beta, partials + op.width, op.width);
+        reduce_columns(d_beta, partials + op.width, op.width);
     if (gradients.d_bias)
-        fold_columns(d_bias, partials + 2 * op.width, op.width);
+        reduce_columns(d_bias, partials + 2 * op.width, op.width);
 }
 
 /* Up to 256 threads, so that several blocks share a multiprocessor and one's barrier hides behind another's loads. */
@@ -268,7 +268,8 @@ void launch_norm_backward(Queue *queue, const NormOp *op, const NormGradients *g
     with_element_type(queue, [&](auto element) {
         using T = decltype(element);
         launch(queue, gradients->d_sum ? norm_backward_kernel<T, true> : norm_backward_kernel<T, false>, slabs, block,
-               max_i64(EXCHANGE_BYTES, (int64_t)fold_shared_bytes(block)), *op, *gradients, slab_rows, queue->scratch);
+               max_i64(EXCHANGE_BYTES, (int64_t)reduce_shared_bytes(block)), *op, *gradients, slab_rows,
+               queue->scratch);
     });
     launch_add_partials(queue, sums, (int)slabs, op->width);
 }

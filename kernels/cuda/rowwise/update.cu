@@ -56,11 +56,11 @@ static __global__ void __launch_bounds__(DECIDE_THREADS)
 /* Adam's coefficients for one chunk. */
 struct Adam {
     UpdateDecision decision;
-    float beta1, beta2, rest1, rest2, weight_decay;
+    float beta1, beta2, one_minus_beta1, one_minus_beta2, weight_decay;
 
     __device__ __forceinline__ Adam(const UpdateOp &op, const UpdateChunk &chunk)
         : decision(*op.decision), beta1((float)op.settings.beta1), beta2((float)op.settings.beta2),
-          rest1((float)(1 - op.settings.beta1)), rest2((float)(1 - op.settings.beta2)),
+          one_minus_beta1((float)(1 - op.settings.beta1)), one_minus_beta2((float)(1 - op.settings.beta2)),
           weight_decay(chunk.decays ? op.settings.weight_decay : 0)
     {
     }
@@ -73,8 +73,8 @@ struct Adam {
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             const float g = gradient.at[i] * decision.gradient_factor;
-            m.at[i] = beta1 * m.at[i] + rest1 * g;
-            v.at[i] = beta2 * v.at[i] + rest2 * g * g;
+            m.at[i] = beta1 * m.at[i] + one_minus_beta1 * g;
+            v.at[i] = beta2 * v.at[i] + one_minus_beta2 * g * g;
             direction.at[i] = m.at[i] * decision.first_correction /
                                   (sqrtf(v.at[i] * decision.second_correction) + op.settings.epsilon) +
                               weight_decay * master.at[i];

@@ -20,7 +20,7 @@ constexpr int FORWARD_WARPS = 8, FORWARD_BLOCKS = 4, BACKWARD_BLOCKS = 2;
 template <int VECTORS>
 constexpr int BACKWARD_WARPS = VECTORS < MAX_VECTORS ? 12 : 8;
 /* A block fetches the parameters and leaves partial sums, which fewer rows a warp would not repay. */
-constexpr int LEAST_ROWS = 4;
+constexpr int MIN_ROWS_PER_WARP = 4;
 
 /* Only a row's last vector can lie past its end. */
 template <int VECTORS>
@@ -210,9 +210,10 @@ static __global__ void __launch_bounds__(32 * FORWARD_WARPS, FORWARD_BLOCKS) war
     output.finish();
 }
 
-/* The backward kernel's shared memory: gamma, a row of sums a warp, another with d_bias unless the kernel HOLDS_BIAS in
- * registers, and then with d_sum a packed row a warp. The first sums are d_beta's, and d_gamma's at the end. */
-template <int VECTORS, bool HOLDS_BIAS>
+/* The backward kernel's shared memory: gamma, a row of sums a warp, another with d_bias unless the kernel
+ * BIAS_IN_REGISTERS in registers, and then with d_sum a packed row a warp. The first sums are d_beta's, and d_gamma's
+ * at the end. */
+template <int VECTORS, bool BIAS_IN_REGISTERS>
 struct BackwardShared {
     static constexpr int WARPS = BACKWARD_WARPS<VECTORS>;
     SharedRow<VECTORS> *gamma, *sums, *bias_sums;
@@ -220,7 +221,7 @@ struct BackwardShared {
 
     static __host__ __device__ bool has_bias_sums(const NormGradients &gradients)
     {
-        return !HOLDS_BIAS && gradients.d_bias;
+        return !BIAS_IN_REGISTERS && gradients.d_bias;
     }
 
     static size_t bytes(const NormGradients &gradients)
@@ -239,7 +240,7 @@ struct BackwardShared {
 
 /* The whole block calls this, after a barrier. Adds the warps' rows in order. */
 template <int VECTORS>
-static __device__ __forceinline__ void fold_warps(SharedRow<VECTORS> *rows, float factor, float *partials, int width)
+static __device__ __forceinline__ void reduce_warps(SharedRow<VECTORS> *rows, float factor, float *partials, int width)
 {
     const int index = (int)(32 * threadIdx.y + threadIdx.x);
     if (4 * index >= width)
@@ -257,25 +258,25 @@ static __device__ __forceinline__ void fold_warps(SharedRow<VECTORS> *rows, floa
 
 /* The same for sums in registers, which pass through `rows` once the block has done with those. */
 template <int VECTORS>
-static __device__ __forceinline__ void fold_registers(const Floats<8> (&sums)[VECTORS], SharedRow<VECTORS> *rows,
-                                                      float factor, float *partials, int width)
+static __device__ __forceinline__ void reduce_registers(const Floats<8> (&sums)[VECTORS], SharedRow<VECTORS> *rows,
+                                                        float factor, float *partials, int width)
 {
     __syncthreads();
 #pragma unroll
     for (int v = 0; v < VECTORS; v++)
         rows[threadIdx.y].set(v, sums[v]);
     __syncthreads();
-    fold_warps(rows, factor, partials, width);
+    reduce_warps(rows, factor, partials, width);
 }
 
 /* One row of the backward pass. With n the normalised sum and g = d_y * gamma, the sum's gradient is
  * rstd * (g - mean(g) - n * mean(g * n)). The row stays packed between its two sweeps, to save registers. So a dropout
  * that came last only zeroes d_y, and its scale is applied to the results. */
-template <typename T, int VECTORS, bool HOLDS_BIAS>
+template <typename T, int VECTORS, bool BIAS_IN_REGISTERS>
 struct BackwardRow {
     const NormOp &op;
     const NormGradients &gradients;
-    const BackwardShared<VECTORS, HOLDS_BIAS> &shared;
+    const BackwardShared<VECTORS, BIAS_IN_REGISTERS> &shared;
     RowDropout<VECTORS> &dropout;
     int64_t offset = 0;
     Packed<T> sum[VECTORS] = {}, d_y[VECTORS] = {};
@@ -353,7 +354,7 @@ struct BackwardRow {
             } else {
                 output.store_copy(offset + WARP_COLUMNS * v, d);
             }
-            if (HOLDS_BIAS)
+            if (BIAS_IN_REGISTERS)
                 d_bias[v] += d;
             else if (gradients.d_bias)
                 shared.bias_sums[threadIdx.y].add(v, d);
@@ -361,12 +362,12 @@ struct BackwardRow {
     }
 };
 
-template <typename T, int VECTORS, bool HOLDS_BIAS>
-static __global__ void __launch_bounds__(32 * BACKWARD_WARPS<VECTORS>, HOLDS_BIAS ? 1 : BACKWARD_BLOCKS)
+template <typename T, int VECTORS, bool BIAS_IN_REGISTERS>
+static __global__ void __launch_bounds__(32 * BACKWARD_WARPS<VECTORS>, BIAS_IN_REGISTERS ? 1 : BACKWARD_BLOCKS)
     warp_norm_backward_kernel(NormOp op, NormGradients gradients, float *partials)
 {
     constexpr int WARPS = BACKWARD_WARPS<VECTORS>;
-    const BackwardShared<VECTORS, HOLDS_BIAS> shared(gradients);
+    const BackwardShared<VECTORS, BIAS_IN_REGISTERS> shared(gradients);
     shared.gamma->fetch(op.gamma, op.width);
 #pragma unroll
     for (int v = 0; v < VECTORS; v++) {
@@ -381,7 +382,7 @@ static __global__ void __launch_bounds__(32 * BACKWARD_WARPS<VECTORS>, HOLDS_BIA
     Floats<8> d_gamma[VECTORS] = {}, d_bias[VECTORS] = {};
     __syncthreads();
     for (int row = (int)(blockIdx.x * WARPS + threadIdx.y); row < op.rows; row += gridDim.x * WARPS) {
-        BackwardRow<T, VECTORS, HOLDS_BIAS> own = {op, gradients, shared, dropout};
+        BackwardRow<T, VECTORS, BIAS_IN_REGISTERS> own = {op, gradients, shared, dropout};
         own.fetch(row);
         const float2 totals = own.reduce(d_gamma);
         own.write(totals.x * per_column, totals.y * per_column, d_y_scale, output, d_bias);
@@ -391,17 +392,17 @@ static __global__ void __launch_bounds__(32 * BACKWARD_WARPS<VECTORS>, HOLDS_BIA
     partials += (int64_t)blockIdx.x * norm_sum_count(gradients) * op.width;
     __syncthreads();
     if (gradients.d_beta)
-        fold_warps(shared.sums, d_y_scale, partials + op.width, op.width);
-    if (HOLDS_BIAS)
-        fold_registers(d_bias, shared.sums, 1, partials + 2 * op.width, op.width);
+        reduce_warps(shared.sums, d_y_scale, partials + op.width, op.width);
+    if (BIAS_IN_REGISTERS)
+        reduce_registers(d_bias, shared.sums, 1, partials + 2 * op.width, op.width);
     else if (gradients.d_bias)
-        fold_warps(shared.bias_sums, 1, partials + 2 * op.width, op.width);
-    fold_registers(d_gamma, shared.sums, d_y_scale, partials, op.width);
+        reduce_warps(shared.bias_sums, 1, partials + 2 * op.width, op.width);
+    reduce_registers(d_gamma, shared.sums, d_y_scale, partials, op.width);
 }
 
-static unsigned grid_for(const Queue *queue, const NormOp *op, int warps, int blocks_a_multiprocessor)
+static unsigned grid_for(const Queue *queue, const NormOp *op, int warps, int blocks_per_sm)
 {
-    return (unsigned)min_i64(divide_up(op->rows, LEAST_ROWS * warps), blocks_a_multiprocessor * queue->multiprocessors);
+    return (unsigned)min_i64(divide_up(op->rows, MIN_ROWS_PER_WARP * warps), blocks_per_sm * queue->multiprocessors);
 }
 
 template <typename T, int VECTORS>
@@ -411,21 +412,21 @@ static void launch_forward(Queue *queue, const NormOp *op)
            dim3(32, FORWARD_WARPS), 3 * sizeof(SharedRow<VECTORS>), *op);
 }
 
-template <typename T, int VECTORS, bool HOLDS_BIAS = false>
+template <typename T, int VECTORS, bool BIAS_IN_REGISTERS = false>
 static void launch_backward(Queue *queue, const NormOp *op, const NormGradients *gradients)
 {
-    const size_t shared_bytes = BackwardShared<VECTORS, HOLDS_BIAS>::bytes(*gradients);
+    const size_t shared_bytes = BackwardShared<VECTORS, BIAS_IN_REGISTERS>::bytes(*gradients);
     /* Every card from Ampere on has room for d_bias's sums. Turing, whose only 16-bit type is fp16, may not. */
-    if constexpr (std::is_same<T, Fp16>::value && VECTORS > 1 && !HOLDS_BIAS)
+    if constexpr (std::is_same<T, Fp16>::value && VECTORS > 1 && !BIAS_IN_REGISTERS)
         if (queue->sm < 80 && shared_bytes > 64 << 10)
             return launch_backward<T, VECTORS, true>(queue, op, gradients);
-    const unsigned blocks = grid_for(queue, op, BACKWARD_WARPS<VECTORS>, HOLDS_BIAS ? 1 : BACKWARD_BLOCKS);
-    launch(queue, warp_norm_backward_kernel<T, VECTORS, HOLDS_BIAS>, blocks, dim3(32, BACKWARD_WARPS<VECTORS>),
+    const unsigned blocks = grid_for(queue, op, BACKWARD_WARPS<VECTORS>, BIAS_IN_REGISTERS ? 1 : BACKWARD_BLOCKS);
+    launch(queue, warp_norm_backward_kernel<T, VECTORS, BIAS_IN_REGISTERS>, blocks, dim3(32, BACKWARD_WARPS<VECTORS>),
            shared_bytes, *op, *gradients, queue->scratch);
     launch_add_partials(queue, norm_sums(*gradients), (int)blocks, op->width);
 }
 
-bool warp_norm_serves(const Queue *queue, const NormOp *op)
+bool warp_norm_supports(const Queue *queue, const NormOp *op)
 {
     return queue->precision != PRECISION_FP32 && op->width <= WARP_COLUMNS * MAX_VECTORS;
 }

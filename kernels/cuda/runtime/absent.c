@@ -27,7 +27,7 @@ const char *gpu_variant_name(int index)
     return NULL;
 }
 
-bool gpu_takes_variant(Backend *backend, Family family, const void *op)
+bool gpu_uses_variant(Backend *backend, Family family, const void *op)
 {
     (void)backend, (void)family, (void)op;
     return false;

@@ -49,7 +49,7 @@ static const Variant *choose(Backend *backend, Family family, const void *op)
     if ((!planned && gpu->kernels != KERNELS_SPECIALIZED) || backend->has_faulty_kernel)
         return NULL;
     for (const Variant *variant = gpu_variants; variant->name; variant++)
-        if (variant_serves(variant, &gpu->queue, family, op) &&
+        if (variant_supports(variant, &gpu->queue, family, op) &&
             (name ? strcmp(name, variant->name) == 0 : !variant->needs_timing))
             return variant;
     return NULL;
@@ -60,7 +60,7 @@ const char *gpu_variant_name(int index)
     return gpu_variants[index].name;
 }
 
-bool gpu_takes_variant(Backend *backend, Family family, const void *op)
+bool gpu_uses_variant(Backend *backend, Family family, const void *op)
 {
     return choose(backend, family, op) != NULL;
 }
@@ -73,14 +73,14 @@ static void norm(Backend *backend, const NormOp *op)
 
 static void norm_backward(Backend *backend, const NormOp *op, const NormGradients *gradients)
 {
-    site_note((Gpu *)backend, FAMILY_NORM, &(Call){.norm = {*op, *gradients}});
+    site_record((Gpu *)backend, FAMILY_NORM, &(Call){.norm = {*op, *gradients}});
     const Variant *variant = choose(backend, FAMILY_NORM, op);
     (variant ? variant->norm.backward : launch_norm_backward)(queue_of(backend), op, gradients);
 }
 
-static bool takes_flash(const Backend *backend, int head_size)
+static bool uses_flash(const Backend *backend, int head_size)
 {
-    return !backend->has_faulty_kernel && flash_attention_serves(backend->precision, head_size);
+    return !backend->has_faulty_kernel && flash_attention_supports(backend->precision, head_size);
 }
 
 static void attention(Backend *backend, const AttentionOp *op)
@@ -89,16 +89,16 @@ static void attention(Backend *backend, const AttentionOp *op)
     if (variant)
         variant->attention.forward(queue_of(backend), op);
     else
-        (takes_flash(backend, op->head_size) ? launch_flash_attention : launch_plain_attention)(queue_of(backend), op);
+        (uses_flash(backend, op->head_size) ? launch_flash_attention : launch_plain_attention)(queue_of(backend), op);
 }
 
 static void attention_backward(Backend *backend, const AttentionOp *op, const AttentionGradients *gradients)
 {
-    site_note((Gpu *)backend, FAMILY_ATTENTION, &(Call){.attention = {*op, *gradients}});
+    site_record((Gpu *)backend, FAMILY_ATTENTION, &(Call){.attention = {*op, *gradients}});
     const Variant *variant = choose(backend, FAMILY_ATTENTION, op);
     if (variant)
         variant->attention.backward(queue_of(backend), op, gradients);
-    else if (takes_flash(backend, op->head_size))
+    else if (uses_flash(backend, op->head_size))
         launch_flash_attention_backward(queue_of(backend), op, gradients);
     else
         launch_plain_attention_backward(queue_of(backend), op, gradients);
@@ -116,7 +116,7 @@ static void linear_activation(Backend *backend, const LinearActivationOp *op)
 static void linear_activation_backward(Backend *backend, const LinearActivationOp *op,
                                        const LinearActivationGradients *gradients)
 {
-    site_note((Gpu *)backend, FAMILY_LINEAR_ACTIVATION, &(Call){.linear_activation = {*op, *gradients}});
+    site_record((Gpu *)backend, FAMILY_LINEAR_ACTIVATION, &(Call){.linear_activation = {*op, *gradients}});
     const Variant *variant = choose(backend, FAMILY_LINEAR_ACTIVATION, op);
     if (variant)
         variant->linear_activation.backward(queue_of(backend), op, gradients);

@@ -40,13 +40,13 @@ static void close_gpu(Backend *backend)
         cudaStreamSynchronize(gpu->queue.stream);
     gpu_snapshots_close(gpu);
     gpu_blas_close(gpu);
-    gpu_observe_close(gpu);
+    gpu_profiling_close(gpu);
     gpu_runtime_close(gpu);
     free(gpu);
 }
 
 /* Replaces the general message for the failures that first contact with a card is known for. Always false. */
-static bool explain_first_contact(const Gpu *gpu, int sm, Error *error)
+static bool explain_startup_failure(const Gpu *gpu, int sm, Error *error)
 {
     const char *name = gpu->backend.name;
     switch (gpu->queue.status) {
@@ -104,7 +104,7 @@ static bool choose_precision(Gpu *gpu, Precision wanted, int sm, int compiled_sm
 static bool prepare_attention(Gpu *gpu, const GpuOptions *options, Error *error)
 {
     const int head_size = options->head_size;
-    if (flash_attention_serves(gpu->backend.precision, head_size))
+    if (flash_attention_supports(gpu->backend.precision, head_size))
         return gpu_check_flash_attention(gpu, head_size, options->rotary, error);
     if (head_size && gpu->backend.precision != PRECISION_FP32)
         log_warning("attention heads of %d values cannot use the tensor cores, and will be much slower; choose "
@@ -118,7 +118,7 @@ static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
     Backend *backend = &gpu->backend;
     struct cudaDeviceProp properties;
     if (!GPU_CALL(gpu, cudaGetDeviceProperties, &properties, options->device))
-        return gpu_is_well(gpu, error);
+        return gpu_check(gpu, error);
     snprintf(backend->name, sizeof backend->name, "%.*s", (int)sizeof backend->name - 1, properties.name);
     backend->multiprocessors = properties.multiProcessorCount;
     if (cudaDeviceGetPCIBusId(backend->bus_id, sizeof backend->bus_id, options->device) != cudaSuccess) {
@@ -136,15 +136,15 @@ static bool start(Gpu *gpu, const GpuOptions *options, Error *error)
 
     (void)GPU_CALL(gpu, cudaSetDevice, options->device);
     gpu_runtime_open(gpu);
-    gpu_observe_open(gpu);
+    gpu_profiling_open(gpu);
     gpu_snapshots_open(gpu);
     gpu->queue.scratch = backend->runtime.allocate(backend, QUEUE_SCRATCH_BYTES, error);
     if (!gpu->queue.scratch)
-        return explain_first_contact(gpu, sm, error);
+        return explain_startup_failure(gpu, sm, error);
     int32_t compiled_sm = 0;
     launch_compiled_sm(&gpu->queue, (int32_t *)gpu->queue.scratch);
     if (!backend->runtime.download(backend, &compiled_sm, gpu->queue.scratch, sizeof compiled_sm, error))
-        return explain_first_contact(gpu, sm, error);
+        return explain_startup_failure(gpu, sm, error);
 
     return choose_precision(gpu, options->precision, sm, compiled_sm, error) && gpu_blas_open(gpu, error);
 }

@@ -11,7 +11,7 @@
 #include "kernels/cuda/runtime/state.h"
 #include "util/memory.h"
 
-_Static_assert(sizeof(ncclUniqueId) == sizeof(NcclId), "a ticket is an id");
+_Static_assert(sizeof(ncclUniqueId) == sizeof(NcclId), "NcclId holds an ncclUniqueId");
 
 #define NCCL_FUNCTIONS(X)                                                                                              \
     X(ncclGetVersion)                                                                                                  \
@@ -53,12 +53,12 @@ static bool open_library(Library *library, Error *error)
 
 static bool succeeds(const Library *library, ncclResult_t result, const char *doing, Error *error)
 {
-    const char *mend = result == ncclInvalidUsage
-                           ? "two ranks may have the same GPU, so start one rank for each GPU of a machine"
-                           : "in a container, add --shm-size=1g --ulimit memlock=-1";
+    const char *advice = result == ncclInvalidUsage
+                             ? "two ranks may have the same GPU, so start one rank for each GPU of a machine"
+                             : "in a container, add --shm-size=1g --ulimit memlock=-1";
     return result == ncclSuccess ||
            error_set(error, ERROR_SYSTEM, "NCCL failed to %s: %s; %s. NCCL_DEBUG=WARN shows its reasons", doing,
-                     library->ncclGetErrorString(result), mend);
+                     library->ncclGetErrorString(result), advice);
 }
 
 bool nccl_is_built(void)
@@ -76,7 +76,7 @@ bool nccl_create_id(NcclId *nccl_id, Error *error)
     return true;
 }
 
-static bool follow_queue(const Nccl *nccl)
+static bool wait_for_main_stream(const Nccl *nccl)
 {
     Gpu *gpu = nccl->gpu;
     return GPU_CALL(gpu, cudaEventRecord, nccl->queued, gpu->queue.stream) &&
@@ -94,7 +94,7 @@ static void sum(Collective *collective, void *memory, int64_t count, Element ele
     static const ncclDataType_t types[] = {
         [ELEMENT_FLOAT] = ncclFloat32, [ELEMENT_DOUBLE] = ncclFloat64, [ELEMENT_INT64] = ncclInt64};
     const Nccl *nccl = (Nccl *)collective;
-    if (follow_queue(nccl))
+    if (wait_for_main_stream(nccl))
         note(nccl,
              nccl->library.ncclAllReduce(memory, memory, (size_t)count, types[element], ncclSum, nccl->communicator,
                                          nccl->stream),
@@ -104,7 +104,7 @@ static void sum(Collective *collective, void *memory, int64_t count, Element ele
 static void broadcast(Collective *collective, void *memory, int64_t size_bytes)
 {
     const Nccl *nccl = (Nccl *)collective;
-    if (follow_queue(nccl))
+    if (wait_for_main_stream(nccl))
         note(nccl,
              nccl->library.ncclBroadcast(memory, memory, (size_t)size_bytes, ncclInt8, 0, nccl->communicator,
                                          nccl->stream),
@@ -133,7 +133,7 @@ static void close_nccl(Collective *collective, bool failed)
 }
 
 /* NCCL connects, and takes its buffers, at first use. That must come before the free memory is planned with. */
-static bool try_out(Nccl *nccl, int ranks, Error *error)
+static bool warm_up_and_check(Nccl *nccl, int ranks, Error *error)
 {
     Backend *backend = &nccl->gpu->backend;
     float *scratch = (float *)nccl->gpu->queue.scratch, total = 1;
@@ -167,11 +167,11 @@ static bool start(Nccl *nccl, const NcclId *nccl_id, int rank, int ranks, Error 
     ncclUniqueId id;
     memcpy(&id, nccl_id, sizeof id);
     ncclComm_t communicator = NULL;
-    if (!gpu_is_well(gpu, error) ||
+    if (!gpu_check(gpu, error) ||
         !succeeds(library, library->ncclCommInitRank(&communicator, ranks, id, rank), "connect the GPUs", error))
         return false;
     nccl->communicator = communicator;
-    return try_out(nccl, ranks, error);
+    return warm_up_and_check(nccl, ranks, error);
 }
 
 Collective *nccl_connect(Backend *backend, const NcclId *nccl_id, int rank, int ranks, Error *error)

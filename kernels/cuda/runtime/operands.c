@@ -11,15 +11,15 @@
 enum { MAX_TENSORS = 32, VECTOR_BYTES = 16 };
 
 /* Relative errors. Two sound kernels lie about 0.003 apart in bf16, and 0.03 once that is rounded to fp8. */
-static const double fp32_tolerance = 1e-4, product_tolerance = 0.01, tolerance = 0.02, fp8_tolerance = 0.08;
+static const double fp32_tolerance = 1e-4, matmul_tolerance = 0.01, tolerance = 0.02, fp8_tolerance = 0.08;
 
 typedef enum { ROLE_INPUT, ROLE_RESULT, ROLE_PRIVATE } Role;
 
 typedef struct {
     void *field; /* of the call, which holds its address */
     Role role;
-    Numbers numbers; /* without their address */
-    float deviation;
+    TypedTensor view; /* without their address */
+    float stddev;
     char *memory[2]; /* the second for a result's reference */
     uintptr_t offset;
 } Tensor;
@@ -37,21 +37,21 @@ struct Operands {
     int64_t size; /* the site's, which for all but a product is its rows */
     Tensor tensors[MAX_TENSORS];
     int count;
-    NumberType type; /* of the back end's precision */
+    DType type; /* of the back end's precision */
     Constants *constants;
-    bool lacks_memory;
+    bool out_of_memory;
 };
 
 static void *allocate(Operands *operands, int64_t size_bytes)
 {
     Backend *backend = &operands->gpu->backend;
     void *memory = backend->runtime.allocate(backend, size_bytes, &(Error){0});
-    operands->lacks_memory |= !memory;
+    operands->out_of_memory |= !memory;
     return memory;
 }
 
 /* `field` points to a pointer, and nothing is made for one that is NULL. */
-static void replace(Operands *operands, void *field, Role role, NumberType type, int64_t count, double deviation)
+static void replace(Operands *operands, void *field, Role role, DType type, int64_t count, double stddev)
 {
     uintptr_t address = 0;
     memcpy(&address, field, sizeof address);
@@ -60,9 +60,9 @@ static void replace(Operands *operands, void *field, Role role, NumberType type,
     /* Only a lone value, such as an amax, can lie between two vectors. */
     const uintptr_t offset = address % GPU_FULL_ALIGNMENT - address % VECTOR_BYTES;
     Tensor *tensor = &operands->tensors[operands->count++];
-    *tensor = (Tensor){field, role, {NULL, round_up(count, 8), type}, (float)deviation, .offset = offset};
+    *tensor = (Tensor){field, role, {NULL, round_up(count, 8), type}, (float)stddev, .offset = offset};
     for (int i = 0; i < (role == ROLE_RESULT ? 2 : 1); i++)
-        tensor->memory[i] = allocate(operands, tensor->numbers.count * number_bytes(type) + GPU_FULL_ALIGNMENT);
+        tensor->memory[i] = allocate(operands, tensor->view.count * dtype_bytes(type) + GPU_FULL_ALIGNMENT);
 }
 
 static void replace_tensor(Operands *operands, void *field, Role role, int64_t count)
@@ -72,20 +72,20 @@ static void replace_tensor(Operands *operands, void *field, Role role, int64_t c
 
 static void replace_floats(Operands *operands, void *field, Role role, int64_t count)
 {
-    replace(operands, field, role, NUMBER_FP32, count, 1);
+    replace(operands, field, role, DTYPE_FP32, count, 1);
 }
 
-static void replace_copy(Operands *operands, Fp8Copy *copy, Role role, NumberType type, int64_t count, double deviation)
+static void replace_copy(Operands *operands, Fp8Copy *copy, Role role, DType type, int64_t count, double stddev)
 {
     if (!copy->values)
         return;
-    replace(operands, &copy->values, role, type, count, deviation);
-    replace(operands, &copy->amax, role, NUMBER_FP32, 1, 0);
+    replace(operands, &copy->values, role, type, count, stddev);
+    replace(operands, &copy->amax, role, DTYPE_FP32, 1, 0);
     copy->scale = &operands->constants->scale;
 }
 
 /* A tensor that may be left unwritten if it has a copy. */
-static void replace_either(Operands *operands, void *field, Fp8Copy *copy, NumberType type, int64_t count)
+static void replace_either(Operands *operands, void *field, Fp8Copy *copy, DType type, int64_t count)
 {
     replace_tensor(operands, field, copy->values ? ROLE_PRIVATE : ROLE_RESULT, count);
     replace_copy(operands, copy, ROLE_RESULT, type, count, 1);
@@ -102,12 +102,12 @@ static void replace_norm(Operands *operands, NormOp *op, NormGradients *gradient
     replace_floats(operands, &op->gamma, ROLE_INPUT, op->width);
     replace_floats(operands, &op->beta, ROLE_INPUT, op->width);
     replace_tensor(operands, &op->y, ROLE_RESULT, count);
-    replace_copy(operands, &op->y_fp8, ROLE_RESULT, NUMBER_E4M3, count, 1);
+    replace_copy(operands, &op->y_fp8, ROLE_RESULT, DTYPE_E4M3, count, 1);
     replace_floats(operands, &op->mean, ROLE_PRIVATE, op->rows);
     replace_floats(operands, &op->rstd, ROLE_PRIVATE, op->rows);
     replace_tensor(operands, &gradients->d_y, ROLE_RESULT, count);
     replace_tensor(operands, &gradients->d_sum, ROLE_INPUT, count);
-    replace_either(operands, &gradients->d_x, &gradients->d_x_fp8, NUMBER_E5M2, count);
+    replace_either(operands, &gradients->d_x, &gradients->d_x_fp8, DTYPE_E5M2, count);
     replace_floats(operands, &gradients->d_gamma, ROLE_RESULT, op->width);
     replace_floats(operands, &gradients->d_beta, ROLE_RESULT, op->width);
     replace_floats(operands, &gradients->d_bias, ROLE_RESULT, op->width);
@@ -123,20 +123,20 @@ static void replace_attention(Operands *operands, AttentionOp *op, AttentionGrad
     op->rotary = op->rotary ? operands->constants->rotary : NULL;
     replace_tensor(operands, &op->qkv, ROLE_INPUT, 3 * count);
     replace_tensor(operands, &op->y, ROLE_RESULT, count);
-    replace_copy(operands, &op->y_fp8, ROLE_RESULT, NUMBER_E4M3, count, 1);
+    replace_copy(operands, &op->y_fp8, ROLE_RESULT, DTYPE_E4M3, count, 1);
     replace_floats(operands, &op->log_sums, ROLE_PRIVATE, tokens * op->heads);
     replace_floats(operands, &op->keep_bits, ROLE_PRIVATE,
                    attention_keep_bits_bytes(op->rows, op->seq_len, op->heads) / 4);
     replace_floats(operands, &op->unfinished_sums, ROLE_PRIVATE,
                    attention_unfinished_sums_bytes(op->rows, op->seq_len, width) / 4);
     replace_tensor(operands, &gradients->d_y, ROLE_INPUT, count);
-    replace_either(operands, &gradients->d_qkv, &gradients->d_qkv_fp8, NUMBER_E5M2, 3 * count);
+    replace_either(operands, &gradients->d_qkv, &gradients->d_qkv_fp8, DTYPE_E5M2, 3 * count);
     replace_floats(operands, &gradients->scratch, ROLE_PRIVATE, tokens * op->heads);
     replace_floats(operands, &gradients->d_bias, ROLE_RESULT, 3 * (int64_t)width);
 }
 
 /* Of each of a product's operands, so that its results are about 1. */
-static double deviation_for(int64_t terms)
+static double stddev_for(int64_t terms)
 {
     return pow((double)terms, -0.25);
 }
@@ -146,42 +146,42 @@ static void replace_linear_activation(Operands *operands, LinearActivationOp *op
     LinearOp *linear = &op->linear, *next = &gradients->next;
     const int64_t narrow = linear->rows * linear->inputs, wide = linear->rows * linear->outputs;
     const int64_t weights = (int64_t)linear->inputs * linear->outputs;
-    const double deviation = deviation_for(linear->inputs);
-    replace(operands, &linear->x, ROLE_INPUT, operands->type, narrow, deviation);
-    replace(operands, &linear->weight, ROLE_INPUT, operands->type, weights, deviation);
-    replace_copy(operands, &linear->fp8.x, ROLE_INPUT, NUMBER_E4M3, narrow, deviation);
-    replace_copy(operands, &linear->fp8.weight, ROLE_INPUT, NUMBER_E4M3, weights, deviation);
+    const double stddev = stddev_for(linear->inputs);
+    replace(operands, &linear->x, ROLE_INPUT, operands->type, narrow, stddev);
+    replace(operands, &linear->weight, ROLE_INPUT, operands->type, weights, stddev);
+    replace_copy(operands, &linear->fp8.x, ROLE_INPUT, DTYPE_E4M3, narrow, stddev);
+    replace_copy(operands, &linear->fp8.weight, ROLE_INPUT, DTYPE_E4M3, weights, stddev);
     replace_tensor(operands, &linear->y, ROLE_PRIVATE, wide);
     replace_floats(operands, &op->activation.bias, ROLE_INPUT, linear->outputs);
-    replace_either(operands, &op->activation.y, &op->activation.y_fp8, NUMBER_E4M3, wide);
+    replace_either(operands, &op->activation.y, &op->activation.y_fp8, DTYPE_E4M3, wide);
 
     next->fp8.weight.scale = linear->fp8.weight.scale;
-    replace(operands, &next->weight, ROLE_INPUT, operands->type, weights, deviation);
-    replace(operands, &next->fp8.transposed_weight, ROLE_INPUT, NUMBER_E4M3, weights, deviation);
-    replace(operands, &gradients->d_z, ROLE_INPUT, operands->type, narrow, deviation);
-    replace_copy(operands, &gradients->d_z_fp8, ROLE_INPUT, NUMBER_E5M2, narrow, deviation);
-    replace_either(operands, &gradients->activation.d_y, &gradients->activation.d_x_fp8, NUMBER_E5M2, wide);
+    replace(operands, &next->weight, ROLE_INPUT, operands->type, weights, stddev);
+    replace(operands, &next->fp8.transposed_weight, ROLE_INPUT, DTYPE_E4M3, weights, stddev);
+    replace(operands, &gradients->d_z, ROLE_INPUT, operands->type, narrow, stddev);
+    replace_copy(operands, &gradients->d_z_fp8, ROLE_INPUT, DTYPE_E5M2, narrow, stddev);
+    replace_either(operands, &gradients->activation.d_y, &gradients->activation.d_x_fp8, DTYPE_E5M2, wide);
     replace_floats(operands, &gradients->activation.d_bias, ROLE_RESULT, linear->outputs);
 }
 
-static NumberType number_type(cudaDataType_t type)
+static DType dtype_of(cudaDataType_t type)
 {
-    return type == CUDA_R_32F       ? NUMBER_FP32
-           : type == CUDA_R_16BF    ? NUMBER_BF16
-           : type == CUDA_R_16F     ? NUMBER_FP16
-           : type == CUDA_R_8F_E4M3 ? NUMBER_E4M3
-                                    : NUMBER_E5M2;
+    return type == CUDA_R_32F       ? DTYPE_FP32
+           : type == CUDA_R_16BF    ? DTYPE_BF16
+           : type == CUDA_R_16F     ? DTYPE_FP16
+           : type == CUDA_R_8F_E4M3 ? DTYPE_E4M3
+                                    : DTYPE_E5M2;
 }
 
-static void replace_product(Operands *operands, Product *product)
+static void replace_matmul(Operands *operands, Matmul *matmul)
 {
-    const int64_t batch = max_i64(product->batch, 1), m = product->m, n = product->n, k = product->k;
-    replace(operands, &product->a, ROLE_INPUT, number_type(product->a_type), batch * m * k, deviation_for(k));
-    replace(operands, &product->b, ROLE_INPUT, number_type(product->b_type), batch * k * n, deviation_for(k));
-    replace(operands, &product->d, ROLE_RESULT, number_type(product->d_type), batch * m * n, 1);
-    replace_tensor(operands, &product->bias, ROLE_INPUT, m);
-    if (product->a_scale)
-        product->a_scale = product->b_scale = &operands->constants->scale.inverse;
+    const int64_t batch = max_i64(matmul->batch, 1), m = matmul->m, n = matmul->n, k = matmul->k;
+    replace(operands, &matmul->a, ROLE_INPUT, dtype_of(matmul->a_type), batch * m * k, stddev_for(k));
+    replace(operands, &matmul->b, ROLE_INPUT, dtype_of(matmul->b_type), batch * k * n, stddev_for(k));
+    replace(operands, &matmul->d, ROLE_RESULT, dtype_of(matmul->d_type), batch * m * n, 1);
+    replace_tensor(operands, &matmul->bias, ROLE_INPUT, m);
+    if (matmul->a_scale)
+        matmul->a_scale = matmul->b_scale = &operands->constants->scale.inverse;
 }
 
 static void make_constants(Operands *operands)
@@ -211,7 +211,7 @@ static void replace_all(Operands *operands, const Batch *batch)
     else if (operands->family == FAMILY_LINEAR_ACTIVATION)
         replace_linear_activation(operands, &call->linear_activation.op, &call->linear_activation.gradients);
     else
-        replace_product(operands, &call->product);
+        replace_matmul(operands, &call->matmul);
 }
 
 Operands *operands_create(Gpu *gpu, const Site *site, const Batch *batch)
@@ -221,14 +221,12 @@ Operands *operands_create(Gpu *gpu, const Site *site, const Batch *batch)
     operands->gpu = gpu;
     operands->family = site->family;
     operands->size = site->size;
-    operands->type = precision == PRECISION_BF16   ? NUMBER_BF16
-                     : precision == PRECISION_FP16 ? NUMBER_FP16
-                                                   : NUMBER_FP32;
+    operands->type = precision == PRECISION_BF16 ? DTYPE_BF16 : precision == PRECISION_FP16 ? DTYPE_FP16 : DTYPE_FP32;
     memcpy(&operands->call, site->call, sizeof operands->call);
     make_constants(operands);
     if (operands->constants)
         replace_all(operands, batch);
-    if (!operands->lacks_memory)
+    if (!operands->out_of_memory)
         return operands;
     operands_destroy(operands);
     return NULL;
@@ -257,10 +255,10 @@ void operands_shorten(Operands *operands, bool is_short)
     }
 }
 
-static Numbers numbers_of(const Tensor *tensor, bool for_reference)
+static TypedTensor view_of(const Tensor *tensor, bool for_reference)
 {
     char *values = tensor->memory[for_reference && tensor->role == ROLE_RESULT] + tensor->offset;
-    return (Numbers){values, tensor->numbers.count, tensor->numbers.type};
+    return (TypedTensor){values, tensor->view.count, tensor->view.type};
 }
 
 static void zero_unwanted_tokens(Operands *operands, const void *tensor)
@@ -275,9 +273,9 @@ void operands_fill(Operands *operands, bool for_reference)
 {
     for (int i = 0; i < operands->count; i++) {
         const Tensor *tensor = &operands->tensors[i];
-        const Numbers numbers = numbers_of(tensor, for_reference);
-        memcpy(tensor->field, &numbers.values, sizeof numbers.values);
-        launch_fill_normal(&operands->gpu->queue, numbers, tensor->deviation, (uint32_t)i);
+        const TypedTensor view = view_of(tensor, for_reference);
+        memcpy(tensor->field, &view.values, sizeof view.values);
+        launch_fill_normal(&operands->gpu->queue, view, tensor->stddev, (uint32_t)i);
     }
     LinearActivationOp *fused = &operands->call.linear_activation.op;
     if (operands->family == FAMILY_LINEAR_ACTIVATION)
@@ -300,22 +298,22 @@ void operands_run(Operands *operands)
         ops->linear_activation(backend, &call->linear_activation.op);
         ops->linear_activation_backward(backend, &call->linear_activation.op, &call->linear_activation.gradients);
     } else {
-        gpu_multiply(operands->gpu, &call->product);
+        gpu_matmul(operands->gpu, &call->matmul);
     }
 }
 
 void operands_list_algorithms(Operands *operands, Site *site)
 {
     operands_fill(operands, false);
-    gpu_list_algorithms(operands->gpu, &operands->call.product, site);
+    gpu_list_algorithms(operands->gpu, &operands->call.matmul, site);
 }
 
 static double tolerance_of(const Operands *operands, const Tensor *tensor)
 {
-    if (number_bytes(tensor->numbers.type) == 1)
+    if (dtype_bytes(tensor->view.type) == 1)
         return fp8_tolerance;
-    return operands->type == NUMBER_FP32       ? fp32_tolerance
-           : operands->family == FAMILY_MATMUL ? product_tolerance
+    return operands->type == DTYPE_FP32        ? fp32_tolerance
+           : operands->family == FAMILY_MATMUL ? matmul_tolerance
                                                : tolerance;
 }
 
@@ -327,7 +325,7 @@ bool operands_compare(Operands *operands, Outcome *outcome, Error *error)
     for (const Tensor *tensor = operands->tensors; tensor < operands->tensors + operands->count; tensor++) {
         if (tensor->role != ROLE_RESULT)
             continue;
-        const Numbers found = numbers_of(tensor, false), reference = numbers_of(tensor, true);
+        const TypedTensor found = view_of(tensor, false), reference = view_of(tensor, true);
         if (tensor->field == &operands->call.attention.op.y) {
             zero_unwanted_tokens(operands, found.values);
             zero_unwanted_tokens(operands, reference.values);

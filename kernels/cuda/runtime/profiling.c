@@ -57,7 +57,7 @@ void gpu_collect_timers(Gpu *gpu)
     gpu->timers_running = 0;
 }
 
-void gpu_observe_open(Gpu *gpu)
+void gpu_profiling_open(Gpu *gpu)
 {
     Runtime *runtime = &gpu->backend.runtime;
     runtime->set_profiling = set_profiling;
@@ -66,7 +66,7 @@ void gpu_observe_open(Gpu *gpu)
     runtime->timer_stop = timer_stop;
 }
 
-void gpu_observe_close(Gpu *gpu)
+void gpu_profiling_close(Gpu *gpu)
 {
     for (int i = 0; i < gpu->timer_count; i++) {
         if (gpu->timers[i].start)

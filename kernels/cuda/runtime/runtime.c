@@ -18,7 +18,7 @@ struct Graph {
     Graph *next;
 };
 
-bool gpu_is_well(Gpu *gpu, Error *error)
+bool gpu_check(Gpu *gpu, Error *error)
 {
     const Queue *queue = &gpu->queue;
     if (queue->status == cudaSuccess)
@@ -54,7 +54,7 @@ static int64_t peak_bytes(Backend *backend)
 static void *allocate(Backend *backend, int64_t size_bytes, Error *error)
 {
     Gpu *gpu = (Gpu *)backend;
-    if (!gpu_is_well(gpu, error))
+    if (!gpu_check(gpu, error))
         return NULL;
     void *memory = NULL;
     const cudaError_t status = cudaMalloc(&memory, (size_t)max_i64(size_bytes, 1));
@@ -68,7 +68,7 @@ static void *allocate(Backend *backend, int64_t size_bytes, Error *error)
         return NULL;
     }
     queue_check(&gpu->queue, status, "cudaMalloc");
-    if (!gpu_is_well(gpu, error))
+    if (!gpu_check(gpu, error))
         return NULL;
     Allocation *allocation = memory_allocate(1, sizeof *allocation);
     *allocation = (Allocation){memory, size_bytes, gpu->allocations};
@@ -127,7 +127,7 @@ static bool wait_for_queue(Backend *backend, Error *error)
     Gpu *gpu = (Gpu *)backend;
     (void)GPU_CALL(gpu, cudaStreamSynchronize, gpu->queue.stream);
     gpu_collect_timers(gpu);
-    return gpu_is_well(gpu, error);
+    return gpu_check(gpu, error);
 }
 
 static bool is_idle(Backend *backend)
@@ -159,7 +159,7 @@ static bool fetch_end(Backend *backend, void *to, int64_t size_bytes, Error *err
     const int64_t slot = gpu->fetches_ended++ % OPS_MAX_FETCHES;
     if (await_event(gpu, gpu->fetch_events[slot]))
         memcpy(to, gpu->fetch_slots + slot * OPS_MAX_FETCH_BYTES, (size_t)size_bytes);
-    return gpu_is_well(gpu, error);
+    return gpu_check(gpu, error);
 }
 
 /* NULL if the work cannot be captured. That leaves the queue well, since none of it ran. */

@@ -9,19 +9,19 @@
 #include "util/memory.h"
 
 /* Two blocks, the second one ragged, and two examples that meet inside a tile. */
-enum { TOKENS = 141, FIRST_EXAMPLE = 43, REACH = 70, MOST_ELEMENTS = TOKENS * 64 };
+enum { TOKENS = 141, FIRST_EXAMPLE = 43, WINDOW_RADIUS = 70, MAX_ELEMENTS = TOKENS * 64 };
 /* Rounding to bf16 leaves the two about 0.3% apart. */
 static const double TOLERANCE = 0.02;
 
 typedef struct {
-    _Alignas(16) uint16_t y[MOST_ELEMENTS], d_qkv[3 * MOST_ELEMENTS];
+    _Alignas(16) uint16_t y[MAX_ELEMENTS], d_qkv[3 * MAX_ELEMENTS];
     float d_bias[3 * 64], log_sums[TOKENS], scratch[TOKENS];
 } Results;
 
 typedef struct {
-    _Alignas(16) uint16_t qkv[3 * MOST_ELEMENTS], d_y[MOST_ELEMENTS];
+    _Alignas(16) uint16_t qkv[3 * MAX_ELEMENTS], d_y[MAX_ELEMENTS];
     uint32_t keep_bits[256 * 256 / 32];
-    float rotary[MOST_ELEMENTS];
+    float rotary[MAX_ELEMENTS];
     Span spans[TOKENS];
     BatchHeader header;
     Results flash, plain;
@@ -52,7 +52,7 @@ static void run(Queue *queue, Trial *trial, Results *results, Shape shape, bool 
                             .y = results->y,
                             .log_sums = results->log_sums,
                             .dropout = {.threshold = dropout_threshold(0.1), .header = &trial->header},
-                            .window_radius = rotary ? REACH : 0,
+                            .window_radius = rotary ? WINDOW_RADIUS : 0,
                             .rotary = rotary ? trial->rotary : NULL,
                             .keep_bits = shape.stores_bits ? trial->keep_bits : NULL};
     const AttentionGradients gradients = {

@@ -23,19 +23,19 @@ static const char *type_name(cudaDataType_t type)
                                     : "e5m2";
 }
 
-static void name_product(const Product *product, char *name)
+static void name_matmul(const Matmul *matmul, char *name)
 {
     char batch[32] = "", alignments[48] = "";
-    const unsigned a = gpu_alignment(product->a), b = gpu_alignment(product->b), d = gpu_alignment(product->d);
-    if (product->batch > 1)
-        snprintf(batch, sizeof batch, ", batch of %d", product->batch);
+    const unsigned a = gpu_alignment(matmul->a), b = gpu_alignment(matmul->b), d = gpu_alignment(matmul->d);
+    if (matmul->batch > 1)
+        snprintf(batch, sizeof batch, ", batch of %d", matmul->batch);
     if ((a | b | d) != GPU_FULL_ALIGNMENT)
         snprintf(alignments, sizeof alignments, ", aligned to %u %u %u", a, b, d);
-    snprintf(name, SITE_NAME_BYTES, "product %lld x %lld x %lld %c%c, %s to %s%s%s%s%s%s", (long long)product->m,
-             (long long)product->n, (long long)product->k, product->op_a == CUBLAS_OP_T ? 'T' : 'N',
-             product->op_b == CUBLAS_OP_T ? 'T' : 'N', type_name(product->b_type), type_name(product->d_type),
-             when(product->bias, ", bias"), when(product->adds, ", adding"), when(product->fp16_sums, ", fp16 sums"),
-             batch, alignments);
+    snprintf(name, SITE_NAME_BYTES, "product %lld x %lld x %lld %c%c, %s to %s%s%s%s%s%s", (long long)matmul->m,
+             (long long)matmul->n, (long long)matmul->k, matmul->op_a == CUBLAS_OP_T ? 'T' : 'N',
+             matmul->op_b == CUBLAS_OP_T ? 'T' : 'N', type_name(matmul->b_type), type_name(matmul->d_type),
+             when(matmul->bias, ", bias"), when(matmul->accumulates, ", adding"),
+             when(matmul->fp16_sums, ", fp16 sums"), batch, alignments);
 }
 
 static void name_attention(const AttentionOp *op, char *name)
@@ -64,7 +64,7 @@ static void name_linear_activation(const LinearActivationOp *op, char *name)
 static void name_site(Family family, const void *op, char *name)
 {
     if (family == FAMILY_MATMUL)
-        name_product(op, name);
+        name_matmul(op, name);
     else if (family == FAMILY_ATTENTION)
         name_attention(op, name);
     else if (family == FAMILY_NORM)
@@ -75,8 +75,8 @@ static void name_site(Family family, const void *op, char *name)
 
 static int64_t size_of(Family family, const Call *call)
 {
-    const Product *product = &call->product;
-    return family == FAMILY_MATMUL      ? product->m * product->n * product->k * max_i64(product->batch, 1)
+    const Matmul *matmul = &call->matmul;
+    return family == FAMILY_MATMUL      ? matmul->m * matmul->n * matmul->k * max_i64(matmul->batch, 1)
            : family == FAMILY_ATTENTION ? call->attention.op.rows
            : family == FAMILY_NORM      ? call->norm.op.rows
                                         : call->linear_activation.op.linear.rows;
@@ -87,13 +87,13 @@ static void list_candidates(const Gpu *gpu, Site *site, const Call *call)
 {
     site->candidates[site->count++].kernel = (Kernel){.name = "baseline"};
     for (const Variant *variant = gpu_variants; variant->name && site->count < MAX_CANDIDATES; variant++)
-        if (!gpu->backend.has_faulty_kernel && variant_serves(variant, &gpu->queue, site->family, call))
+        if (!gpu->backend.has_faulty_kernel && variant_supports(variant, &gpu->queue, site->family, call))
             snprintf(site->candidates[site->count++].kernel.name, sizeof(Kernel){0}.name, "%s", variant->name);
 }
 
-void site_note(Gpu *gpu, Family family, const Call *call)
+void site_record(Gpu *gpu, Family family, const Call *call)
 {
-    if (!gpu->survey)
+    if (!gpu->dry_run_sites)
         return;
     Site site = {.family = family, .size = size_of(family, call)};
     name_site(family, call, site.name);
@@ -102,21 +102,21 @@ void site_note(Gpu *gpu, Family family, const Call *call)
     if (family != FAMILY_MATMUL && site.count == 1)
         return;
     int place = 0;
-    while (place < gpu->surveyed && strcmp(gpu->survey[place].name, site.name) != 0)
+    while (place < gpu->dry_run_count && strcmp(gpu->dry_run_sites[place].name, site.name) != 0)
         place++;
-    if (place == gpu->surveyed && place < MAX_SITES)
-        gpu->survey[gpu->surveyed++] = site;
-    else if (place < gpu->surveyed && site.size > gpu->survey[place].size)
-        gpu->survey[place] = site;
+    if (place == gpu->dry_run_count && place < MAX_SITES)
+        gpu->dry_run_sites[gpu->dry_run_count++] = site;
+    else if (place < gpu->dry_run_count && site.size > gpu->dry_run_sites[place].size)
+        gpu->dry_run_sites[place] = site;
 }
 
 /* A queue that has failed launches nothing, which is just what a survey needs. */
 void gpu_begin_dry_run(Backend *backend, Site sites[MAX_SITES])
 {
     Gpu *gpu = (Gpu *)backend;
-    gpu->surveyed = 0;
-    gpu->survey = gpu->queue.status == cudaSuccess ? sites : NULL;
-    queue_check(&gpu->queue, cudaErrorNotReady, "a survey");
+    gpu->dry_run_count = 0;
+    gpu->dry_run_sites = gpu->queue.status == cudaSuccess ? sites : NULL;
+    queue_check(&gpu->queue, cudaErrorNotReady, "a dry run");
 }
 
 /* Products come first, the largest leading, since a fused variant must beat their winners. */
@@ -131,12 +131,12 @@ static int in_trial_order(const void *a, const void *b)
 int gpu_end_dry_run(Backend *backend)
 {
     Gpu *gpu = (Gpu *)backend;
-    if (gpu->survey) {
-        qsort(gpu->survey, (size_t)gpu->surveyed, sizeof *gpu->survey, in_trial_order);
+    if (gpu->dry_run_sites) {
+        qsort(gpu->dry_run_sites, (size_t)gpu->dry_run_count, sizeof *gpu->dry_run_sites, in_trial_order);
         gpu->queue.status = cudaSuccess;
     }
-    gpu->survey = NULL;
-    return gpu->surveyed;
+    gpu->dry_run_sites = NULL;
+    return gpu->dry_run_count;
 }
 
 void gpu_set_plan(Backend *backend, const Choice *choices, int count)

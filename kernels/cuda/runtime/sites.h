@@ -18,11 +18,11 @@ typedef union {
         LinearActivationOp op;
         LinearActivationGradients gradients;
     } linear_activation;
-    Product product;
+    Matmul matmul;
 } Call;
 
 /* During a survey, notes a product or a backward operation. */
-void site_note(Gpu *gpu, Family family, const Call *call);
+void site_record(Gpu *gpu, Family family, const Call *call);
 /* What the plan says of `op`, which is the family's operation. NULL for the baseline. */
 const Kernel *site_choice(const Gpu *gpu, Family family, const void *op);
 

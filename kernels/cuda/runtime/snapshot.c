@@ -41,7 +41,7 @@ static bool snapshot_end(Backend *backend, Error *error)
 {
     Gpu *gpu = (Gpu *)backend;
     (void)GPU_CALL(gpu, cudaEventSynchronize, gpu->snapshots.copied);
-    return gpu_is_well(gpu, error);
+    return gpu_check(gpu, error);
 }
 
 void gpu_snapshots_open(Gpu *gpu)

@@ -30,11 +30,11 @@ typedef struct {
     const void *a, *b, *bias;
     void *d;
     cudaDataType_t a_type, b_type, d_type;
-    bool adds;
+    bool accumulates;
     bool fp16_sums;
     int32_t batch;                  /* so many such products, each matrix following the last one's; 0 is 1 */
     const float *a_scale, *b_scale; /* in device memory: what an fp8 operand is multiplied by */
-} Product;
+} Matmul;
 
 typedef struct Allocation Allocation;
 
@@ -58,8 +58,8 @@ typedef struct {
     const char *only_variant;
     Choice choices[MAX_SITES];
     int choice_count;
-    Site *survey; /* NULL outside one */
-    int surveyed;
+    Site *dry_run_sites; /* NULL outside one */
+    int dry_run_count;
     bool use_graphs;
     Graph *graphs;
 
@@ -85,13 +85,13 @@ typedef struct {
 void gpu_runtime_open(Gpu *gpu);
 void gpu_runtime_close(Gpu *gpu);
 /* True while nothing has failed; otherwise copies the failure to `error`. */
-bool gpu_is_well(Gpu *gpu, Error *error);
+bool gpu_check(Gpu *gpu, Error *error);
 /* Stops the queue, after gpu->failure has been written. */
 void gpu_halt(Gpu *gpu);
 
 /* profiling.c: adds the calls for profilers and timers to backend.runtime. */
-void gpu_observe_open(Gpu *gpu);
-void gpu_observe_close(Gpu *gpu);
+void gpu_profiling_open(Gpu *gpu);
+void gpu_profiling_close(Gpu *gpu);
 /* Once the stream is idle. */
 void gpu_collect_timers(Gpu *gpu);
 
@@ -105,9 +105,9 @@ extern const Ops gpu_ops;
 /* blas.c */
 bool gpu_blas_open(Gpu *gpu, Error *error);
 void gpu_blas_close(Gpu *gpu);
-void gpu_multiply(Gpu *gpu, const Product *product);
+void gpu_matmul(Gpu *gpu, const Matmul *matmul);
 /* Adds the algorithms that the heuristic ranks after its first to the site's candidates. */
-void gpu_list_algorithms(Gpu *gpu, const Product *product, Site *site);
+void gpu_list_algorithms(Gpu *gpu, const Matmul *matmul, Site *site);
 
 /* linear.c */
 void gpu_linear(Backend *backend, const LinearOp *op);

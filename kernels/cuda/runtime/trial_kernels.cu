@@ -3,23 +3,23 @@
 #include "kernels/cuda/common/fp8.cuh"
 #include "kernels/cuda/common/launch.cuh"
 
-constexpr int NUMBERS_THREADS = 256;
+constexpr int TRIAL_THREADS = 256;
 
 template <typename Body>
-static void with_number_type(NumberType type, Body body)
+static void with_dtype(DType type, Body body)
 {
-    type == NUMBER_FP32   ? body(float{})
-    : type == NUMBER_BF16 ? body(Bf16{})
-    : type == NUMBER_FP16 ? body(Fp16{})
-    : type == NUMBER_E4M3 ? body(E4m3{})
-                          : body(E5m2{});
+    type == DTYPE_FP32   ? body(float{})
+    : type == DTYPE_BF16 ? body(Bf16{})
+    : type == DTYPE_FP16 ? body(Fp16{})
+    : type == DTYPE_E4M3 ? body(E4m3{})
+                         : body(E5m2{});
 }
 
 /* The sum of four random bytes is near enough to normal. */
 template <typename T>
-static __global__ void __launch_bounds__(NUMBERS_THREADS) fill_normal_kernel(Numbers to, float deviation, uint32_t seed)
+static __global__ void __launch_bounds__(TRIAL_THREADS) fill_normal_kernel(TypedTensor to, float stddev, uint32_t seed)
 {
-    const int64_t vector = (int64_t)blockIdx.x * NUMBERS_THREADS + threadIdx.x;
+    const int64_t vector = (int64_t)blockIdx.x * TRIAL_THREADS + threadIdx.x;
     if (8 * vector >= to.count)
         return;
     Floats<8> values;
@@ -29,7 +29,7 @@ static __global__ void __launch_bounds__(NUMBERS_THREADS) fill_normal_kernel(Num
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             const uint32_t pairs = (block.word[i] & 0x00ff00ff) + (block.word[i] >> 8 & 0x00ff00ff);
-            values.at[4 * half + i] = ((float)((pairs + (pairs >> 16)) & 0xffff) - 510) * (deviation / 147.8f);
+            values.at[4 * half + i] = ((float)((pairs + (pairs >> 16)) & 0xffff) - 510) * (stddev / 147.8f);
         }
     }
     if constexpr (sizeof(T) == 1) {
@@ -41,11 +41,11 @@ static __global__ void __launch_bounds__(NUMBERS_THREADS) fill_normal_kernel(Num
     }
 }
 
-void launch_fill_normal(Queue *queue, Numbers to, float deviation, uint32_t seed)
+void launch_fill_normal(Queue *queue, TypedTensor to, float stddev, uint32_t seed)
 {
-    with_number_type(to.type, [&](auto element) {
-        launch(queue, fill_normal_kernel<decltype(element)>, blocks_for(to.count / 8, NUMBERS_THREADS), NUMBERS_THREADS,
-               0, to, deviation, seed);
+    with_dtype(to.type, [&](auto element) {
+        launch(queue, fill_normal_kernel<decltype(element)>, blocks_for(to.count / 8, TRIAL_THREADS), TRIAL_THREADS, 0,
+               to, stddev, seed);
     });
 }
 
@@ -68,13 +68,13 @@ static __device__ __forceinline__ Floats<8> load_eight(const void *tensor, int64
 }
 
 template <typename T>
-static __global__ void __launch_bounds__(NUMBERS_THREADS)
-    difference_kernel(Difference *parts, Numbers found, const void *reference)
+static __global__ void __launch_bounds__(TRIAL_THREADS)
+    difference_kernel(Difference *parts, TypedTensor found, const void *reference)
 {
     float error_squares = 0, squares = 0, worst_excess = 0;
     uint32_t hash = 0;
-    for (int64_t vector = (int64_t)blockIdx.x * NUMBERS_THREADS + threadIdx.x; 8 * vector < found.count;
-         vector += (int64_t)gridDim.x * NUMBERS_THREADS) {
+    for (int64_t vector = (int64_t)blockIdx.x * TRIAL_THREADS + threadIdx.x; 8 * vector < found.count;
+         vector += (int64_t)gridDim.x * TRIAL_THREADS) {
         const Floats<8> ours = load_eight<T>(found.values, vector), theirs = load_eight<T>(reference, vector);
         float own_error_squares = 0, own_squares = 0;
 #pragma unroll
@@ -95,12 +95,12 @@ static __global__ void __launch_bounds__(NUMBERS_THREADS)
         parts[blockIdx.x] = part;
 }
 
-int launch_difference(Queue *queue, Difference *parts, Numbers found, const void *reference)
+int launch_difference(Queue *queue, Difference *parts, TypedTensor found, const void *reference)
 {
-    const int count = (int)min_i64(blocks_for(found.count / 8, NUMBERS_THREADS), DIFFERENCE_PARTS);
-    with_number_type(found.type, [&](auto element) {
-        launch(queue, difference_kernel<decltype(element)>, count, NUMBERS_THREADS, sizeof(float) * 4 * 32, parts,
-               found, reference);
+    const int count = (int)min_i64(blocks_for(found.count / 8, TRIAL_THREADS), DIFFERENCE_PARTS);
+    with_dtype(found.type, [&](auto element) {
+        launch(queue, difference_kernel<decltype(element)>, count, TRIAL_THREADS, sizeof(float) * 4 * 32, parts, found,
+               reference);
     });
     return count;
 }

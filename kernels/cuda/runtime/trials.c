@@ -8,13 +8,13 @@
 #include "util/clock.h"
 #include "util/median.h"
 
-enum { ROUNDS = 5, MOST_REPEATS = 16 };
+enum { ROUNDS = 5, MAX_REPEATS = 16 };
 
 static const double warm_up_s = 1, round_s = 500e-6, winning_ratio = 0.97;
 /* After so long the remaining products, which are the smallest, keep the heuristic's choice. */
-static const double product_limit_s = 6;
+static const double matmul_limit_s = 6;
 /* The baseline's patience covers compiling it for a card that the binary has no code for. */
-static const double baseline_patience_s = 300, least_patience_s = 15, patience_ratio = 50;
+static const double baseline_timeout_s = 300, min_timeout_s = 15, timeout_ratio = 50;
 
 typedef struct {
     Trials *trials;
@@ -47,20 +47,20 @@ static bool is_trusted(const Trials *trials, const Site *site, const Candidate *
 
 static void pick_winner(const Trials *trials, Site *site)
 {
-    double to_beat = site->candidates[0].seconds * winning_ratio;
+    double best_seconds = site->candidates[0].seconds * winning_ratio;
     site->winner = 0;
     for (int i = 1; i < site->count; i++) {
         const Candidate *candidate = &site->candidates[i];
         if (candidate->verdict == VERDICT_PASSED && is_trusted(trials, site, candidate) &&
-            candidate->seconds < to_beat) {
-            to_beat = candidate->seconds;
+            candidate->seconds < best_seconds) {
+            best_seconds = candidate->seconds;
             site->winner = i;
         }
     }
 }
 
 /* Puts the candidate on the card, among the winners so far, and tells the watcher. */
-static void take_up(Bench *bench, int candidate)
+static void select_candidate(Bench *bench, int candidate)
 {
     Trials *trials = bench->trials;
     Choice choices[MAX_SITES];
@@ -75,7 +75,7 @@ static void take_up(Bench *bench, int candidate)
     gpu_set_plan(bench->backend, choices, count);
     trials->site = (int)(bench->site - trials->sites);
     trials->candidate = candidate;
-    trials->timeout_s = candidate ? least_patience_s + patience_ratio * bench->baseline_s : baseline_patience_s;
+    trials->timeout_s = candidate ? min_timeout_s + timeout_ratio * bench->baseline_s : baseline_timeout_s;
     trials->heartbeats++;
 }
 
@@ -86,7 +86,7 @@ static bool finish_queue(const Bench *bench)
 
 static bool run_reference(Bench *bench)
 {
-    take_up(bench, 0);
+    select_candidate(bench, 0);
     const double began = clock_seconds();
     operands_fill(bench->operands, true);
     operands_run(bench->operands);
@@ -97,11 +97,11 @@ static bool run_reference(Bench *bench)
 }
 
 /* Gives a verdict only on a faulty one. */
-static bool prove(Bench *bench, int candidate)
+static bool verify(Bench *bench, int candidate)
 {
     Outcome outcomes[2];
     for (int i = 0; i < COUNT_OF(outcomes); i++) {
-        take_up(bench, candidate);
+        select_candidate(bench, candidate);
         operands_fill(bench->operands, false);
         operands_run(bench->operands);
         if (!operands_compare(bench->operands, &outcomes[i], &bench->trials->error))
@@ -119,12 +119,12 @@ static bool awaits_verdict(const Bench *bench, int candidate)
     return own->verdict == VERDICT_UNTRIED && is_trusted(bench->trials, bench->site, own);
 }
 
-static bool prove_all(Bench *bench, bool is_short)
+static bool verify_all(Bench *bench, bool is_short)
 {
     operands_shorten(bench->operands, is_short);
     bool ok = run_reference(bench);
     for (int i = 1; ok && i < bench->site->count; i++)
-        ok = !awaits_verdict(bench, i) || prove(bench, i);
+        ok = !awaits_verdict(bench, i) || verify(bench, i);
     return ok;
 }
 
@@ -140,7 +140,7 @@ static bool time_once(Bench *bench, int candidate, Graph **graph, double *second
 {
     Backend *backend = bench->backend;
     double all_seconds = 0;
-    take_up(bench, candidate);
+    select_candidate(bench, candidate);
     operands_fill(bench->operands, false);
     backend->runtime.timer_start(backend);
     backend->runtime.replay(backend, graph, record_repeats, bench);
@@ -161,11 +161,11 @@ static bool warm_up(Bench *bench)
     for (int uses = 0; uses < 2 || clock_seconds() < ends; uses++)
         if (!time_once(bench, 0, &graph, &seconds))
             return false;
-    bench->repeats = (int)fmin(ceil(round_s / fmax(seconds, DBL_MIN)), MOST_REPEATS);
+    bench->repeats = (int)fmin(ceil(round_s / fmax(seconds, DBL_MIN)), MAX_REPEATS);
     return true;
 }
 
-static bool time_sound_candidates(Bench *bench)
+static bool time_passed_candidates(Bench *bench)
 {
     Site *site = bench->site;
     Graph *graphs[MAX_CANDIDATES] = {0};
@@ -183,28 +183,28 @@ static bool time_sound_candidates(Bench *bench)
 static bool try_candidates(Bench *bench)
 {
     Site *site = bench->site;
-    if ((site->family != FAMILY_MATMUL && !prove_all(bench, true)) || !prove_all(bench, false))
+    if ((site->family != FAMILY_MATMUL && !verify_all(bench, true)) || !verify_all(bench, false))
         return false;
     for (int i = 1; i < site->count; i++)
         if (awaits_verdict(bench, i))
             site->candidates[i].verdict = VERDICT_PASSED;
-    return warm_up(bench) && time_sound_candidates(bench);
+    return warm_up(bench) && time_passed_candidates(bench);
 }
 
 /* A site whose operands do not fit keeps the baseline. */
 static bool try_site(Bench *bench, Site *site)
 {
     Trials *trials = bench->trials;
-    const bool is_product = site->family == FAMILY_MATMUL;
-    if (site->is_done || (is_product && trials->product_seconds > product_limit_s))
+    const bool is_matmul = site->family == FAMILY_MATMUL;
+    if (site->is_done || (is_matmul && trials->matmul_seconds > matmul_limit_s))
         return true;
     const double began = clock_seconds();
     bench->site = site;
-    take_up(bench, 0);
+    select_candidate(bench, 0);
     bench->operands = operands_create((Gpu *)bench->backend, site, &bench->batch);
     if (!bench->operands)
         return finish_queue(bench);
-    if (is_product && site->count == 1)
+    if (is_matmul && site->count == 1)
         operands_list_algorithms(bench->operands, site);
     const bool ok = site->count == 1 || try_candidates(bench);
     if (!ok)
@@ -212,7 +212,7 @@ static bool try_site(Bench *bench, Site *site)
     operands_destroy(bench->operands);
     pick_winner(trials, site);
     site->is_done = true;
-    trials->product_seconds += is_product ? clock_seconds() - began : 0;
+    trials->matmul_seconds += is_matmul ? clock_seconds() - began : 0;
     return true;
 }
 
@@ -235,7 +235,7 @@ static bool upload_batch(Bench *bench)
 bool gpu_run_trials(Trials *trials)
 {
     trials->candidate = 0;
-    trials->timeout_s = baseline_patience_s;
+    trials->timeout_s = baseline_timeout_s;
     trials->heartbeats++;
     Bench bench = {.trials = trials, .backend = gpu_open(&trials->options, &trials->error)};
     if (!bench.backend || !upload_batch(&bench))

@@ -29,7 +29,7 @@ struct SimLayout {
 };
 
 struct SimPreference {
-    cublasLtMatmulAlgo_t promises;
+    cublasLtMatmulAlgo_t requested;
     uint32_t reductions;
 };
 
@@ -45,7 +45,7 @@ typedef struct {
     Matrix a, b, c, d, bias;
     const float *scales[2]; /* of fp8 operands */
     bool fp16_sums;
-} Product;
+} Matmul;
 
 static int64_t rows_of(const Matrix *matrix)
 {
@@ -94,13 +94,13 @@ static size_t extent_bytes(const Matrix *matrix)
 static void check_operand(const Matrix *matrix, const Matrix *output)
 {
     if (matrix->layout.stride < matrix->layout.rows)
-        sim_fault("a product has a leading dimension that is too small");
-    sim_require_device(matrix->memory, extent_bytes(matrix), "a product");
+        sim_fault("a matmul has a leading dimension that is too small");
+    sim_require_device(matrix->memory, extent_bytes(matrix), "a matmul");
     if (__asan_region_is_poisoned((void *)matrix->memory, extent_bytes(matrix)))
-        sim_fault("a product reaches past one of its operands");
+        sim_fault("a matmul reaches past one of its operands");
     const uintptr_t start = (uintptr_t)matrix->memory, output_start = (uintptr_t)output->memory;
     if (matrix != output && start < output_start + extent_bytes(output) && output_start < start + extent_bytes(matrix))
-        sim_fault("the output of a product overlaps an input");
+        sim_fault("the output of a matmul overlaps an input");
 }
 
 static float round_sum(float sum)
@@ -109,52 +109,52 @@ static float round_sum(float sum)
     return fp16_to_float(nearest - (sim_settings.truncates_fp16_sums && fabsf(fp16_to_float(nearest)) > fabsf(sum)));
 }
 
-static void run_product(const void *data)
+static void run_matmul(const void *data)
 {
-    const Product *product = data;
-    const int64_t m = rows_of(&product->d), depth = columns_of(&product->a);
-    check_operand(&product->a, &product->d);
-    check_operand(&product->b, &product->d);
-    check_operand(&product->d, &product->d);
-    if (product->bias.memory)
-        check_operand(&product->bias, &product->d);
-    const float alpha = product->alpha * (product->scales[0] ? *product->scales[0] * *product->scales[1] : 1);
+    const Matmul *matmul = data;
+    const int64_t m = rows_of(&matmul->d), depth = columns_of(&matmul->a);
+    check_operand(&matmul->a, &matmul->d);
+    check_operand(&matmul->b, &matmul->d);
+    check_operand(&matmul->d, &matmul->d);
+    if (matmul->bias.memory)
+        check_operand(&matmul->bias, &matmul->d);
+    const float alpha = matmul->alpha * (matmul->scales[0] ? *matmul->scales[0] * *matmul->scales[1] : 1);
     float *a = memory_allocate(m * (depth + 1), sizeof *a), *sums = a + m * depth;
     for (int64_t i = 0; i < m * depth; i++)
-        a[i] = element(&product->a, i % m, i / m);
-    for (int64_t column = 0; column < columns_of(&product->d); column++) {
+        a[i] = element(&matmul->a, i % m, i / m);
+    for (int64_t column = 0; column < columns_of(&matmul->d); column++) {
         memset(sums, 0, (size_t)m * sizeof *sums);
         for (int64_t k = 0; k < depth; k++) {
-            const float b = element(&product->b, k, column);
+            const float b = element(&matmul->b, k, column);
             for (int64_t row = 0; row < m; row++)
                 sums[row] += a[k * m + row] * b;
-            for (int64_t row = 0; product->fp16_sums && (k % 16 == 15 || k == depth - 1) && row < m; row++)
+            for (int64_t row = 0; matmul->fp16_sums && (k % 16 == 15 || k == depth - 1) && row < m; row++)
                 sums[row] = round_sum(sums[row]);
         }
         for (int64_t row = 0; row < m; row++) {
-            const float kept = product->beta != 0 ? product->beta * element(&product->c, row, column) : 0;
-            const float bias = product->bias.memory ? element(&product->bias, row, 0) : 0;
-            set_element(&product->d, row, column, alpha * sums[row] + kept + bias);
+            const float kept = matmul->beta != 0 ? matmul->beta * element(&matmul->c, row, column) : 0;
+            const float bias = matmul->bias.memory ? element(&matmul->bias, row, 0) : 0;
+            set_element(&matmul->d, row, column, alpha * sums[row] + kept + bias);
         }
     }
     free(a);
 }
 
-static cublasStatus_t enqueue(const Product *product, cudaStream_t stream)
+static cublasStatus_t enqueue(const Matmul *matmul, cudaStream_t stream)
 {
-    const cudaDataType_t input = product->a.layout.type, output = product->d.layout.type;
+    const cudaDataType_t input = matmul->a.layout.type, output = matmul->d.layout.type;
     if (type_bytes(input) == 1) {
-        if (!product->a.transposed || product->b.transposed || columns_of(&product->a) % 16 || !product->scales[0])
-            sim_fault("an fp8 product must be TN, with a depth that is a multiple of 16, and have scales");
-    } else if (product->b.layout.type != input || product->c.layout.type != output ||
-               (output != input && (output != CUDA_R_32F || product->fp16_sums)))
-        sim_fault("a product has a mix of types that cuBLAS lacks");
-    if (columns_of(&product->a) != rows_of(&product->b) || rows_of(&product->a) != rows_of(&product->d) ||
-        columns_of(&product->b) != columns_of(&product->d))
-        sim_fault("the shapes of a product do not agree");
-    Product each = *product;
-    for (int i = 0; i < max_i64(product->d.layout.batch, 1); i++) {
-        sim_enqueue(stream, run_product, &each, sizeof each);
+        if (!matmul->a.transposed || matmul->b.transposed || columns_of(&matmul->a) % 16 || !matmul->scales[0])
+            sim_fault("an fp8 matmul must be TN, with a depth that is a multiple of 16, and have scales");
+    } else if (matmul->b.layout.type != input || matmul->c.layout.type != output ||
+               (output != input && (output != CUDA_R_32F || matmul->fp16_sums)))
+        sim_fault("a matmul has a mix of types that cuBLAS lacks");
+    if (columns_of(&matmul->a) != rows_of(&matmul->b) || rows_of(&matmul->a) != rows_of(&matmul->d) ||
+        columns_of(&matmul->b) != columns_of(&matmul->d))
+        sim_fault("the shapes of a matmul do not agree");
+    Matmul each = *matmul;
+    for (int i = 0; i < max_i64(matmul->d.layout.batch, 1); i++) {
+        sim_enqueue(stream, run_matmul, &each, sizeof each);
         Matrix *matrices[] = {&each.a, &each.b, &each.c, &each.d};
         for (int j = 0; j < COUNT_OF(matrices); j++)
             matrices[j]->memory = (const char *)matrices[j]->memory +
@@ -214,16 +214,17 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
 {
     if (!handle->workspace)
         sim_forbid_during_capture("cublasGemmEx without a workspace");
-    const bool a_turned = op_a == CUBLAS_OP_T, b_turned = op_b == CUBLAS_OP_T;
+    const bool a_transposed = op_a == CUBLAS_OP_T, b_transposed = op_b == CUBLAS_OP_T;
     const Matrix output = {c, {c_type, m, n, .stride = c_stride}, false};
-    sim_counts.classic_products++;
-    return enqueue(&(Product){.alpha = *(const float *)alpha,
-                              .beta = *(const float *)beta,
-                              .a = {a, {a_type, a_turned ? k : m, a_turned ? m : k, .stride = a_stride}, a_turned},
-                              .b = {b, {b_type, b_turned ? n : k, b_turned ? k : n, .stride = b_stride}, b_turned},
-                              .c = output,
-                              .d = output},
-                   handle->stream);
+    sim_counts.classic_matmuls++;
+    return enqueue(
+        &(Matmul){.alpha = *(const float *)alpha,
+                  .beta = *(const float *)beta,
+                  .a = {a, {a_type, a_transposed ? k : m, a_transposed ? m : k, .stride = a_stride}, a_transposed},
+                  .b = {b, {b_type, b_transposed ? n : k, b_transposed ? k : n, .stride = b_stride}, b_transposed},
+                  .c = output,
+                  .d = output},
+        handle->stream);
 }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle)
@@ -289,7 +290,7 @@ cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout)
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *preference)
 {
     *preference = memory_allocate(1, sizeof **preference);
-    (*preference)->promises = (cublasLtMatmulAlgo_t){.alignments = {256, 256, 256, 256}};
+    (*preference)->requested = (cublasLtMatmulAlgo_t){.alignments = {256, 256, 256, 256}};
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -303,10 +304,10 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t p
                                                     size_t size_bytes)
 {
     if (attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES)
-        return set(&preference->promises.workspace_bytes, sizeof(uint64_t), value, size_bytes);
+        return set(&preference->requested.workspace_bytes, sizeof(uint64_t), value, size_bytes);
     const bool is_mask = attribute == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK;
-    return set(is_mask ? &preference->reductions : &preference->promises.alignments[attribute], sizeof(uint32_t), value,
-               size_bytes);
+    return set(is_mask ? &preference->reductions : &preference->requested.alignments[attribute], sizeof(uint32_t),
+               value, size_bytes);
 }
 
 /* The real library says "none" in two ways, so this takes them in turn. */
@@ -316,11 +317,11 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
                                               cublasLtMatmulPreference_t preference, int wanted,
                                               cublasLtMatmulHeuristicResult_t *results, int *found)
 {
-    if (sim_settings.no_algorithms && sim_counts.classic_products % 2)
+    if (sim_settings.no_algorithms && sim_counts.classic_matmuls % 2)
         return CUBLAS_STATUS_NOT_SUPPORTED;
     *found = !sim_settings.no_algorithms;
     if (*found)
-        results->algo = preference->promises;
+        results->algo = preference->requested;
     return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -347,23 +348,23 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     const void *operands[] = {a, b, c, d};
     for (int i = 0; i < 4; i++)
         if ((uintptr_t)operands[i] % algorithm->alignments[i])
-            sim_fault("operand %c of a product is less aligned than the heuristic was told", 'A' + i);
+            sim_fault("operand %c of a matmul is less aligned than the heuristic was told", 'A' + i);
     if (workspace_bytes < algorithm->workspace_bytes || (uintptr_t)workspace % 256)
-        sim_fault("a product's workspace is misaligned, or smaller than the heuristic was told");
-    sim_require_device(workspace, workspace_bytes, "a product's workspace");
+        sim_fault("a matmul's workspace is misaligned, or smaller than the heuristic was told");
+    sim_require_device(workspace, workspace_bytes, "a matmul's workspace");
     if ((operation->epilogue == CUBLASLT_EPILOGUE_BIAS) != (operation->bias != NULL))
-        sim_fault("a product has a bias without its epilogue, or the reverse");
-    sim_counts.lt_products++;
+        sim_fault("a matmul has a bias without its epilogue, or the reverse");
+    sim_counts.lt_matmuls++;
     return enqueue(
-        &(Product){.alpha = operation->fp16_sums ? fp16_to_float(*(const uint16_t *)alpha) : *(const float *)alpha,
-                   .beta = operation->fp16_sums ? fp16_to_float(*(const uint16_t *)beta) : *(const float *)beta,
-                   .a = {a, *a_layout, operation->op_a == CUBLAS_OP_T},
-                   .b = {b, *b_layout, operation->op_b == CUBLAS_OP_T},
-                   .c = {c, *c_layout, false},
-                   .d = {d, *d_layout, false},
-                   .bias = {operation->bias, {d_layout->type, d_layout->rows, 1, .stride = d_layout->rows}, false},
-                   .scales = {operation->scales[0], operation->scales[1]},
-                   .fp16_sums = operation->fp16_sums},
+        &(Matmul){.alpha = operation->fp16_sums ? fp16_to_float(*(const uint16_t *)alpha) : *(const float *)alpha,
+                  .beta = operation->fp16_sums ? fp16_to_float(*(const uint16_t *)beta) : *(const float *)beta,
+                  .a = {a, *a_layout, operation->op_a == CUBLAS_OP_T},
+                  .b = {b, *b_layout, operation->op_b == CUBLAS_OP_T},
+                  .c = {c, *c_layout, false},
+                  .d = {d, *d_layout, false},
+                  .bias = {operation->bias, {d_layout->type, d_layout->rows, 1, .stride = d_layout->rows}, false},
+                  .scales = {operation->scales[0], operation->scales[1]},
+                  .fp16_sums = operation->fp16_sums},
         stream);
 }
 

@@ -12,8 +12,8 @@
 
 enum {
     STACK_BYTES = 256 << 10,
-    FENCE_BYTES = 64 << 10,
-    SLOT_BYTES = STACK_BYTES + FENCE_BYTES,
+    GUARD_BYTES = 64 << 10,
+    SLOT_BYTES = STACK_BYTES + GUARD_BYTES,
     ALL_STACKS_BYTES = SIM_MAX_BLOCK_THREADS * SLOT_BYTES
 };
 
@@ -91,7 +91,7 @@ Fiber *fiber_create(void (*entry)(void))
     static size_t count;
     if (!stacks)
         stacks = mmap(NULL, ALL_STACKS_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    char *stack = stacks + count * SLOT_BYTES + FENCE_BYTES;
+    char *stack = stacks + count * SLOT_BYTES + GUARD_BYTES;
     if (count == SIM_MAX_BLOCK_THREADS || stacks == MAP_FAILED ||
         mprotect(stack, STACK_BYTES, PROT_READ | PROT_WRITE) != 0)
         sim_fault("cannot make another stack");

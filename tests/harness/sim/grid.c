@@ -27,7 +27,7 @@ typedef struct {
 
 /* The masks have a bit a lane. */
 typedef struct {
-    uint32_t alive, runnable, meeting;
+    uint32_t alive, runnable, waiting;
     SimWarpAction *action;
     void *operands[SIM_WARP_LANES];
 } Warp;
@@ -136,18 +136,18 @@ void sim_barrier(int line)
     switch_to(open_barrier_if_full());
 }
 
-void sim_meet_warp(SimWarpAction *act, void *operands)
+void sim_warp_collective(SimWarpAction *act, void *operands)
 {
     Warp *warp = stop_running();
-    if (warp->meeting && warp->action != act)
+    if (warp->waiting && warp->action != act)
         sim_fault("lanes of one warp wait in different warp operations");
     warp->action = act;
     warp->operands[sim_lane()] = operands;
-    warp->meeting |= 1u << sim_lane();
-    if (warp->meeting == UINT32_MAX) {
+    warp->waiting |= 1u << sim_lane();
+    if (warp->waiting == UINT32_MAX) {
         act(warp->operands);
-        warp->runnable = warp->meeting;
-        warp->meeting = 0;
+        warp->runnable = warp->waiting;
+        warp->waiting = 0;
     }
     switch_to(next_thread());
 }

@@ -23,7 +23,7 @@ typedef struct {
 } SimSettings;
 
 typedef struct {
-    int64_t launches, graph_launches, mmas, lt_products, classic_products;
+    int64_t launches, graph_launches, mmas, lt_matmuls, classic_matmuls;
 } SimCounts;
 
 extern SimSettings sim_settings;
@@ -59,7 +59,7 @@ void sim_barrier(int line);
 
 /* Waits for all 32 lanes, then calls `act` once with the `operands` of each. */
 typedef void SimWarpAction(void *const operands[SIM_WARP_LANES]);
-void sim_meet_warp(SimWarpAction *act, void *operands);
+void sim_warp_collective(SimWarpAction *act, void *operands);
 int sim_lane(void);
 
 void sim_sync_warp(void);

@@ -11,7 +11,7 @@ static void do_nothing(void *const operands[SIM_WARP_LANES])
 
 void sim_sync_warp(void)
 {
-    sim_meet_warp(do_nothing, NULL);
+    sim_warp_collective(do_nothing, NULL);
 }
 
 typedef struct {
@@ -30,7 +30,7 @@ static void shuffle(void *const operands[SIM_WARP_LANES])
 uint64_t sim_shuffle(uint64_t value, int source_lane)
 {
     Exchange exchange = {.given = value, .source_lane = source_lane & (SIM_WARP_LANES - 1)};
-    sim_meet_warp(shuffle, &exchange);
+    sim_warp_collective(shuffle, &exchange);
     return exchange.taken;
 }
 
@@ -45,7 +45,7 @@ static void vote(void *const operands[SIM_WARP_LANES])
 
 bool sim_any(bool condition)
 {
-    sim_meet_warp(vote, &condition);
+    sim_warp_collective(vote, &condition);
     return condition;
 }
 
@@ -75,14 +75,14 @@ static void load_matrices(void *const operands[SIM_WARP_LANES])
 void sim_load_matrices(uint32_t fragments[4], bool transposed, const void *row)
 {
     sim_require_shared(row, 16);
-    sim_meet_warp(load_matrices, &(MatrixLoad){fragments, transposed, row});
+    sim_warp_collective(load_matrices, &(MatrixLoad){fragments, transposed, row});
 }
 
 typedef struct {
     float *sums;
     const uint32_t *a, *b;
     bool bf16;
-} Product;
+} Matmul;
 
 static inline float widen(uint32_t pair, int half, bool bf16)
 {
@@ -95,7 +95,7 @@ static void multiply(void *const operands[SIM_WARP_LANES])
 {
     float a[16][16], b[16][8], sums[16][8];
     for (int lane = 0; lane < SIM_WARP_LANES; lane++) {
-        const Product *own = operands[lane];
+        const Matmul *own = operands[lane];
         const int row = lane / 4, column = 2 * (lane % 4);
         for (int half = 0; half < 2; half++) {
             for (int i = 0; i < 4; i++)
@@ -113,11 +113,11 @@ static void multiply(void *const operands[SIM_WARP_LANES])
                 sums[row][column] += a[row][k] * b[k][column];
     for (int lane = 0; lane < SIM_WARP_LANES; lane++)
         for (int i = 0; i < 4; i++)
-            ((Product *)operands[lane])->sums[i] = sums[lane / 4 + 8 * (i / 2)][2 * (lane % 4) + i % 2];
+            ((Matmul *)operands[lane])->sums[i] = sums[lane / 4 + 8 * (i / 2)][2 * (lane % 4) + i % 2];
     sim_counts.mmas++;
 }
 
 void sim_mma(float sums[4], const uint32_t a[4], const uint32_t b[2], bool bf16)
 {
-    sim_meet_warp(multiply, &(Product){sums, a, b, bf16});
+    sim_warp_collective(multiply, &(Matmul){sums, a, b, bf16});
 }

@@ -1,5 +1,5 @@
-/* product.c: the register tile, where nearly all of a step's time goes, and the loop that lays it over a result. */
-#include "kernels/cpu/simd/product.h"
+/* microkernel.c: the register tile, where nearly all of a step's time goes, and the loop that lays it over a result. */
+#include "kernels/cpu/simd/microkernel.h"
 
 #include "kernels/cpu/backend.h"
 
@@ -19,7 +19,7 @@ typedef struct {
     Matrix addend, result;
 } Tile;
 
-INLINE void store_columns(const Tile *tile, const float *sums, int columns, bool half)
+INLINE void store_columns(const Tile *tile, const float *sums, int columns, bool bf16)
 {
     const Matrix addend = tile->addend, result = tile->result;
     for (int i = 0, rows = tile->rows; i < rows; i++) {
@@ -29,8 +29,8 @@ INLINE void store_columns(const Tile *tile, const float *sums, int columns, bool
                 continue;
             Vector sum = vector_load(sums + i * TILE_COLUMNS + j);
             if (addend.data)
-                sum += tensor_load(addend.data, i * addend.stride + j, columns - j, addend.half);
-            tensor_store(result.data, i * result.stride + j, sum, columns - j, half);
+                sum += tensor_load(addend.data, i * addend.stride + j, columns - j, addend.bf16);
+            tensor_store(result.data, i * result.stride + j, sum, columns - j, bf16);
         }
     }
 }
@@ -38,15 +38,15 @@ INLINE void store_columns(const Tile *tile, const float *sums, int columns, bool
 /* The same sum as a whole fp32 tile's, for edges and bf16. It takes a copy, so that the caller's stays in registers. */
 static __attribute__((noinline)) void store_tile(Tile tile, const float *sums)
 {
-    if (tile.columns == TILE_COLUMNS && tile.result.half)
+    if (tile.columns == TILE_COLUMNS && tile.result.bf16)
         store_columns(&tile, sums, TILE_COLUMNS, true);
     else
-        store_columns(&tile, sums, tile.columns, tile.result.half);
+        store_columns(&tile, sums, tile.columns, tile.result.bf16);
 }
 
 INLINE void finish_tile(const Tile *tile, int rows, Vector sums[TILE_ROWS][2])
 {
-    const bool direct = tile->rows == rows && tile->columns == TILE_COLUMNS && !tile->result.half && !tile->addend.half;
+    const bool direct = tile->rows == rows && tile->columns == TILE_COLUMNS && !tile->result.bf16 && !tile->addend.bf16;
     if (direct && tile->addend.data) {
         const float *from = tile->addend.data;
         UNROLLED
@@ -67,12 +67,12 @@ INLINE void finish_tile(const Tile *tile, int rows, Vector sums[TILE_ROWS][2])
         store_tile(*tile, spilled);
 }
 
-INLINE Vector multiply_add(Words a, Words b, Vector sum, bool pairs)
+INLINE Vector multiply_add(Words a, Words b, Vector sum, bool bf16_dot)
 {
-    return pairs ? vector_dot_pairs(a, b, sum) : vector_accumulate((Vector)a, (Vector)b, sum);
+    return bf16_dot ? vector_dot_pairs(a, b, sum) : vector_accumulate((Vector)a, (Vector)b, sum);
 }
 
-INLINE void compute_tile(const Tile *tile, int rows, bool transposed, bool pairs)
+INLINE void compute_tile(const Tile *tile, int rows, bool transposed, bool bf16_dot)
 {
     Vector sums[TILE_ROWS][2];
     UNROLLED
@@ -86,8 +86,8 @@ INLINE void compute_tile(const Tile *tile, int rows, bool transposed, bool pairs
             UNROLLED
             for (int i = 0; i < rows; i++) {
                 const Words factor = words_splat(left[transposed ? k * TILE_ROWS + i : i * LANES + k]);
-                sums[i][0] = multiply_add(factor, first, sums[i][0], pairs);
-                sums[i][1] = multiply_add(factor, second, sums[i][1], pairs);
+                sums[i][0] = multiply_add(factor, first, sums[i][0], bf16_dot);
+                sums[i][1] = multiply_add(factor, second, sums[i][1], bf16_dot);
             }
         }
     }
@@ -96,26 +96,26 @@ INLINE void compute_tile(const Tile *tile, int rows, bool transposed, bool pairs
 
 /* Asks for an Upcoming's cache lines a few at a time: more at once would stall the processor as a miss does. */
 typedef struct {
-    Upcoming rest;
+    PrefetchRange rest;
     int offset, lines_per_tile;
 } Prefetcher;
 
-static Prefetcher prefetcher_create(const Upcoming *upcoming, int64_t tiles)
+static Prefetcher prefetcher_create(const PrefetchRange *prefetch, int64_t tiles)
 {
-    if (!upcoming)
+    if (!prefetch)
         return (Prefetcher){0};
-    Prefetcher prefetcher = {*upcoming, 0, 0};
-    const int lead = (int)((uintptr_t)upcoming->start % CACHE_LINE_BYTES);
+    Prefetcher prefetcher = {*prefetch, 0, 0};
+    const int lead = (int)((uintptr_t)prefetch->start % CACHE_LINE_BYTES);
     prefetcher.rest.start -= lead;
     prefetcher.rest.run_bytes += lead;
-    const int64_t lines = upcoming->runs * divide_up(prefetcher.rest.run_bytes, CACHE_LINE_BYTES);
+    const int64_t lines = prefetch->runs * divide_up(prefetcher.rest.run_bytes, CACHE_LINE_BYTES);
     prefetcher.lines_per_tile = (int)min_i64(divide_up(lines, tiles), MAX_PREFETCHES);
     return prefetcher;
 }
 
 INLINE void prefetcher_advance(Prefetcher *prefetcher)
 {
-    Upcoming *rest = &prefetcher->rest;
+    PrefetchRange *rest = &prefetcher->rest;
     for (int i = 0; i < prefetcher->lines_per_tile && rest->runs > 0; i++) {
         __builtin_prefetch(rest->start + prefetcher->offset, 0, 2);
         prefetcher->offset += CACHE_LINE_BYTES;
@@ -131,18 +131,18 @@ INLINE void prefetcher_advance(Prefetcher *prefetcher)
 INLINE void prefetch_result(const Tile *tile, int rows)
 {
     const char *row = tile->result.data;
-    const int64_t stride_bytes = tile->result.stride * (tile->result.half ? 2 : 4);
+    const int64_t stride_bytes = tile->result.stride * (tile->result.bf16 ? 2 : 4);
     UNROLLED
     for (int i = 0; i < rows; i++, row += stride_bytes) {
         __builtin_prefetch(row, 1);
-        if (TILE_COLUMNS * sizeof(float) > CACHE_LINE_BYTES && !tile->result.half)
+        if (TILE_COLUMNS * sizeof(float) > CACHE_LINE_BYTES && !tile->result.bf16)
             __builtin_prefetch(row + CACHE_LINE_BYTES, 1);
     }
 }
 
 /* A left panel stays in the first-level cache while the right ones stream past it from the second. `tile` is the first
  * of a row of `columns`. */
-INLINE void compute_row(Tile tile, int columns, Prefetcher *prefetcher, int rows, bool transposed, bool pairs)
+INLINE void compute_row(Tile tile, int columns, Prefetcher *prefetcher, int rows, bool transposed, bool bf16_dot)
 {
     for (; columns > 0; columns -= TILE_COLUMNS) {
         tile.columns = (int)min_i64(TILE_COLUMNS, columns);
@@ -150,29 +150,29 @@ INLINE void compute_row(Tile tile, int columns, Prefetcher *prefetcher, int rows
             prefetch_result(&tile, rows);
             prefetcher_advance(prefetcher);
         }
-        compute_tile(&tile, rows, transposed, pairs);
+        compute_tile(&tile, rows, transposed, bf16_dot);
         tile.right += (int64_t)TILE_COLUMNS * tile.depth_words;
         if (tile.addend.data)
-            tile.addend.data = tensor_at(tile.addend.data, TILE_COLUMNS, tile.addend.half);
-        tile.result.data = tensor_at(tile.result.data, TILE_COLUMNS, tile.result.half);
+            tile.addend.data = tensor_at(tile.addend.data, TILE_COLUMNS, tile.addend.bf16);
+        tile.result.data = tensor_at(tile.result.data, TILE_COLUMNS, tile.result.bf16);
     }
 }
 
-INLINE void compute_any_height(const Tile *tile, int columns, Prefetcher *prefetcher, bool transposed, bool pairs)
+INLINE void compute_any_height(const Tile *tile, int columns, Prefetcher *prefetcher, bool transposed, bool bf16_dot)
 {
     if (tile->rows > 2 * ROW_STEP)
-        compute_row(*tile, columns, prefetcher, TILE_ROWS, transposed, pairs);
+        compute_row(*tile, columns, prefetcher, TILE_ROWS, transposed, bf16_dot);
     else if (tile->rows > ROW_STEP)
-        compute_row(*tile, columns, prefetcher, 2 * ROW_STEP, transposed, pairs);
+        compute_row(*tile, columns, prefetcher, 2 * ROW_STEP, transposed, bf16_dot);
     else
-        compute_row(*tile, columns, prefetcher, ROW_STEP, transposed, pairs);
+        compute_row(*tile, columns, prefetcher, ROW_STEP, transposed, bf16_dot);
 }
 
-static void compute_any_format(const Tile *tile, int columns, Prefetcher *prefetcher, bool transposed, bool pairs)
+static void compute_any_format(const Tile *tile, int columns, Prefetcher *prefetcher, bool transposed, bool bf16_dot)
 {
-    if (CAN_PAIR && pairs && transposed)
+    if (HAS_BF16_DOT && bf16_dot && transposed)
         compute_any_height(tile, columns, prefetcher, true, true);
-    else if (CAN_PAIR && pairs)
+    else if (HAS_BF16_DOT && bf16_dot)
         compute_any_height(tile, columns, prefetcher, false, true);
     else if (transposed)
         compute_any_height(tile, columns, prefetcher, true, false);
@@ -180,16 +180,17 @@ static void compute_any_format(const Tile *tile, int columns, Prefetcher *prefet
         compute_any_height(tile, columns, prefetcher, false, false);
 }
 
-void multiply_packed(const Packed *left, const Packed *right, Matrix addend, Matrix result, const Upcoming *upcoming)
+void multiply_packed(const Packed *left, const Packed *right, Matrix addend, Matrix result,
+                     const PrefetchRange *prefetch)
 {
     const int64_t tiles = divide_up(left->lines, TILE_ROWS) * divide_up(right->lines, TILE_COLUMNS);
-    Prefetcher prefetcher = prefetcher_create(upcoming, tiles);
+    Prefetcher prefetcher = prefetcher_create(prefetch, tiles);
     Tile tile = {.right = right->words, .depth_words = left->depth_words, .addend = addend, .result = result};
     for (int row = 0; row < left->lines; row += TILE_ROWS) {
         tile.left = left->words + row / TILE_ROWS * left_panel_words(tile.depth_words);
         tile.rows = (int)min_i64(TILE_ROWS, left->lines - row);
         tile.addend.data = matrix_from(addend, row, 0).data;
         tile.result.data = matrix_from(result, row, 0).data;
-        compute_any_format(&tile, right->lines, upcoming ? &prefetcher : NULL, left->transposed, left->pairs);
+        compute_any_format(&tile, right->lines, prefetch ? &prefetcher : NULL, left->transposed, left->bf16_dot);
     }
 }

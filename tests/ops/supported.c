@@ -1,5 +1,6 @@
-/* served.c: a case states its operation only by running. So it runs in a fork, without the card, until it calls one. */
-#include "tests/ops/served.h"
+/* supported.c: a case states its operation only by running. So it runs in a fork, without the card, until it calls one.
+ */
+#include "tests/ops/supported.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,11 +9,11 @@
 
 #include "kernels/cuda/gpu.h"
 
-enum { NOT_SERVED = 77 };
+enum { NOT_SUPPORTED = 77 };
 
 static void answer(Backend *backend, Family family, const void *op)
 {
-    _exit(gpu_takes_variant(backend, family, op) ? 0 : NOT_SERVED);
+    _exit(gpu_uses_variant(backend, family, op) ? 0 : NOT_SUPPORTED);
 }
 
 static void norm(Backend *backend, const NormOp *op)
@@ -48,7 +49,7 @@ static bool wait_for_nothing(Backend *backend, Error *error)
 }
 
 /* A case that calls anything else first ends the fork on a null pointer. It counts as served, so none is lost. */
-bool case_is_served(const Target *target, const Case *each)
+bool case_is_supported(const Target *target, const Case *each)
 {
     fflush(NULL);
     const pid_t child = fork();
@@ -56,8 +57,9 @@ bool case_is_served(const Target *target, const Case *each)
         target->backend->ops = (Ops){.norm = norm, .attention = attention, .linear_activation = linear_activation};
         target->backend->runtime = (Runtime){.allocate = allocate, .upload = upload, .wait = wait_for_nothing};
         each->check(target, each->shape);
-        _exit(NOT_SERVED);
+        _exit(NOT_SUPPORTED);
     }
     int status = 0;
-    return child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status) || WEXITSTATUS(status) != NOT_SERVED;
+    return child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status) ||
+           WEXITSTATUS(status) != NOT_SUPPORTED;
 }
