@@ -1,8 +1,8 @@
-/* fp8.h: 8-bit copies of the tensors that a layer's products read, and their scales.
+/* fp8.h: 8-bit copies of the tensors that a layer's matmuls read, and their scales.
  *
  * Activations and weights are e4m3, and gradients e5m2. Each tensor has one scale, a power of two, which is fixed for a
- * step and follows from the tensor's largest magnitude in the step before. A maximum depends on no order, so the scales
- * do not depend on how a step is cut into passes and ranks. */
+ * step and computed from the tensor's largest magnitude (amax) in the previous step: delayed scaling. A maximum does
+ * not depend on order, so the scales do not depend on how a step is split into micro-batches and ranks. */
 #ifndef PRETRAIN_KERNELS_FP8_H
 #define PRETRAIN_KERNELS_FP8_H
 
@@ -21,9 +21,9 @@ typedef struct __attribute__((aligned(16))) {
     int32_t format; /* an Fp8Format */
 } Fp8Scale;
 
-/* Whoever writes one stores each value times the scale, rounded to nearest even and saturating, and raises `*amax` to
- * the largest magnitude among the unscaled values, NaNs aside. A value may first be rounded to the back end's
- * precision. All three pointers are device memory. */
+/* The producer stores each value times the scale, rounded to nearest even and saturating, and raises `*amax` to the
+ * largest magnitude among the unscaled values, ignoring NaNs. A value may first be rounded to the back end's precision.
+ * All three pointers are device memory. */
 typedef struct {
     uint8_t *values; /* NULL if no copy is wanted */
     const Fp8Scale *scale;
@@ -53,7 +53,7 @@ PORTABLE Fp8Scale fp8_next_scale(Fp8Scale last, float amax)
     return fp8_scale_of(format, (int)max_i64(min_i64(exponent - 1, FP8_MAX_EXPONENT), -FP8_MAX_EXPONENT));
 }
 
-/* Of a transposed copy, [width, rows], whose lines are padded with zeros to a multiple of 16 bytes. */
+/* The size of a transposed copy, [width, rows], whose rows are padded with zeros to a multiple of 16 bytes. */
 PORTABLE int64_t fp8_transposed_bytes(int64_t rows, int64_t width)
 {
     return round_up(round_up(rows, FP8_WIDTH_MULTIPLE) * width, 256);

@@ -1,8 +1,9 @@
 /* ops.h: the one interface between a model and the hardware.
  *
- * Pointers in operations are device memory; those to values are 16-byte aligned. A `void *` tensor has the back end's
- * precision; the rest are as declared. Tensors are row-major and dense, and every width is a multiple of 8. Arithmetic
- * is fp32, and a result is rounded once, when it is stored. Parameter gradients are fp32 and are always added to.
+ * Pointers in operations are device memory; pointers to floating-point data are 16-byte aligned. A `void *` tensor has
+ * the back end's precision; the rest are as declared. Tensors are row-major and dense, and every width is a multiple of
+ * 8. Arithmetic is fp32, and a result is rounded once, when it is stored. Parameter gradients are fp32 and are always
+ * accumulated, never overwritten.
  *
  * An Fp8Copy is given only to a back end whose `fp8` is set. Forward operations write e4m3, and backward ones e5m2.
  *
@@ -28,7 +29,8 @@ enum {
     OPS_MAX_FETCHES = 8
 };
 
-/* The last two are only asked for. A back end that is opened in fp8 has bf16 tensors. */
+/* AUTO and FP8 can be requested, but are never a tensor's precision. A back end that is opened in fp8 has bf16
+ * tensors. */
 typedef enum { PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_AUTO, PRECISION_FP8 } Precision;
 typedef enum { ACTIVATION_GELU_ERF, ACTIVATION_GELU_TANH, ACTIVATION_TANH } Activation;
 
@@ -43,13 +45,13 @@ PORTABLE const char *precision_name(Precision precision)
     return names[precision];
 }
 
-/* What a product reads in place of its 16-bit operands. */
+/* The fp8 copies that a matmul reads instead of its 16-bit operands. */
 typedef struct {
-    Fp8Copy x, weight;                /* without x.values, the product is not in fp8 */
+    Fp8Copy x, weight;                /* without x.values, the matmul is not in fp8 */
     const uint8_t *transposed_weight; /* [inputs, outputs] */
 } Fp8Operands;
 
-/* y = x weight^T + bias. With a bias, or when it adds to d_x, a GPU's library may round twice. */
+/* y = x weight^T + bias. With a bias, or when it adds to d_x, cuBLAS may round twice. */
 typedef struct {
     int64_t rows;
     int32_t inputs, outputs;
@@ -57,20 +59,20 @@ typedef struct {
     const void *weight; /* [outputs, inputs] */
     const void *bias;   /* [outputs], or NULL */
     void *y;            /* [rows, outputs] */
-    /* In fp16, the three products may keep their running sums in fp16. The weight's gradient then adds up in fp32
-     * across chunks of OPS_FP16_CHUNK_ROWS rows. */
+    /* In fp16, lets the three matmuls accumulate in fp16. The weight gradient is then computed in chunks of
+     * OPS_FP16_CHUNK_ROWS rows, and the chunks are summed in fp32. */
     bool fp16_accumulation;
     Fp8Operands fp8;
 } LinearOp;
 
 typedef struct {
     const void *d_y;
-    void *d_x;       /* = d_y weight; NULL to leave it out. It may be x, which is read first */
+    void *d_x;       /* = d_y weight; NULL to skip. It may be x, which is read first */
     bool add_to_d_x; /* += instead */
-    float *d_weight; /* += d_y^T x; NULL to leave it out */
-    float *d_bias;   /* += the column sums of d_y; NULL to leave it out */
-    Fp8Copy d_y_fp8; /* read in place of d_y by a product in fp8, which takes no d_bias */
-    void *scratch;   /* for such a product's d_weight: linear_scratch_bytes */
+    float *d_weight; /* += d_y^T x; NULL to skip */
+    float *d_bias;   /* += the column sums of d_y; NULL to skip */
+    Fp8Copy d_y_fp8; /* an fp8 matmul reads this instead of d_y, and d_bias must then be NULL */
+    void *scratch;   /* linear_scratch_bytes, for an fp8 matmul's d_weight */
 } LinearGradients;
 
 PORTABLE int64_t linear_scratch_bytes(int64_t rows, int32_t inputs, int32_t outputs)
@@ -78,7 +80,7 @@ PORTABLE int64_t linear_scratch_bytes(int64_t rows, int32_t inputs, int32_t outp
     return fp8_transposed_bytes(rows, inputs) + fp8_transposed_bytes(rows, outputs);
 }
 
-/* y[token] = the sum of its row of each table. */
+/* y[token] = the sum of the token's rows in all the tables. */
 typedef struct {
     int64_t tokens;
     int32_t width;
@@ -89,12 +91,12 @@ typedef struct {
 
 typedef struct {
     const void *d_y;
-    float *d_tables[LOOKUP_COUNT]; /* NULL to leave one out */
+    float *d_tables[LOOKUP_COUNT]; /* NULL to skip a table */
 } EmbedGradients;
 
 /* sum = residual + dropout(x + bias), stored over x, and y = layernorm(sum) * gamma + beta.
  * With `dropout_last` there is no bias or residual, and y = dropout(layernorm(x) * gamma + beta).
- * The layernorm reads the sum as it is stored, rounded, since that is what the backward pass sees. */
+ * The layernorm reads the sum after it has been rounded for storage, since that is what the backward pass sees. */
 typedef struct {
     int64_t rows;
     int32_t width; /* at most OPS_MAX_NORM_WIDTH */
@@ -108,7 +110,7 @@ typedef struct {
     float *mean, *rstd; /* [rows] */
     Dropout dropout;
     bool dropout_last;
-    int32_t seq_len; /* with row_tokens, places a row in the batch for dropout */
+    int32_t seq_len; /* with row_tokens, gives a row's position in the batch, for its dropout mask */
     const int32_t
         *row_tokens; /* [rows]: each row's token number, BATCH_SPARE counting as 0; NULL if row i is token i */
     Fp8Copy y_fp8;
@@ -116,14 +118,16 @@ typedef struct {
 
 typedef struct {
     void *d_y; /* becomes the gradient of the sum, which is also the residual's */
-    void *d_x; /* the gradient of x. Given exactly when dropout is on and not last; otherwise that is d_y too */
+    /* The gradient of x. Set it if and only if dropout is on and not last; otherwise d_y is x's gradient too. */
+    void *d_x;
     float *d_gamma;
-    float *d_beta, *d_bias; /* or NULL; the second needs the first */
-    const void *d_sum;      /* what the sum's other readers add to its gradient, or NULL */
+    float *d_beta, *d_bias; /* or NULL; d_bias requires d_beta */
+    const void *d_sum;      /* the gradient from the sum's other consumers (pre-norm), or NULL */
     Fp8Copy d_x_fp8;        /* of the gradient of x. With it, `d_x` may be left unwritten */
 } NormGradients;
 
-/* x = dropout(x + bias) and sum = x + residual: how a norm begins, for when something else must read x in between. */
+/* x = dropout(x + bias) and sum = x + residual. This is the first half of a NormOp, for layers in which something else,
+ * such as an adapter, reads x before the layernorm. */
 typedef struct {
     int64_t rows;
     int32_t width; /* at most OPS_MAX_NORM_WIDTH */
@@ -139,7 +143,7 @@ typedef struct {
 /* The residual's gradient is d_sum, and the bias has none. */
 typedef struct {
     const void *d_sum;
-    void *d_x; /* of x as its other readers saw it; becomes that of x as it was given */
+    void *d_x; /* in: the gradient from other consumers of the output x; out: the gradient of the input x */
 } DropoutGradients;
 
 /* y = activation(x + bias). x is left as it is. */
@@ -156,20 +160,21 @@ typedef struct {
 typedef struct {
     void *d_y;       /* becomes the gradient of x */
     float *d_bias;   /* or NULL */
-    Fp8Copy d_x_fp8; /* with it, d_y may be left as anything */
+    Fp8Copy d_x_fp8; /* with it, d_y's contents are undefined afterwards */
 } ActivationGradients;
 
-/* The two operations, one after the other. linear.y is activation.x, and the bias is the activation's. A back end that
- * fuses them may leave the product unrounded, and keep whatever its backward pass needs in the product's place. */
+/* A linear layer followed by an activation. linear.y is activation.x, and the bias belongs to the activation. A back
+ * end that fuses them may skip rounding the matmul's result, and may use linear.y to save whatever its backward pass
+ * needs. */
 typedef struct {
     LinearOp linear;
     ActivationOp activation;
 } LinearActivationOp;
 
-/* From the gradient of z, the next product, back to the gradient of this one: next's d_x, and then the activation's
- * backward pass. The two products' other gradients are linear_backward's. */
+/* With z the output of the next linear layer, takes d_z back through that layer (its d_x) and then through the
+ * activation. The other gradients of both linear layers come from linear_backward. */
 typedef struct {
-    LinearOp next; /* has as many outputs as this product has inputs, and the same arithmetic */
+    LinearOp next; /* its `outputs` equals this layer's `inputs`, and it uses the same precision */
     const void *d_z;
     Fp8Copy d_z_fp8;
     ActivationGradients activation; /* its d_y is only written */
@@ -194,7 +199,7 @@ typedef struct {
     Fp8Copy d_x_fp8; /* with it, d_x may be left unwritten */
 } GateGradients;
 
-/* y = dropout(softmax(q k^T / sqrt(head_size))) v for each head, each token seeing the keys of its span. */
+/* y = dropout(softmax(q k^T / sqrt(head_size))) v for each head, where each token attends to the keys in its span. */
 typedef struct {
     int32_t rows, seq_len, heads;
     int32_t head_size; /* any, up to OPS_MAX_HEAD_SIZE, so long as heads * head_size is a multiple of 8 */
@@ -203,30 +208,30 @@ typedef struct {
     void *y;           /* [rows * seq_len, heads, head_size] */
     float *log_sums;   /* [rows, heads, seq_len]: log2 of each softmax's denominator, for the backward pass */
     Dropout dropout;
-    int32_t window_radius; /* a token sees no key further away than this; 0 is no limit */
-    const float *rotary;   /* rotary.h's table, by which q and k are turned first and may be rounded again; or NULL */
-    uint32_t *keep_bits;   /* attention_keep_bits_bytes, where a back end may store dropout's decisions; or NULL */
-    /* [rows * seq_len], or NULL. Where this is BATCH_SPARE, the token's y and log sum may be left unwritten, and its
-     * d_y must be zero. */
+    int32_t window_radius; /* sliding window: the furthest key that a token attends to; 0 is no limit */
+    const float *rotary;   /* rotary.h's table, or NULL. q and k are rotated first, and may be rounded again */
+    uint32_t *keep_bits;   /* attention_keep_bits_bytes, where a back end may save the dropout mask; or NULL */
+    /* Marks the queries whose output is needed: [rows * seq_len], or NULL for all. Where an entry is BATCH_SPARE, the
+     * token's y and log sum may be left unwritten, and its d_y must be zero. */
     const int32_t *wanted;
     Fp8Copy y_fp8;          /* never with `wanted` */
     float *unfinished_sums; /* attention_unfinished_sums_bytes of scratch for the backward pass; or NULL */
 } AttentionOp;
 
-/* The bits grow with the square of the row, so longer rows have none, and the backward pass draws them again. */
+/* The saved mask grows with seq_len^2, so long rows save none and the backward pass regenerates it. */
 PORTABLE int64_t attention_keep_bits_bytes(int32_t rows, int32_t seq_len, int32_t heads)
 {
     const int64_t side = round_up(seq_len, 128);
     return seq_len <= OPS_MAX_KEEP_BITS_SEQ_LEN ? side * side / 8 * rows * heads : 0;
 }
 
-/* With these, a backward pass can take a long row's queries a chunk at a time. They hold dK and dV meanwhile. */
+/* Scratch for partial dK and dV, which lets the backward pass process a long row's queries in chunks. */
 PORTABLE int64_t attention_unfinished_sums_bytes(int32_t rows, int32_t seq_len, int32_t width)
 {
     return seq_len > OPS_ATTENTION_CHUNK_TOKENS ? round_up(seq_len, 64) * rows * 2 * width * (int64_t)sizeof(float) : 0;
 }
 
-/* The keys that a token sees, which are also the queries that see it. Both ends only rise along a row. */
+/* The keys that a token attends to, which are also the queries that attend to it. Neither end decreases along a row. */
 PORTABLE Span attention_span(const AttentionOp *op, int row, int token)
 {
     Span span = op->spans[row * op->seq_len + token];
@@ -254,14 +259,15 @@ typedef struct {
     void *y;
 } GatherOp;
 
-/* Sums over the labelled rows. A row is correct if its label is the first of its largest logits. */
+/* Sums over the labelled rows. A row is correct if its label is the argmax of its logits; a tie goes to the lowest
+ * index. */
 typedef struct {
     double loss;
     int64_t correct, count;
 } Tally;
 
 /* Adds softmax cross-entropy to the tally. With a weight, it then overwrites the logits with the gradient of
- * weight * loss_scale * loss: zeros in spare rows and in the columns past `classes`. */
+ * weight * loss_scale * loss: zeros in unlabelled rows and in the columns past `classes`. */
 typedef struct {
     int64_t rows;
     int32_t classes, width;
@@ -283,7 +289,7 @@ typedef struct {
     int32_t chunk_count;
     const UpdateChunk *chunks;
     float *master, *gradients, *first_moments, *second_moments;
-    void *weights; /* NULL in fp32, where the master serves */
+    void *weights; /* NULL in fp32, where the master weights are used directly */
     const float *learning_rate;
     Scaler *scaler;
     UpdateDecision *decision;
@@ -308,8 +314,8 @@ typedef struct {
 
 typedef struct Backend Backend;
 
-/* A backward operation takes the forward one's description, with its tensors as the forward pass left them. It reads
- * no `y` but attention's. */
+/* A backward operation takes the same Op struct as the forward one, with its tensors as the forward pass left them.
+ * Only attention's backward pass reads `y`. */
 typedef struct {
     void (*linear)(Backend *backend, const LinearOp *op);
     void (*linear_backward)(Backend *backend, const LinearOp *op, const LinearGradients *gradients);
@@ -345,7 +351,7 @@ typedef struct {
     void *(*allocate)(Backend *backend, int64_t size_bytes, Error *error);
     /* Waits for queued work first. Accepts NULL. */
     void (*release)(Backend *backend, void *memory);
-    /* What one more allocation could take, and the most that this process has held. */
+    /* The largest allocation that could succeed now, and this process's peak memory use. */
     int64_t (*available_bytes)(Backend *backend);
     int64_t (*peak_bytes)(Backend *backend);
 
@@ -354,24 +360,25 @@ typedef struct {
     void (*upload)(Backend *backend, void *to, const void *from, int64_t size_bytes);
     /* Waits for queued work. */
     bool (*download)(Backend *backend, void *to, const void *from, int64_t size_bytes, Error *error);
-    /* A small download in two halves, so that the host can queue more work in between. Fetches end in the order they
-     * began, and at most OPS_MAX_FETCHES are open. */
+    /* A small asynchronous download, split into begin and end, so that the host can queue more work in between. Fetches
+     * end in the order they began, and at most OPS_MAX_FETCHES are open. */
     void (*fetch_begin)(Backend *backend, const void *from, int64_t size_bytes);
     bool (*fetch_end)(Backend *backend, void *to, int64_t size_bytes, Error *error);
     bool (*wait)(Backend *backend, Error *error);
     /* Whether all queued work has ended. Does not wait. */
     bool (*is_idle)(Backend *backend);
 
-    /* Large downloads that run beside the work queued after them. Their host memory is asked for once, lives until the
-     * back end closes, and is NULL if the machine cannot spare it. A copy sees the work queued before it, and only what
-     * is queued after the fence may change its source. `snapshot_end` waits for the copies alone. */
+    /* Large downloads that overlap the work queued after them. Their host buffer is requested once and lives until the
+     * back end closes; it is NULL if the machine has too little memory. A copy sees the work queued before it, and only
+     * work queued after the fence may change its source. `snapshot_end` waits only for the copies. */
     void *(*snapshot_memory)(Backend *backend, int64_t size_bytes);
     void (*snapshot_begin)(Backend *backend, void *to, const void *from, int64_t size_bytes);
     void (*snapshot_fence)(Backend *backend);
     bool (*snapshot_end)(Backend *backend, Error *error);
 
     /* Has the effect of record(context), which may queue only operations and `zero`, the same ones each time. `*graph`
-     * starts as NULL; a back end may keep a recording there, which lives until it closes, and replay that instead. */
+     * starts as NULL; a back end may store a captured graph there, which lives until the back end closes, and launch
+     * that instead. */
     void (*replay)(Backend *backend, Graph **graph, void (*record)(void *context), void *context);
     /* Brackets the work that an outside profiler should see. */
     void (*set_profiling)(Backend *backend, bool on);
@@ -379,7 +386,7 @@ typedef struct {
      */
     void (*name_range)(Backend *backend, const char *name);
     /* The device's time between the two is added to `*seconds` by the next `wait`. A second start before the stop
-     * replaces the first. Not while recording. */
+     * replaces the first. Not allowed during graph capture. */
     void (*timer_start)(Backend *backend);
     void (*timer_stop)(Backend *backend, double *seconds);
     void (*close)(Backend *backend);
@@ -395,9 +402,9 @@ struct Backend {
     char name[160];         /* "NVIDIA H100 80GB HBM3", or "AMD EPYC (AVX2, 2 threads)" */
     char bus_id[32];        /* a GPU's PCI address, or empty */
     int multiprocessors;    /* of a GPU */
-    bool has_faulty_kernel; /* one failed its check, and a slower one has taken over */
-    bool in_training_pass;  /* what is being queued; a GPU's kernel plan is for nothing else */
-    void *interposer;       /* for whoever has put functions of their own in the tables */
+    bool has_faulty_kernel; /* a kernel failed its start-up check, and a slower fallback is in use */
+    bool in_training_pass;  /* a training pass is being queued; a GPU's kernel plan applies only then */
+    void *interposer;       /* context for code that wraps the functions in the tables, such as a profiler */
 };
 
 /* As the `precision` key names it. */

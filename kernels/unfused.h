@@ -1,4 +1,4 @@
-/* unfused.h: fused operations of ops.h as their two parts, for a back end that has no one kernel for them. */
+/* unfused.h: fused operations of ops.h run as two separate ones, for a back end that has no fused kernel. */
 #ifndef PRETRAIN_KERNELS_UNFUSED_H
 #define PRETRAIN_KERNELS_UNFUSED_H
 

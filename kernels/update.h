@@ -28,7 +28,7 @@ typedef struct {
 
 /* Carried from step to step in device memory, and saved in checkpoints. */
 typedef struct {
-    int64_t applied_updates; /* drives bias correction, since a skipped step must not */
+    int64_t applied_updates; /* the t of bias correction, which skipped steps do not advance */
     int64_t skipped_updates;
     float loss_scale; /* gradients arrive multiplied by this; 1 unless the precision is fp16 */
     int32_t steps_at_scale;
@@ -42,7 +42,7 @@ typedef struct {
     float first_correction, second_correction; /* 1 / (1 - beta^t) */
 } UpdateDecision;
 
-/* Clips as torch.nn.utils.clip_grad_norm_ does, and moves the scaler on. */
+/* Clips as torch.nn.utils.clip_grad_norm_ does, and updates the loss scaler. */
 PORTABLE UpdateDecision update_decide(const OptimizerSettings *settings, double sum_of_squares, bool dynamic_scale,
                                       Scaler *scaler)
 {

@@ -1,4 +1,4 @@
-/* backend.h: the CPU back end's own state, and what it lends to its kernels: threads and scratch memory. */
+/* backend.h: the CPU back end's own state, and the threads and scratch memory that it gives its kernels. */
 #ifndef PRETRAIN_KERNELS_CPU_BACKEND_H
 #define PRETRAIN_KERNELS_CPU_BACKEND_H
 
@@ -17,7 +17,7 @@ typedef struct {
     Backend base;
     Pool *pool;
     bool bf16;     /* tensors are bf16 */
-    bool bf16_dot; /* matrix products use the bf16 dot-product instruction */
+    bool bf16_dot; /* matmuls use the bf16 dot-product instruction */
     Error failure;
     CpuBuffer scratch, workspace;
     void *snapshot_memory;
@@ -30,7 +30,7 @@ typedef struct {
 /* One build of simd/. */
 typedef struct {
     const char *name;
-    bool bf16_dot; /* in bf16, this processor may run the build's dot-product path */
+    bool bf16_dot; /* this processor can run the build's bf16 dot-product path */
     const Ops *ops;
 } CpuKernels;
 
@@ -45,11 +45,11 @@ static inline Cpu *cpu_of(Backend *backend)
     return (Cpu *)backend;
 }
 
-/* `scratch` is this task's alone, uninitialised, and starts a cache line. */
+/* `scratch` is private to the task, uninitialised and aligned to a cache line. */
 typedef void CpuTask(const void *job, int64_t task, void *scratch);
 
-/* Runs tasks 0 to count - 1 on the threads, with denormal numbers read and written as zero, since some processors take
- * a hundred times longer over them. Returns false, having run nothing, once the back end has failed. */
+/* Runs tasks 0 to count - 1 on the threads, with denormals flushed to zero, since some processors are a hundred times
+ * slower on them. Returns false, having run nothing, once the back end has failed. */
 bool cpu_run(Cpu *cpu, int64_t count, CpuTask *run, const void *job, int64_t scratch_bytes);
 
 /* Uninitialised memory that all tasks share until the next call. NULL once the back end has failed. */

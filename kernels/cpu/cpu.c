@@ -9,7 +9,7 @@
 
 static const char *const ISA_NAMES[CPU_ISA_COUNT] = {"best", "portable C", "AVX2", "AVX-512"};
 
-/* Without `ops` if this processor lacks the instruction set. */
+/* `ops` is NULL if this processor lacks the instruction set. */
 static CpuKernels kernels_for(CpuIsa isa)
 {
     CpuKernels kernels = {ISA_NAMES[isa], false, isa == CPU_ISA_PORTABLE ? &cpu_ops_portable : NULL};

@@ -4,14 +4,14 @@ SIMD_VARIANTS := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),av
 
 SIMD_FLAGS_portable := -DLANES=4
 SIMD_FLAGS_avx2 := -DLANES=8 -mavx2 -mfma
-# bf16 instructions appear only where the source names them, behind a check of their own.
+# bf16 instructions appear only where the source names them, behind a separate run-time check.
 SIMD_FLAGS_avx512 := -DLANES=16 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512bf16 -mfma
 # For the tests: the AVX-512 code, in instructions that any processor has. No vector crosses from one object to another.
 SIMD_FLAGS_emulated := -DLANES=16 -Wno-psabi
 
 simd_objects = $(SIMD_SOURCES:kernels/cpu/simd/%.c=$(BUILD)/kernels/cpu/$(1)/%.o)
 
-# Contraction is off so that the source alone decides where a result is rounded.
+# FMA contraction is off so that the source alone decides where a result is rounded.
 define simd_rule
 $$(BUILD)/kernels/cpu/$(1)/%.o: kernels/cpu/simd/%.c kernels/cpu/cpu.mk $$(BUILD)/c.flags
 	@mkdir -p $$(@D)

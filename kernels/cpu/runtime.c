@@ -25,7 +25,7 @@ static int64_t peak_bytes(Backend *backend)
 
 static void *allocate(Backend *backend, int64_t size_bytes, Error *error)
 {
-    /* Linux grants more than it has and kills the process later, so a large request is checked first. */
+    /* Linux overcommits and kills the process later, so a large request is checked first. */
     const bool huge = size_bytes >= HUGE_PAGE_BYTES;
     void *block = NULL;
     if ((huge && size_bytes > available_bytes(backend)) ||
@@ -35,7 +35,7 @@ static void *allocate(Backend *backend, int64_t size_bytes, Error *error)
                     (double)size_bytes / (KIB * KIB), (double)available_bytes(backend) / (KIB * KIB));
         return NULL;
     }
-    /* Walking down a matrix touches a new small page with every row. */
+    /* Without huge pages, walking down a matrix's column touches a new page on every row. */
     if (huge)
         madvise(block, (size_t)size_bytes, MADV_HUGEPAGE);
     Cpu *cpu = cpu_of(backend);

@@ -1,6 +1,6 @@
 # The CUDA back end, or its stand-in where there is no usable nvcc.
 cuda_major = $(shell $(1) --version | sed -n 's/.*release \([0-9]*\)\..*/\1/p')
-# A distribution's old nvcc often stands on PATH before a newer toolkit, so the first that is new enough wins.
+# A distribution's old nvcc often comes on PATH before a newer toolkit, so the first that is new enough wins.
 ifeq ($(origin NVCC),undefined)
 FOUND_NVCCS := $(wildcard $(addsuffix /bin/nvcc,$(CUDA_HOME)) $(shell command -v nvcc) /usr/local/cuda/bin/nvcc)
 NVCC := $(firstword $(foreach each,$(FOUND_NVCCS),$(if $(filter-out 9 10 11,$(call cuda_major,$(each))),$(each))) $(FOUND_NVCCS))
@@ -33,7 +33,7 @@ CUDA_C_FLAGS := $(addprefix -isystem ,$(CUDA_INCLUDE) $(addsuffix /include,$(NCC
 HAS_NCCL := $(shell $(CC) $(CUDA_C_FLAGS) -include nccl.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
 CUDA_GLUE_SOURCES += kernels/cuda/runtime/nccl_$(if $(HAS_NCCL),collective,absent).c
 
-# wgmma exists on sm_90a alone, whose code no later card can run. So only these files are built for it.
+# wgmma needs sm_90a, whose code no later card can run, so only the files in hopper/ are built for that target.
 HOPPER_SOURCES := $(if $(filter 90,$(CUDA_TARGETS)),$(wildcard kernels/cuda/hopper/*.cu))
 CUDA_KERNEL_SOURCES += $(HOPPER_SOURCES)
 NVCC_TARGETS = $(CUDA_TARGETS)
@@ -51,7 +51,7 @@ $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): OBJECT_FLAGS = $(CUDA_C_FLAGS) -DGPU_TARG
                                          $(if $(HOPPER_SOURCES),-DHAS_HOPPER_KERNELS)
 $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o): $(BUILD)/cuda.flags
 
-# A kernel plan is for the kernels that it was made with: these sources, this compiler and these flags.
+# A saved kernel plan is valid only for the same sources, compiler and flags, so they are hashed into its fingerprint.
 KERNEL_TEXTS := $(sort $(wildcard kernels/*.h kernels/cuda/*.[ch] kernels/cuda/*/*.[ch] kernels/cuda/*/*.cu*))
 KERNELS_BUILD = $(shell { $(NVCC) --version; echo '$(CUDA_TARGETS) $(NVCCFLAGS)'; cat $(KERNEL_TEXTS); } | sha256sum | cut -c 1-8)
 $(BUILD)/kernels/cuda/runtime/gpu.o: OBJECT_FLAGS += -DKERNELS_BUILD='"$(KERNELS_BUILD)"'
@@ -61,7 +61,7 @@ $(BUILD)/%.cu.o: %.cu $(BUILD)/cuda.flags $(BUILD)/c.flags
 	@mkdir -p $(@D)
 	$(call show,NVCC,$<) $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
 
-# Spills, and ptxas's notes that it has serialised wgmma, are the faults of speed that show without a card.
+# Register spills and serialised wgmma are performance bugs that ptxas reports without a card, so they fail the build.
 ifneq ($(WERROR),)
 $(HOPPER_SOURCES:%.cu=$(BUILD)/%.cu.o): $(BUILD)/%.cu.o: %.cu $(BUILD)/cuda.flags $(BUILD)/c.flags
 	@mkdir -p $(@D)

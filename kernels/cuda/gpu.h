@@ -1,4 +1,4 @@
-/* gpu.h: the CUDA back end. A build without CUDA has these functions too, and they say so. */
+/* gpu.h: the CUDA back end. A build without CUDA has these functions too, and they report that CUDA is missing. */
 #ifndef PRETRAIN_KERNELS_GPU_H
 #define PRETRAIN_KERNELS_GPU_H
 
@@ -22,7 +22,7 @@ typedef struct {
     int64_t memory_bytes;
 } GpuFacts;
 
-/* Takes none of the card's memory. */
+/* Allocates no GPU memory. */
 bool gpu_describe(int device, GpuFacts *facts);
 
 typedef enum { KERNELS_BASELINE, KERNELS_SPECIALIZED } Kernels;
@@ -31,25 +31,25 @@ typedef struct {
     int device; /* below GpuProbe's device_count */
     Precision precision;
     bool graphs;
-    /* The model's. Tensor-core attention of this size is first checked against plain attention, which takes over with a
-     * warning if they differ. 0 skips the check. */
+    /* The model's head size. Tensor-core attention of this size is first checked against plain attention, and falls
+     * back to it with a warning if they differ. 0 skips the check. */
     int head_size;
-    bool rotary; /* the check is of the kernels with rotary positions, in a window */
+    bool rotary; /* run the check with rotary positions and a sliding window */
     Kernels kernels;
-    const char *only_variant; /* with KERNELS_SPECIALIZED, the one variant that may be taken; NULL for any */
+    const char *only_variant; /* with KERNELS_SPECIALIZED, the one variant that may be used; NULL for any */
 } GpuOptions;
 
-/* Names the cause and the mend for a card that is too old, busy or not compiled for, for a precision that it lacks and
- * for a missing library. */
+/* On failure, the error names the cause and the fix: a card that is too old, busy or not compiled for, a precision that
+ * it lacks, or a missing library. */
 Backend *gpu_open(const GpuOptions *options, Error *error);
 
-/* The operations that can run in more than one way. A product's ways are cuBLASLt's algorithms, and the others' are the
- * variants of variants.h. */
+/* The operations that have more than one kernel. A matmul's candidates are cuBLASLt's algorithms, and the others' are
+ * the variants of variants.h. */
 typedef enum { FAMILY_NORM, FAMILY_ATTENTION, FAMILY_LINEAR_ACTIVATION, FAMILY_MATMUL } Family;
 
 /* NULL just past the last variant of this build. */
 const char *gpu_variant_name(int index);
-/* Whether a variant would run `op`, which is the family's operation. Does not touch the card. */
+/* Whether a variant would run `op`, which points to the family's Op struct. Does not touch the card. */
 bool gpu_uses_variant(Backend *backend, Family family, const void *op);
 
 #endif

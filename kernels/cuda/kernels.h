@@ -1,5 +1,5 @@
-/* kernels.h: the launchers, through which the C glue reaches the kernels. Each does what kernels/ops.h says of the
- * operation with its name. */
+/* kernels.h: the launchers that the C code calls to run the kernels. Each implements the operation of the same name in
+ * kernels/ops.h. */
 #ifndef PRETRAIN_KERNELS_CUDA_KERNELS_H
 #define PRETRAIN_KERNELS_CUDA_KERNELS_H
 
@@ -11,7 +11,8 @@
 extern "C" {
 #endif
 
-/* A launcher splits its work so that the partial sums fit. They are dead once its last kernel ends. */
+/* A launcher splits its work so that the partial sums fit. The scratch memory is free for reuse once its last kernel
+ * ends. */
 enum { QUEUE_SCRATCH_BYTES = 32 << 20 };
 
 typedef struct {
@@ -20,10 +21,10 @@ typedef struct {
     int sm, multiprocessors; /* the card's, such as 90 and 132 */
     float *scratch;
     cudaError_t status;    /* the first failure; nothing is launched after it */
-    const char *failed_in; /* the call that met it */
+    const char *failed_in; /* the call that returned it */
 } Queue;
 
-/* Keeps the first failure. True while there is none. */
+/* Records the first failure. True while there is none. */
 static inline bool queue_check(Queue *queue, cudaError_t status, const char *call)
 {
     if (queue->status == cudaSuccess && status != cudaSuccess) {
@@ -52,7 +53,7 @@ void launch_update(Queue *queue, const UpdateOp *op);
 void launch_quantize(Queue *queue, const QuantizeOp *op);
 void launch_rescale(Queue *queue, const RescaleOp *op);
 
-/* Writes `copy` from x, if one is wanted: for a kernel that does not write its own. */
+/* Writes `copy` from x, if one is requested. For kernels that do not write their own fp8 copy. */
 static inline void launch_fp8_copy(Queue *queue, const void *x, int64_t rows, int32_t width, Fp8Format format,
                                    Fp8Copy copy)
 {
@@ -89,14 +90,14 @@ void launch_fill_normal(Queue *queue, TypedTensor to, float stddev, uint32_t see
 
 enum { DIFFERENCE_PARTS = 512 };
 
-/* Sums over a whole tensor would hide one wrong tile, so each vector of eight also has a bound of its own: this share
- * of its squares. Two roundings to e5m2 differ by a quarter of that at most. */
+/* Sums over a whole tensor would hide one wrong tile, so each vector of eight values also has its own bound: its
+ * squared error may be this fraction of its sum of squares. Two roundings to e5m2 use at most a quarter of that. */
 #define DIFFERENCE_VECTOR_SHARE 0.25f
 
 typedef struct {
-    float error_squares, squares; /* of the differences and of the reference, in a unit of the type's own */
-    float worst_excess;           /* the most by which a vector's error_squares pass its bound */
-    uint32_t hash;                /* of what was found */
+    float error_squares, squares; /* of the differences and of the reference, up to a factor that depends on the type */
+    float worst_excess;           /* the most by which a vector's error_squares exceed its bound */
+    uint32_t hash;                /* of `found` */
 } Difference;
 
 /* Returns how many parts it stores, which the caller adds up. */
@@ -111,14 +112,14 @@ static inline bool flash_attention_supports(Precision precision, int head_size)
     return precision != PRECISION_FP32 && (head_size == 32 || head_size == 64);
 }
 
-/* Rotates q and k in place, if the operation has a rotary table. Every tensor-core forward launcher leaves them so, and
- * the backward ones rotate only the gradients, back. */
+/* Rotates q and k in place, if the operation has a rotary table. Every tensor-core forward launcher leaves q and k
+ * rotated, so the backward launchers only apply the inverse rotation to the gradients. */
 void launch_rotary(Queue *queue, const AttentionOp *op);
 
 void launch_flash_attention(Queue *queue, const AttentionOp *op);
 void launch_flash_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
-/* The variants, of which variants.h has the table. */
+/* The variants, which variants.c lists. */
 
 bool warp_norm_supports(const Queue *queue, const NormOp *op);
 void launch_warp_norm(Queue *queue, const NormOp *op);
@@ -128,7 +129,7 @@ bool wanted_attention_supports(const Queue *queue, const AttentionOp *op);
 void launch_wanted_attention(Queue *queue, const AttentionOp *op);
 void launch_wanted_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
-/* It follows launch_flash_attention. */
+/* Its forward pass is launch_flash_attention. */
 bool one_pass_attention_supports(const Queue *queue, const AttentionOp *op);
 void launch_one_pass_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
@@ -137,7 +138,8 @@ bool short_examples_attention_supports(const Queue *queue, const AttentionOp *op
 void launch_short_span_attention(Queue *queue, const AttentionOp *op);
 void launch_short_span_attention_backward(Queue *queue, const AttentionOp *op, const AttentionGradients *gradients);
 
-/* The backward kernel serves no more than the forward one. Both save and read what the flash kernels do. */
+/* The backward kernel supports a subset of what the forward one does. Both use the same saved tensors as the flash
+ * kernels, so the two sets can be mixed. */
 bool hopper_attention_supports(const Queue *queue, const AttentionOp *op);
 void launch_hopper_attention(Queue *queue, const AttentionOp *op);
 bool hopper_attention_backward_supports(const Queue *queue, const AttentionOp *op);

@@ -1,7 +1,8 @@
-/* trials.h: finding the fastest sound way to run each operation of a training pass, and following that choice.
+/* trials.h: autotuning. Finds the fastest correct kernel for each operation of a training pass, and applies the result.
  *
- * A survey lists the pass's sites. The trials then prove and time each site's candidates on random operands. A faulty
- * kernel may ruin its process, so they run in one of their own, and leave all that they learn in shared memory. */
+ * A dry run lists the pass's call sites. The trials then verify and time each site's candidates on random operands. A
+ * faulty kernel can crash or hang its process, so the trials run in a child process and write their results to shared
+ * memory. */
 #ifndef PRETRAIN_KERNELS_CUDA_TRIALS_H
 #define PRETRAIN_KERNELS_CUDA_TRIALS_H
 
@@ -28,24 +29,24 @@ typedef enum {
 typedef struct {
     Kernel kernel;
     Verdict verdict;
-    double seconds;  /* of a sound one, forward and backward together */
+    double seconds;  /* if it passed: forward and backward together */
     char cause[160]; /* of a crash, if its process could tell */
 } Candidate;
 
-/* The calls that have one name, and so take one kernel. A product's name has all its sizes. The others' leave out the
- * rows, so that a short last pass takes their variants too. */
+/* A site is all the calls with the same name, which all use the same kernel. A matmul's name includes all its sizes.
+ * Other names omit the number of rows, so that a short last pass uses the same variants. */
 typedef struct {
     char name[SITE_NAME_BYTES];
     Family family;
     int64_t size;                         /* orders calls of one family by their work */
-    uint64_t call[SITE_CALL_BYTES / 8];   /* the largest, with addresses that are only looked at */
+    uint64_t call[SITE_CALL_BYTES / 8];   /* the largest call; its pointers are never dereferenced */
     Candidate candidates[MAX_CANDIDATES]; /* the baseline first */
     int count, winner;
     bool is_done;
 } Site;
 
-/* Nothing that is queued between these two runs. The second returns how many sites there are, in the order in which
- * they are to be tried. */
+/* Work queued between these two calls is recorded but not run. The second returns the number of sites, and sorts them
+ * into the order in which to try them. */
 void gpu_begin_dry_run(Backend *backend, Site sites[MAX_SITES]);
 int gpu_end_dry_run(Backend *backend);
 
@@ -53,19 +54,20 @@ typedef struct {
     GpuOptions options;
     Site sites[MAX_SITES];
     int count;
-    double matmul_seconds; /* spent on them so far */
+    double matmul_seconds; /* spent on matmul trials so far */
 
-    /* For whoever watches: what is on the card, and for how long `heartbeats` may stand still before that has hung. */
+    /* For the parent process: what is running, and how long `heartbeats` may stay unchanged before that counts as a
+     * hang. */
     _Atomic int site, candidate, heartbeats;
     _Atomic double timeout_s;
     Error error;
 
     BatchShape shape;
-    _Alignas(16) char batch[]; /* one of the run's own, for its spans and slots */
+    _Alignas(16) char batch[]; /* a real batch of the run, for its spans and slots */
 } Trials;
 
-/* Goes on from where an earlier process stopped, passing over candidates that have been found faulty. Once it has
- * succeeded, each site has its winner. */
+/* Resumes where an earlier process stopped, skipping candidates already found faulty. On success, each site has its
+ * winner. */
 bool gpu_run_trials(Trials *trials);
 
 typedef struct {
@@ -73,9 +75,10 @@ typedef struct {
     Kernel kernel;
 } Choice;
 
-/* From now on, training passes take these, and the baseline elsewhere. Graphs keep what they were recorded with. */
+/* From now on, training passes use these kernels, and the baseline at all other sites. Graphs that are already captured
+ * do not change. */
 void gpu_set_plan(Backend *backend, const Choice *choices, int count);
-/* In words, all that a choice depends on besides its site. */
+/* A readable description of everything besides the site that a choice depends on. */
 void gpu_fingerprint(Backend *backend, char fingerprint[FINGERPRINT_BYTES]);
 
 #endif

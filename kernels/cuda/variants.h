@@ -1,13 +1,13 @@
-/* variants.h: the table of kernel variants. A variant is another way to run an operation, forward and backward, that
- * serves some cards and shapes. It gives the baseline's results to rounding. */
+/* variants.h: the table of kernel variants. A variant is another way to run an operation, forward and backward, for
+ * some cards and shapes. Its results match the baseline's up to rounding. */
 #ifndef PRETRAIN_KERNELS_CUDA_VARIANTS_H
 #define PRETRAIN_KERNELS_CUDA_VARIANTS_H
 
 #include "kernels/cuda/gpu.h"
 #include "kernels/cuda/kernels.h"
 
-/* `supports` looks at the card, the sizes and which optional tensors are given, never at an address or at `y`. An
- * operation's two directions must take the same variant, since what one saves for the other is the variant's own. */
+/* `supports` may depend on the card, the sizes and which optional tensors are given, but never on an address or on `y`.
+ * Forward and backward must choose the same variant, because each variant has its own format for saved tensors. */
 typedef struct {
     const char *name;
     Family family;
@@ -34,7 +34,7 @@ typedef struct {
 /* Within a family, those expected to be fastest come first. Ends with a NULL name. */
 extern const Variant gpu_variants[];
 
-/* `op` is the family's operation. */
+/* `op` points to the family's Op struct. */
 static inline bool variant_supports(const Variant *variant, const Queue *queue, Family family, const void *op)
 {
     if (variant->family != family)

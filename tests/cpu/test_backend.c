@@ -67,7 +67,7 @@ static void a_failed_scratch_allocation_is_sticky_and_reported(void **state)
     backend->runtime.close(backend);
 }
 
-static void reference_activation(Activation activation, double x, double *value, double *derivative)
+static void exact_activation(Activation activation, double x, double *value, double *derivative)
 {
     const double root = sqrt(2 / M_PI), sigmoid = 1 / (1 + exp(-2 * root * (x + 0.044715 * x * x * x)));
     if (activation == ACTIVATION_GELU_ERF) {
@@ -82,8 +82,8 @@ static void reference_activation(Activation activation, double x, double *value,
     }
 }
 
-/* Values are held to their own size. The allowance grows in GELU's negative tail, where rounding x alone moves the
- * answer as much. The last input is NaN, which must come out. */
+/* The tolerance is relative. It grows in GELU's negative tail, where rounding x alone changes the result that much. The
+ * last input is NaN, which must propagate. */
 static void check_functions(Build build)
 {
     enum { COUNT = 40000 };
@@ -103,7 +103,7 @@ static void check_functions(Build build)
         backend->ops.activation_backward(backend, &op, &(ActivationGradients){.d_y = d_y});
         for (int i = 0; i < COUNT - 1; i++) {
             double value, derivative;
-            reference_activation(activation, x[i], &value, &derivative);
+            exact_activation(activation, x[i], &value, &derivative);
             const double condition = fmax(1, value == 0 ? 0 : fabs(x[i] * derivative / value));
             if (!(fabs(y[i] - value) <= 4 * FLT_EPSILON * condition * fabs(value) + 1e-36) ||
                 !(fabs(d_y[i] - derivative) <= 4 * FLT_EPSILON))
@@ -121,7 +121,7 @@ static void activations_are_within_a_few_roundings(void **state)
     builds_for_each(check_functions);
 }
 
-/* What the back end holds after attention's two passes over one row, in which every token sees every other. */
+/* What the back end holds after attention's two passes over one row, in which every token attends to every other. */
 static int64_t attention_scratch_bytes(int seq_len)
 {
     const int64_t size = 8, elements = seq_len * size;

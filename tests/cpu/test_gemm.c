@@ -100,7 +100,7 @@ static void every_part_of_a_tile_is_exact(void **state)
     builds_for_each(check_tile_edges);
 }
 
-/* Each size is in turn the rows, the columns and the depth of one of the three products. */
+/* Each size is in turn the rows, the columns and the depth of one of the three matmuls. */
 static void check_block_edges(Build build)
 {
     static const int shapes[][3] = {{4133, 8, 24}, {7, 4136, 8},    {13, 16, 4136}, {257, 72, 264},

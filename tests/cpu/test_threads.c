@@ -1,4 +1,4 @@
-/* test_threads.c: whole training steps, dropout on, end on the same bits with any number of threads. */
+/* test_threads.c: whole training steps, dropout on, give bit-identical results with any number of threads. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +8,7 @@
 
 enum { ROWS = 4, SEQ_LEN = 101, MASKS = 40, EXAMPLES = 2, VOCAB = 1000, STEPS = 2 };
 
-/* Two examples of uneven length a row, then some padding. */
+/* Two examples of unequal length per row, then some padding. */
 static void fill_batch(const Batch *batch, uint32_t step)
 {
     RandomStream stream = random_stream(3, RANDOM_SYNTHETIC_ROWS, 0, step);

@@ -1,4 +1,4 @@
-/* harness.c: joins the simulated card to the rig. */
+/* harness.c: makes the simulated card a target for the cases of tests/ops. */
 #include "tests/harness/harness.h"
 
 #include <sanitizer/asan_interface.h>
@@ -6,7 +6,7 @@
 #include "tests/model/trial.h"
 #include "tests/ops/cases.h"
 
-/* Fake stacks, the default of newer compilers, would make every fiber and every call dear. */
+/* AddressSanitizer's fake stacks, on by default in newer compilers, would make every fiber and every call slow. */
 const char *__asan_default_options(void)
 {
     return "detect_stack_use_after_return=0:allocator_may_return_null=1:quarantine_size_mb=64";

@@ -18,7 +18,8 @@ $(BUILD)/harness/kernels/%.c.o: kernels/%.c $(BUILD)/harness.flags
 	@mkdir -p $(@D)
 	$(call show,HOST,$<) $(CC) $(HARNESS_C_FLAGS) $(HARNESS_SANITIZERS) -MMD -MP -c $< -o $@
 
-# The simulated card itself is not under test, and sets the time. Its functions have CUDA's parameters, needed or not.
+# The simulated card itself is not under test and dominates the run time, so it is optimised and has no sanitizers.
+# Its functions have CUDA's parameters, needed or not.
 $(BUILD)/harness/tests/%.c.o: tests/%.c $(BUILD)/harness.flags
 	@mkdir -p $(@D)
 	$(call show,CC,$<) $(CC) $(HARNESS_C_FLAGS) -O3 -Wno-unused-parameter -MMD -MP -c $< -o $@

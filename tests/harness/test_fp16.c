@@ -1,4 +1,4 @@
-/* test_fp16.c: the CUDA back end in fp16 on a simulated sm_75, whose copies to shared memory land at once. */
+/* test_fp16.c: the CUDA back end in fp16 on a simulated sm_75, whose copies to shared memory complete at once. */
 #include "tests/harness/harness.h"
 
 int main(void)

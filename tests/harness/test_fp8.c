@@ -1,4 +1,4 @@
-/* test_fp8.c: the CUDA back end's fp8 copies and products on a simulated sm_90. */
+/* test_fp8.c: the CUDA back end's fp8 copies and matmuls on a simulated sm_90. */
 #include "tests/harness/harness.h"
 
 int main(void)

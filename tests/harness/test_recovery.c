@@ -1,5 +1,4 @@
-/* test_recovery.c: what the CUDA back end does when a card or a library lets it down, which no healthy card can show.
- */
+/* test_recovery.c: what the CUDA back end does when a card or a library fails, which a healthy card cannot test. */
 #include <cuda_runtime_api.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* emulated_device.c: linked round device_open, it makes a `pretrain` whose CPU takes `precision = fp8` and
+/* emulated_device.c: wraps device_open at link time, to make a `pretrain` whose CPU takes `precision = fp8` and
  * `fp16_accumulation = true`. */
 #include "device/device.h"
 #include "tests/narrow/emulation.h"

@@ -1,5 +1,5 @@
-/* emulated_fp16.c: products whose running sums are rounded to fp16 after every 8 terms, as Turing's tensor cores take
- * them. Later cards take 16, and so round half as often. One thread does the work. */
+/* emulated_fp16.c: matmuls whose accumulators are rounded to fp16 after every 8 terms, as on Turing's tensor cores.
+ * Later cards add 16 at a time, and so round half as often. One thread does the work. */
 #include <stdlib.h>
 
 #include "tests/narrow/emulation.h"

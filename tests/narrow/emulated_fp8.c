@@ -1,5 +1,5 @@
-/* emulated_fp8.c: each producer is followed by a cast. An fp8 value times a power of two is exact in bf16, so a product
- * widens its operands and is then the CPU's own. */
+/* emulated_fp8.c: each producer is followed by a cast. An fp8 value times a power of two is exact in bf16, so a matmul
+ * converts its operands to bf16 and runs on the ordinary CPU kernel. */
 #include <stdlib.h>
 
 #include "tests/narrow/emulation.h"

@@ -1,4 +1,4 @@
-/* test_emulation.c: the emulated arithmetic is what it stands for. */
+/* test_emulation.c: the emulation rounds as the GPU arithmetic that it models does. */
 #include <stdlib.h>
 
 #include "kernels/cpu/cpu.h"

@@ -1,8 +1,9 @@
 /* attention.c: attention within packed rows, and its backward pass.
  *
- * Tensor cores take 16-bit operands, so beyond fp32's slack a kernel may round each probability, and each gradient of a
- * score, once to the back end's precision. So it may q and k once they are turned, which widens the bounds a good deal.
- * Quarter turns are exact in any precision, and keep them as tight as without. */
+ * Tensor cores take 16-bit operands, so in addition to fp32 error a kernel may round each probability, and each
+ * gradient of a score, once to the back end's precision. It may also round q and k after rotating them, which loosens
+ * the bounds considerably. Rotations by right angles are exact in any precision, so those cases keep the bounds
+ * tight. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,7 +73,7 @@ static Expected dot(const double *a, const double *b, int count)
     return sum_result(sum);
 }
 
-/* Calls visit for each pair of features of q and k, with the place of its first and its cosine and sine. */
+/* Calls visit for each pair of features of q and k, with the index of its first feature, and its cosine and sine. */
 static void visit_pairs(const Call *call, void (*visit)(const Call *call, int64_t at, double cosine, double sine))
 {
     const int size = call->op.head_size, width = call->op.heads * size;
@@ -132,7 +133,7 @@ static void take_softmax(const Call *call, Query *query)
     query->relative_tolerance = 2 * score_tolerance + sum_unit(query->span.end - query->span.begin);
 }
 
-/* sums += weight * values, where the weight may first be rounded and the values be off by their slacks. */
+/* sums += weight * values, where the weight may first be rounded and the values be off by their tolerances. */
 static void add_scaled(const Call *call, Sum *sums, Expected weight, const double *values, const double *tolerances)
 {
     const Precision precision = call->qkv->precision;
@@ -356,7 +357,7 @@ static void check(const Target *target, const void *given)
     rig_end(rig);
 }
 
-/* rows, seq_len, heads, head_size, longest example, dropout, deviation, window_radius, turns, extras */
+/* rows, seq_len, heads, head_size, longest example, dropout, stddev, window_radius, rotation, extras */
 const Case attention_cases[] = {
     {"attention 64, one token", check, &(Shape){2, 1, 1, 64, 0, 0, 0, 0, NO_ROTARY, 0}},
     {"attention 64, whole tiles", check, &(Shape){1, 128, 2, 64, 0, 0, 0, 0, NO_ROTARY, 0}},

@@ -7,7 +7,7 @@ typedef struct {
     int64_t rows;
     int32_t width;
     double dropout;
-    bool scattered; /* rows are tokens from anywhere in the batch, some spare */
+    bool scattered; /* rows are tokens from anywhere in the batch, some BATCH_SPARE */
 } Shape;
 
 typedef struct {

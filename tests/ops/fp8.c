@@ -6,13 +6,13 @@
 
 #include "util/memory.h"
 
-/* With these, normal values of deviation 1 reach from the subnormal numbers to saturation, or nearly. */
+/* With these, normal values of standard deviation 1 range from the subnormal numbers to saturation, or nearly. */
 static Fp8Scale scale_for(Fp8Format format)
 {
     return fp8_scale_of(format, format == FP8_E4M3 ? 6 : 11);
 }
 
-/* Smaller than any case's true maximum, but not zero, so that adding to it shows. */
+/* Smaller than any case's true maximum, but not zero, so that a kernel that adds to it is caught. */
 static const double EARLIER_AMAX = 0x1p-5;
 
 Fp8Output rig_fp8_output(Rig *rig, const char *name, int64_t count, Fp8Format format, bool wanted)

@@ -14,9 +14,9 @@ typedef struct {
 } Fp8Output;
 
 Fp8Output rig_fp8_output(Rig *rig, const char *name, int64_t count, Fp8Format format, bool wanted);
-/* Allows the slack, one rounding to bf16 and one to fp8. */
+/* Allows the tolerance, one rounding to bf16 and one to fp8. */
 void rig_expect_fp8(Fp8Output *output, int64_t index, Expected expected);
-/* Once every element has been expected. */
+/* Call this after rig_expect_fp8 for every element. */
 void rig_expect_amax(Fp8Output *output);
 
 /* A tensor that its fp8 copy replaces, if there is one. */
@@ -37,9 +37,9 @@ static inline double fp8_sum_tolerance(const double *a, int64_t a_step, const do
     return 0x1p-13 * magnitude;
 }
 
-/* Rounds the tensor's values to fp8, so that they serve the reference too, and makes their copy. */
+/* Rounds the tensor's values to fp8, so that the reference uses the same values, and makes their copy. */
 Fp8Copy rig_fp8_input(Rig *rig, Buffer *tensor, Fp8Format format);
-/* Points a product, whose sizes are set, at its operands: with `fp8`, at their copies alone. `x` may be NULL. */
+/* Points a LinearOp, whose sizes are set, at its operands: with `fp8`, at their copies alone. `x` may be NULL. */
 void rig_set_operands(Rig *rig, LinearOp *op, Buffer *x, Buffer *weight, bool fp8);
 
 #endif

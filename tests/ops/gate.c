@@ -8,7 +8,7 @@ typedef struct {
     int32_t width;
     Activation activation;
     double stddev, dropout;
-    bool scattered; /* rows are tokens from anywhere in the batch, some spare */
+    bool scattered; /* rows are tokens from anywhere in the batch, some BATCH_SPARE */
     bool fp8;
 } Shape;
 
@@ -34,7 +34,7 @@ static double kept(const Call *call, int64_t index)
     return rig_feature_factor(&call->op.dropout, token / SEQ_LEN, token % SEQ_LEN, (int)(index % call->op.width));
 }
 
-/* The activation's allowances are those of activation.c, and two products add a rounding each. */
+/* The activation's tolerances are those of activation.c, and two multiplications add a rounding each. */
 static Expected value_times(Activation activation, double a, double factor)
 {
     return (Expected){reference_activation(activation, a) * factor, 10 * FP32_UNIT * fabs(a * factor)};

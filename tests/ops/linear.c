@@ -1,4 +1,4 @@
-/* linear.c: the matrix product and its three gradients. */
+/* linear.c: the linear layer and its three gradients. */
 #include <stdlib.h>
 
 #include "tests/ops/cases.h"
@@ -36,7 +36,7 @@ Expected reference_dot(double start, const double *a, int64_t a_step, const doub
     return sum_result(sum);
 }
 
-/* start + a product's sum, with the slack of the arithmetic that the case asks for. */
+/* start + a dot product, with the tolerance of the arithmetic that the case asks for. */
 static Expected product(const Target *target, const Shape *shape, double start, const double *a, int64_t a_step,
                         const double *b, int64_t b_step, int64_t count)
 {
@@ -44,7 +44,7 @@ static Expected product(const Target *target, const Shape *shape, double start, 
     if (shape->fp8)
         exact.tolerance += fp8_sum_tolerance(a, a_step, b, b_step, count);
     if (shape->fp16_accumulation && target->precision == PRECISION_FP16) {
-        /* The running sum is rounded every 8 terms, and strays from its path like a random walk. */
+        /* The running sum is rounded every 8 terms, and its error grows like a random walk. */
         double squares = 0;
         for (int64_t i = 0; i < count; i++)
             squares += pow(a[i * a_step] * b[i * b_step], 2);
@@ -55,7 +55,7 @@ static Expected product(const Target *target, const Shape *shape, double start, 
     return exact;
 }
 
-/* cuBLASLt may round a product before it adds a bias or the earlier d_x. */
+/* cuBLASLt may round a matmul's result before it adds a bias or the earlier d_x. */
 static Expected added_to(const Target *target, double start, Expected sum)
 {
     if (start != 0 && target->backend->is_gpu)

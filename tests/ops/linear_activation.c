@@ -1,7 +1,8 @@
-/* linear_activation.c: a product with its bias and activation, and the way back from the product after it.
+/* linear_activation.c: a linear layer with its bias and activation, and the backward pass from the next linear layer.
  *
- * In two parts, the product is rounded before the activation reads it, and the next product's input gradient before the
- * slope multiplies it. A fused kernel rounds neither, but may store the slope rounded. The bounds allow all three. */
+ * Unfused, the matmul's result is rounded before the activation reads it, and the next layer's input gradient is
+ * rounded before it is multiplied by the derivative. A fused kernel rounds neither, but may store the derivative
+ * rounded. The bounds allow all three roundings. */
 #include "tests/ops/cases.h"
 
 typedef struct {
@@ -16,7 +17,7 @@ typedef struct {
     LinearActivationGradients gradients;
 } Call;
 
-/* GELU's slope is at most 1.13, and its own slope at most 0.8. */
+/* GELU's derivative is at most 1.13, and its second derivative at most 0.8. */
 static const double MAX_DERIVATIVE = 1.13, MAX_SECOND_DERIVATIVE = 0.8;
 
 static void forward(Backend *backend, const void *call)

@@ -140,8 +140,8 @@ const Case lookup_cases[] = {
     {"embed, words alone", check_embed, &(EmbedShape){.tokens = 129, .width = 40, .table_rows = {30, 0, 0}}},
     {"embed, a frozen table", check_embed,
      &(EmbedShape){.tokens = 65, .width = 264, .table_rows = {30, 8, 2}, .frozen = {[LOOKUP_WORD] = true}}},
-    {"gather, with spare slots", check_gather, &(GatherShape){77, 200, 72, 0.3}},
+    {"gather, with unused slots", check_gather, &(GatherShape){77, 200, 72, 0.3}},
     {"gather, wide", check_gather, &(GatherShape){5, 3, 2056, 0}},
-    {"gather, all spare", check_gather, &(GatherShape){1031, 1, 8, 1}},
+    {"gather, all unused", check_gather, &(GatherShape){1031, 1, 8, 1}},
     {0},
 };

@@ -19,7 +19,7 @@ static void cross_entropy(Backend *backend, const void *op)
     backend->ops.cross_entropy(backend, op);
 }
 
-/* A quarter of the rows are right. Another two quarters tie for the largest logit, first or second. */
+/* In a quarter of the rows the label has the largest logit. In half, it ties with a class before or after it. */
 static int32_t make_row(Rig *rig, const Shape *shape, int64_t row, double *logits)
 {
     for (int i = 0; i < shape->width; i++)
@@ -89,7 +89,7 @@ static void check(const Target *target, const void *given)
     rig_end(rig);
 }
 
-/* rows, classes, width, deviation, offset, spare share, weight, loss scale */
+/* rows, classes, width, stddev, offset, unlabelled fraction, weight, loss scale */
 const Case loss_cases[] = {
     {"cross-entropy, two classes", check, &(Shape){37, 2, 8, 1, 0, 0.2, 0.03f, 1}},
     {"cross-entropy, no padding", check, &(Shape){13, 256, 256, 2, 0, 0, 0.1f, 1}},

@@ -14,8 +14,8 @@ typedef struct {
     int32_t width;
     bool bias, residual, dropout_last;
     bool no_beta, d_sum;
-    bool scattered; /* rows are tokens from anywhere in the batch, some spare */
-    bool zero_row;  /* as a spare slot has: no variance, and no gradient */
+    bool scattered; /* rows are tokens from anywhere in the batch, some BATCH_SPARE */
+    bool zero_row;  /* as in an unused slot: no variance, and no gradient */
     bool fp8;       /* with copies of y and of x's gradient */
     double dropout; /* its probability */
     double offset;  /* added to x */

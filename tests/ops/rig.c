@@ -81,7 +81,7 @@ void rig_end(Rig *rig)
     free(rig);
 }
 
-/* Near enough: the sum of a word's four bytes, and a fraction so that all bits of a float are in use. */
+/* Approximately normal: the sum of a word's four bytes, and a fraction so that all bits of a float are in use. */
 double rig_normal(Rig *rig)
 {
     const uint32_t word = random_u32(&rig->random);
@@ -120,7 +120,7 @@ Buffer *rig_indices(Rig *rig, const char *name, int64_t count)
     return add_buffer(rig, name, count * (int64_t)sizeof(int32_t), 4);
 }
 
-/* Blank if the deviation is NaN. */
+/* Blank if `stddev` is NaN. */
 static Buffer *add_numbers(Rig *rig, const char *name, Precision precision, int64_t count, double stddev)
 {
     Buffer *buffer = add_buffer(rig, name, count * precision_bytes(precision), 0);

@@ -1,8 +1,8 @@
 /* rig.h: device buffers for one case, and the checks that every operation must pass.
  *
  * A case makes buffers, calls rig_run, and then states what each output should hold. The rig runs the operation twice
- * from the same inputs. Outputs and the guard bytes round each buffer start as NaN the first time and as finite rubbish
- * the second, and both runs must give the same bits. A buffer of which the case expects nothing must not change. */
+ * from the same inputs. Outputs and the guard bytes around each buffer start as NaN the first time and as finite
+ * garbage the second, and both runs must give the same bits. A buffer that the case does not check must not change. */
 #ifndef PRETRAIN_TESTS_RIG_H
 #define PRETRAIN_TESTS_RIG_H
 
@@ -38,12 +38,12 @@ typedef struct {
     int buffer_count;
 } Rig;
 
-/* An exact result, and how far fp32 arithmetic may stray from it before the result is stored. */
+/* An exact result, and the error that fp32 arithmetic may add before the result is rounded for storage. */
 typedef struct {
     double value, tolerance;
 } Expected;
 
-/* A sum that knows how much its terms could cancel. */
+/* A sum that also tracks the magnitude of its terms, to bound the error under cancellation. */
 typedef struct {
     double value, magnitude, tolerance;
     int64_t terms;
@@ -57,7 +57,8 @@ static inline void sum_add(Sum *sum, double term, double tolerance)
     sum->terms++;
 }
 
-/* Of an fp32 sum in any order, relative to the sum of the terms' sizes. Roundings add up like a random walk. */
+/* The error bound of an fp32 sum in any order, relative to the sum of the terms' magnitudes. Roundings add up like a
+ * random walk. */
 static inline double sum_unit(int64_t terms)
 {
     return (4 + 2 * sqrt((double)terms)) * FP32_UNIT;
@@ -94,9 +95,9 @@ Buffer *rig_blank_tensor(Rig *rig, const char *name, int64_t count);
 Buffer *rig_blank_floats(Rig *rig, const char *name, int64_t count);
 Buffer *rig_scratch_floats(Rig *rig, const char *name, int64_t count);
 Buffer *rig_blank_bytes(Rig *rig, const char *name, int64_t size_bytes);
-/* What a forward pass saves for its backward pass, in a form of its own. Nothing is expected of it. */
+/* What a forward pass saves for its backward pass, in any format. It is not checked. */
 Buffer *rig_private(Rig *rig, const char *name, int64_t size_bytes);
-/* Plain bytes: four an entry and aligned to no more, for the case to fill; or a copy of `bytes`. */
+/* Plain bytes: `count` int32 entries, aligned to only 4 bytes, for the case to fill; or a copy of `bytes`. */
 Buffer *rig_indices(Rig *rig, const char *name, int64_t count);
 Buffer *rig_bytes(Rig *rig, const char *name, const void *bytes, int64_t size_bytes);
 
@@ -113,14 +114,14 @@ static inline double input_at(const Buffer *buffer, int64_t index)
 
 /* Dropout at `probability`, with a step, first row, site and key that are far from zero. */
 Dropout rig_dropout(Rig *rig, double probability);
-/* What dropout multiplies an element by: 0 or the inverse of the kept share. */
+/* What dropout multiplies an element by: 0 or the inverse of the keep rate. */
 double rig_feature_factor(const Dropout *dropout, int64_t row, int64_t column, int feature);
 double rig_attention_factor(const Dropout *dropout, int row, int head, int query, int key);
 
 /* Each run starts from what the one before left. */
 void rig_run(Rig *rig, void (*queue)(Backend *backend, const void *call), const void *call);
 
-/* Allows the slack and one rounding. */
+/* Allows the tolerance and one rounding. */
 void rig_expect(Buffer *buffer, int64_t index, Expected expected);
 /* The plain bytes that the run left, which the caller then checks. */
 const void *rig_result(Buffer *buffer);

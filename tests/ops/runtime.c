@@ -105,7 +105,7 @@ static void check_fetches(const Target *target, const void *shape)
     backend->runtime.release(backend, device);
 }
 
-/* On a back end of its own, since the memory is given once. */
+/* On a back end of its own, since a back end hands out snapshot memory only once. */
 static void check_snapshots(const Target *target, const void *shape)
 {
     (void)shape;
@@ -139,7 +139,7 @@ typedef struct {
     LinearGradients gradients;
 } Recording;
 
-/* Reads the step from device memory, and goes through a kernel, a library product and `zero`. */
+/* Reads the step from device memory, and goes through a kernel, a library matmul and `zero`. */
 static void record(void *context)
 {
     const Recording *work = context;

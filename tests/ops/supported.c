@@ -1,5 +1,5 @@
-/* supported.c: a case states its operation only by running. So it runs in a fork, without the card, until it calls one.
- */
+/* supported.c: a case's operation is known only by running the case. So it runs in a forked child, without the card,
+ * until it calls an operation. */
 #include "tests/ops/supported.h"
 
 #include <stdio.h>
@@ -48,7 +48,8 @@ static bool wait_for_nothing(Backend *backend, Error *error)
     return true;
 }
 
-/* A case that calls anything else first ends the fork on a null pointer. It counts as served, so none is lost. */
+/* A case that calls anything else first crashes the child on a null pointer. It counts as supported, so that no case is
+ * skipped by mistake. */
 bool case_is_supported(const Target *target, const Case *each)
 {
     fflush(NULL);

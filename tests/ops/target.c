@@ -130,7 +130,7 @@ int target_run_on_cpu(const Case *const *tables)
     return failures;
 }
 
-/* Without the start-up check, which would put plain attention in the place of a faulty tensor-core kernel. */
+/* Without the start-up check, which would fall back to plain attention and hide a faulty tensor-core kernel. */
 Backend *target_open_gpu(const Target *target, bool graphs, Error *error)
 {
     return gpu_open(&(GpuOptions){.precision = target->precision,

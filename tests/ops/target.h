@@ -34,7 +34,7 @@ typedef struct {
 int target_run(Target target, const Case *const *tables);
 int target_run_on_cpu(const Case *const *tables);
 /* The baseline runs `tables`. Then each variant, as a target of its own name, runs the cases of `variant_tables` that
- * it serves. If those are NULL, all variants together run `tables`, as the target "specialized". */
+ * it supports. If those are NULL, all variants together run `tables`, as the target "specialized". */
 int target_run_on_gpu(const Case *const *tables, const Case *const *variant_tables);
 
 /* fp32 in plain C: what whole steps elsewhere are compared with. */

@@ -14,7 +14,7 @@ typedef struct {
     double stddev; /* of the weights */
 } TestTensor;
 
-/* Tensors within, of and past one chunk, and one of zeros, for which LAMB has no trust ratio. */
+/* Tensors smaller than, equal to and larger than one chunk, and one of zeros, for which LAMB has no trust ratio. */
 static const TestTensor TENSORS[] = {{8, true, 1},    {2 * UPDATE_CHUNK_ELEMENTS + 24, true, 0.05},
                                      {264, false, 1}, {UPDATE_CHUNK_ELEMENTS, true, 3},
                                      {40, true, 0},   {1048, true, 0.3}};
@@ -22,7 +22,7 @@ static const TestTensor TENSORS[] = {{8, true, 1},    {2 * UPDATE_CHUNK_ELEMENTS
 typedef struct {
     OptimizerSettings settings;
     Scaler scaler;       /* before the step */
-    double gradient;     /* their deviation, without the loss scale */
+    double gradient;     /* the gradients' standard deviation, without the loss scale */
     double bad_gradient; /* if not 0, replaces one gradient */
     int32_t chunk_elements;
 } Shape;
@@ -199,8 +199,8 @@ static void check(const Target *target, const void *given)
         OPTIMIZER_LAMB, 0.8, 0.98, 1e-6f, decay, limit                                                                 \
     }
 
-/* settings, {applied, skipped, loss scale, steps at it}, gradient, spoiler, chunk.
- * The norm is about 150 times `gradient`. */
+/* settings, {applied, skipped, loss scale, steps at it}, gradient, bad_gradient, chunk. The norm is about 150 times
+ * `gradient`. */
 const Case update_cases[] = {
     {"AdamW, the first step", check, &(Shape){ADAMW(0.1f, 0), {0, 0, 1, 0}, 0.1, 0, WHOLE}},
     {"AdamW, clipped", check, &(Shape){ADAMW(0.1f, 1), {6, 2, 1, 0}, 0.1, 0, WHOLE}},

@@ -1,11 +1,13 @@
 /* attention.c: flash attention, forward and backward, on the GEMM's packed tiles.
  *
- * Threads  A task is one head of one row. It packs the head's keys and values once, then takes TILE queries at a time
- *          past the tiles of keys that their spans reach. It owns all of its sums, so the backward is one pass.
- * Layout   Scores are [key][query], a query to a lane, so that the softmax never sums across a vector.
+ * Threads  A task is one head of one row. It packs the head's keys and values once, then processes TILE queries at a
+ *          time against the key tiles that their spans cover. No other task writes its outputs, so the backward needs
+ *          only one pass.
+ * Layout   Scores are [key][query], one query per lane, so that the softmax never sums across a vector.
  * Memory   A few tiles, and at most seven [seq_len, head_size] arrays, for each thread.
  * Numbers  Scores are scaled to base 2. The dot-product path rounds probabilities and their gradients to bf16 before
- *          multiplying by them, as a tensor core does. Rotary positions turn a head's queries and keys into copies. */
+ *          multiplying by them, as a tensor core does. With rotary positions, a task works on rotated copies of its
+ *          queries and keys. */
 #include <float.h>
 
 #include "kernels/cpu/simd/functions.h"
@@ -23,16 +25,16 @@ typedef struct {
     bool bf16, bf16_dot;
 } Job;
 
-/* The TILE queries in hand, at the start of a task's scratch. Lanes past the end of the row have empty spans. */
+/* The current TILE queries, stored at the start of a task's scratch. Lanes past the end of the row have empty spans. */
 typedef struct {
     float scores[TILE][TILE], d_scores[TILE][TILE];
     uint32_t mask[TILE / MASK_TILE][MASK_STRIDE][TILE];
     int32_t begins[TILE], ends[TILE];
-    float row_max[TILE], row_sum[TILE]; /* forward: the running softmax */
-    float log_sums[TILE], dots[TILE];   /* backward: the finished one, and y . d_y */
+    float row_max[TILE], row_sum[TILE]; /* forward: the online softmax */
+    float log_sums[TILE], dots[TILE];   /* backward: its log denominators, and y . d_y */
     int first, count;
-    int first_key, end_key;       /* what any of the queries sees */
-    int shared_first, shared_end; /* what all of them see */
+    int first_key, end_key;       /* the keys that some query attends to */
+    int shared_first, shared_end; /* the keys that every query attends to */
 } Queries;
 
 /* One task. Its accumulators are [any, padded_size]. */
@@ -46,7 +48,7 @@ typedef struct {
     uint32_t *free_words;
 } Head;
 
-/* Room for a tile packed in any way. */
+/* Enough for a packed tile in any layout. */
 static int64_t operand_words(int head_size, bool bf16_dot)
 {
     return max_i64(packed_words(TILE, TILE, bf16_dot),
@@ -90,7 +92,7 @@ static Matrix head_matrix(const Head *head, const void *tensor, int parts, int p
                        part * width + (int64_t)head->head * head->size);
 }
 
-/* `to` is fp32 and may be `from`. A `sign` of -1 turns back. */
+/* `to` is fp32 and may be `from`. A `sign` of -1 applies the inverse rotation. */
 static void rotate_row(const Head *head, Matrix to, Matrix from, int row, int token, float sign)
 {
     const int half_size = head->size / 2;
@@ -209,8 +211,8 @@ INLINE Vector dropout_factors(const Queries *queries, unsigned k, int q, uint32_
     return mask_factors(words >> (k % MASK_TILE / MASK_STRIDE * 8) & 0xff, threshold, scale);
 }
 
-/* Turns the scores into weights relative to each query's largest score so far, and says in `rescale` how that changed.
- */
+/* Replaces the scores with exponentials relative to each query's running maximum. `rescale` receives the factor for
+ * what was accumulated under the previous maximum. */
 static void online_softmax_step(const Head *head, int keys, float *rescale)
 {
     Queries *queries = head->queries;
@@ -257,7 +259,7 @@ static void forward_head(const void *context, int64_t task, void *scratch)
     for (int first = 0; first < op->seq_len; first += TILE) {
         begin_queries(&head, first);
         for (int q = 0; q < TILE; q++) {
-            queries->row_max[q] = -FLT_MAX; /* finite, so that a tile which a query does not see leaves no NaN */
+            queries->row_max[q] = -FLT_MAX; /* finite, so that a fully masked tile gives no NaN */
             queries->row_sum[q] = 0;
         }
         const Packed packed_queries = pack_queries(&head, query_words, head.q);
@@ -298,7 +300,8 @@ static void load_softmax_statistics(const Head *head, int64_t task, Matrix d_y)
     }
 }
 
-/* From scores and the gradients of the dropped probabilities, to those probabilities and the scores' gradients. */
+/* In: the scores, and the gradients of the probabilities after dropout. Out, in place: the probabilities after dropout,
+ * and the gradients of the scores. */
 static void softmax_backward(const Head *head, int keys)
 {
     Queries *queries = head->queries;

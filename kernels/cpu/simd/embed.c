@@ -28,7 +28,8 @@ typedef struct {
     bool bf16;
 } Backward;
 
-/* A task takes every run of equal keys that begins in its stretch of the sorted order, so a table row has one owner. */
+/* A task sums each run of equal keys that starts in its range of the sorted order, so only one task writes a table
+ * row. */
 static void add_runs(const void *context, int64_t task, void *scratch)
 {
     const Backward *job = context;

@@ -1,5 +1,5 @@
 /* functions.h: exp2, GELU and tanh on vectors, each within a few roundings of fp32. The polynomials are minimax fits of
- * the stated functions, highest power first. A NaN goes through all of them, so that a diverged step is noticed. */
+ * the stated functions, highest power first. All of them propagate NaN, so that a diverged step is noticed. */
 #ifndef PRETRAIN_KERNELS_CPU_FUNCTIONS_H
 #define PRETRAIN_KERNELS_CPU_FUNCTIONS_H
 
@@ -40,8 +40,8 @@ typedef struct {
 
 INLINE ActivationResult vector_gelu_erf(Vector x)
 {
-    /* The normal tail beyond |x|, over t exp(-x^2 / 2), in t = 1 / (1 + 0.3 |x|). Working from the tail keeps the
-     * digits that 1 + erf(x) loses for negative x. */
+    /* Fits (the normal tail beyond |x|) / (t exp(-x^2 / 2)) as a polynomial in t = 1 / (1 + 0.3 |x|). Working from the
+     * tail keeps the digits that 1 + erf(x) loses for negative x. */
     static const float fit[] = {0.035939455f, -0.157759339f, 0.206206754f, -0.0523505695f,
                                 0.127110362f, 0.100617379f,  0.120592631f, 0.119643323f};
     const Vector t = 1 / vector_fma(vector_abs(x), vector_splat(0.3f), vector_splat(1));
@@ -62,7 +62,7 @@ INLINE ActivationResult vector_gelu_tanh(Vector x)
 
 INLINE ActivationResult vector_tanh(Vector x)
 {
-    /* tanh(x) / x in x^2, for |x| below 0.55, where the quotient would cancel. */
+    /* Fits tanh(x) / x as a polynomial in x^2 for |x| below 0.55, where the exponential formula loses digits. */
     static const float fit[] = {0.0164585412f, -0.0526840352f, 0.133209407f, -0.333329588f, 1};
     const Vector small = vector_exp2(vector_abs(x) * (-2 * LOG2_E)), inverse = 1 / (1 + small);
     const Vector far = vector_select(x < 0, small - 1, 1 - small) * inverse;

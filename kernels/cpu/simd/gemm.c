@@ -1,17 +1,19 @@
-/* gemm.c: cutting a product into blocks that fit the caches.
+/* gemm.c: splitting a matmul into blocks that fit the caches.
  *
- * Each task owns a rectangle of the result and packs its own operands, so threads share nothing and never wait. Depth
- * is cut by its length alone and never between threads, so an element's sum is the same however the rectangles fall. */
+ * Each task owns a rectangle of the result and packs its own operands, so threads share nothing and never wait. The
+ * blocking of the depth (K) depends only on its length, and K is never split across threads, so results do not depend
+ * on how the rectangles are chosen. */
 #include "kernels/cpu/simd/gemm.h"
 
 enum {
-    /* A right block stays in the second-level cache: 512 KiB beside AVX2, and 1 MiB or more beside AVX-512. */
+    /* A block of the right operand stays in L2: 512 KiB on AVX2 processors, and 1 MiB or more on AVX-512 ones. */
     BLOCK_DEPTH_WORDS = LANES == 16 ? 384 : 256,
     BLOCK_COLUMNS = LANES == 16 ? 384 : 128,
-    /* Of a transposed left operand, so that whole cache lines of it are used. Any other is packed a panel at a time. */
+    /* Rows packed at once from a transposed left operand, so that whole cache lines are used. An untransposed one is
+     * packed a panel at a time. */
     BLOCK_ROWS = 48,
-    /* A task's left strip and its result come round again with each block. With more rows they come from further off.
-     */
+    /* A task rereads its left strip and its result for each block. With more rows they would spill to a slower
+     * cache. */
     MAX_TASK_ROWS = 516,
     /* Bounds the fp32 partial sums that a task keeps for a bf16 result. */
     MAX_TASK_COLUMNS = 1536,
@@ -38,13 +40,13 @@ static int64_t largest_part(int64_t size, int64_t unit, int64_t parts)
     return divide_up(divide_up(size, unit), parts) * unit;
 }
 
-/* Of the fewest nearly equal blocks that hold at most `limit` each. */
+/* The block size that splits `size` into the fewest nearly equal blocks of at most `limit`. */
 static int block_size(int64_t size, int64_t unit, int64_t limit)
 {
     return (int)largest_part(size, unit, max_i64(divide_up(size, limit), 1));
 }
 
-/* The rectangles with which the busiest thread finishes soonest. */
+/* Chooses the split into rectangles that minimises the busiest thread's work. */
 static void choose_parts(Job *job, int threads)
 {
     const Gemm *gemm = &job->gemm;
@@ -98,7 +100,7 @@ static Packed pack_and_multiply(uint32_t *words, Matrix source, int rows, int de
     return (Packed){words, rows, right->depth_words, right->bf16_dot, source.transposed};
 }
 
-/* For each stretch of depth, the left strip is packed once and then passes each right block. */
+/* For each block of depth, the left strip is packed once and multiplied by each right block. */
 static void multiply_rectangle(const void *context, int64_t task, void *scratch)
 {
     const Job *job = context;
@@ -146,7 +148,7 @@ void gemm_run(Cpu *cpu, const Gemm *gemm)
     const int64_t per_word = job.bf16_dot ? 2 : 1;
     job.block_depth = block_size(gemm->depth, LANES * per_word, BLOCK_DEPTH_WORDS * per_word);
     choose_parts(&job, pool_threads(cpu->pool));
-    /* The odd vector keeps the rows of a tile out of each other's cache sets. */
+    /* One vector of padding keeps a tile's rows from mapping to the same cache sets. */
     job.partial_stride = largest_part(gemm->columns, TILE_COLUMNS, job.column_parts) + LANES;
     const bool keeps_partial = gemm->result.bf16 && gemm->depth > job.block_depth;
     const int64_t partial_rows = keeps_partial ? largest_part(gemm->rows, TILE_ROWS, job.row_parts) : 0;

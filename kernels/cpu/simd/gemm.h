@@ -1,4 +1,4 @@
-/* gemm.h: a matrix product of any size, on all threads. */
+/* gemm.h: a matmul of any size, on all threads. */
 #ifndef PRETRAIN_KERNELS_CPU_GEMM_H
 #define PRETRAIN_KERNELS_CPU_GEMM_H
 

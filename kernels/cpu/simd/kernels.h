@@ -1,4 +1,5 @@
-/* kernels.h: the operations of kernels/ops.h under this build's names, and how row-wise ones share out their rows. */
+/* kernels.h: the operations of kernels/ops.h under this build's names, and how row-wise ones split their rows among
+ * threads. */
 #ifndef PRETRAIN_KERNELS_CPU_KERNELS_H
 #define PRETRAIN_KERNELS_CPU_KERNELS_H
 

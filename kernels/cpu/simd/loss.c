@@ -1,5 +1,5 @@
-/* loss.c: softmax cross-entropy in place. A row goes to fp32 scratch, which the second-level cache holds for any usual
- * vocabulary, so memory is read once and written once and each exponential is taken once. */
+/* loss.c: softmax cross-entropy in place. A row is copied to fp32 scratch, which fits in L2 for any usual vocabulary,
+ * so memory is read once and written once and each exponential is taken once. */
 #include "kernels/cpu/simd/functions.h"
 #include "kernels/cpu/simd/kernels.h"
 
@@ -10,7 +10,7 @@ typedef struct {
     const CrossEntropyOp *op;
     bool bf16;
     int64_t task_rows;
-    Tally *tallies; /* one a task */
+    Tally *tallies; /* one per task */
 } Job;
 
 /* Copies a row, with minus infinity past the last class, and returns its largest logit. */

@@ -19,7 +19,7 @@ INLINE void words_multiply(Words a, uint32_t factor, Words *high, Words *low)
     *low = words_shuffle(even, odd, PRODUCT_LOW);
 }
 
-/* random_block for a row of the micro-batch, with a first counter in each lane. */
+/* random_block for a row of the micro-batch, with a different first counter word in each lane. */
 INLINE void mask_blocks(const Dropout *dropout, uint32_t row, uint32_t head, Words first, Words blocks[4])
 {
     uint32_t k0 = (uint32_t)dropout->key, k1 = (uint32_t)(dropout->key >> 32);
@@ -44,7 +44,7 @@ INLINE void mask_blocks(const Dropout *dropout, uint32_t row, uint32_t head, Wor
 /* A byte for each feature of one token. `bytes` has room for `width` rounded up to MASK_FEATURE_RUN. */
 INLINE void mask_features(const Dropout *dropout, uint32_t row, uint32_t column, int width, uint8_t *bytes)
 {
-    /* Groups are dealt to lanes in the order that the transposition undoes. */
+    /* Groups are assigned to lanes in the order that the transposition undoes. */
     const Words lanes = (Words)LANE_NUMBERS, groups = lanes % 4 * (LANES / 4) + lanes / 4;
     for (int feature = 0; feature < width; feature += MASK_FEATURE_RUN) {
         Words blocks[4];

@@ -1,11 +1,12 @@
-/* microkernel.c: the register tile, where nearly all of a step's time goes, and the loop that lays it over a result. */
+/* microkernel.c: the GEMM microkernel, where nearly all of a step's time goes, and the loop that runs it over a
+ * result. */
 #include "kernels/cpu/simd/microkernel.h"
 
 #include "kernels/cpu/backend.h"
 
 /* Tiles come in three heights, so that the last rows of a result waste little. */
 enum { ROW_STEP = TILE_ROWS / 3, MAX_PREFETCHES = 2 * LANES };
-/* Beside AVX2's twelve multiply-adds, counting takes a share of the core that shows. */
+/* AVX2 does only twelve multiply-adds per iteration, so the loop counter's cost is measurable. */
 #if LANES == 8
 #define ALONG_DEPTH UNROLLED
 #else
@@ -35,7 +36,8 @@ INLINE void store_columns(const Tile *tile, const float *sums, int columns, bool
     }
 }
 
-/* The same sum as a whole fp32 tile's, for edges and bf16. It takes a copy, so that the caller's stays in registers. */
+/* The slow path of finish_tile, for partial tiles and bf16, with the same arithmetic. `tile` is passed by value so that
+ * the caller's copy stays in registers. */
 static __attribute__((noinline)) void store_tile(Tile tile, const float *sums)
 {
     if (tile.columns == TILE_COLUMNS && tile.result.bf16)
@@ -94,7 +96,7 @@ INLINE void compute_tile(const Tile *tile, int rows, bool transposed, bool bf16_
     finish_tile(tile, rows, sums);
 }
 
-/* Asks for an Upcoming's cache lines a few at a time: more at once would stall the processor as a miss does. */
+/* Prefetches the range a few cache lines at a time. More at once would stall the processor as a miss does. */
 typedef struct {
     PrefetchRange rest;
     int offset, lines_per_tile;
@@ -127,7 +129,7 @@ INLINE void prefetcher_advance(Prefetcher *prefetcher)
     }
 }
 
-/* The tile's sums take long enough for its part of the result to arrive. */
+/* Computing the tile takes long enough to hide the latency of fetching its part of the result. */
 INLINE void prefetch_result(const Tile *tile, int rows)
 {
     const char *row = tile->result.data;
@@ -140,8 +142,8 @@ INLINE void prefetch_result(const Tile *tile, int rows)
     }
 }
 
-/* A left panel stays in the first-level cache while the right ones stream past it from the second. `tile` is the first
- * of a row of `columns`. */
+/* A left panel stays in L1 while the right panels stream from L2. `tile` is the first in a row of tiles that spans
+ * `columns` columns. */
 INLINE void compute_row(Tile tile, int columns, Prefetcher *prefetcher, int rows, bool transposed, bool bf16_dot)
 {
     for (; columns > 0; columns -= TILE_COLUMNS) {

@@ -46,8 +46,8 @@ INLINE void pack_left_along(Packed packed, Matrix source, Format format, int dep
     }
 }
 
-/* Whole vectors are stored; the next word's store covers the overhang. Whole vectors are loaded too wherever the source
- * goes on, since what lies past the last line reaches only rows of a tile that are never stored. */
+/* Stores write whole vectors, and the next word's store overwrites the excess. Loads also read whole vectors wherever
+ * the source has more data, because values past the last line only affect tile rows that are never stored. */
 INLINE void pack_left_across(Packed packed, Matrix source, Format format, int depth)
 {
     for (int word = 0; word < packed.depth_words; word++) {

@@ -1,5 +1,6 @@
-/* update.c: the optimizer step. One pass takes the gradient norm and one more does all of AdamW. LAMB needs each
- * tensor's norms before it can move, so it parks its direction in the gradients and finishes in a third. */
+/* update.c: the optimizer step. One pass computes the gradient norm and a second does all of AdamW. LAMB needs each
+ * tensor's norms before it can update the weights, so it stores its direction in the gradient buffer and applies it in
+ * a third pass. */
 #include "kernels/cpu/simd/kernels.h"
 
 /* Neighbouring chunks go to one thread, whose prefetcher then sees long streams. */

@@ -1,5 +1,5 @@
 /* vector.h: a vector of LANES floats, over the compiler's vector extensions. Every intrinsic of the back end is here,
- * beside the plain C that means the same and that serves the portable and the emulated builds. */
+ * next to the equivalent plain C that the portable and emulated builds use. */
 #ifndef PRETRAIN_KERNELS_CPU_VECTOR_H
 #define PRETRAIN_KERNELS_CPU_VECTOR_H
 
@@ -12,7 +12,7 @@
 #define LANES 4
 #endif
 
-/* A global name of this build's own: SIMD(gemm) is gemm_avx2. */
+/* Makes a global name unique to this build: SIMD(gemm) is gemm_avx2. */
 #define SIMD(name) SIMD_EXPAND(name, SIMD_VARIANT)
 #define SIMD_EXPAND(name, variant) SIMD_JOIN(name, variant)
 #define SIMD_JOIN(name, variant) name##_##variant
@@ -120,8 +120,8 @@ INLINE Vector vector_fma(Vector a, Vector b, Vector c)
 #endif
 }
 
-/* vector_fma into the sum's own register. In an unrolled loop that fills all sixteen, GCC would otherwise move the sums
- * about. */
+/* vector_fma that writes to the sum's own register. In an unrolled loop that uses all sixteen registers, GCC would
+ * otherwise insert moves. */
 INLINE Vector vector_accumulate(Vector a, Vector b, Vector sum)
 {
 #if defined(X86) && LANES == 8
@@ -211,7 +211,8 @@ INLINE Words vector_to_bf16(Vector value)
 #define EVEN_LANE(i) (2 * (i))
 #define ODD_LANE(i) (2 * (i) + 1)
 
-/* Operands for vector_dot_pairs, under the same condition: a and then b in bf16, two neighbours to a lane. */
+/* Makes an operand for vector_dot_pairs: a followed by b, in bf16, two adjacent values per lane. Like that function, it
+ * needs AVX-512 BF16 in the AVX-512 build. */
 INLINE Words vector_pair_neighbours(Vector a, Vector b)
 {
 #if defined(X86) && LANES == 16
@@ -222,7 +223,7 @@ INLINE Words vector_pair_neighbours(Vector a, Vector b)
 #endif
 }
 
-/* The same with each lane of a below that lane of b. */
+/* The same, but each lane holds that lane of a in its low half and of b in its high half. */
 INLINE Words vector_pair_lanes(Vector a, Vector b)
 {
 #if defined(X86) && LANES == 16

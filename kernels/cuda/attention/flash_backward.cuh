@@ -1,12 +1,12 @@
-/* flash_backward.cuh: attention's gradients on tensor cores. Two kernels each recompute the probabilities P, so that
- * every output has one owner and no sum needs an atomic.
+/* flash_backward.cuh: attention's gradients on tensor cores. Two kernels each recompute the probabilities P, one for dQ
+ * and one for dK and dV, so that each output is written by one warp and needs no atomics.
  *
  * With s dropout's scale, dP = d_y V^T where kept and 0 elsewhere, and r = rowsum(d_y * y) / s:
  *   dS = P * (dP - r)      dQ = s dS K / sqrt(D)      dK = s dS^T Q / sqrt(D)      dV = s (P where kept)^T d_y
  *
  * Threads  See flash_thread.cuh.
- * Shared   Two tiles a warp and two stages of two streamed tiles: 48 KB at head size 64. On Turing the queries'
- *          kernel overlays them, which makes 32 KB and two blocks a multiprocessor.
+ * Shared   Two tiles per warp and two stages of two streamed tiles: 48 KB at head size 64. On Turing the dQ kernel
+ *          reuses the warps' tiles for the stages, so that it needs 32 KB and two blocks fit an SM.
  * Bytes    Each kernel reads q, k, v and d_y once. From 256 tokens or so, arithmetic sets the time. */
 #ifndef PRETRAIN_KERNELS_CUDA_FLASH_BACKWARD_CUH
 #define PRETRAIN_KERNELS_CUDA_FLASH_BACKWARD_CUH
@@ -50,7 +50,7 @@ static __device__ __forceinline__ Floats<4> row_dots(const Thread &thread)
     return dots;
 }
 
-/* A lane holds both features of each of its pairs. */
+/* Applies the inverse rotary embedding to a gradient. A lane holds both features of each rotated pair. */
 template <int D, typename Thread>
 static __device__ __forceinline__ void rotate_back(const Thread &thread, Accumulator<D> &gradient)
 {
@@ -81,7 +81,7 @@ static __device__ __forceinline__ void store_column_sums(const Thread &thread, i
         ((float2 *)head)[thread.lane % 8 * 4 + thread.lane / 8] = make_float2(own.at[0], own.at[1]);
 }
 
-/* Of q, k or v, as `part` says. */
+/* Stores the gradient of q, k or v, for `part` 0, 1 or 2. */
 template <typename T, int D, typename Thread>
 static __device__ __forceinline__ void store_gradient(const Thread &thread, int part, Accumulator<D> &gradient,
                                                       Tile<T, D> staging)
@@ -138,7 +138,7 @@ static __global__ void __launch_bounds__(Kind::THREADS, Kind::BLOCKS)
     store_gradient(thread, 0, d_q, own_tile<T, D>(0));
 }
 
-/* No block owns the queries that are not wanted, so the owner of the same token's key does. */
+/* No block of the dQ kernel owns the unwanted queries, so the warp that owns a token's key zeroes its dQ. */
 template <typename T, int D, typename Thread>
 static __device__ __forceinline__ void zero_unwanted_queries(const Thread &thread)
 {
@@ -152,7 +152,7 @@ static __device__ __forceinline__ void zero_unwanted_queries(const Thread &threa
     });
 }
 
-/* A warp owns 32 keys, so its tiles are the scores' transposes. Its two gradients take half of its registers, and its
+/* A warp owns 32 keys, so it works on transposed score tiles. Its two gradients take half of its registers, and its
  * keys and values stay in shared memory, where the constructor starts to load them. */
 template <typename T, int D, bool DROPOUT, typename Thread>
 struct KeyGradients {

@@ -1,12 +1,12 @@
-/* flash_forward.cuh: attention on tensor cores, with an online softmax and dropout inside.
+/* flash_forward.cuh: attention on tensor cores, with an online softmax and fused dropout.
  *
  * Threads  See flash_thread.cuh. A warp keeps its queries and its output in registers.
- * Shared   A tile a warp, for the queries and later the output, and two stages of keys and values: 32 KB at head size
- *          64, so that two blocks fit a Turing multiprocessor.
+ * Shared   One tile per warp, for the queries and later the output, and two stages of keys and values: 32 KB at head
+ *          size 64, so that two blocks fit a Turing multiprocessor.
  * Bytes    Reads q, k and v and writes y, once each. From 256 tokens or so, arithmetic sets the time.
- * Numbers  A row's exponents are taken relative to a reference that trails its maximum by at most HEADROOM bits.
- *          Raising it means shuffles and rescaling the output, and with this slack that seldom happens after the first
- *          tile. */
+ * Numbers  The online softmax updates a row's running maximum lazily: it may trail the true one by up to HEADROOM in
+ *          base-2 units. An update costs shuffles and a rescaling of the output, and with this margin is rare after the
+ *          first tile. */
 #ifndef PRETRAIN_KERNELS_CUDA_FLASH_FORWARD_CUH
 #define PRETRAIN_KERNELS_CUDA_FLASH_FORWARD_CUH
 
@@ -21,7 +21,7 @@ struct Softmax {
     Floats<4> total = {};                          /* over this lane's columns */
     Accumulator<D> y = {};
 
-    /* Turns raw scores into weights, in place. */
+    /* Replaces raw scores with unnormalized probabilities. */
     __device__ __forceinline__ void exponentiate(Accumulator<TILE> &scores, float scale)
     {
         Floats<4> largest = {{-INFINITY, -INFINITY, -INFINITY, -INFINITY}};

@@ -1,5 +1,5 @@
 /* flash_one_pass.cu: attention's backward pass in one kernel, for rows of up to 128 tokens. It computes the scores
- * once, and so has five products where the two kernels have seven.
+ * once, and so has five matmuls where the two kernels have seven.
  *
  * Threads  A block has one head of one row. A warp first owns 32 keys, as in flash_backward.cuh, and then the same
  *          tokens' queries.
@@ -10,14 +10,14 @@
 using RowKind = FlashKind<64>;
 constexpr int ROW_TILES = 4 * RowKind::WARPS;
 
-/* Of q, or with `which` of d_y. */
+/* A tile of q if `which` is 0, or of d_y if it is 1. */
 template <typename T>
 static __device__ __forceinline__ Tile<T, RowKind::D> query_tile(int number, int which)
 {
     return Tile<T, RowKind::D>::number(2 * (RowKind::WARPS + number) + which);
 }
 
-/* dS^T: a warp's keys, by a tile's queries. */
+/* A tile of dS^T: one warp's keys by one tile of queries. */
 template <typename T>
 static __device__ __forceinline__ Tile<T, TILE> score_tile(int queries, int keys)
 {
@@ -53,11 +53,11 @@ static __global__ void __launch_bounds__(RowKind::THREADS, RowKind::BLOCKS)
         score_tile<T>(tile, thread.warp).store_operand(d_s);
     }
     __syncthreads();
-    /* The other warps still need this one's keys, so all results pass through its values' tile. */
+    /* The other warps still need this warp's keys, so all results are staged through its tile of values. */
     store_gradient(thread, 1, own.d_k, own.values);
     store_gradient(thread, 2, own.d_v, own.values);
 
-    /* A token sees the tokens that see it, so the warp's queries meet the same tiles as its keys did. */
+    /* The attention mask is symmetric, so the warp's queries overlap the same tiles as its keys did. */
     Accumulator<D> d_q = {};
 #pragma unroll 1
     for (int tile = 0; tile < RowKind::WARPS; tile++)

@@ -1,8 +1,8 @@
-/* flash_short.cu: flash attention for windows and short examples, in blocks of two warps.
+/* flash_short.cu: flash attention for sliding windows and short examples, in blocks of two warps.
  *
- * A warp waits while its block streams tiles that only the others see. Two neighbours see nearly the same ones: in a
- * window of 128, each uses five of their six, where four warps use five of eight. The price is that each tile is loaded
- * for fewer tokens. */
+ * A warp idles while its block streams tiles that only other warps attend to. Two adjacent warps need nearly the same
+ * tiles: with a window of 128, each uses five of the block's six, against five of eight in a block of four warps. The
+ * cost is that each loaded tile is reused by fewer tokens. */
 #include "kernels/cuda/attention/flash_backward.cuh"
 #include "kernels/cuda/attention/flash_forward.cuh"
 

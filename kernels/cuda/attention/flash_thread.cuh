@@ -1,12 +1,12 @@
-/* flash_thread.cuh: how the three flash attention kernels share out their work.
+/* flash_thread.cuh: how the three flash attention kernels divide their work among threads.
  *
- * A block owns some tokens of one head of one row, 32 a warp. The tokens that they pair with stream past in tiles of 32
- * through two stages of shared memory, the next one loading while this one is used. Tiles outside the block's spans are
- * never loaded, and a warp skips those outside its own. Owned tokens are queries, or in the last backward kernel keys.
- * A window only narrows the spans.
+ * A block owns some tokens of one head of one row, 32 per warp. These are queries, except in the dK and dV kernel,
+ * where they are keys. The tokens on the other side of the attention matrix are streamed through shared memory in
+ * double-buffered tiles of 32. Tiles outside the block's spans are never loaded, and a warp skips those outside its
+ * own. A sliding window only narrows the spans.
  *
- * Tokens past the end of the row are read as copies of the last one. No span reaches them, and they are never stored.
- */
+ * Tokens past the end of the row are read as copies of the last one. No span includes them, and they are never
+ * stored. */
 #ifndef PRETRAIN_KERNELS_CUDA_FLASH_THREAD_CUH
 #define PRETRAIN_KERNELS_CUDA_FLASH_THREAD_CUH
 
@@ -17,16 +17,16 @@
 
 constexpr int STAGE_TILES = 4;
 
-/* With LISTED, the queries are the wanted ones alone, and are numbered by their place among those. So are the rows of
- * their keep bits. */
+/* With LISTED, only the wanted queries (AttentionOp.wanted) are computed. Queries, and the rows of their keep bits, are
+ * then numbered by their index in the list of wanted tokens. */
 template <int HEAD_SIZE, int BLOCK_WARPS = 4, bool LISTS = false>
 struct FlashKind {
     static constexpr int D = HEAD_SIZE, WARPS = BLOCK_WARPS, THREADS = 32 * WARPS, BLOCKS = 8 / WARPS;
     static constexpr bool LISTED = LISTS;
 };
 
-/* A row's list is its wanted tokens, filled up to seq_len with the last of them, and then for each token and for the
- * row's end how many wanted ones come before it. */
+/* A row's list has two parts: its wanted tokens, padded to seq_len by repeating the last one; then, for each position
+ * from 0 to seq_len, the number of wanted tokens before it. */
 PORTABLE int wanted_list_length(int seq_len)
 {
     return 2 * seq_len + 2;
@@ -35,16 +35,16 @@ PORTABLE int wanted_list_length(int seq_len)
 struct FlashArguments {
     AttentionOp op;
     AttentionGradients gradients;
-    int first_row;   /* of this launch; the next two start there */
-    float *partials; /* [rows, warps a row, 3 * width]: the column sums of d_qkv */
+    int first_row;   /* of this launch; `partials` and `lists` start at this row */
+    float *partials; /* [rows, warps per row, 3 * width]: the column sums of d_qkv */
     uint16_t *lists;
-    bool stages_overlay; /* the stages lie over the warps' own tiles, once those are in registers */
+    bool stages_overlay; /* the stages reuse the warps' own tiles, once those are in registers */
 };
 
 /* flash_wanted.cu */
 void launch_list_wanted(Queue *queue, const FlashArguments &args, int rows);
 
-/* A row's tokens, or those of its list. */
+/* Maps a number to a token of the row: directly, or with LISTED through the list. */
 template <bool LISTED>
 struct TokenOrder {
     int last;
@@ -57,7 +57,7 @@ struct TokenOrder {
     }
 };
 
-/* One head of them, in global memory. */
+/* One head of those tokens, in global memory. */
 template <typename T, bool LISTED>
 struct HeadTokens {
     const T *first;
@@ -72,8 +72,8 @@ struct HeadTokens {
 
 enum Ownership { OWNS_QUERIES, OWNS_KEYS };
 
-/* A thread's place in an AttentionOp. Blocks are numbered by (row, head, tokens), so that those which stream the same
- * tiles run together and share them in L2. */
+/* A thread's position in an AttentionOp. Blocks are numbered by (row, head, tokens), so that those which stream the
+ * same tiles run together and share them in L2. */
 template <typename T, typename Kind, bool DROPOUT, Ownership OWNS>
 struct FlashThread {
     static constexpr int D = Kind::D, BLOCK_TOKENS = TILE * Kind::WARPS;
@@ -95,11 +95,11 @@ struct FlashThread {
     const int owned_count = OWNS_LISTED ? wanted_before(op.seq_len) : op.seq_len;
     const bool block_is_idle = OWNS_LISTED && block_first >= owned_count;
 
-    /* Both ends of a span only rise along a row. */
+    /* Neither end of a span decreases along a row. */
     const int stream_begin = span(block_first).begin / TILE * TILE,
               stream_end = span(block_first + BLOCK_TOKENS - 1).end;
     const int lane_begin = span(first + lane).begin;
-    /* A key past the end sees nothing, since it would add to the queries' gradients. */
+    /* A key past the end of the row gets an empty span, or it would add to the queries' gradients. */
     const int lane_end = first + (OWNS == OWNS_KEYS ? lane : 0) < owned_count ? span(first + lane).end : 0;
     const BatchHeader header = DROPOUT ? *op.dropout.header : BatchHeader{};
 
@@ -110,7 +110,7 @@ struct FlashThread {
         return list[op.seq_len + token];
     }
 
-    /* What an owned token pairs with, in the numbers of the stream. */
+    /* The span of an owned token, in the numbering of the streamed tokens. */
     __device__ __forceinline__ Span span(int number) const
     {
         const Span tokens = attention_span(&op, row, owned[number]);
@@ -139,7 +139,7 @@ struct FlashThread {
         return {(const T *)tensor + head_start(part, parts), parts * op.heads * D, {op.seq_len - 1, nullptr}};
     }
 
-    /* Of a query, in a tensor shaped [rows, heads, seq_len]. */
+    /* A query's entry in a tensor shaped [rows, heads, seq_len]. */
     __device__ __forceinline__ float *statistic(float *tensor, int number) const
     {
         return tensor + ((int64_t)row * op.heads + head) * op.seq_len + (unsigned)queries[number];
@@ -165,14 +165,15 @@ struct FlashThread {
         });
     }
 
-    /* Whether any of the warp's tokens pairs with any of a tile's. */
+    /* Whether the span of any of the warp's tokens overlaps the tile. */
     __device__ __forceinline__ bool overlaps(int tile_first) const
     {
         return warp_any(tile_first < lane_end && tile_first + TILE > lane_begin);
     }
 
-    /* What a tile's scores start from: -infinity for pairs from different examples, else 0. Masking first leaves no
-     * branch between the products and the arithmetic on them, so the compiler can interleave the two. */
+    /* The additive mask that initialises a tile's scores: -infinity for pairs from different examples, else 0. Masking
+     * first leaves no branch between the mma instructions and the arithmetic on their results, so the compiler can
+     * interleave the two. */
     __device__ __forceinline__ Accumulator<TILE> mask(int tile_first) const
     {
         Accumulator<TILE> start = {};
@@ -198,7 +199,8 @@ struct FlashThread {
                lane;
     }
 
-    /* What that word holds. Listed queries lie in lattices of their own, so each needs its own draws. */
+    /* Generates that word. Listed queries are not consecutive, so each lies in a different dropout lattice and needs
+     * its own Philox calls. */
     __device__ __forceinline__ uint32_t draw_keep_bits(int tile_first) const
     {
         const int first_query = OWNS == OWNS_KEYS ? tile_first : first, key = OWNS == OWNS_KEYS ? first : tile_first;
@@ -220,13 +222,12 @@ struct FlashThread {
         return bits;
     }
 
-    /* Calls use(tile_first, a's tile, b's tile, ahead(tile_first)) for each tile that the warp needs. `ahead` is called
-     * a tile early, so that its loads have time. ready() is called first, once the caller's own loads have landed. The
-     * stages start at tile `first_stage`; 0 puts them over the caller's tiles. The one barrier a tile both publishes
-     * the next stage and frees this one.
+    /* The main loop. Calls use(tile_first, a's tile, b's tile, ahead(tile_first)) for each tile that the warp needs.
+     * `ahead` is called one tile early, to hide the latency of its loads. ready() is called once before the loop, when
+     * the caller's own loads have completed. The stages start at shared tile `first_stage`; 0 makes them reuse the
+     * caller's tiles. One barrier per tile both publishes the next stage and frees the current one.
      *
-     * Without asynchronous copies, the next tiles wait in registers if the kernel HAS_SPARE_REGISTERS, and otherwise in
-     * L2. */
+     * Without cp.async, the next tiles are prefetched into registers if HAS_SPARE_REGISTERS, and otherwise into L2. */
     template <bool HAS_SPARE_REGISTERS, typename Source, typename Ahead, typename Ready, typename Use>
     __device__ __forceinline__ void stream(int first_stage, const Source &a, const Source &b, Ahead ahead, Ready ready,
                                            Use use) const
@@ -290,8 +291,8 @@ struct FlashThread {
     }
 };
 
-/* Calls body(T{}, std::bool_constant<DROPOUT>{}, blocks, arguments) for as many rows at a time as the scratch memory
- * has lists and partial sums for, and adds up those sums. */
+/* Calls body(T{}, std::bool_constant<DROPOUT>{}, blocks, arguments) for groups of rows whose lists and partial sums fit
+ * the scratch memory, and reduces those sums into d_bias. */
 template <typename Kind, typename Body>
 static void for_flash_launches(Queue *queue, const AttentionOp *op, AttentionGradients gradients, Body body)
 {

@@ -1,4 +1,4 @@
-/* flash_tile.cuh: tiles of 32 tokens, in shared memory and in a warp's registers, and their products by mma.
+/* flash_tile.cuh: tiles of 32 tokens, in shared memory and in a warp's registers, and their matmuls with mma.
  *
  * A warp's 32 x N matrix of fp32 lives in mma accumulators: lane 4g + t holds the rows g + 8i and the columns
  * 8j + 2t + e. In a 32 x 32 tile that is two of dropout's lattices (kernels/dropout.h), one for each e. */
@@ -19,7 +19,7 @@ struct Accumulator {
     }
 };
 
-/* A warp's 32 x K matrix of 16-bit values, as the left side of mma. */
+/* A warp's 32 x K matrix of 16-bit values, as mma's A operand. */
 template <int K>
 struct Operand {
     uint32_t fragments[2][K / 16][4];
@@ -38,8 +38,8 @@ __device__ __forceinline__ void for_entries(Visit visit)
                 visit(i, j, e);
 }
 
-/* Rounds the values into an operand, and keeps the bits of each pair that mask(i, j) has. Two accumulator fragments
- * side by side have an operand fragment's layout, so nothing moves between lanes. */
+/* Rounds the values into an operand, and ANDs each packed pair with mask(i, j). Two accumulator fragments side by side
+ * have an operand fragment's layout, so nothing moves between lanes. */
 template <typename T, typename Mask>
 __device__ __forceinline__ Operand<TILE> make_operand(Accumulator<TILE> &values, Mask mask)
 {
@@ -59,7 +59,7 @@ __device__ __forceinline__ Operand<TILE> make_operand(Accumulator<TILE> &values)
     return make_operand<T>(values, [](int, int) { return ~0u; });
 }
 
-/* 32 tokens of D features in shared memory. A token's 16-byte vectors are permuted by its number, so that the same
+/* 32 tokens of D features in shared memory. A token's 16-byte vectors are swizzled by its number, so that the same
  * vector of eight neighbouring tokens falls in eight different groups of banks. */
 template <typename T, int D>
 struct Tile {
@@ -72,8 +72,8 @@ struct Tile {
         return {(unsigned)index * BYTES};
     }
 
-    /* Vector `vector ^ flip` of token `token + 8 * eights`. With constants for the last two, one register serves a
-     * lane's addresses across the tile: `flip` costs an instruction and `eights` nothing. */
+    /* Vector `vector ^ flip` of token `token + 8 * eights`. When the last two are constants, one register covers all of
+     * a lane's addresses in the tile: `flip` costs one instruction and `eights` none. */
     __device__ __forceinline__ char *at(unsigned token, unsigned vector, int flip = 0, int eights = 0) const
     {
         const unsigned own = offset + token * TOKEN_BYTES + (vector ^ token % 8 / (8 / VECTORS)) * 16;
@@ -126,7 +126,7 @@ struct Tile {
                 ((uint32_t *)at(lane / 4, 0, j, i))[lane % 4] = operand.fragments[i / 2][j / 2][j % 2 * 2 + i % 2];
     }
 
-    /* The first 32 features, by the tokens. */
+    /* The transpose of the first 32 features: [feature, token]. */
     __device__ __forceinline__ Operand<TILE> load_transposed_operand() const
     {
         const unsigned lane = threadIdx.x % 32;
@@ -191,7 +191,8 @@ struct Tile {
     }
 
     /* Rounds row g + 8i of `values` times factors[i], and calls use(token, vector, its values) for the lane's share.
-     * They pass through this tile, which must be the warp's own, so that global memory gets whole tokens. */
+     * The values are staged through this tile, which must be the warp's own, so that global stores are coalesced over
+     * whole tokens. */
     template <typename Use>
     __device__ __forceinline__ void for_result_vectors(Accumulator<D> &values, const Floats<4> &factors, Use use) const
     {

@@ -1,4 +1,4 @@
-/* flash_wanted.cu: flash attention at the wanted queries alone, which in a model's last layer are few. */
+/* flash_wanted.cu: flash attention for only the wanted queries. In a model's last layer, the loss reads few tokens. */
 #include "kernels/cuda/attention/flash_backward.cuh"
 #include "kernels/cuda/attention/flash_forward.cuh"
 
@@ -6,7 +6,8 @@ using WantedKind = FlashKind<64, 4, true>;
 
 constexpr int LIST_THREADS = 256;
 
-/* Threads  A block has a row, and each warp a run of it. A warp first counts the wanted tokens before its run. */
+/* Threads  One block per row, and each warp takes a contiguous part of it. A warp first counts the wanted tokens before
+ *          its part. */
 static __global__ void __launch_bounds__(LIST_THREADS)
     list_wanted_kernel(const int32_t *wanted, int seq_len, uint16_t *lists)
 {

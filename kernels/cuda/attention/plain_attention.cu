@@ -1,11 +1,12 @@
-/* plain_attention.cu: attention without tensor cores, for fp32, for other head sizes, and as flash attention's twin.
+/* plain_attention.cu: attention without tensor cores, for fp32, for other head sizes, and as the reference and fallback
+ * for flash attention.
  *
  * Threads  A warp owns one head of one token and walks the token's span 32 others at a time. A lane first scores one of
  *          them, then sums every 32nd feature over all of them. No shared memory, no barriers.
  * Bytes    Nothing of size seq_len^2 is stored. Loads through L1 set the time.
- * Numbers  Scores are in base-2 units and the softmax is online. Spans are symmetric, so the queries that see a key are
- *          those of the key's own span. With rotary positions, the other token is turned by its distance from this one,
- *          so nothing has to be turned back. */
+ * Numbers  Scores are in base-2 units and the softmax is online. Spans are symmetric, so the queries that attend to a
+ *          key are those of the key's own span. With rotary positions, the other token is rotated by its distance from
+ *          this one, so gradients need no inverse rotation. */
 #include "kernels/cuda/common/launch.cuh"
 #include "kernels/cuda/common/vector.cuh"
 
@@ -58,7 +59,7 @@ struct PlainWarp {
         return attention_span(&op, row, token);
     }
 
-    /* Feature d, turned by so many columns. */
+    /* Feature d, rotated by `distance` positions. */
     __device__ __forceinline__ float feature(const T *head_row, int d, int distance) const
     {
         if (!op.rotary || !distance)
@@ -82,7 +83,7 @@ struct PlainWarp {
         return dot(rows_of(op.qkv, 0, 3)[query], rows_of(op.qkv, 1, 3)[key], key - query) * (score_scale * LOG2_E);
     }
 
-    /* 0, or the scale of what is kept. */
+    /* The pair's dropout factor: 0 if dropped, and the keep scale otherwise. */
     __device__ __forceinline__ float keep(int query, int key) const
     {
         if (!op.dropout.threshold)

@@ -1,8 +1,8 @@
-/* columns.cuh: sums down the columns of a tensor, without atomics.
+/* columns.cuh: column sums of a tensor, such as bias gradients, without atomics.
  *
- * The rows are cut into slabs, a block each. A thread owns eight columns (by threadIdx.x) of some of the slab's rows
- * (by threadIdx.y). Each block leaves one row of partial sums in scratch memory, and a second kernel adds those in
- * order. */
+ * The rows are split into slabs of consecutive rows, one per block. A thread owns eight columns (by threadIdx.x) of
+ * some of the slab's rows (by threadIdx.y). Each block leaves one row of partial sums in scratch memory, and a second
+ * kernel adds those in order. */
 #ifndef PRETRAIN_KERNELS_CUDA_COLUMNS_CUH
 #define PRETRAIN_KERNELS_CUDA_COLUMNS_CUH
 
@@ -11,15 +11,16 @@
 
 constexpr int MAX_SLABS = 1024, MAX_COLUMN_SUMS = 3;
 
-/* A multiple of `unit`: the smallest that keeps the partial sums few and inside the scratch memory. */
+/* Rows per slab: the smallest multiple of `unit` for which there are at most MAX_SLABS slabs and their partial sums fit
+ * the scratch memory. */
 static inline int slab_rows_for(int64_t rows, int64_t partials_per_slab, int unit)
 {
     const int64_t max_slabs = min_i64(MAX_SLABS, QUEUE_SCRATCH_BYTES / (partials_per_slab * (int64_t)sizeof(float)));
     return (int)round_up(max_i64(divide_up(rows, max_slabs), 1), unit);
 }
 
-/* A layout for kernels whose columns are independent: blockIdx.x picks 256 columns, blockIdx.y the slab. A thread loads
- * STRIP_BATCH rows before it uses any. */
+/* The launch shape for kernels whose columns are independent: blockIdx.x picks a strip of 256 columns, blockIdx.y the
+ * slab. A thread loads STRIP_BATCH rows before it uses any. */
 constexpr int STRIP_LANES = 32, STRIP_GROUPS = 4, STRIP_BATCH = 4, STRIP_THREADS = STRIP_LANES * STRIP_GROUPS;
 
 struct Strips {
@@ -58,8 +59,8 @@ __device__ __forceinline__ void for_strip_rows(int64_t rows, int width, int slab
     }
 }
 
-/* The two halves of each thread's eight sums lie in separate runs, four vectors out of step, which keeps both the
- * writes and the reads below free of bank conflicts. */
+/* The two halves of each thread's eight sums are stored in separate arrays, padded by four vectors, which keeps both
+ * the writes and the reads below free of bank conflicts. */
 static inline size_t reduce_shared_bytes(dim3 block)
 {
     return (size_t)block.y * 2 * (block.x + 4) * sizeof(float4);

@@ -18,7 +18,7 @@ __device__ __forceinline__ TokenPlace token_place(const Op &op, int row)
     return {token / seq_len, token % seq_len};
 }
 
-/* On the eight values that a thread holds of a row. */
+/* Applies dropout to the eight values that a thread holds of a row. */
 template <typename Op>
 __device__ __forceinline__ void drop_features(const Op &op, BatchHeader header, float keep_scale, int row, int column,
                                               Floats<8> &values)

@@ -29,7 +29,8 @@ struct Fp8Writer {
         store_8_bytes(global, make_uint2(word(values.at), word(values.at + 4)));
     }
 
-    /* The whole warp calls this, last. Floats that are not negative are ordered as their bits are. */
+    /* The whole warp calls this, last. Non-negative floats sort like their bit patterns, so an integer atomic max
+     * works. */
     __device__ __forceinline__ void finish(const Fp8Copy &copy) const
     {
         if (!copy.values)

@@ -1,9 +1,9 @@
-/* keep_bits.cuh: attention dropout's decisions, as the forward kernels store them for the backward ones.
+/* keep_bits.cuh: the layout of the attention dropout mask, which the forward kernels save for the backward ones.
  *
  * AttentionOp.keep_bits is [rows, heads, query tiles, key tiles, 32] words, for tiles of 32 x 32 and a row that is
- * rounded up to 128 tokens. In a tile, the pair (q, k) is in word 4 * (q % 8) + k % 8 / 2, at bit
- * 8 * (k / 8) + 7 - (4 * (k % 2) + q / 8). So a word is the two lattices (kernels/dropout.h) of the mma lane with its
- * number. A tile in which no query sees a key need not be written. */
+ * rounded up to 128 tokens. In a tile, the pair (q, k) is in word 4 * (q % 8) + k % 8 / 2, at bit 8 * (k / 8) + 7 - (4
+ * * (k % 2) + q / 8). So word i holds the two lattices (kernels/dropout.h) of mma lane i. A tile in which no query
+ * attends to any key need not be written. */
 #ifndef PRETRAIN_KERNELS_CUDA_KEEP_BITS_CUH
 #define PRETRAIN_KERNELS_CUDA_KEEP_BITS_CUH
 
@@ -18,7 +18,7 @@ __device__ __forceinline__ uint32_t *keep_bits_tile(const AttentionOp &op, int r
            ((unsigned)query / 32 * tiles + (unsigned)key / 32) * 32;
 }
 
-/* dropout_keeps for a word's four bytes at once. Each answer is its byte's top bit, and the other bits are rubbish. */
+/* dropout_keeps for a word's four bytes at once. Each answer is its byte's top bit, and the other bits are garbage. */
 __device__ __forceinline__ uint32_t keep_flags(uint32_t word, uint32_t threshold)
 {
     const uint32_t low_bits_pass = (word & 0x7f7f7f7fu) + (0x80 - threshold % 128) * 0x01010101u;
@@ -26,7 +26,7 @@ __device__ __forceinline__ uint32_t keep_flags(uint32_t word, uint32_t threshold
     return (word & low_bits_pass) | ((word | low_bits_pass) & ~needs_both);
 }
 
-/* A lattice's share of its word, `odd` being k % 2. */
+/* A lattice's 16 bits of its word, `odd` being k % 2. */
 __device__ __forceinline__ uint32_t keep_bits_of(const RandomBlock &lattice, int odd, uint32_t threshold)
 {
     uint32_t bits = 0;

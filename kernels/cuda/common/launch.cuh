@@ -1,4 +1,4 @@
-/* launch.cuh: starting a kernel, in the queue's precision. */
+/* launch.cuh: launching a kernel, in the queue's precision. */
 #ifndef PRETRAIN_KERNELS_CUDA_LAUNCH_CUH
 #define PRETRAIN_KERNELS_CUDA_LAUNCH_CUH
 
@@ -7,7 +7,7 @@
 #include "kernels/cuda/common/ptx.cuh"
 #include "kernels/cuda/kernels.h"
 
-/* An empty grid is no launch. */
+/* Does nothing for an empty grid, or once the queue has failed. */
 template <typename... Parameters, typename... Arguments>
 static void launch(Queue *queue, void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t shared_bytes,
                    Arguments... arguments)

@@ -78,7 +78,7 @@ __device__ __forceinline__ uint32_t permute_bytes(uint32_t low, uint32_t high, u
     return result;
 }
 
-/* It looks first, since atomics on one address take turns and few of them raise it. */
+/* Reads first, because atomics on one address are serialised and few of them raise the value. */
 __device__ __forceinline__ void atomic_max(uint32_t *global, uint32_t value)
 {
     if (value > *(volatile uint32_t *)global)
@@ -189,14 +189,14 @@ __device__ __forceinline__ void store_8_bytes(void *global, uint2 v)
                  : "memory");
 }
 
-/* Asks for the 128 bytes around the address. */
+/* Prefetches the 128 bytes around the address. */
 __device__ __forceinline__ void prefetch_to_l2(const void *global)
 {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global)));
 }
 
-/* ---- Copies from global to shared memory. They land at any time up to the thread's next async_wait, and other threads
- * may read them after a barrier that follows it. Before sm_80 they are plain copies. ---- */
+/* ---- Copies from global to shared memory. They complete at any time up to the thread's next async_wait, and other
+ * threads may read them after a barrier that follows it. Before sm_80 they are plain copies. ---- */
 
 constexpr bool COPIES_ARE_ASYNC = COMPILED_SM >= 80;
 

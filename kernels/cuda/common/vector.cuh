@@ -1,5 +1,5 @@
-/* vector.cuh: moving runs of elements between memory and fp32 registers, and summing across threads in a fixed order.
- */
+/* vector.cuh: moving vectors of elements between memory and fp32 registers, and summing across threads in a fixed
+ * order. */
 #ifndef PRETRAIN_KERNELS_CUDA_VECTOR_CUH
 #define PRETRAIN_KERNELS_CUDA_VECTOR_CUH
 

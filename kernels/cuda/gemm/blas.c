@@ -1,4 +1,4 @@
-/* blas.c: matrix products through cuBLASLt.
+/* blas.c: matmuls through cuBLASLt.
  *
  * The algorithm is the kernel plan's, or else the heuristic's first for a fixed workspace. Nothing is timed here, so
  * runs repeat bit for bit. */
@@ -64,8 +64,8 @@ static bool describe(Gpu *gpu, const Matmul *matmul, Descriptors *out)
 {
     const int32_t batch = matmul->batch, op_a = matmul->op_a, op_b = matmul->op_b;
     const uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
-    /* Split sums keep the type of the sums. A forward product with fp16 sums is never split, or the small one that
-     * tests the card's rounding would look better than a layer's. */
+    /* Split-K reductions use the compute type. A forward matmul with fp16 accumulation is never split: otherwise the
+     * small matmul that tests the card's rounding would be more accurate than a real layer's. */
     const uint32_t reductions = matmul->fp16_sums && op_a == CUBLAS_OP_T ? CUBLASLT_REDUCTION_SCHEME_NONE
                                                                          : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
     const uint64_t workspace_bytes = gpu->blas.workspace_bytes;
@@ -115,8 +115,8 @@ static bool open_classic(Gpu *gpu)
            BLAS_CALL(gpu, cublasSetMathMode, blas->classic, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
 }
 
-/* For a product that the heuristic has no algorithm for. The bias goes in first, so that the result is rounded once.
- * Its sums are always fp32. */
+/* The fallback when cuBLASLt's heuristic finds no algorithm. The bias is written to the output first, so that the
+ * result is rounded once. It always accumulates in fp32. */
 static void matmul_with_gemm_ex(Gpu *gpu, const Matmul *matmul)
 {
     if (matmul->a_scale) {
@@ -132,7 +132,7 @@ static void matmul_with_gemm_ex(Gpu *gpu, const Matmul *matmul)
         launch_repeat_row(&gpu->queue, matmul->d, matmul->n, (int32_t)matmul->m, matmul->bias);
     const float alpha = 1, beta = matmul->accumulates || matmul->bias ? 1 : 0;
     const int m = (int)matmul->m, n = (int)matmul->n, k = (int)matmul->k;
-    /* Only fp16 products come in batches. */
+    /* Only fp16 matmuls are batched. */
     for (int64_t i = 0; i < max_i64(matmul->batch, 1); i++)
         BLAS_CALL(gpu, cublasGemmEx, gpu->blas.classic, matmul->op_a, matmul->op_b, m, n, k, &alpha,
                   (const uint16_t *)matmul->a + i * m * k, matmul->a_type, (int)stored_rows(matmul->op_a, m, k),
@@ -195,7 +195,7 @@ void gpu_matmul(Gpu *gpu, const Matmul *matmul)
         cublasLtMatmulHeuristicResult_t choice;
         const bool found =
             use_planned_algorithm(gpu, matmul, &with, &choice.algo) || query_heuristic(blas, &with, 1, &choice);
-        /* The two factors have the type of the sums. */
+        /* alpha and beta have the compute type. */
         static const float floats[] = {0, 1};
         static const uint16_t halves[] = {0, 0x3c00};
         const void *alpha = matmul->fp16_sums ? (const void *)&halves[1] : &floats[1];

@@ -1,4 +1,5 @@
-/* blas_library.h: cuBLASLt and cuBLAS, opened when first needed so that a missing one is a diagnosis. */
+/* blas_library.h: cuBLASLt and cuBLAS, opened when first needed so that a missing library gives a clear message, not a
+ * loader error. */
 #ifndef PRETRAIN_KERNELS_CUDA_BLAS_LIBRARY_H
 #define PRETRAIN_KERNELS_CUDA_BLAS_LIBRARY_H
 

@@ -1,5 +1,5 @@
-/* linear.c: the linear operation and its gradients, as library products. The library is column-major, so it sees each
- * of our tensors transposed. */
+/* linear.c: the linear operation and its gradients, as cuBLASLt matmuls. cuBLASLt is column-major, so it sees each of
+ * our tensors transposed. */
 #include "kernels/cuda/runtime/state.h"
 
 /* In the back end's precision. The caller fills in the rest. */
@@ -20,7 +20,7 @@ static Matmul matmul_of(const Gpu *gpu, const LinearOp *op, int64_t m, int64_t n
                     .fp16_sums = op->fp16_accumulation && precision == PRECISION_FP16};
 }
 
-/* fp8 products sum only along the operands' contiguous dimension. */
+/* fp8 matmuls require the TN layout: K must be contiguous in both operands. */
 static void read_fp8(Matmul *matmul, const uint8_t *a, const Fp8Scale *a_scale, const uint8_t *b,
                      const Fp8Scale *b_scale, cudaDataType_t b_type)
 {
@@ -49,8 +49,8 @@ void gpu_linear(Backend *backend, const LinearOp *op)
     gpu_matmul(gpu, &matmul);
 }
 
-/* An fp16 sum over all the rows would lose its small terms. So each chunk of rows has a product of its own, as many at
- * once as the scratch memory holds, and those are added to the gradient in fp32. */
+/* An fp16 sum over all the rows would lose its small terms. So each chunk of rows is a separate matmul, batched as far
+ * as the scratch memory allows, and the results are added to the gradient in fp32. */
 static void matmul_in_chunks(Gpu *gpu, const Matmul *whole, int64_t max_chunks)
 {
     Matmul part = *whole;

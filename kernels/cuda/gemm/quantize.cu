@@ -1,4 +1,4 @@
-/* quantize.cu: what fp8 products need besides their producers: separate casts, transposed copies and new scales. */
+/* quantize.cu: helpers for fp8 matmuls: unfused casts, transposed copies and scale updates. */
 #include "kernels/cuda/common/fp8.cuh"
 #include "kernels/cuda/common/launch.cuh"
 
@@ -92,7 +92,7 @@ void launch_transpose_fp8(Queue *queue, uint8_t *to, const uint8_t *from, int64_
            TRANSPOSE_THREADS, TRANSPOSE_SIDE * TRANSPOSE_SIDE, to, from, rows, width);
 }
 
-/* A thread a scale. */
+/* One thread per scale. */
 static __global__ void rescale_kernel(RescaleOp op)
 {
     const int index = (int)(blockIdx.x * blockDim.x + threadIdx.x);

@@ -1,13 +1,14 @@
 /* attention_backward.cu: attention's gradients in one pass, with wgmma and TMA. flash_backward.cuh has the formulas.
  *
- * Threads  A block owns up to 512 queries of one head, and goes through the keys that they see, 128 at a time. Two
- *          warpgroups own a tile of keys each, whose dK and dV stay in registers while the queries stream past. They
- *          compute the transposed scores, so P and dS feed their products from registers. A third warpgroup takes dS
- *          through shared memory and adds up dQ. One warp of a fourth loads.
+ * Threads  A block owns up to 512 queries of one head, and goes through the keys that they attend to, 128 at a time.
+ *          Two warpgroups own a tile of keys each, whose dK and dV stay in registers while the queries stream past.
+ *          They compute the transposed scores, so P and dS feed their matmuls from registers. A third warpgroup takes
+ *          dS through shared memory and accumulates dQ. One warp of a fourth warpgroup is the producer, which issues
+ *          the TMA loads.
  * Shared   dQ in fp32, 128 KB. Keys and values take 32 KB, two stages of queries and d_y 32, and dS 16.
  * Bytes    Reads q, k, v, y and d_y from memory once, and the queries and d_y again from L2 for each 128 keys.
- * Numbers  Every sum has one owner and a fixed order. A longer row takes a launch for each 512 queries, and unfinished
- *          dK and dV pass from one to the next in fp32. */
+ * Numbers  Every sum is computed by one thread or warpgroup in a fixed order. A longer row takes one launch per 512
+ *          queries, and partial dK and dV are passed between launches in fp32. */
 #include "kernels/cuda/common/columns.cuh"
 #include "kernels/cuda/hopper/attention_tile.cuh"
 
@@ -20,7 +21,8 @@ constexpr int KEY_REGISTERS = 192, QUERY_REGISTERS = 96, LOADING_REGISTERS = 32;
 constexpr int MAX_KEY_TILES = BATCH_MAX_SEQ_LEN / TILE_TOKENS + KEY_GROUPS;
 constexpr int SUMMING_THREADS = LOADING_GROUP * WARPGROUP_THREADS;
 
-/* The block's tiles of queries that a tile of keys sees, and whether it sees any before or after them. */
+/* The range of this block's query tiles that attend to a tile of keys, and whether queries before or after the block's
+ * also do. */
 struct alignas(4) SeenQueries {
     uint8_t begin, end;
     bool earlier, later;
@@ -95,7 +97,8 @@ struct Block {
         return {(uint8_t)word, (uint8_t)(word >> 8), (word >> 16 & 1) != 0, (word >> 24) != 0};
     }
 
-    /* Calls visit(first key tile, begin, end) for each 128 keys that see some tiles of queries, in order. */
+    /* Calls visit(first key tile, begin, end) for each 128 keys that some of the block's queries attend to, in
+     * order. */
     template <typename Visit>
     __device__ __forceinline__ void for_key_pairs(Visit visit) const
     {
@@ -140,7 +143,7 @@ __device__ __forceinline__ void start_barriers(Shared &shared)
 
 /* ---- Loading. ---- */
 
-/* Keys and values have no second stage, so the next ones wait in L2. */
+/* Keys and values have no second stage, so the next ones are prefetched into L2. */
 __device__ __forceinline__ void prefetch_keys(const Block &block, int first_key)
 {
     const int end = min(first_key + KEY_GROUPS * TILE_TOKENS, block.args.op.seq_len);
@@ -199,7 +202,7 @@ __device__ __forceinline__ void load_tiles(const Block &block)
 
 /* ---- Results. ---- */
 
-/* A thread holds both features of each of its pairs. */
+/* Applies the inverse rotary embedding to a gradient. A thread holds both features of each rotated pair. */
 __device__ __forceinline__ void rotate_back(const AttentionOp &op, int first_token, Accumulator &gradient)
 {
 #pragma unroll
@@ -240,7 +243,8 @@ __device__ __forceinline__ void store_gradient(const Block &block, Part part, in
     total = make_float2(total.x + own.at[0], total.y + own.at[1]);
 }
 
-/* After a barrier. Lane i of a warp has left features 8 * (i % 8) + 2 * (i / 8) and the next. */
+/* Call this after a barrier. Lane i of each warp has stored the sums of features 8 * (i % 8) + 2 * (i / 8) and the
+ * next. */
 __device__ __forceinline__ void store_column_sums(const Block &block)
 {
     const int part = (int)threadIdx.x / 32;
@@ -274,7 +278,7 @@ __device__ __forceinline__ void store_accumulator(const Accumulator &from, At at
 
 /* ---- The warpgroups that own keys. ---- */
 
-/* Dropout's decisions for a thread's entries of a tile of transposed scores. */
+/* The dropout mask for a thread's entries of a tile of transposed scores. */
 struct TransposedKeeps {
     uint32_t words[2][2]; /* [j / 4][e], with (i, j) at bit 8i + 7 - j % 4 */
 
@@ -397,7 +401,8 @@ struct KeyGroup {
 
 /* ---- The warpgroup that owns the queries. ---- */
 
-/* Stages a tile's log sums, and its r. A query that is not wanted, or past the row's end, gets no probability. */
+/* Puts a tile's log sums and its r (flash_backward.cuh) in shared memory. A query that is not wanted, or past the row's
+ * end, gets probability 0. */
 template <typename T>
 __device__ __forceinline__ void stage_statistics(const Block &block, int tile)
 {
@@ -436,7 +441,7 @@ struct QueryGroup {
     static constexpr int STATISTICS_AHEAD = 2;
     const Block &block;
     uint32_t keys_parity = 0, d_scores_parity[KEY_GROUPS] = {};
-    int staged = 0, begun = 0; /* how many tiles have statistics, and a sum */
+    int staged = 0, begun = 0; /* how many tiles have their statistics, and how many a partial dQ */
 
     __device__ __forceinline__ void add_keys(Accumulator &d_q, int group)
     {
@@ -463,7 +468,7 @@ struct QueryGroup {
 #pragma unroll 1
             for (; staged <= tile + STATISTICS_AHEAD && staged < block.query_tiles(); staged++)
                 stage_statistics<T>(block, staged);
-            /* A warp's sums lie in its own rows of the two tiles, so the first can stage its result. */
+            /* A warp's sums lie in its own rows of the two tiles, so the first tile can also stage its output. */
             SharedTile *sums = block.shared.query_sums[tile];
             const auto at = [&](int n) {
                 return (float4 *)sums[n / 4].bytes + (warp_in_group() * 4 + n % 4) * 32 + lane_index();

@@ -1,13 +1,14 @@
 /* attention_forward.cu: attention with wgmma and TMA, at head size 64.
  *
- * Threads  A block owns 128 queries of one head, a tile for each of its two warpgroups, and two blocks share a
- *          multiprocessor, so one's start and end hide behind the other's loop. A warpgroup starts a tile's scores and
- *          the last tile's weighted sum together. It draws dropout's bits during the first, and takes the softmax
- *          during the second. A producer warp would cost every thread 32 registers, so the last warp also loads.
+ * Threads  A block owns 128 queries of one head, one tile for each of its two warpgroups. Two blocks share an SM, so
+ *          that one's prologue and epilogue overlap the other's main loop. A warpgroup issues this tile's Q K^T and the
+ *          previous tile's P V together. It generates the dropout mask during the first, and computes the softmax
+ *          during the second. A dedicated producer warp would cost every thread 32 registers, so the last warp also
+ *          issues the loads.
  * Shared   The queries, whose tiles later stage the output, and five stages of keys and values: 100 KB.
  * Bytes    Reads q, k and v and writes y, once each. From 256 tokens or so, arithmetic sets the time.
- * Numbers  A row's exponents are taken relative to a reference that trails its maximum by at most HEADROOM bits, so the
- *          output is seldom rescaled after the first tile. */
+ * Numbers  A row's running maximum is updated lazily, and may trail the true one by up to HEADROOM in base-2 units, so
+ *          the output is seldom rescaled after the first tile. */
 #include "kernels/cuda/hopper/attention_tile.cuh"
 
 namespace
@@ -36,7 +37,8 @@ struct Place {
     }
 };
 
-/* The tiles of keys and values that the block's queries see. Every warp takes and releases each of them, in order. */
+/* The tiles of keys and values that the block's queries attend to. Every warp acquires and releases each of them, in
+ * order. */
 struct KeyStream {
     Shared &shared;
     const CUtensorMap &qkv;
@@ -73,7 +75,7 @@ struct KeyStream {
         return stage;
     }
 
-    /* It is the tile before whose stage is refilled, so the loading warp seldom waits for the others. */
+    /* Refills the previous tile's stage, not this one's, so that the loading warp seldom waits for the others. */
     __device__ __forceinline__ void release(int tile, uint32_t stage)
     {
         shared.empty[stage].arrive();
@@ -96,9 +98,9 @@ struct KeyStream {
 struct Softmax {
     float running_max[2] = {-FLT_MAX, -FLT_MAX}; /* in base-2 units; the same in a row's four lanes */
     float total[2] = {};                         /* over this lane's columns */
-    float rescale[2] = {};                       /* what the last rise of the reference multiplies earlier sums by */
+    float rescale[2] = {};                       /* the factor for earlier sums after the last update of running_max */
 
-    /* Turns raw scores into weights, in place. True, in the whole warp, if the references rose. */
+    /* Replaces raw scores with unnormalized probabilities. Returns true, in the whole warp, if running_max changed. */
     __device__ __forceinline__ bool exponentiate(Accumulator &scores)
     {
         float largest[4] = {scores[0], scores[1], scores[2], scores[3]};
@@ -140,8 +142,8 @@ struct Queries {
     Accumulator y = {};
     Fragments weights = {};
 
-    /* A word of keep bits covers rows of two warps. So each of the two draws the words of half of the tile's keys, and
-     * they exchange them. */
+    /* A word of keep bits covers rows of two warps. So each of the two generates the words for half of the tile's keys,
+     * and they exchange them. */
     __device__ __forceinline__ void draw_keep_bits(int tile) const
     {
         const int query = first + (int)warp_in_group() / 2 * 32,
@@ -169,8 +171,8 @@ struct Queries {
         }
     }
 
-    /* Leaves this tile's weights in registers, having added the last one's values, which are in `last_stage`. Returns
-     * this tile's stage. */
+    /* Accumulates P V for the previous tile, whose values are in `last_stage`, and leaves this tile's P in registers.
+     * Returns this tile's stage. */
     template <bool FIRST>
     __device__ __forceinline__ uint32_t step(KeyStream &stream, int tile, uint32_t last_stage)
     {
@@ -219,7 +221,7 @@ struct Queries {
         const int width = op.heads * HEAD_SIZE;
         const int64_t start = ((int64_t)place.row * op.seq_len + first) * width + place.head * HEAD_SIZE;
         Output<T, E4m3> output(op.y_fp8);
-        named_barrier_sync(1 + WARPS / 2 + group, WARPGROUP_THREADS); /* no product reads the queries any more */
+        named_barrier_sync(1 + WARPS / 2 + group, WARPGROUP_THREADS); /* no wgmma reads the queries any more */
         for_result_vectors<T>(y, shared.queries[group], op.seq_len - first, width,
                               [&](unsigned offset, const Packed<T> &vector) {
                                   store_packed((T *)op.y + start + offset, vector);
@@ -284,7 +286,7 @@ bool hopper_attention_supports(const Queue *queue, const AttentionOp *op)
     return queue->sm == 90 && queue->precision != PRECISION_FP32 && op->head_size == HEAD_SIZE;
 }
 
-/* Every query is computed, wanted or not: a tile seldom lacks a wanted one. */
+/* Every query is computed, wanted or not: almost every tile has a wanted one. */
 void launch_hopper_attention(Queue *queue, const AttentionOp *op)
 {
     launch_rotary(queue, op);

@@ -1,8 +1,8 @@
 /* attention_tile.cuh: what Hopper's attention kernels share.
  *
- * A tile is 64 tokens of one head, or 64 x 64 scores. A warpgroup owns a tile of tokens, and the tiles that they pair
- * with stream past. In a wgmma accumulator, lane 4g + t of warp w holds the rows 16w + g + 8i and the columns
- * 8j + 2t + e, at index 4j + 2i + e.
+ * A tile is 64 tokens of one head, or 64 x 64 scores. A warpgroup owns a tile of tokens, and the tiles on the other
+ * side of the attention matrix are streamed through shared memory. In a wgmma accumulator, lane 4g + t of warp w holds
+ * the rows 16w + g + 8i and the columns 8j + 2t + e, at index 4j + 2i + e.
  *
  * TMA reads tokens past the end of a row as zeros. Their spans are empty, and they are never stored. */
 #ifndef PRETRAIN_KERNELS_CUDA_HOPPER_ATTENTION_TILE_CUH
@@ -19,7 +19,7 @@ constexpr float SCORE_SCALE = 0.125f, EXPONENT_SCALE = SCORE_SCALE * LOG2_E;
 enum Part { PART_QUERY, PART_KEY, PART_VALUE, PART_COUNT };
 
 using Accumulator = float[32];
-/* A tile of 16-bit values in registers, as the left side of four products along k. */
+/* A tile of 16-bit values in registers, as the A operand of four wgmmas along k. */
 using Fragments = uint32_t[4][4];
 
 struct alignas(TILE_ALIGNMENT) SharedTile {
@@ -53,13 +53,13 @@ __device__ __forceinline__ Span span_or_empty(const AttentionOp &op, int row, in
     return token < op.seq_len ? attention_span(&op, row, token) : Span{(uint16_t)op.seq_len, (uint16_t)op.seq_len};
 }
 
-/* The tiles that a run of tokens sees, from the spans of its first and last. */
+/* The tiles that a run of tokens attends to, from the spans of its first and last. */
 struct TileRange {
     int begin, end;
 
     __device__ __forceinline__ TileRange(Span first, Span last)
     {
-        /* The shuffles tell the compiler that the warp agrees, so that loops count in uniform registers. */
+        /* The shuffles tell the compiler that the value is warp-uniform, so that loops count in uniform registers. */
         end = shuffle_from((last.end + TILE_TOKENS - 1) / TILE_TOKENS, 0);
         begin = shuffle_from(first.begin < last.end ? first.begin / TILE_TOKENS : end, 0);
     }
@@ -91,7 +91,7 @@ __device__ __forceinline__ void mask_scores(Accumulator &scores, const Span (&sp
     }
 }
 
-/* ---- Products. Each is a group of its own. ---- */
+/* ---- Matmuls. Each is its own wgmma commit group. ---- */
 
 /* d = a b^T: each of a's tokens dotted with each of b's. */
 template <typename T>
@@ -104,7 +104,7 @@ __device__ __forceinline__ void start_dots(Accumulator &d, const SharedTile &a, 
     wgmma_commit();
 }
 
-/* d += weights b. The weights' registers are in use until the product ends. */
+/* d += weights b. The weights' registers are in use until the wgmma completes. */
 template <typename T>
 __device__ __forceinline__ void start_weighted_sum(Accumulator &d, Fragments &weights, const SharedTile &b)
 {
@@ -119,7 +119,7 @@ __device__ __forceinline__ void start_weighted_sum(Accumulator &d, Fragments &we
     wgmma_commit();
 }
 
-/* Waits until all but the newest PENDING products have ended, that into `d` among them. */
+/* Waits until at most PENDING commit groups are in flight. The one that writes `d` must not be among them. */
 template <int PENDING>
 __device__ __forceinline__ void wait_for_wgmma(Accumulator &d)
 {
@@ -129,7 +129,7 @@ __device__ __forceinline__ void wait_for_wgmma(Accumulator &d)
 
 /* ---- Results. ---- */
 
-/* Rounds the values, and keeps the bits of each pair that mask(i, j) has. Nothing moves between lanes. */
+/* Rounds the values, and ANDs each packed pair with mask(i, j). Nothing moves between lanes. */
 template <typename T, typename Mask>
 __device__ __forceinline__ void pack_fragments(Fragments &to, const Accumulator &values, Mask mask)
 {
@@ -184,7 +184,8 @@ __device__ __forceinline__ void for_result_vectors(const Accumulator &values, Sh
 
 /* ---- Launching. ---- */
 
-/* Of a tensor shaped [rows, seq_len, parts, heads, HEAD_SIZE]. Its heads are numbered on across the parts. */
+/* The tensor map of a tensor shaped [rows, seq_len, parts, heads, HEAD_SIZE]. Head h of part p has the index p * heads
+ * + h. */
 static inline CUtensorMap head_tiles(Queue *queue, const AttentionOp *op, const void *tensor, int parts)
 {
     return tensor_map(queue, tensor, 2, op->rows, op->seq_len, (int64_t)parts * op->heads * HEAD_SIZE, TILE_TOKENS);

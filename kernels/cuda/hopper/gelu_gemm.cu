@@ -1,10 +1,10 @@
-/* gelu_gemm.cu: the two products that meet GELU, with it in their epilogues. gemm.cuh has the main loop.
+/* gelu_gemm.cu: matmuls with GELU or its derivative fused into the epilogue. gemm.cuh has the main loop.
  *
- * The forward kernel stores GELU's slope where the product would go, so the backward one only multiplies by it and adds
- * up the columns. Nothing else reads the slopes, so each run of 32 columns lies in the order in which four lanes hold
- * it, and goes straight between registers and memory.
+ * The forward kernel saves GELU's derivative instead of the matmul's result, so the backward kernel only multiplies by
+ * it and sums the columns. Nothing else reads the derivatives, so each run of 32 columns is stored in the order in
+ * which four lanes hold it, and moves directly between registers and global memory.
  *
- * Bytes    Forward writes y and the slopes. Backward reads the slopes and writes the gradient. */
+ * Bytes    Forward writes y and the derivatives. Backward reads the derivatives and writes the gradient. */
 #include <type_traits>
 
 #include "kernels/cuda/common/activation.cuh"
@@ -26,7 +26,7 @@ struct Arguments {
     Fp8Copy result_fp8;
 };
 
-/* T is the type of the slopes, and Element that of the operand and the result. */
+/* T is the type of the derivatives, and Element that of the operand and the result. */
 template <typename T, typename Element>
 struct Epilogue {
     static constexpr bool FP8 = sizeof(Element) == 1;
@@ -45,8 +45,8 @@ struct Epilogue {
         return tile.row + half * HALF_TILE + own_row(i) < args.gemm.rows;
     }
 
-    /* Calls visit(slopes, is inside, run, i) for the thread's eight columns of each run of its two rows. Its value n of
-     * them is at index_of(run, i, n) in the half's sums. */
+    /* Calls visit(derivatives, in bounds, run, i) for the thread's eight columns of each run of its two rows. Its value
+     * n of them is at index_of(run, i, n) in the half's sums. */
     template <typename Visit>
     __device__ __forceinline__ void for_runs(const GemmTile &tile, int half, Visit visit) const
     {
@@ -192,7 +192,7 @@ struct Backward : Epilogue<T, Element> {
     }
 };
 
-/* fp8 products read the weights' transposed copy on the way back. */
+/* In fp8 the backward pass reads a transposed copy of the weights. */
 template <typename Element>
 constexpr Major BACKWARD_MAJOR = sizeof(Element) == 1 ? K_MAJOR : MN_MAJOR;
 

@@ -1,9 +1,10 @@
-/* gemm.cuh: a product whose epilogue runs beside the next tile's main loop.
+/* gemm.cuh: a persistent, warp-specialised GEMM whose epilogue overlaps the next tile's main loop.
  *
- * Threads  Blocks stay for the whole product. One warp loads, and two warpgroups take turns: while one multiplies a
- *          tile of 128 x 128, the other finishes the tile before. The two blocks of a cluster have the same columns of
- *          neighbouring rows, and each loads half of the weights for both.
- * Shared   Five stages of 128 bytes of each operand's 128 rows, 160 KB, and two pieces a warp for its results, 32 KB.
+ * Threads  Blocks are persistent. One producer warp loads, and two consumer warpgroups ping-pong: while one multiplies
+ *          a 128 x 128 tile, the other runs the previous tile's epilogue. The two blocks of a cluster compute
+ *          vertically adjacent tiles, and each multicasts half of the weights to both.
+ * Shared   Five stages of 128 bytes of each operand's 128 rows, 160 KB, and two staging buffers (pieces) per warp for
+ *          its results, 32 KB.
  * Bytes    Columns change fastest from cluster to cluster, so the rows come from memory once and the weights from L2.
  */
 #ifndef PRETRAIN_KERNELS_CUDA_HOPPER_GEMM_CUH
@@ -71,8 +72,8 @@ struct GemmTile {
     }
 };
 
-/* A stage is empty once both blocks have read it. So waiting for all of them at the end keeps this block alive for as
- * long as the other may signal it. */
+/* A stage is empty once both blocks have read it. So waiting for all the stages at the end keeps this block alive for
+ * as long as the other may signal it. */
 template <int ELEMENT_BYTES, Major MAJOR>
 __device__ __forceinline__ void gemm_produce(const Gemm &gemm, GemmShared &shared)
 {
@@ -163,7 +164,7 @@ __device__ __forceinline__ void gemm_store_piece(const Gemm &gemm, GemmShared &s
 }
 
 /* The body of a kernel. Each consumer thread makes an Epilogue of `args`, and calls its prepare(tile) before a tile's
- * products, its finish(tile, sums) after them, and its end() last. Element is the operand's type. */
+ * main loop, its finish(tile, sums) after it, and its end() last. Element is the operand's type. */
 template <typename Element, Major MAJOR, typename Epilogue, typename Given>
 __device__ __forceinline__ void gemm_run(const Given &args)
 {

@@ -1,5 +1,5 @@
-/* pipeline.cuh: a thread's place in its warpgroup, and the rings of buffers through which warps hand each other tiles.
- */
+/* pipeline.cuh: a thread's position in its warpgroup, and the ring buffers that pass tiles from producer to consumer
+ * warps. */
 #ifndef PRETRAIN_KERNELS_CUDA_HOPPER_PIPELINE_CUH
 #define PRETRAIN_KERNELS_CUDA_HOPPER_PIPELINE_CUH
 
@@ -45,8 +45,8 @@ struct Mbarrier {
     }
 };
 
-/* A place in a ring of buffers. Its reader waits for `parity` on the full barrier, and its writer for the other one on
- * the empty barrier. */
+/* A position in a ring buffer. The consumer waits for `parity` on the full barrier, and the producer for the opposite
+ * parity on the empty barrier. */
 template <int STAGES>
 struct Ring {
     uint32_t stage = 0, parity = 0;

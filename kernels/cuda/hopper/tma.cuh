@@ -1,4 +1,4 @@
-/* tma.cuh: moving tiles with the tensor memory accelerator, and the barriers of a warp-specialised kernel.
+/* tma.cuh: moving tiles with the Tensor Memory Accelerator (TMA), and the barriers of a warp-specialised kernel.
  *
  * Shared memory is named by its 32-bit address. A tile has rows of 128 bytes, starts at a multiple of 1,024 bytes, and
  * is swizzled: see tile_offset. */
@@ -25,7 +25,7 @@ __device__ __forceinline__ char *aligned_shared_memory()
 
 /* ---- Tensor maps. A kernel takes one as `const __grid_constant__ CUtensorMap`, or inside such a struct. ---- */
 
-/* The driver's function is asked for by name, so that the binary starts on a machine without a driver. */
+/* The driver's function is looked up at run time, so that the binary starts on a machine without a driver. */
 static inline decltype(&cuTensorMapEncodeTiled) find_tensor_map_encoder(Queue *queue)
 {
     void *function = nullptr;
@@ -39,8 +39,8 @@ static inline decltype(&cuTensorMapEncodeTiled) find_tensor_map_encoder(Queue *q
     return (decltype(&cuTensorMapEncodeTiled))function;
 }
 
-/* Of a dense tensor [batch, rows, columns], whose tiles are `tile_rows` rows of 128 bytes. Loads give zeros outside the
- * tensor, and stores leave out what lies there. A row is a multiple of 16 bytes, and nothing is empty. */
+/* The map of a dense tensor [batch, rows, columns], whose tiles are `tile_rows` rows of 128 bytes. Loads give zeros
+ * outside the tensor, and stores there are dropped. A row must be a multiple of 16 bytes, and no dimension may be 0. */
 static inline CUtensorMap tensor_map(Queue *queue, const void *tensor, int element_bytes, int64_t batch, int64_t rows,
                                      int64_t columns, int tile_rows)
 {
@@ -67,7 +67,8 @@ __device__ __forceinline__ void mbarrier_init(uint32_t barrier, uint32_t arrival
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
 }
 
-/* Lets TMA and wgmma see what this thread has written to shared memory, new mbarriers included. A barrier follows. */
+/* Lets TMA and wgmma see what this thread has written to shared memory, new mbarriers included. A barrier must
+ * follow. */
 __device__ __forceinline__ void fence_async_proxy()
 {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -78,7 +79,7 @@ __device__ __forceinline__ void mbarrier_arrive(uint32_t barrier)
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
-/* At the barrier with this address in the cluster's block number `block`. */
+/* Arrives at the barrier with this address in the cluster's block number `block`. */
 __device__ __forceinline__ void mbarrier_arrive_in(uint32_t block, uint32_t barrier)
 {
     asm volatile("{.reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
@@ -96,14 +97,15 @@ __device__ __forceinline__ void cluster_share_mbarriers()
                      : "memory");
 }
 
-/* The phase then also waits for so many bytes of loads. */
+/* Arrives, and makes the phase also wait for `bytes` bytes of TMA loads. */
 __device__ __forceinline__ void mbarrier_arrive_expecting(uint32_t barrier, uint32_t bytes)
 {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes) : "memory");
 }
 
-/* Waits until the phase with this parity has ended. On a new barrier, parity 1 has. It traps rather than hang the card.
- * The bound counts tries, not time, since a block may be suspended for as long as another process has the GPU. */
+/* Waits until the phase with this parity has ended. On a new barrier, a wait for parity 1 returns at once. It traps
+ * rather than hang the card. The bound counts tries, not time, since a block may be suspended for as long as another
+ * process has the GPU. */
 __device__ __forceinline__ void mbarrier_wait(uint32_t barrier, uint32_t parity)
 {
     asm volatile("{.reg .pred done, again; .reg .u32 tries;\n"
@@ -156,14 +158,15 @@ __device__ __forceinline__ void tma_store_commit()
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 
-/* Until all but its newest PENDING groups have read their tiles, which must happen before the block ends. */
+/* Waits until all but the thread's newest PENDING groups have read their tiles, which must happen before the block
+ * ends. */
 template <int PENDING>
 __device__ __forceinline__ void tma_store_wait()
 {
     asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(PENDING) : "memory");
 }
 
-/* ---- Warps with different jobs. ---- */
+/* ---- Warp specialisation. ---- */
 
 /* Barriers 1 to 15 are free. `threads` counts those that sync and those that only arrive. */
 __device__ __forceinline__ void named_barrier_sync(int id, int threads)
@@ -176,7 +179,7 @@ __device__ __forceinline__ void named_barrier_arrive(int id, int threads)
     asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 
-/* The same in every lane, in a way that the compiler can see. */
+/* The shuffle tells the compiler that the index is warp-uniform. */
 __device__ __forceinline__ int warpgroup_index()
 {
     return shuffle_from((int)threadIdx.x / WARPGROUP_THREADS, 0);

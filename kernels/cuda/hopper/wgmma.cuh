@@ -1,4 +1,4 @@
-/* wgmma.cuh: a warpgroup's asynchronous matrix products, d[64 x N] += a[64 x k] b[k x N], where k is 32 bytes.
+/* wgmma.cuh: a warpgroup's asynchronous matmuls, d[64 x N] += a[64 x k] b[k x N], where k is 32 bytes.
  *
  * Warp w has rows 16w to 16w + 15. Its d is N / 8 of mma's c fragments, one after the other, and an `a` in registers is
  * mma's a fragment (kernels/cuda/common/ptx.cuh). An operand in shared memory is a tile of tma.cuh. */
@@ -15,7 +15,7 @@ template <Major MAJOR>
 struct SharedOperand {
     uint64_t bits;
 
-    /* An MN_MAJOR tile is 64 wide, so a wider operand goes on in another, `next_tile_bytes` further. */
+    /* An MN_MAJOR tile is 64 wide, so a wider operand continues in another tile, `next_tile_bytes` further. */
     __device__ __forceinline__ static SharedOperand at(uint32_t tile, uint32_t next_tile_bytes = 16)
     {
         const uint32_t swizzle_128 = 1u << 30, eight_rows = 8 * TILE_ROW_BYTES / 16;
@@ -27,26 +27,26 @@ struct SharedOperand {
         return {(bits & ~0xffffffffull) | ((uint32_t)bits + bytes / 16)};
     }
 
-    /* The operand of a later product along k. A K_MAJOR tile has four. */
+    /* The operand of the k-th wgmma along K. A K_MAJOR tile has four. */
     __device__ __forceinline__ SharedOperand step(int k) const
     {
         return plus_bytes(k * (MAJOR == K_MAJOR ? 32 : 16 * TILE_ROW_BYTES));
     }
 };
 
-/* Before the first product, and whenever other instructions have touched a product's registers. */
+/* Needed before the first wgmma, and whenever other instructions have touched a wgmma's registers. */
 __device__ __forceinline__ void wgmma_fence()
 {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
-/* Makes a group of the products so far. */
+/* Commits the wgmmas issued so far as one group. */
 __device__ __forceinline__ void wgmma_commit()
 {
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-/* Until all but the newest PENDING groups have ended. */
+/* Waits until all but the newest PENDING groups have completed. */
 template <int PENDING>
 __device__ __forceinline__ void wgmma_wait()
 {

@@ -1,11 +1,11 @@
-/* columns.cu: bias gradients of plain products, and the second half of every column sum. */
+/* columns.cu: bias gradients of unfused matmuls, and the second stage of every column sum. */
 #include "kernels/cuda/common/columns.cuh"
 
 constexpr int PARTIAL_LANES = 8, PARTIAL_THREADS = 512, PARTIAL_WARPS = PARTIAL_THREADS / 32;
 
 /* Shapes   partials: [slabs, gridDim.y, width], fp32.
- * Threads  A block owns 32 columns: eight lanes take four each, and 64 such groups share out the slabs.
- * Bytes    Reads the partials once, from L2 as a rule. Latency sets the time, hence the many groups. */
+ * Threads  A block owns 32 columns: eight lanes take four each, and 64 such groups divide the slabs between them.
+ * Bytes    Reads the partials once, usually from L2. Latency sets the time, hence the many groups. */
 static __global__ void __launch_bounds__(PARTIAL_THREADS)
     add_partials_kernel(const float *partials, ColumnSums sums, int slabs, int width)
 {

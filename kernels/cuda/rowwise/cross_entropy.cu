@@ -1,6 +1,6 @@
 /* cross_entropy.cu: softmax cross-entropy, whose gradient replaces the logits.
  *
- * Threads  A block a row. Wide rows get 1024 threads, so that few rows are in flight and the second pass over a row
+ * Threads  One block per row. Wide rows get 1024 threads, so that few rows are in flight and the second pass over a row
  *          finds it in L2.
  * Bytes    A logit costs one read from memory and one write. Bandwidth sets the time.
  * Numbers  Each thread keeps a running maximum, so one pass gives the softmax's denominator. The rows' losses are added

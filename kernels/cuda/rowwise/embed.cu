@@ -8,7 +8,7 @@
 
 constexpr int EMBED_THREADS = 256, SCATTER_THREADS = 64, SCATTER_BATCH = 8, MIN_CHUNK_TOKENS = 32;
 
-/* Threads  One a vector of y.
+/* Threads  One thread per 16-byte vector of y.
  * Bytes    Reads a word's row and writes one; the position and type rows stay in cache. */
 template <typename T>
 static __global__ void __launch_bounds__(EMBED_THREADS) embed_kernel(EmbedOp op)
@@ -112,7 +112,7 @@ static __global__ void __launch_bounds__(SCATTER_THREADS) embed_join_runs_kernel
     if (Scatter::column() >= scatter.width || key < 0 || key != scatter.key_at(end - 1) ||
         key == scatter.key_at(begin - 1))
         return;
-    int last = chunk + 1; /* bisect for the last chunk that opens with this key */
+    int last = chunk + 1; /* bisect for the last chunk that starts with this key */
     for (int beyond = (int)gridDim.x; beyond - last > 1;) {
         const int middle = (last + beyond) / 2;
         (scatter.key_at(middle * scatter.chunk_tokens) == key ? last : beyond) = middle;

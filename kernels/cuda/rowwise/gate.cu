@@ -1,7 +1,7 @@
 /* gate.cu: y = dropout(activation(a) * b), where a row of x is a and then b, and its backward pass.
  *
- * Threads  A thread takes four vectors of eight elements of y, a block apart, so that they share its divisions and its
- *          turn at an fp8 copy's maximum. No shared memory.
+ * Threads  A thread takes four vectors of eight elements of y, a block apart, to amortise its integer divisions and its
+ *          atomic update of an fp8 copy's amax. No shared memory.
  * Bytes    An element of y costs two reads and a write forward, and three reads and two writes backward. Bandwidth sets
  *          the time. */
 #include "kernels/cuda/common/activation.cuh"

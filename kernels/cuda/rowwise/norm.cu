@@ -2,7 +2,7 @@
  *
  * Threads  A block takes a slab of rows (columns.cuh). A thread owns the same eight columns of every row that it sees,
  *          so parameters and their gradients stay in registers at any width. The blockDim.x threads of a group share a
- *          batch of rows, all loaded before the first is used, and meet in shared memory for the rows' statistics.
+ *          batch of rows, all loaded before the first is used, and reduce the rows' statistics through shared memory.
  * Bytes    With a residual and dropout, an element costs two reads and two writes each way. Bandwidth sets the time.
  * Numbers  Variance is taken about the mean, since E[x^2] - E[x]^2 cancels when the mean is large. */
 #include "kernels/cuda/common/dropout.cuh"
@@ -14,7 +14,7 @@ constexpr int NORM_BATCH = 4, NORM_BACKWARD_BATCH = 2;
 constexpr size_t EXCHANGE_BYTES = sizeof(float4) * 2 * NORM_MAX_WARPS;
 
 /* Sums each of four values over the thread's group. Successive calls alternate `buffer` between 0 and 1, so that one
- * barrier a call is enough. */
+ * barrier per call is enough. */
 static __device__ __forceinline__ Floats<4> group_sums(const Floats<4> &values, int buffer)
 {
     const int warps = (int)blockDim.x / 32;
@@ -33,7 +33,7 @@ static __device__ __forceinline__ Floats<4> group_sums(const Floats<4> &values, 
     return sums;
 }
 
-/* The thread's place in a NormOp. */
+/* The thread's position in a NormOp. */
 struct NormThread {
     int column, first_row, end_row;
     bool has_columns;
@@ -69,7 +69,8 @@ struct NormThread {
     }
 };
 
-/* Turns a batch of x into the sums that the layernorm reads, and stores them. Rows that the thread lacks are zeros. */
+/* Turns a batch of x into the sums that the layernorm reads, and stores them. Rows that are out of range for the thread
+ * are zeros. */
 template <typename T>
 static __device__ __forceinline__ void form_sums(const NormOp &op, const NormThread &thread, const Floats<8> &bias,
                                                  int first, Floats<8> (&sums)[NORM_BATCH])
@@ -150,7 +151,7 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS) norm_kernel(NormOp op
     output.finish();
 }
 
-/* One row's inputs to the backward pass; zeros for a row that the thread lacks. */
+/* One row's inputs to the backward pass; zeros for a row that is out of range for the thread. */
 template <typename T>
 struct NormRow {
     Packed<T> sum, d_y;
@@ -173,7 +174,8 @@ static __device__ __forceinline__ void fetch_rows(const NormOp &op, const NormTh
 }
 
 /* With n the normalised sum and g = d_y * gamma: d_sum = rstd * (g - mean(g) - n * mean(g * n)). The next batch is
- * fetched while this one's means are exchanged. PRE_NORM is for a sum that has other readers. */
+ * fetched while this one's means are exchanged. PRE_NORM is for a sum that has other consumers, whose gradient is
+ * d_sum. */
 template <typename T, bool PRE_NORM>
 static __global__ void __launch_bounds__(NORM_MAX_THREADS)
     norm_backward_kernel(NormOp op, NormGradients gradients, int slab_rows, float *partials)
@@ -244,7 +246,8 @@ static __global__ void __launch_bounds__(NORM_MAX_THREADS)
         reduce_columns(d_bias, partials + 2 * op.width, op.width);
 }
 
-/* Up to 256 threads, so that several blocks share a multiprocessor and one's barrier hides behind another's loads. */
+/* Up to 256 threads, so that several blocks share a multiprocessor and one's wait at a barrier overlaps another's
+ * loads. */
 static dim3 norm_block(int width)
 {
     const unsigned lanes = 32 * blocks_for(width, 8 * 32);

@@ -1,8 +1,8 @@
 /* update.cu: the gradient norm, the step's decision, and AdamW and LAMB.
  *
- * Threads  A block a chunk of one tensor; a thread takes four elements at a time.
- * Bytes    A parameter costs 4 for the norm, then 34 under AdamW in 16 bits. LAMB adds 16, since it needs a tensor's
- *          norms before it can move any of it. Bandwidth sets the time.
+ * Threads  One block per chunk of a tensor; a thread takes four elements at a time.
+ * Bytes    A parameter costs 4 bytes for the norm, then 34 for AdamW with 16-bit weights. LAMB adds 16, since it needs
+ *          a tensor's norms before it can update any of it. Bandwidth sets the time.
  * Numbers  Chunks are summed in fp32, and across chunks in double precision, both in a fixed order. */
 #include "kernels/cuda/common/launch.cuh"
 #include "kernels/cuda/common/vector.cuh"
@@ -65,7 +65,7 @@ struct Adam {
     {
     }
 
-    /* Moves the moments on, and gives the direction of the step. */
+    /* Updates the moments, and returns the direction of the step. */
     __device__ __forceinline__ Floats<4> advance(const UpdateOp &op, int64_t offset, const Floats<4> &master) const
     {
         const Floats<4> gradient = load<4>(op.gradients + offset);
@@ -117,7 +117,8 @@ static __global__ void __launch_bounds__(UPDATE_THREADS) adamw_kernel(UpdateOp o
     });
 }
 
-/* Leaves the direction where the gradient was, and the chunk's squares of the weights and of the direction. */
+/* Overwrites the gradient with the direction, and stores the chunk's sums of squares of the weights and of the
+ * direction. */
 static __global__ void __launch_bounds__(UPDATE_THREADS) lamb_direction_kernel(UpdateOp op, float2 *chunk_squares)
 {
     const UpdateChunk chunk = op.chunks[blockIdx.x];

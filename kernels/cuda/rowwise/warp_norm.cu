@@ -1,7 +1,7 @@
-/* warp_norm.cu: norm.cu's two operations with a warp a row, for 16-bit rows of up to 1,024 elements.
+/* warp_norm.cu: norm.cu's two operations with one warp per row, for 16-bit rows of up to 1,024 elements.
  *
  * Threads  Lane i holds the 16-byte vectors i, i + 32, ... of its row in registers, so the row is read once. The grid
- *          just fills the card, and each warp strides over the rows without meeting a barrier.
+ *          just fills the card, and each warp strides over the rows without barriers.
  * Shared   The parameters. Backward, also each warp's sums for d_beta and d_bias and its row of d_sum: in registers,
  *          they would halve the number of warps, and so the loads in flight.
  *          Turing has room for one block only, and there d_bias's sums do stay in registers.
@@ -15,11 +15,11 @@
 
 /* A warp's load covers 256 columns. VECTORS below is the number of such loads in a row. */
 constexpr int WARP_COLUMNS = 32 * 8, MAX_VECTORS = 4;
-/* Warps a block, and blocks a multiprocessor. */
+/* Warps per block, and blocks per SM. */
 constexpr int FORWARD_WARPS = 8, FORWARD_BLOCKS = 4, BACKWARD_BLOCKS = 2;
 template <int VECTORS>
 constexpr int BACKWARD_WARPS = VECTORS < MAX_VECTORS ? 12 : 8;
-/* A block fetches the parameters and leaves partial sums, which fewer rows a warp would not repay. */
+/* Each block loads the parameters and writes partial sums, which is not worth it for fewer rows per warp. */
 constexpr int MIN_ROWS_PER_WARP = 4;
 
 /* Only a row's last vector can lie past its end. */
@@ -38,8 +38,8 @@ static __device__ __forceinline__ void load_row(const NormOp &op, const T *from,
         row[v] = has_vector<VECTORS>(op, v) ? load_packed(from + WARP_COLUMNS * v) : Packed<T>{};
 }
 
-/* A float a column, in shared memory. The halves of a lane's eight lie in separate runs, four vectors out of step, so
- * there are no bank conflicts either by lanes or in column order. */
+/* One float per column, in shared memory. The halves of a lane's eight are stored in separate arrays, padded by four
+ * vectors, so there are no bank conflicts either by lanes or in column order. */
 template <int VECTORS>
 struct SharedRow {
     float4 halves[2][32 * VECTORS + 4];
@@ -80,7 +80,7 @@ struct SharedRow {
 static_assert(4 * 32 * FORWARD_WARPS >= WARP_COLUMNS * MAX_VECTORS && BACKWARD_WARPS<MAX_VECTORS> >= FORWARD_WARPS,
               "a block has a thread for every four columns");
 
-/* Dropout's decisions for the lane's part of a row, in one word. */
+/* The dropout mask for the lane's part of a row, in one word. */
 template <int VECTORS>
 struct RowDropout {
     const BatchHeader header;
@@ -210,9 +210,9 @@ static __global__ void __launch_bounds__(32 * FORWARD_WARPS, FORWARD_BLOCKS) war
     output.finish();
 }
 
-/* The backward kernel's shared memory: gamma, a row of sums a warp, another with d_bias unless the kernel
- * BIAS_IN_REGISTERS in registers, and then with d_sum a packed row a warp. The first sums are d_beta's, and d_gamma's
- * at the end. */
+/* The backward kernel's shared memory holds gamma; one row of sums per warp, first for d_beta and at the end for
+ * d_gamma; another per warp for d_bias, if that is given and not BIAS_IN_REGISTERS; and one packed row per warp for
+ * d_sum, if that is given. */
 template <int VECTORS, bool BIAS_IN_REGISTERS>
 struct BackwardShared {
     static constexpr int WARPS = BACKWARD_WARPS<VECTORS>;
@@ -256,7 +256,7 @@ static __device__ __forceinline__ void reduce_warps(SharedRow<VECTORS> *rows, fl
     store(partials + 4 * index, total);
 }
 
-/* The same for sums in registers, which pass through `rows` once the block has done with those. */
+/* The same for sums in registers, which are staged through `rows` once the block has finished with it. */
 template <int VECTORS>
 static __device__ __forceinline__ void reduce_registers(const Floats<8> (&sums)[VECTORS], SharedRow<VECTORS> *rows,
                                                         float factor, float *partials, int width)
@@ -269,9 +269,9 @@ static __device__ __forceinline__ void reduce_registers(const Floats<8> (&sums)[
     reduce_warps(rows, factor, partials, width);
 }
 
-/* One row of the backward pass. With n the normalised sum and g = d_y * gamma, the sum's gradient is
- * rstd * (g - mean(g) - n * mean(g * n)). The row stays packed between its two sweeps, to save registers. So a dropout
- * that came last only zeroes d_y, and its scale is applied to the results. */
+/* One row of the backward pass. With n the normalised sum and g = d_y * gamma, the sum's gradient is rstd * (g -
+ * mean(g) - n * mean(g * n)). The row stays packed between its two passes, to save registers. So with dropout_last, the
+ * mask only zeroes d_y, and its scale is applied to the results. */
 template <typename T, int VECTORS, bool BIAS_IN_REGISTERS>
 struct BackwardRow {
     const NormOp &op;
@@ -318,7 +318,8 @@ struct BackwardRow {
         return make_float2(warp_sum(plain), warp_sum(weighted));
     }
 
-    /* Unless the second sweep seems to read other words, the compiler keeps the first one's floats, and spills them. */
+    /* The XOR with a run-time zero hides from the compiler that these words were unpacked before. It would otherwise
+     * keep the first pass's floats alive, and spill them. */
     __device__ __forceinline__ Floats<8> unpack_again(Packed<T> packed) const
     {
         const auto zero = (uint32_t)(op.width >> 31);

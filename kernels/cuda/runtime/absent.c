@@ -1,4 +1,4 @@
-/* absent.c: what stands for the CUDA back end in a build without nvcc. */
+/* absent.c: stubs for the CUDA back end in a build without nvcc. */
 #include "kernels/cuda/trials.h"
 
 GpuProbe gpu_probe(void)
@@ -33,7 +33,7 @@ bool gpu_uses_variant(Backend *backend, Family family, const void *op)
     return false;
 }
 
-/* Without a back end, nothing reaches the rest. */
+/* The functions below are unreachable, since gpu_open always fails. */
 
 void gpu_begin_dry_run(Backend *backend, Site sites[MAX_SITES])
 {

@@ -45,7 +45,7 @@ static void close_gpu(Backend *backend)
     free(gpu);
 }
 
-/* Replaces the general message for the failures that first contact with a card is known for. Always false. */
+/* Replaces the general message with a specific one for common start-up failures. Always returns false. */
 static bool explain_startup_failure(const Gpu *gpu, int sm, Error *error)
 {
     const char *name = gpu->backend.name;

@@ -1,4 +1,4 @@
-/* nccl_absent.c: what stands for nccl_collective.c in a build without NCCL's header. */
+/* nccl_absent.c: stubs for nccl_collective.c in a build without NCCL's header. */
 #include "kernels/cuda/nccl_collective.h"
 
 static bool refuse(Error *error)

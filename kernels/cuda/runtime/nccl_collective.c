@@ -1,4 +1,4 @@
-/* nccl_collective.c: NCCL on a stream of its own. Its calls are never captured: they go between graphs. So ranks need
+/* nccl_collective.c: NCCL on a stream of its own. Its calls run between graphs and are never captured. So ranks need
  * not agree on whether they use graphs, and no graph can keep the communicator from closing. */
 #include "kernels/cuda/nccl_collective.h"
 
@@ -132,7 +132,8 @@ static void close_nccl(Collective *collective, bool failed)
     free(nccl);
 }
 
-/* NCCL connects, and takes its buffers, at first use. That must come before the free memory is planned with. */
+/* NCCL connects and allocates its buffers on first use, which must happen before free memory is measured for the
+ * plan. */
 static bool warm_up_and_check(Nccl *nccl, int ranks, Error *error)
 {
     Backend *backend = &nccl->gpu->backend;
@@ -159,7 +160,8 @@ static bool start(Nccl *nccl, const NcclId *nccl_id, int rank, int ranks, Error 
     int version = 0, lowest = 0, highest = 0;
     library->ncclGetVersion(&version);
     snprintf(nccl->collective.name, sizeof nccl->collective.name, "NCCL %d.%d", version / 10000, version / 100 % 100);
-    /* Its few blocks must get a place while the backward pass fills the card, or every other rank waits. */
+    /* High priority, so that NCCL's blocks are scheduled while the backward pass fills the card. Otherwise every other
+     * rank would wait. */
     (void)GPU_CALL(gpu, cudaDeviceGetStreamPriorityRange, &lowest, &highest);
     (void)GPU_CALL(gpu, cudaStreamCreateWithPriority, &nccl->stream, cudaStreamNonBlocking, highest);
     (void)GPU_CALL(gpu, cudaEventCreateWithFlags, &nccl->queued, cudaEventDisableTiming);

@@ -1,5 +1,4 @@
-/* operands.c: each address that a surveyed call holds is replaced by a new tensor, which is aligned as the old one was.
- */
+/* operands.c: replaces each pointer in a recorded call with a new tensor of the same alignment. */
 #include "kernels/cuda/runtime/operands.h"
 
 #include <stdlib.h>
@@ -10,21 +9,21 @@
 
 enum { MAX_TENSORS = 32, VECTOR_BYTES = 16 };
 
-/* Relative errors. Two sound kernels lie about 0.003 apart in bf16, and 0.03 once that is rounded to fp8. */
+/* Relative errors. Two correct kernels differ by about 0.003 in bf16, and by 0.03 after rounding to fp8. */
 static const double fp32_tolerance = 1e-4, matmul_tolerance = 0.01, tolerance = 0.02, fp8_tolerance = 0.08;
 
 typedef enum { ROLE_INPUT, ROLE_RESULT, ROLE_PRIVATE } Role;
 
 typedef struct {
-    void *field; /* of the call, which holds its address */
+    void *field; /* the member of the call that points to this tensor */
     Role role;
-    TypedTensor view; /* without their address */
+    TypedTensor view; /* count and type only; `values` is unset */
     float stddev;
-    char *memory[2]; /* the second for a result's reference */
+    char *memory[2]; /* the second holds the baseline's result */
     uintptr_t offset;
 } Tensor;
 
-/* What no tensor of random numbers can stand for. */
+/* Inputs that cannot be random. */
 typedef struct {
     Fp8Scale scale;
     float rotary[];
@@ -34,7 +33,7 @@ struct Operands {
     Gpu *gpu;
     Family family;
     Call call;
-    int64_t size; /* the site's, which for all but a product is its rows */
+    int64_t size; /* Site.size: the number of rows, except for a matmul */
     Tensor tensors[MAX_TENSORS];
     int count;
     DType type; /* of the back end's precision */
@@ -57,7 +56,7 @@ static void replace(Operands *operands, void *field, Role role, DType type, int6
     memcpy(&address, field, sizeof address);
     if (!address)
         return;
-    /* Only a lone value, such as an amax, can lie between two vectors. */
+    /* Only a scalar, such as an amax, can be at an address that is not a multiple of 16. */
     const uintptr_t offset = address % GPU_FULL_ALIGNMENT - address % VECTOR_BYTES;
     Tensor *tensor = &operands->tensors[operands->count++];
     *tensor = (Tensor){field, role, {NULL, round_up(count, 8), type}, (float)stddev, .offset = offset};
@@ -135,7 +134,7 @@ static void replace_attention(Operands *operands, AttentionOp *op, AttentionGrad
     replace_floats(operands, &gradients->d_bias, ROLE_RESULT, 3 * (int64_t)width);
 }
 
-/* Of each of a product's operands, so that its results are about 1. */
+/* The standard deviation for both operands of a matmul that gives results of magnitude about 1. */
 static double stddev_for(int64_t terms)
 {
     return pow((double)terms, -0.25);
@@ -341,7 +340,8 @@ bool operands_compare(Operands *operands, Outcome *outcome, Error *error)
             worst_excess = fmax(worst_excess, parts[i].worst_excess);
             outcome->hash = outcome->hash * 0x9e3779b97f4a7c15u + parts[i].hash;
         }
-        /* A vector whose terms cancel still has their errors, so it is also allowed an average vector's bound. */
+        /* A vector that is small because its terms cancel still has their rounding errors, so each vector may exceed
+         * its own bound by that of an average vector. */
         outcome->agrees &= sqrt(error_squares) <= tolerance_of(operands, tensor) * sqrt(squares) &&
                            worst_excess <= DIFFERENCE_VECTOR_SHARE * 8 * squares / (double)found.count;
     }

@@ -1,11 +1,11 @@
-/* profiling.c: timing the queue with events, and telling Nsight what it is looking at. */
+/* profiling.c: timing the queue with events, and NVTX ranges for Nsight. */
 #include <cuda_profiler_api.h>
 #include <stdlib.h>
 
 #include "kernels/cuda/runtime/state.h"
 #include "util/memory.h"
 
-/* NVTX is a header alone, which costs nothing until a profiler attaches. Some toolkit installs lack it. */
+/* NVTX is header-only, and costs nothing until a profiler attaches. Some toolkit installs lack it. */
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 #else
@@ -16,7 +16,7 @@
 static void set_profiling(Backend *backend, bool on)
 {
     (void)backend;
-    (void)(on ? cudaProfilerStart() : cudaProfilerStop()); /* a profiler's trouble is not the run's */
+    (void)(on ? cudaProfilerStart() : cudaProfilerStop()); /* a profiler's error must not fail the run */
 }
 
 static void name_range(Backend *backend, const char *name)

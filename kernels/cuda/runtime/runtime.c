@@ -162,7 +162,7 @@ static bool fetch_end(Backend *backend, void *to, int64_t size_bytes, Error *err
     return gpu_check(gpu, error);
 }
 
-/* NULL if the work cannot be captured. That leaves the queue well, since none of it ran. */
+/* NULL if the work cannot be captured. The queue's error is then cleared, since none of the work ran. */
 static Graph *capture(Gpu *gpu, void (*record)(void *context), void *context)
 {
     Queue *queue = &gpu->queue;
@@ -191,11 +191,12 @@ static Graph *capture(Gpu *gpu, void (*record)(void *context), void *context)
 }
 
 /* The first call runs the work directly, which loads its kernels and libraries, and then captures it. It waits in
- * between so that a fault of the work is never taken for a failure to capture. */
+ * between so that a kernel fault is never mistaken for a failed capture. */
 static void replay(Backend *backend, Graph **graph, void (*record)(void *context), void *context)
 {
     Gpu *gpu = (Gpu *)backend;
-    /* Once one capture has failed none is replayed, since a record may build on what the one before it noted. */
+    /* After one capture fails, no graph is replayed, because a `record` callback may depend on host state that the
+     * previous callback set. */
     if (*graph && gpu->use_graphs) {
         (void)GPU_CALL(gpu, cudaGraphLaunch, (*graph)->executable, gpu->queue.stream);
         return;
@@ -222,7 +223,7 @@ void gpu_runtime_open(Gpu *gpu)
     (void)GPU_CALL(gpu, cudaStreamCreateWithFlags, &gpu->queue.stream, cudaStreamNonBlocking);
     (void)GPU_CALL(gpu, cudaMallocHost, (void **)&gpu->upload_slots, (size_t)UPLOAD_SLOTS * UPLOAD_SLOT_BYTES);
     (void)GPU_CALL(gpu, cudaMallocHost, (void **)&gpu->fetch_slots, (size_t)OPS_MAX_FETCHES * OPS_MAX_FETCH_BYTES);
-    /* The host runs steps ahead, so it can afford to sleep while it waits. */
+    /* The host runs several steps ahead, so it can afford to sleep while it waits. */
     const unsigned flags = cudaEventDisableTiming | cudaEventBlockingSync;
     for (int i = 0; i < UPLOAD_SLOTS; i++)
         (void)GPU_CALL(gpu, cudaEventCreateWithFlags, &gpu->upload_events[i], flags);

@@ -1,5 +1,5 @@
-/* self_check.c: before a card trains, its tensor-core attention must agree with plain attention, forward and backward.
- * The tests cannot reach every card, driver and compiler, and a wrong gradient would not show by itself. */
+/* self_check.c: before training, the card's tensor-core attention must agree with plain attention, forward and
+ * backward. The tests cannot cover every card, driver and compiler, and a wrong gradient would go unnoticed. */
 #include <stdlib.h>
 
 #include "kernels/cuda/runtime/state.h"
@@ -8,7 +8,7 @@
 #include "util/log.h"
 #include "util/memory.h"
 
-/* Two blocks, the second one ragged, and two examples that meet inside a tile. */
+/* Two blocks, the second one ragged, and a boundary between two examples inside a tile. */
 enum { TOKENS = 141, FIRST_EXAMPLE = 43, WINDOW_RADIUS = 70, MAX_ELEMENTS = TOKENS * 64 };
 /* Rounding to bf16 leaves the two about 0.3% apart. */
 static const double TOLERANCE = 0.02;
@@ -116,7 +116,7 @@ static bool check(Gpu *gpu, Trial *device, Shape shape, Error *error)
     return ok;
 }
 
-/* The backward pass reads dropout's bits in a short row, and draws them again in a long one. */
+/* Checks both backward paths: reading a saved dropout mask, as in short rows, and regenerating it, as in long ones. */
 bool gpu_check_flash_attention(Gpu *gpu, int head_size, bool rotary, Error *error)
 {
     Backend *backend = &gpu->backend;

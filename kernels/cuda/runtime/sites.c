@@ -82,7 +82,7 @@ static int64_t size_of(Family family, const Call *call)
                                         : call->linear_activation.op.linear.rows;
 }
 
-/* A product's other candidates are left for the trials to ask of the library. */
+/* A matmul gets only the baseline here. The trials ask cuBLASLt for its other algorithms. */
 static void list_candidates(const Gpu *gpu, Site *site, const Call *call)
 {
     site->candidates[site->count++].kernel = (Kernel){.name = "baseline"};
@@ -110,7 +110,7 @@ void site_record(Gpu *gpu, Family family, const Call *call)
         gpu->dry_run_sites[place] = site;
 }
 
-/* A queue that has failed launches nothing, which is just what a survey needs. */
+/* A failed queue launches nothing, so a dry run marks the queue as failed until it ends. */
 void gpu_begin_dry_run(Backend *backend, Site sites[MAX_SITES])
 {
     Gpu *gpu = (Gpu *)backend;
@@ -119,7 +119,7 @@ void gpu_begin_dry_run(Backend *backend, Site sites[MAX_SITES])
     queue_check(&gpu->queue, cudaErrorNotReady, "a dry run");
 }
 
-/* Products come first, the largest leading, since a fused variant must beat their winners. */
+/* Matmuls come first, largest first, because a fused variant must beat the tuned matmuls. */
 static int in_trial_order(const void *a, const void *b)
 {
     const Site *first = a, *second = b;

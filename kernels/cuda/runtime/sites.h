@@ -1,10 +1,10 @@
-/* sites.h: the back end's own view of a site (trials.h). */
+/* sites.h: the back end's internal functions for sites (trials.h). */
 #ifndef PRETRAIN_KERNELS_CUDA_SITES_H
 #define PRETRAIN_KERNELS_CUDA_SITES_H
 
 #include "kernels/cuda/runtime/state.h"
 
-/* What Site.call holds. Each member starts with its family's operation. */
+/* What Site.call holds. Each member starts with its family's Op struct. */
 typedef union {
     struct {
         NormOp op;
@@ -21,9 +21,9 @@ typedef union {
     Matmul matmul;
 } Call;
 
-/* During a survey, notes a product or a backward operation. */
+/* During a dry run, records a matmul or a backward operation. */
 void site_record(Gpu *gpu, Family family, const Call *call);
-/* What the plan says of `op`, which is the family's operation. NULL for the baseline. */
+/* The plan's kernel for `op`, which points to the family's Op struct. NULL for the baseline. */
 const Kernel *site_choice(const Gpu *gpu, Family family, const void *op);
 
 #endif

@@ -1,4 +1,4 @@
-/* snapshot.c: copies to pinned memory on a second stream, so that the next step's passes run beside them. */
+/* snapshot.c: copies to pinned memory on a second stream, so that the next step's passes overlap them. */
 #include <assert.h>
 
 #include "kernels/cuda/runtime/state.h"

@@ -8,7 +8,7 @@
 
 enum { UPLOAD_SLOTS = 8, UPLOAD_SLOT_BYTES = 2 << 20, GPU_FULL_ALIGNMENT = 256 };
 
-/* As far as cuBLASLt cares. */
+/* A pointer's alignment in bytes, capped at the largest that matters to cuBLASLt. */
 static inline uint32_t gpu_alignment(const void *pointer)
 {
     const uint32_t bits = (uint32_t)(uintptr_t)pointer | GPU_FULL_ALIGNMENT;
@@ -18,7 +18,7 @@ static inline uint32_t gpu_alignment(const void *pointer)
 typedef struct {
     BlasLibrary library;
     cublasLtHandle_t lt;
-    cublasHandle_t classic; /* only once a product has needed it */
+    cublasHandle_t classic; /* for cublasGemmEx; created on first use */
     void *workspace;
     size_t workspace_bytes;
 } Blas;
@@ -32,7 +32,7 @@ typedef struct {
     cudaDataType_t a_type, b_type, d_type;
     bool accumulates;
     bool fp16_sums;
-    int32_t batch;                  /* so many such products, each matrix following the last one's; 0 is 1 */
+    int32_t batch;                  /* strided batch of contiguous matrices; 0 means 1 */
     const float *a_scale, *b_scale; /* in device memory: what an fp8 operand is multiplied by */
 } Matmul;
 
@@ -52,13 +52,13 @@ typedef struct {
 typedef struct {
     Backend backend;
     Queue queue;
-    Error failure; /* sticky; of a library, or the queue's status in words */
+    Error failure; /* sticky: a library's error, or the message for the queue's status */
     Blas blas;
     Kernels kernels;
     const char *only_variant;
     Choice choices[MAX_SITES];
     int choice_count;
-    Site *dry_run_sites; /* NULL outside one */
+    Site *dry_run_sites; /* NULL outside a dry run */
     int dry_run_count;
     bool use_graphs;
     Graph *graphs;
@@ -66,7 +66,7 @@ typedef struct {
     Allocation *allocations;
     int64_t held_bytes, peak_bytes;
 
-    /* Rings of pinned memory. A slot's event tells when the device has finished with it. */
+    /* Ring buffers of pinned memory. A slot's event tells when the device has finished with it. */
     char *upload_slots, *fetch_slots;
     cudaEvent_t upload_events[UPLOAD_SLOTS], fetch_events[OPS_MAX_FETCHES];
     int64_t uploads, fetches_begun, fetches_ended;
@@ -77,11 +77,11 @@ typedef struct {
     int timer_count, timers_running;
 } Gpu;
 
-/* Makes a CUDA call unless something has failed already. True if all is still well. */
+/* Makes a CUDA call unless something has failed already. True if nothing has failed afterwards. */
 #define GPU_CALL(gpu, function, ...)                                                                                   \
     ((gpu)->queue.status == cudaSuccess && queue_check(&(gpu)->queue, function(__VA_ARGS__), #function))
 
-/* runtime.c: fills in backend.runtime but for `close`, and makes the stream and the rings. */
+/* runtime.c: fills in backend.runtime except `close`, and creates the stream and the ring buffers. */
 void gpu_runtime_open(Gpu *gpu);
 void gpu_runtime_close(Gpu *gpu);
 /* True while nothing has failed; otherwise copies the failure to `error`. */
@@ -92,14 +92,14 @@ void gpu_halt(Gpu *gpu);
 /* profiling.c: adds the calls for profilers and timers to backend.runtime. */
 void gpu_profiling_open(Gpu *gpu);
 void gpu_profiling_close(Gpu *gpu);
-/* Once the stream is idle. */
+/* Call this once the stream is idle. */
 void gpu_collect_timers(Gpu *gpu);
 
 /* snapshot.c: adds its calls to backend.runtime. */
 void gpu_snapshots_open(Gpu *gpu);
 void gpu_snapshots_close(Gpu *gpu);
 
-/* dispatch.c: the table of operations, which takes each to the baseline or to a variant. */
+/* dispatch.c: the table of operations, which dispatches each to the baseline or to a variant. */
 extern const Ops gpu_ops;
 
 /* blas.c */

@@ -1,5 +1,5 @@
-/* trial_kernels.cu: filling a tensor of any type with random values, and measuring how far two lie apart. A thread
- * takes eight values at a time, and bandwidth sets the time. */
+/* trial_kernels.cu: filling a tensor of any type with random values, and measuring the difference between two tensors.
+ * A thread takes eight values at a time, and bandwidth sets the time. */
 #include "kernels/cuda/common/fp8.cuh"
 #include "kernels/cuda/common/launch.cuh"
 
@@ -15,7 +15,7 @@ static void with_dtype(DType type, Body body)
                          : body(E5m2{});
 }
 
-/* The sum of four random bytes is near enough to normal. */
+/* The sum of four random bytes is close enough to normally distributed. */
 template <typename T>
 static __global__ void __launch_bounds__(TRIAL_THREADS) fill_normal_kernel(TypedTensor to, float stddev, uint32_t seed)
 {

@@ -1,4 +1,4 @@
-/* trials.c: a site's candidates are proved one by one, and the sound ones are then timed in turn. */
+/* trials.c: a site's candidates are verified one by one, and those that pass are timed in interleaved rounds. */
 #include "kernels/cuda/trials.h"
 
 #include <stdlib.h>
@@ -11,9 +11,9 @@
 enum { ROUNDS = 5, MAX_REPEATS = 16 };
 
 static const double warm_up_s = 1, round_s = 500e-6, winning_ratio = 0.97;
-/* After so long the remaining products, which are the smallest, keep the heuristic's choice. */
+/* After this time the remaining matmuls, which are the smallest, keep the heuristic's choice. */
 static const double matmul_limit_s = 6;
-/* The baseline's patience covers compiling it for a card that the binary has no code for. */
+/* The baseline's timeout allows for JIT compilation on a card that the binary has no code for. */
 static const double baseline_timeout_s = 300, min_timeout_s = 15, timeout_ratio = 50;
 
 typedef struct {
@@ -24,8 +24,8 @@ typedef struct {
 
     Site *site;
     Operands *operands;
-    double baseline_s; /* of its proof, on the host's clock */
-    int repeats;       /* in a graph */
+    double baseline_s; /* wall time of the baseline's reference run */
+    int repeats;       /* calls per timed graph */
 } Bench;
 
 static bool is_faulty(const Candidate *candidate)
@@ -33,7 +33,7 @@ static bool is_faulty(const Candidate *candidate)
     return candidate->verdict > VERDICT_PASSED;
 }
 
-/* A variant that has failed at one site is trusted at none. */
+/* A variant that has failed at one site is not used at any. */
 static bool is_trusted(const Trials *trials, const Site *site, const Candidate *candidate)
 {
     for (const Site *other = trials->sites; site->family != FAMILY_MATMUL && other < trials->sites + trials->count;
@@ -59,7 +59,7 @@ static void pick_winner(const Trials *trials, Site *site)
     }
 }
 
-/* Puts the candidate on the card, among the winners so far, and tells the watcher. */
+/* Sets a plan of this candidate and the winners so far, and sends the parent process a heartbeat. */
 static void select_candidate(Bench *bench, int candidate)
 {
     Trials *trials = bench->trials;
@@ -96,7 +96,7 @@ static bool run_reference(Bench *bench)
     return ok;
 }
 
-/* Gives a verdict only on a faulty one. */
+/* Runs the candidate twice against the reference. The verdict stays VERDICT_UNTRIED unless it fails. */
 static bool verify(Bench *bench, int candidate)
 {
     Outcome outcomes[2];
@@ -135,7 +135,8 @@ static void record_repeats(void *context)
         operands_run(bench->operands);
 }
 
-/* Of one call. The fill comes first since calls in place would drift, and it hides the graph's launch. */
+/* Measures the time per call. The operands are refilled first, because in-place calls would make their values drift;
+ * the fill also hides the graph's launch latency. */
 static bool time_once(Bench *bench, int candidate, Graph **graph, double *seconds)
 {
     Backend *backend = bench->backend;
@@ -150,7 +151,7 @@ static bool time_once(Bench *bench, int candidate, Graph **graph, double *second
     return ok;
 }
 
-/* Brings the card to its working clocks, and finds how many calls make a round. A graph's first use only records it. */
+/* Warms up the card's clocks, and finds how many calls fill a round. A graph's first use only captures it. */
 static bool warm_up(Bench *bench)
 {
     Graph *graph = NULL;
@@ -179,7 +180,7 @@ static bool time_passed_candidates(Bench *bench)
     return true;
 }
 
-/* A variant also serves its site's shorter calls, which end inside a tile. */
+/* A variant also runs its site's shorter calls, which end inside a tile, so it is verified on one of those too. */
 static bool try_candidates(Bench *bench)
 {
     Site *site = bench->site;
@@ -231,7 +232,7 @@ static bool upload_batch(Bench *bench)
     return true;
 }
 
-/* After a failure nothing is released, since the card may never answer again. */
+/* After a failure nothing is released, since the card may never respond again. */
 bool gpu_run_trials(Trials *trials)
 {
     trials->candidate = 0;

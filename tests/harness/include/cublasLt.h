@@ -36,7 +36,7 @@ typedef struct SimOperation *cublasLtMatmulDesc_t;
 typedef struct SimLayout *cublasLtMatrixLayout_t;
 typedef struct SimPreference *cublasLtMatmulPreference_t;
 
-/* What the heuristic was promised, which the product then relies on. */
+/* The preferences given to the heuristic, which the matmul is then checked against. */
 typedef struct {
     uint32_t alignments[4]; /* of A, B, C and D */
     uint64_t workspace_bytes, unused[5];

@@ -14,7 +14,8 @@
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 
-/* For an instruction's twin that touches only its arguments, and runs too often to pay for the sanitizers. */
+/* For the host version of an instruction that touches only its arguments, and runs too often to pay for the
+ * sanitizers. */
 #define SIM_UNCHECKED inline __attribute__((no_sanitize("address", "undefined")))
 
 #define __syncthreads() sim_barrier(__LINE__)
@@ -44,7 +45,7 @@ VECTOR_TYPES(float, float)
 VECTOR_TYPES(uint, unsigned)
 #undef VECTOR_TYPES
 
-/* As the special-function unit may give it: subnormals flushed, powers of two exact, and the rest off by up to `units`
+/* Mimics the special-function unit's error: subnormals flushed, powers of two exact, and the rest off by up to `units`
  * in the last place, which the callers take from the PTX ISA. So no test passes only because the host is exact. */
 SIM_UNCHECKED float sim_approximate(double exact, double units)
 {

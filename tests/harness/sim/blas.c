@@ -90,7 +90,7 @@ static size_t extent_bytes(const Matrix *matrix)
     return (size_t)(((layout.columns - 1) * layout.stride + layout.rows) * type_bytes(layout.type));
 }
 
-/* This file is built without the sanitizers, for speed, so it asks them. */
+/* This file is built without the sanitizers, for speed, so it queries AddressSanitizer explicitly. */
 static void check_operand(const Matrix *matrix, const Matrix *output)
 {
     if (matrix->layout.stride < matrix->layout.rows)
@@ -310,7 +310,7 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t p
                value, size_bytes);
 }
 
-/* The real library says "none" in two ways, so this takes them in turn. */
+/* The real library reports "no algorithm" in two ways, so this alternates between them. */
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
                                               cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
                                               cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,

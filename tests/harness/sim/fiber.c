@@ -1,6 +1,6 @@
 /* fiber.c: a test switches stacks millions of times, so on x86-64 it is done by hand, without the system call that
- * swapcontext makes. AddressSanitizer takes all the fibers' stacks for one, and hears only of entering and leaving it.
- */
+ * swapcontext makes. AddressSanitizer treats all the fibers' stacks as one, and is told only about switches into and
+ * out of it. */
 #include "tests/harness/sim/fiber.h"
 
 #include <sanitizer/common_interface_defs.h>
@@ -61,7 +61,7 @@ struct Fiber {
 };
 
 static Fiber main_fiber, *leaving, *entering;
-static char *stacks; /* SLOT_BYTES a fiber, each opening with a fence */
+static char *stacks; /* SLOT_BYTES per fiber, each starting with guard pages */
 static const void *main_stack;
 static size_t main_stack_bytes;
 static void *main_fake_stack, *fibers_fake_stack;

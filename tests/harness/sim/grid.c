@@ -1,7 +1,8 @@
-/* grid.c: runs a kernel, a block at a time and a fiber a thread.
+/* grid.c: runs a kernel, one block at a time, with one fiber per thread.
  *
  * A lane runs until it must wait for its warp, and a warp until it must wait for its block. So one warp is always as
- * far ahead of the others as the barriers allow, and a missing barrier shows in one of the two orders. */
+ * far ahead of the others as the barriers allow, and a missing barrier shows in either the normal or the reversed
+ * order. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,7 +26,7 @@ typedef struct {
     int copy_count;
 } Thread;
 
-/* The masks have a bit a lane. */
+/* The masks have one bit per lane. */
 typedef struct {
     uint32_t alive, runnable, waiting;
     SimWarpAction *action;

@@ -1,4 +1,4 @@
-/* sim.h: a CUDA device played by the host. Tests set it up; the stand-in headers map CUDA onto the rest. */
+/* sim.h: a CUDA device simulated on the host. Tests set it up; the stand-in headers map CUDA onto the rest. */
 #ifndef PRETRAIN_HARNESS_SIM_H
 #define PRETRAIN_HARNESS_SIM_H
 
@@ -29,7 +29,8 @@ typedef struct {
 extern SimSettings sim_settings;
 extern SimCounts sim_counts;
 
-/* For what a real device would hang on or silently get wrong. Names the thread, if in one, and aborts. */
+/* For what a real device would hang on or silently get wrong. Prints the message, with the thread's index if in a
+ * kernel, and aborts. */
 void sim_fault(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));
 
 typedef struct {
@@ -54,7 +55,7 @@ extern SimIndex threadIdx, blockIdx, blockDim, gridDim;
 void *sim_shared_memory(void);
 void sim_require_shared(const void *address, size_t size_bytes);
 
-/* All of the block's threads that have not left must come to the same source line. */
+/* All of the block's threads that have not exited must reach the same source line. */
 void sim_barrier(int line);
 
 /* Waits for all 32 lanes, then calls `act` once with the `operands` of each. */

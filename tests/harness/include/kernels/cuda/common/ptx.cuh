@@ -1,4 +1,5 @@
-/* ptx.cuh: the host's twin of kernels/cuda/common/ptx.cuh, which it shadows. That file says what each function does. */
+/* ptx.cuh: the host version of kernels/cuda/common/ptx.cuh, which it shadows. That file says what each function
+ * does. */
 #ifndef PRETRAIN_HARNESS_PTX_CUH
 #define PRETRAIN_HARNESS_PTX_CUH
 
