@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Trains on a Slurm cluster, and requeues itself until the run is done. Give it pretrain's own flags:
 #   sbatch --nodes 4 scripts/slurm.sh --config bert_base.cfg --data /shared/shards --out /shared/runs/base
-# sbatch's flags overrule the lines below. PRETRAIN names the binary, which by default is ./pretrain.
+# sbatch's flags override the lines below. PRETRAIN names the binary, which by default is ./pretrain.
 #SBATCH --job-name pretrain
 #SBATCH --ntasks-per-node 8
 #SBATCH --gpus-per-node 8
@@ -16,7 +16,7 @@ set -euo pipefail
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
-# A failure ends the script here, so that a broken job is not started for ever.
+# A failure ends the script here, so that a broken job is not requeued for ever.
 srun --kill-on-bad-exit "${PRETRAIN:-./pretrain}" "$@" 2>&1 | tee "$log"
 
 if grep -qE '^stopped (before|after .*\((SIGUSR1|time_limit)\))' "$log"; then

@@ -114,7 +114,7 @@ static bool stray_operand(const Arguments *arguments, const char *operand, Error
     return error_set(error, ERROR_INPUT, "\"%s\" belongs to no flag; usage: pretrain %s", operand, arguments->usage);
 }
 
-/* Reads the flag at argv[*at], and moves on past its value. */
+/* Reads the flag at argv[*at], and advances past its value. */
 static bool parse_flag(const Arguments *arguments, int argc, char **argv, int *at, Error *error)
 {
     const char *flag = argv[*at] + strspn(argv[*at], "-"), *equals = strchr(flag, '=');

@@ -19,17 +19,17 @@ typedef struct {
     const char *value_name; /* for --help; NULL for a switch */
     const char *help;
     ValueSpec spec;
-    void *value;       /* what `spec` stores; left as it is when the flag is absent */
-    const char **text; /* instead of `value`: takes the argument itself */
+    void *value;       /* receives the parsed value; left as it is when the flag is absent */
+    const char **text; /* instead of `value`: receives the argument unparsed */
 } Option;
 
 /* clang-format off */
 #define OPTION_SWITCH(name, bool_pointer, help) {name, NULL, help, {VALUE_BOOLEAN, 0, 0, NULL}, bool_pointer, NULL}
 #define OPTION_TEXT(name, value_name, text_pointer, help) {name, value_name, help, {0}, NULL, text_pointer}
-#define OPTION_INT(name, int_pointer, least, most, help) \
-    {name, "N", help, {VALUE_INT, least, most, NULL}, int_pointer, NULL}
-#define OPTION_REAL(name, double_pointer, least, most, help) \
-    {name, "X", help, {VALUE_REAL, least, most, NULL}, double_pointer, NULL}
+#define OPTION_INT(name, int_pointer, minimum, maximum, help) \
+    {name, "N", help, {VALUE_INT, minimum, maximum, NULL}, int_pointer, NULL}
+#define OPTION_REAL(name, double_pointer, minimum, maximum, help) \
+    {name, "X", help, {VALUE_REAL, minimum, maximum, NULL}, double_pointer, NULL}
 #define OPTION_CHOICE(name, enum_pointer, words, help) \
     {name, "WORD", help, {VALUE_CHOICE, 0, 0, words}, enum_pointer, NULL}
 #define OPTION_MODEL(config) {"model", "DIR", "A checkpoint such as runs/NAME/latest, any Hugging Face BERT folder, or a " \
@@ -54,7 +54,7 @@ typedef struct {
 /* For --help or -h, prints the help and exits. */
 bool arguments_parse(Arguments *arguments, int argc, char **argv, Error *error);
 
-/* Is false, with an error that says what is missing and shows the usage. */
+/* Returns false, with an error that says what is missing and shows the usage. */
 bool arguments_missing(const Arguments *arguments, const char *what, Error *error);
 
 #endif

@@ -26,13 +26,13 @@ static const Command commands[] = {
     {"doctor", command_doctor, "says whether this machine can train on a GPU, and if not, why"},
     {"bench", command_bench, "times optimizer steps"},
     {"eval", command_eval, "scores a model on held-out data"},
-    {"fill", command_fill, "shows the likeliest tokens for each [MASK]"},
+    {"fill", command_fill, "shows the most likely tokens for each [MASK]"},
     {"embed", command_embed, "writes a vector for each line of a file"},
     {"prepare", command_prepare, "turns text or token ids into shards"},
-    {"vocab", command_vocab, "learns a WordPiece vocabulary"},
+    {"vocab", command_vocab, "trains a WordPiece vocabulary"},
     {"tokenize", command_tokenize, "prints the ids of each line of standard input"},
     {"batches", command_batches, "shows the examples that the model will see"},
-    {"version", command_version, "names this build, its CUDA version and its GPU targets"},
+    {"version", command_version, "prints the version, the CUDA version and the GPU targets"},
 };
 
 char *commands_describe(void)

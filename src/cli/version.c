@@ -25,7 +25,7 @@ char *commands_describe_build(void)
 bool command_version(int argc, char **argv, Error *error)
 {
     Arguments arguments = {.usage = "--version",
-                           .summary = "Names this build, its CUDA version and its GPU targets.",
+                           .summary = "Prints the version, the CUDA version and the GPU targets.",
                            .examples = "  pretrain --version\n"};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;

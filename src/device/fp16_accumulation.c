@@ -1,4 +1,4 @@
-/* fp16_accumulation.c: one product of random operands, with each kind of sum. */
+/* fp16_accumulation.c: runs one GEMM on random operands with fp32 and with fp16 accumulation, and compares them. */
 #include "device/fp16_accumulation.h"
 
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 
 enum { SIDE = 256, DEPTH = 1024 };
 
-/* At this depth, sums that are rounded to nearest are off by about 0.002, and truncated ones by 0.03. */
+/* With this inner dimension, sums that are rounded to nearest are off by about 0.002, and truncated ones by 0.03. */
 static const double tolerance = 5e-3;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* kernel_plan.c: making a plan from the trials, storing it and following it. */
+/* kernel_plan.c: making a plan from the trials, storing it and applying it. */
 #include "device/kernel_plan.h"
 
 #include <inttypes.h>
@@ -82,7 +82,7 @@ static json_t *candidate_at(const json_t *operation, size_t index)
     return json_array_get(json_object_get(operation, "candidates"), index);
 }
 
-static bool leaves_baseline(const json_t *operation)
+static bool differs_from_baseline(const json_t *operation)
 {
     return strcmp(text_of(operation, "kernel"), baseline) != 0;
 }
@@ -116,7 +116,7 @@ static int list_choices(const json_t *plan, Choice choices[MAX_SITES])
     int count = 0;
     const json_t *operation;
     for (size_t i = 0; count < MAX_SITES && (operation = operation_at(plan, i)); i++)
-        if (leaves_baseline(operation))
+        if (differs_from_baseline(operation))
             choices[count++] = choice_of(operation);
     return count;
 }
@@ -147,14 +147,15 @@ json_t *kernel_plan_find(const json_t *plans, const PlanKey *key, bool same_shap
     return NULL;
 }
 
-static bool names_kernel(const json_t *operation)
+static bool has_known_kernel(const json_t *operation)
 {
-    if (strncmp(text_of(operation, "operation"), "product ", strlen("product ")) == 0 && leaves_baseline(operation))
+    if (strncmp(text_of(operation, "operation"), "product ", strlen("product ")) == 0 &&
+        differs_from_baseline(operation))
         return strspn(text_of(operation, "algorithm"), "0123456789abcdef") == (size_t)ALGORITHM_WORDS * WORD_DIGITS;
     for (int i = 0; gpu_variant_name(i); i++)
         if (strcmp(text_of(operation, "kernel"), gpu_variant_name(i)) == 0)
             return true;
-    return !leaves_baseline(operation);
+    return !differs_from_baseline(operation);
 }
 
 static bool check_plan(const json_t *plan, const char *path, Error *error)
@@ -163,8 +164,8 @@ static bool check_plan(const json_t *plan, const char *path, Error *error)
         return error_set(error, ERROR_INPUT, "%s: holds no kernel plan that this version can read", path);
     const json_t *operation;
     for (size_t i = 0; (operation = operation_at(plan, i)); i++)
-        if (!names_kernel(operation))
-            return error_set(error, ERROR_INPUT, "%s: \"%s\" is no kernel that this build has for \"%s\"", path,
+        if (!has_known_kernel(operation))
+            return error_set(error, ERROR_INPUT, "%s: \"%s\" is not a kernel that this build has for \"%s\"", path,
                              text_of(operation, "kernel"), text_of(operation, "operation"));
     return true;
 }
@@ -176,8 +177,8 @@ json_t *kernel_plans_read(const char *path, Error *error)
     if (!text)
         return NULL;
     json_error_t fault;
-    const size_t mark_bytes = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    json_t *file = json_loadb(text + mark_bytes, (size_t)size_bytes - mark_bytes, 0, &fault);
+    const size_t bom_bytes = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_t *file = json_loadb(text + bom_bytes, (size_t)size_bytes - bom_bytes, 0, &fault);
     json_t *plans = json_object_get(file, "kernel_plans");
     bool ok = file || error_set(error, ERROR_INPUT, "%s:%d: is not JSON in UTF-8: %s", path, fault.line, fault.text);
     for (size_t i = 0; ok && (i == 0 || i < json_array_size(plans)); i++)
@@ -201,12 +202,12 @@ bool kernel_plans_write(const char *path, const json_t *plans, Error *error)
 
 static char *cache_path(const PlanKey *key)
 {
-    static const char *const places[][2] = {
+    static const char *const locations[][2] = {
         {"PRETRAIN_CACHE", ""}, {"XDG_CACHE_HOME", "/pretrain"}, {"HOME", "/.cache/pretrain"}};
-    for (int i = 0; i < COUNT_OF(places); i++) {
-        const char *folder = getenv(places[i][0]);
+    for (int i = 0; i < COUNT_OF(locations); i++) {
+        const char *folder = getenv(locations[i][0]);
         if (folder && *folder)
-            return memory_format("%s%s/kernels/%016" PRIx64 ".json", folder, places[i][1], key->hash);
+            return memory_format("%s%s/kernels/%016" PRIx64 ".json", folder, locations[i][1], key->hash);
     }
     return NULL;
 }
@@ -240,7 +241,7 @@ void kernel_plan_to_cache(const PlanKey *key, json_t *plan)
 void kernel_plan_warn(const json_t *plan)
 {
     static const char *const faults[VERDICT_COUNT] = {[VERDICT_WRONG] = "gave WRONG RESULTS",
-                                                      [VERDICT_UNREPEATABLE] = "did not repeat its own bits",
+                                                      [VERDICT_UNREPEATABLE] = "was not deterministic",
                                                       [VERDICT_CRASHED] = "crashed",
                                                       [VERDICT_HUNG] = "hung"};
     const json_t *operation, *candidate;
@@ -264,7 +265,7 @@ char *kernel_plan_describe(const json_t *plan)
         snprintf(name, sizeof name, ", %s,", text_of(operation, "kernel"));
         if (json_object_get(operation, "algorithm"))
             algorithms++;
-        else if (leaves_baseline(operation) && !strstr(variants, name))
+        else if (differs_from_baseline(operation) && !strstr(variants, name))
             snprintf(variants + strlen(variants) - (*variants != 0), sizeof variants - strlen(variants), "%s", name);
     }
     if (!algorithms && !*variants)
@@ -278,7 +279,7 @@ char *kernel_plan_describe(const json_t *plan)
 
 void kernel_plan_print(const json_t *plan)
 {
-    printf("\nkernel trials, in microseconds a call; * is taken\n");
+    printf("\nkernel trials, in microseconds a call; * marks the one chosen\n");
     const json_t *operation, *candidate;
     for (size_t i = 0; (operation = operation_at(plan, i)); i++) {
         printf("%s\n", text_of(operation, "operation"));

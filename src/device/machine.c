@@ -1,5 +1,5 @@
 /* machine.c: CUDA is asked first. The PCI bus and /dev only explain why it found nothing, since a GPU can work without
- * either: under WSL, for one. */
+ * either, as it does under WSL. */
 #include "device/machine.h"
 
 #include <glob.h>
@@ -25,7 +25,7 @@ enum {
 
 static GpuLister *list_hidden_gpus;
 
-static long read_hexadecimal(const char *folder, const char *name)
+static long read_hex(const char *folder, const char *name)
 {
     char *path = memory_format("%s/%s", folder, name);
     Error ignored;
@@ -39,8 +39,7 @@ static long read_hexadecimal(const char *folder, const char *name)
 
 static bool is_nvidia_gpu(const char *folder)
 {
-    return read_hexadecimal(folder, "vendor") == PCI_VENDOR_NVIDIA &&
-           read_hexadecimal(folder, "class") >> 16 == PCI_CLASS_DISPLAY;
+    return read_hex(folder, "vendor") == PCI_VENDOR_NVIDIA && read_hex(folder, "class") >> 16 == PCI_CLASS_DISPLAY;
 }
 
 static int count_paths(const char *root, const char *pattern, bool (*counts)(const char *path))
@@ -92,7 +91,7 @@ static int gpus_present(const Machine *machine)
     return machine->device_files ? machine->device_files : machine->pci_gpus;
 }
 
-/* A real driver counts as a sign of a GPU, unless it looked everywhere and found none. */
+/* An installed driver suggests a GPU, unless the driver finds none while CUDA_VISIBLE_DEVICES hides nothing. */
 static bool has_no_gpu_at_all(const Machine *machine)
 {
     const GpuProbe *cuda = &machine->cuda;
@@ -113,7 +112,7 @@ static void explain_hidden_gpus(const Machine *machine, Error *error)
                 machine->visible_devices, existing);
 }
 
-static const char *mend_for_status(int status)
+static const char *fix_for_status(int status)
 {
     switch (status) {
     case CUDA_STUB_LIBRARY:
@@ -121,7 +120,7 @@ static const char *mend_for_status(int status)
     case CUDA_DRIVER_MISMATCH:
         return "the kernel module and libcuda have different versions, as after a driver upgrade; reboot";
     case CUDA_COMPAT_NOT_SUPPORTED:
-        return "a forward-compatibility libcuda does not serve this card; remove the cuda-compat package";
+        return "a forward-compatibility libcuda does not support this card; remove the cuda-compat package";
     case CUDA_SYSTEM_NOT_READY:
         return "a system daemon is down; on a machine with NVSwitch, start nvidia-fabricmanager";
     case CUDA_NO_DEVICE:
@@ -141,9 +140,9 @@ static void explain(const Machine *machine, Error *error)
             error, ERROR_SYSTEM,
             "this binary was built without CUDA, %s install the CUDA Toolkit 12 or 13, put nvcc on PATH and run "
             "`make` again",
-            none ? "and no NVIDIA GPU is in sight; on a machine with one," : "though an NVIDIA GPU is present;");
+            none ? "and no NVIDIA GPU was found; on a machine with one," : "though an NVIDIA GPU is present;");
     else if (none)
-        error_write(error, ERROR_SYSTEM, "this machine has no NVIDIA GPU%s; use one that has%s",
+        error_write(error, ERROR_SYSTEM, "this machine has no NVIDIA GPU%s; use a machine that has one%s",
                     no_driver ? ", and no NVIDIA driver" : "",
                     machine->in_container ? " (a container also needs `--gpus all`)" : "");
     else if (no_driver && machine->in_container)
@@ -163,7 +162,7 @@ static void explain(const Machine *machine, Error *error)
         explain_hidden_gpus(machine, error);
     else
         error_write(error, ERROR_SYSTEM, "CUDA says \"%s\" (error %d): %s", cuda->status_text, cuda->status,
-                    mend_for_status(cuda->status));
+                    fix_for_status(cuda->status));
 }
 
 bool machine_choose(const Machine *machine, int wanted, int *chosen, Error *error)

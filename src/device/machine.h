@@ -1,4 +1,4 @@
-/* machine.h: what this machine shows of NVIDIA GPUs, and what that means for the `device` that was asked for. */
+/* machine.h: finding this machine's NVIDIA GPUs, and explaining why the requested `device` cannot be used. */
 #ifndef PRETRAIN_DEVICE_MACHINE_H
 #define PRETRAIN_DEVICE_MACHINE_H
 
@@ -25,7 +25,7 @@ Machine machine_inspect(GpuProbe cuda, const char *root);
 /* Inspects this machine, and lists its hidden GPUs. */
 Machine machine_survey(void);
 
-/* Turns the value of the `device` key into a GPU's number or DEVICE_CPU, or else gives the cause and the mend. */
+/* Turns the value of the `device` key into a GPU's number or DEVICE_CPU, or else gives the cause and the fix. */
 bool machine_choose(const Machine *machine, int wanted, int *chosen, Error *error);
 
 #endif

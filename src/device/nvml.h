@@ -4,9 +4,9 @@
 
 typedef struct Nvml Nvml;
 
-/* Each is NaN where it cannot be had. */
+/* Each is NaN if NVML does not report it. */
 typedef struct {
-    double busy;       /* the share of the last second or less in which any kernel ran, of any process */
+    double busy;       /* utilization: the share of the last sample period in which any process ran a kernel */
     double used_bytes; /* by all processes */
 } GpuLoad;
 

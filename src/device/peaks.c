@@ -4,8 +4,8 @@
 
 #include "device/device.h"
 
-/* In TFLOP/s, without sparsity. GeForce cards run at half their advertised rate with fp32 accumulation. Names must
- * match whole, because a suffix such as "Laptop GPU", "Ti" or "MIG 1g.5gb" makes another card. */
+/* In TFLOP/s, without sparsity. GeForce cards run at half their advertised rate with fp32 accumulation. The whole name
+ * must match, because a suffix such as "Laptop GPU", "Ti" or "MIG 1g.5gb" means a different card. */
 static const struct {
     const char *name;
     double teraflops;

@@ -1,4 +1,4 @@
-/* profile.c: operations that start a timer, call the back end's own and count the work. */
+/* profile.c: wrappers that time each of the back end's operations and count its work. */
 #include "device/profile.h"
 
 static const char *const NAMES[PROFILE_KINDS] = {
@@ -48,7 +48,7 @@ static double tensor_bytes(const Backend *backend, int64_t rows, int64_t width)
     return (double)(rows * width * precision_bytes(backend->precision));
 }
 
-static void stop_product(Backend *backend, ProfileKind kind, const LinearOp *op, double weight_bytes)
+static void stop_gemm(Backend *backend, ProfileKind kind, const LinearOp *op, double weight_bytes)
 {
     stop(backend, kind, tensor_bytes(backend, op->rows, op->inputs + op->outputs) + weight_bytes,
          2.0 * (double)op->rows * op->inputs * op->outputs);
@@ -62,7 +62,7 @@ static double weight_bytes_of(const Backend *backend, const LinearOp *op)
 static void linear(Backend *backend, const LinearOp *op)
 {
     start(backend)->linear(backend, op);
-    stop_product(backend, PROFILE_LINEAR, op, weight_bytes_of(backend, op));
+    stop_gemm(backend, PROFILE_LINEAR, op, weight_bytes_of(backend, op));
 }
 
 /* The three gradients are asked for one at a time, so that each has a time of its own. */
@@ -77,12 +77,12 @@ static void linear_backward(Backend *backend, const LinearOp *op, const LinearGr
     }
     if (all->d_weight) {
         start(backend)->linear_backward(backend, op, &weight);
-        stop_product(backend, PROFILE_LINEAR_WEIGHT_GRADIENT, op, 2.0 * sizeof(float) * op->outputs * op->inputs);
+        stop_gemm(backend, PROFILE_LINEAR_WEIGHT_GRADIENT, op, 2.0 * sizeof(float) * op->outputs * op->inputs);
     }
     if (all->d_x) {
         start(backend)->linear_backward(backend, op, &input);
-        stop_product(backend, PROFILE_LINEAR_INPUT_GRADIENT, op,
-                     weight_bytes_of(backend, op) + tensor_bytes(backend, all->add_to_d_x ? op->rows : 0, op->inputs));
+        stop_gemm(backend, PROFILE_LINEAR_INPUT_GRADIENT, op,
+                  weight_bytes_of(backend, op) + tensor_bytes(backend, all->add_to_d_x ? op->rows : 0, op->inputs));
     }
 }
 
@@ -148,7 +148,7 @@ static void activation_backward(Backend *backend, const ActivationOp *op, const 
 static void stop_if_fused(Backend *backend, ProfileKind kind, const LinearOp *op, int64_t timed_before)
 {
     if (((const Profile *)backend->interposer)->timed == timed_before)
-        stop_product(backend, kind, op, weight_bytes_of(backend, op) + tensor_bytes(backend, op->rows, op->outputs));
+        stop_gemm(backend, kind, op, weight_bytes_of(backend, op) + tensor_bytes(backend, op->rows, op->outputs));
 }
 
 static void linear_activation(Backend *backend, const LinearActivationOp *op)
@@ -217,7 +217,7 @@ static void quantize(Backend *backend, const QuantizeOp *op)
     stop(backend, PROFILE_QUANTIZE, (double)((op->transposed ? 4 : 3) * op->rows * op->width), 0);
 }
 
-static void run_directly(Backend *backend, Graph **graph, void (*record)(void *context), void *context)
+static void run_eagerly(Backend *backend, Graph **graph, void (*record)(void *context), void *context)
 {
     (void)backend, (void)graph;
     record(context);
@@ -229,7 +229,7 @@ void profile_begin(Profile *profile, Backend *backend, int64_t parameters)
     for (int kind = 0; kind < PROFILE_KINDS; kind++)
         profile->entries[kind].name = NAMES[kind];
     backend->interposer = profile;
-    backend->runtime.replay = run_directly;
+    backend->runtime.replay = run_eagerly;
     backend->ops = (Ops){.linear = linear,
                          .linear_backward = linear_backward,
                          .embed = embed,

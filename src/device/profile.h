@@ -1,4 +1,4 @@
-/* profile.h: where a back end's time goes, by operation, and how much work each did in it. */
+/* profile.h: where a back end's time goes, by operation, and how many bytes and FLOPs each accounts for. */
 #ifndef PRETRAIN_DEVICE_PROFILE_H
 #define PRETRAIN_DEVICE_PROFILE_H
 
@@ -30,8 +30,8 @@ typedef enum {
     PROFILE_KINDS
 } ProfileKind;
 
-/* `bytes` is the least that the calls must move, each tensor once. `flops` counts the matrix products of the
- * mathematics, on full rows, and nothing that a kernel recomputes. */
+/* `bytes` is the minimum memory traffic, with each tensor moved once. `flops` counts the model's matrix products on
+ * full rows, without any that a kernel recomputes. */
 typedef struct {
     const char *name;
     int64_t calls;
@@ -40,13 +40,14 @@ typedef struct {
 
 typedef struct {
     ProfileEntry entries[PROFILE_KINDS];
-    int64_t parameters; /* that an update moves */
+    int64_t parameters; /* that the optimizer updates */
     int64_t timed;      /* calls so far */
     Ops ops;            /* the back end's own */
     Runtime runtime;
 } Profile;
 
-/* Until profile_end, times each operation on `backend`, and runs graphs' work directly. Results keep their bits. */
+/* Until profile_end, times each operation on `backend`, and runs eagerly, without CUDA graphs. Results do not change.
+ */
 void profile_begin(Profile *profile, Backend *backend, int64_t parameters);
 /* Waits for the queued work, and completes the entries. */
 bool profile_end(Backend *backend, Error *error);

@@ -1,6 +1,6 @@
-/* roofline.c: times a copy and a product of square matrices. The side doubles until the call takes long enough that
- * neither caches nor launches flatter it, so one method serves a laptop and an H100. The values are random, because a
- * card multiplies zeros faster than real data. */
+/* roofline.c: times a copy and a GEMM of square matrices. Their size doubles until a call takes so long that caches and
+ * launch overhead no longer distort it, so one method suits a laptop and an H100. The values are random, because a card
+ * multiplies zeros faster than real data. */
 #include "device/roofline.h"
 
 #include <stdlib.h>
@@ -14,11 +14,11 @@ typedef struct {
     int32_t side;
     void *x, *weight, *y;
     int32_t *indices;
-} Squares;
+} Matrices;
 
-static void fill(Backend *backend, const Squares *squares)
+static void fill(Backend *backend, const Matrices *matrices)
 {
-    const int32_t side = squares->side, count = RANDOM_ROWS * side;
+    const int32_t side = matrices->side, count = RANDOM_ROWS * side;
     float *values = memory_allocate(count, sizeof *values);
     int32_t *indices = memory_allocate(side, sizeof *indices);
     RandomStream stream = random_stream(0, RANDOM_WEIGHTS, 0, 0);
@@ -26,29 +26,30 @@ static void fill(Backend *backend, const Squares *squares)
         values[i] = (float)(random_uniform(&stream) - 0.5);
     for (int32_t i = 0; i < side; i++)
         indices[i] = i % RANDOM_ROWS;
-    backend->runtime.upload(backend, squares->x, values, count * (int64_t)sizeof *values);
-    backend->runtime.upload(backend, squares->indices, indices, side * (int64_t)sizeof *indices);
-    backend->ops.convert(backend, squares->y, squares->x, count);
-    backend->ops.gather(backend, &(GatherOp){side, side, squares->y, squares->indices, squares->x});
-    backend->ops.gather(backend, &(GatherOp){side, side, squares->y, squares->indices, squares->weight});
+    backend->runtime.upload(backend, matrices->x, values, count * (int64_t)sizeof *values);
+    backend->runtime.upload(backend, matrices->indices, indices, side * (int64_t)sizeof *indices);
+    backend->ops.convert(backend, matrices->y, matrices->x, count);
+    backend->ops.gather(backend, &(GatherOp){side, side, matrices->y, matrices->indices, matrices->x});
+    backend->ops.gather(backend, &(GatherOp){side, side, matrices->y, matrices->indices, matrices->weight});
     for (int32_t i = 0; i < side; i++)
         indices[i] = i;
-    backend->runtime.upload(backend, squares->indices, indices, side * (int64_t)sizeof *indices);
+    backend->runtime.upload(backend, matrices->indices, indices, side * (int64_t)sizeof *indices);
     free(indices);
     free(values);
 }
 
 /* The fastest of several calls. They are queued together, so that all but the first find the device busy. */
-static bool time_best(Backend *backend, const Squares *squares, bool multiplies, double *best_seconds, Error *error)
+static bool time_best(Backend *backend, const Matrices *matrices, bool multiplies, double *best_seconds, Error *error)
 {
-    const int32_t side = squares->side;
+    const int32_t side = matrices->side;
     double seconds[REPEATS] = {0};
     for (int i = 0; i < REPEATS; i++) {
         backend->runtime.timer_start(backend);
         if (multiplies)
-            backend->ops.linear(backend, &(LinearOp){side, side, side, squares->x, squares->weight, .y = squares->y});
+            backend->ops.linear(backend,
+                                &(LinearOp){side, side, side, matrices->x, matrices->weight, .y = matrices->y});
         else
-            backend->ops.gather(backend, &(GatherOp){side, side, squares->x, squares->indices, squares->y});
+            backend->ops.gather(backend, &(GatherOp){side, side, matrices->x, matrices->indices, matrices->y});
         backend->runtime.timer_stop(backend, &seconds[i]);
     }
     if (!backend->runtime.wait(backend, error))
@@ -61,24 +62,24 @@ static bool time_best(Backend *backend, const Squares *squares, bool multiplies,
 
 bool roofline_measure(Backend *backend, Roofline *roofline, Error *error)
 {
-    double copy_seconds = 0, product_seconds = 0;
+    double copy_seconds = 0, gemm_seconds = 0;
     bool ok = true;
-    for (int32_t side = FIRST_SIDE;
-         ok && side <= LAST_SIDE && fmin(copy_seconds, product_seconds) < LONG_ENOUGH_SECONDS; side *= 2) {
+    for (int32_t side = FIRST_SIDE; ok && side <= LAST_SIDE && fmin(copy_seconds, gemm_seconds) < LONG_ENOUGH_SECONDS;
+         side *= 2) {
         const int64_t square_bytes = (int64_t)side * side * precision_bytes(backend->precision);
         char *memory = backend->runtime.allocate(backend, 3 * square_bytes + side * (int64_t)sizeof(int32_t), error);
         if (!memory)
             return false;
-        const Squares squares = {side, memory, memory + square_bytes, memory + 2 * square_bytes,
-                                 (int32_t *)(memory + 3 * square_bytes)};
-        fill(backend, &squares);
+        const Matrices matrices = {side, memory, memory + square_bytes, memory + 2 * square_bytes,
+                                   (int32_t *)(memory + 3 * square_bytes)};
+        fill(backend, &matrices);
         if (copy_seconds < LONG_ENOUGH_SECONDS) {
-            ok = time_best(backend, &squares, false, &copy_seconds, error);
+            ok = time_best(backend, &matrices, false, &copy_seconds, error);
             roofline->bytes_per_s = 2 * (double)square_bytes / copy_seconds;
         }
-        if (ok && product_seconds < LONG_ENOUGH_SECONDS) {
-            ok = time_best(backend, &squares, true, &product_seconds, error);
-            roofline->flops_per_s = 2.0 * side * side * side / product_seconds;
+        if (ok && gemm_seconds < LONG_ENOUGH_SECONDS) {
+            ok = time_best(backend, &matrices, true, &gemm_seconds, error);
+            roofline->flops_per_s = 2.0 * side * side * side / gemm_seconds;
         }
         backend->runtime.release(backend, memory);
     }

@@ -1,4 +1,4 @@
-/* roofline.h: the best that this device does, here and now, at copying and at multiplying matrices. */
+/* roofline.h: measuring a device's memory bandwidth and GEMM throughput. */
 #ifndef PRETRAIN_DEVICE_ROOFLINE_H
 #define PRETRAIN_DEVICE_ROOFLINE_H
 

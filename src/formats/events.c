@@ -46,10 +46,10 @@ static void put_integer(Message *message, int field, uint64_t value)
     put_varint(message, value);
 }
 
-static void put_field(Message *message, int field, int wire, const void *bytes, size_t size)
+static void put_field(Message *message, int field, int wire_type, const void *bytes, size_t size)
 {
-    put_varint(message, (uint64_t)field << 3 | (uint64_t)wire);
-    if (wire == WIRE_BYTES)
+    put_varint(message, (uint64_t)field << 3 | (uint64_t)wire_type);
+    if (wire_type == WIRE_BYTES)
         put_varint(message, size);
     put(message, bytes, size);
 }

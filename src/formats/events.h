@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct Events Events;
 
-/* TensorBoard is told to forget what earlier files hold from `first_step` on. */
+/* TensorBoard purges the events of earlier files from `first_step` on. */
 Events *events_open(const char *folder, int64_t first_step, Error *error);
 /* Accepts NULL. */
 void events_close(Events *events);

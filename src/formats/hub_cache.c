@@ -9,22 +9,22 @@
 #include "util/memory.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
-/* Google's models were published without an owner, and still answer to both names. */
-#define FIRST_OWNER "google-bert"
+/* Google's models were first published without an owner, so the cache may hold them under either name. */
+#define LEGACY_OWNER "google-bert"
 
 static char *cache_folder(void)
 {
-    static const char *const places[][2] = {{"HF_HUB_CACHE", ""},
-                                            {"HUGGINGFACE_HUB_CACHE", ""},
-                                            {"HF_HOME", "/hub"},
-                                            {"XDG_CACHE_HOME", "/huggingface/hub"},
-                                            {"HOME", "/.cache/huggingface/hub"}};
+    static const char *const locations[][2] = {{"HF_HUB_CACHE", ""},
+                                               {"HUGGINGFACE_HUB_CACHE", ""},
+                                               {"HF_HOME", "/hub"},
+                                               {"XDG_CACHE_HOME", "/huggingface/hub"},
+                                               {"HOME", "/.cache/huggingface/hub"}};
     const char *home = getenv("HOME");
-    for (int i = 0; i < COUNT_OF(places); i++) {
-        const char *value = getenv(places[i][0]);
+    for (int i = 0; i < COUNT_OF(locations); i++) {
+        const char *value = getenv(locations[i][0]);
         const bool expands = value && home && strncmp(value, "~/", 2) == 0;
         if (value && *value)
-            return memory_format("%s%s%s", expands ? home : "", value + expands, places[i][1]);
+            return memory_format("%s%s%s", expands ? home : "", value + expands, locations[i][1]);
     }
     return memory_format(".cache/huggingface/hub");
 }
@@ -59,15 +59,15 @@ char *hub_cache_resolve(const char *path_or_name, Error *error)
     }
     char *cache = cache_folder(), *owner = memory_format("%.*s", slash ? (int)(slash - path_or_name) : 0, path_or_name);
     char *snapshot = find_snapshot(cache, owner, name);
-    if (!snapshot && (!slash || strcmp(owner, FIRST_OWNER) == 0))
-        snapshot = find_snapshot(cache, slash ? "" : FIRST_OWNER, name);
+    if (!snapshot && (!slash || strcmp(owner, LEGACY_OWNER) == 0))
+        snapshot = find_snapshot(cache, slash ? "" : LEGACY_OWNER, name);
     if (!snapshot)
         error_write(
             error, ERROR_INPUT,
             "%s: is neither a folder nor a model in the Hugging Face cache (%s); check the path, or download it "
             "with `hf download %s%s --include '*.json' --include '*.txt' --include '*.safetensors'` (pip install "
             "huggingface_hub)",
-            path_or_name, cache, !slash && strncmp(name, "bert-", 5) == 0 ? FIRST_OWNER "/" : "", path_or_name);
+            path_or_name, cache, !slash && strncmp(name, "bert-", 5) == 0 ? LEGACY_OWNER "/" : "", path_or_name);
     free(owner);
     free(cache);
     return snapshot;

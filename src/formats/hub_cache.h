@@ -4,8 +4,8 @@
 
 #include "util/error.h"
 
-/* A path that exists, as it is; or else the cached main revision of a name such as google-bert/bert-base-uncased. The
- * caller frees it. NULL, with how to download it, if it is neither. */
+/* Returns an existing path unchanged, or else the cached snapshot of the main revision of a name such as
+ * google-bert/bert-base-uncased. The caller frees it. If it is neither, the error says how to download it. */
 char *hub_cache_resolve(const char *path_or_name, Error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* safetensors.c: nothing in a header is trusted, and nothing is allocated by a size that it states. */
+/* safetensors.c: nothing in a header is trusted, and no allocation takes its size from one. */
 #include "formats/safetensors.h"
 
 #include <inttypes.h>
@@ -43,7 +43,7 @@ static int64_t type_bytes(const char *type)
     return 0;
 }
 
-/* Gives the fault, or NULL. */
+/* Returns what is wrong with the entry, or NULL. */
 static const char *parse_entry(json_t *json, Entry *entry)
 {
     json_t *shape = NULL;
@@ -67,7 +67,7 @@ static const char *parse_entry(json_t *json, Entry *entry)
     return begin < 0 || end < begin || end - begin != size_bytes ? "has offsets that do not match its shape" : NULL;
 }
 
-static int compare_places(const void *a, const void *b)
+static int compare_offsets(const void *a, const void *b)
 {
     const Entry *left = a, *right = b;
     if (left->begin != right->begin)
@@ -88,7 +88,7 @@ static bool check_entries(const Safetensors *file, Error *error)
         const char *fault = parse_entry(json_object_iter_value(at), &entries[count++]);
         ok = !fault || error_set(error, ERROR_INPUT, "the tensor %.200s %s", name, fault);
     }
-    qsort(entries, count, sizeof *entries, compare_places);
+    qsort(entries, count, sizeof *entries, compare_offsets);
     int64_t covered = 0;
     for (size_t i = 0; i < count && ok; covered = entries[i++].end)
         if (entries[i].begin != covered)
@@ -126,7 +126,7 @@ Safetensors *safetensors_open(const char *path, Error *error)
     if (file_map(&file->map, path, error)) {
         if (read_header(file, error))
             return file;
-        error_write(error, ERROR_INPUT, "%s: is not a sound safetensors file: %s; copy or download it again", path,
+        error_write(error, ERROR_INPUT, "%s: is not a valid safetensors file: %s; copy or download it again", path,
                     error->message);
     }
     safetensors_close(file);
@@ -175,7 +175,7 @@ const char *safetensors_next_name(const Safetensors *file, const char *name)
 }
 
 /* The data need not be aligned. */
-static void widen(float *values, const uint8_t *bytes, int64_t count, bool bf16)
+static void convert_to_fp32(float *values, const uint8_t *bytes, int64_t count, bool bf16)
 {
     for (int64_t i = 0; i < count; i++) {
         uint16_t bits;
@@ -210,8 +210,8 @@ bool safetensors_read(const Safetensors *file, const TensorInfo *wanted, float *
     if (fp32)
         memcpy(values, bytes, (size_t)count * sizeof *values);
     else
-        widen(values, bytes, count, bf16);
-    /* Otherwise the whole file would come to count as this process's memory. */
+        convert_to_fp32(values, bytes, count, bf16);
+    /* Drop the mapped pages, or the whole file would end up in this process's resident memory. */
     madvise((void *)file->map.bytes, (size_t)file->map.size_bytes, MADV_DONTNEED);
     return true;
 }

@@ -12,7 +12,7 @@ typedef struct {
     char name[128];
     int rank;
     int64_t shape[SAFETENSORS_MAX_RANK];
-    bool may_be_longer; /* in reading: further rows, along the first axis, are left out */
+    bool may_be_longer; /* when reading, the file may have more rows along the first axis; they are ignored */
 } TensorInfo;
 
 typedef struct Safetensors Safetensors;
@@ -21,10 +21,10 @@ typedef struct Safetensors Safetensors;
 Safetensors *safetensors_open(const char *path, Error *error);
 /* Accepts NULL. */
 void safetensors_close(Safetensors *file);
-/* The name after `name`, which this function gave, or for NULL the first. NULL after the last. */
+/* Iterates over the tensors' names: pass NULL for the first, then the previous result. NULL after the last. */
 const char *safetensors_next_name(const Safetensors *file, const char *name);
-/* Widens fp16 and bf16. Refuses a tensor that is absent or has another shape or type. With NULL for `values`, only
- * checks. */
+/* Converts fp16 and bf16 to fp32. Refuses a tensor that is absent or has another shape or type. With NULL for `values`,
+ * only checks. */
 bool safetensors_read(const Safetensors *file, const TensorInfo *wanted, float *values, Error *error);
 
 /* Writes the header of a file of fp32 tensors. The caller appends their values in this order, and commits. */

@@ -1,4 +1,4 @@
-/* collectives.c: the CPU's two collectives, whose calls are done when they return, and the choice among all three. */
+/* collectives.c: blocking collectives for the CPU, over MPI or TCP, and the choice between those and NCCL. */
 #include "ranks/collectives.h"
 
 #include <stdio.h>
@@ -12,26 +12,26 @@ typedef struct {
     Collective collective;
     ProcessGroup *group;
     bool over_mpi;
-} HostCarrier;
+} HostCollective;
 
 static void sum(Collective *collective, void *memory, int64_t count, Element element)
 {
-    const HostCarrier *carrier = (HostCarrier *)collective;
+    const HostCollective *host = (HostCollective *)collective;
     Error error;
-    if (!carrier->over_mpi)
-        group_all_reduce(carrier->group, memory, count, element);
+    if (!host->over_mpi)
+        group_all_reduce(host->group, memory, count, element);
     else if (!open_mpi_sum(memory, count, element, &error))
-        group_abandon(carrier->group, &error);
+        group_abort(host->group, &error);
 }
 
 static void broadcast(Collective *collective, void *memory, int64_t size_bytes)
 {
-    const HostCarrier *carrier = (HostCarrier *)collective;
+    const HostCollective *host = (HostCollective *)collective;
     Error error;
-    if (!carrier->over_mpi)
-        group_broadcast(carrier->group, memory, size_bytes);
+    if (!host->over_mpi)
+        group_broadcast(host->group, memory, size_bytes);
     else if (!open_mpi_broadcast(memory, size_bytes, &error))
-        group_abandon(carrier->group, &error);
+        group_abort(host->group, &error);
 }
 
 static void fence(Collective *collective)
@@ -39,7 +39,7 @@ static void fence(Collective *collective)
     (void)collective;
 }
 
-static void close_carrier(Collective *collective, bool failed)
+static void close_on_host(Collective *collective, bool failed)
 {
     (void)failed;
     free(collective);
@@ -52,10 +52,10 @@ static Collective *open_on_host(ProcessGroup *group, Error *error)
     const bool over_mpi = with_mpi == group_size(group);
     if (over_mpi && !open_mpi_start(error))
         return NULL;
-    HostCarrier *carrier = memory_allocate(1, sizeof *carrier);
-    *carrier = (HostCarrier){{sum, broadcast, fence, close_carrier, ""}, group, over_mpi};
-    snprintf(carrier->collective.name, sizeof carrier->collective.name, over_mpi ? "MPI" : "TCP");
-    return &carrier->collective;
+    HostCollective *host = memory_allocate(1, sizeof *host);
+    *host = (HostCollective){{sum, broadcast, fence, close_on_host, ""}, group, over_mpi};
+    snprintf(host->collective.name, sizeof host->collective.name, over_mpi ? "MPI" : "TCP");
+    return &host->collective;
 }
 
 Collective *collectives_open(ProcessGroup *group, Backend *backend, Error *error)

@@ -1,4 +1,4 @@
-/* group.c: every meeting goes through the leader, which hears the ranks in order and then answers all. */
+/* group.c: every collective goes through rank 0, which receives from the others in order and sends back the result. */
 #include "ranks/group.h"
 
 #include <assert.h>
@@ -16,35 +16,35 @@
 #include "util/memory.h"
 #include "util/units.h"
 
-enum { PIECE_ELEMENTS = 1 << 18 };
-static const double parting_s = 10;
+enum { CHUNK_ELEMENTS = 1 << 18 };
+static const double shutdown_timeout_s = 10;
 
 struct ProcessGroup {
     Placement placement;
     Peers peers;
-    Watchdog *watchdog; /* NULL until all have met */
+    Watchdog *watchdog; /* NULL until all ranks have connected */
     bool failed;
 };
 
 static const GroupHooks *hooks;
-static Watchdog *_Atomic on_watch; /* for signal handlers */
+static Watchdog *_Atomic active_watchdog; /* for signal handlers */
 
 void group_set_hooks(const GroupHooks *process_hooks)
 {
     hooks = process_hooks;
 }
 
-/* The ranks of `gpus` share a terminal, where one message is enough. */
-static bool leaves_reports_to_leader(const ProcessGroup *group)
+/* The ranks of `gpus` share a terminal, so only rank 0 prints errors. */
+static bool defers_errors_to_root(const ProcessGroup *group)
 {
     return group->placement.launcher == LAUNCHER_OWN && group->placement.rank > 0;
 }
 
-static void raise_alarm(void *context, const Error *error, bool leader_knows)
+static void abort_process(void *context, const Error *error, bool root_reports)
 {
     const ProcessGroup *group = context;
     hooks->end_children(true);
-    hooks->exit_now(leader_knows && leaves_reports_to_leader(group) ? &(Error){.kind = error->kind} : error);
+    hooks->exit_now(root_reports && defers_errors_to_root(group) ? &(Error){.kind = error->kind} : error);
 }
 
 static bool apply_gpus_key(Placement *placement, const Config *config, Error *error)
@@ -68,19 +68,19 @@ static bool apply_gpus_key(Placement *placement, const Config *config, Error *er
 typedef struct {
     double seconds;
     atomic_bool cancelled;
-} Fuse;
+} Timeout;
 
-/* MPI waits for ever, and does not say for whom. */
-static bool burn(void *context, Error *error)
+/* MPI_Init has no timeout, and does not say which ranks it is waiting for. */
+static bool exit_on_timeout(void *context, Error *error)
 {
-    const Fuse *fuse = context;
-    for (const double began = clock_seconds(); !fuse->cancelled; usleep(10000)) {
-        if (clock_seconds() - began < fuse->seconds)
+    const Timeout *timeout = context;
+    for (const double began = clock_seconds(); !timeout->cancelled; usleep(10000)) {
+        if (clock_seconds() - began < timeout->seconds)
             continue;
         error_write(error, ERROR_SYSTEM,
                     "not all ranks had joined MPI within %s; to learn which are missing, pass -x MASTER_ADDR=HOST to "
                     "mpirun with rank 0's machine, or raise rank_timeout",
-                    units_time(fuse->seconds).text);
+                    units_time(timeout->seconds).text);
         hooks->exit_now(error);
     }
     return true;
@@ -96,18 +96,18 @@ static bool find_host(Placement *placement, double timeout_s, Error *error)
                          "machine's name for all ranks",
                          placement->rank, placement->ranks, placement_launcher_name(placement));
     gethostname(placement->host, sizeof placement->host - 1);
-    Fuse fuse = {.seconds = timeout_s};
+    Timeout timeout = {.seconds = timeout_s};
     Job timer = {0};
-    job_start(&timer, burn, &fuse);
+    job_start(&timer, exit_on_timeout, &timeout);
     const bool ok = open_mpi_start(error) && open_mpi_broadcast(placement->host, sizeof placement->host, error);
-    fuse.cancelled = true;
+    timeout.cancelled = true;
     return job_finish(&timer, error) && ok;
 }
 
-static bool gather(ProcessGroup *group, double timeout_s, Error *error)
+static bool connect_ranks(ProcessGroup *group, double timeout_s, Error *error)
 {
     Placement *placement = &group->placement;
-    hooks->prepare(placement->rank ? 0 : LINE_COUNT * placement->ranks);
+    hooks->prepare(placement->rank ? 0 : CHANNEL_COUNT * placement->ranks);
     if (!find_host(placement, timeout_s, error))
         return false;
     int listener = placement->rank ? -1 : rendezvous_listen(placement, error);
@@ -115,21 +115,21 @@ static bool gather(ProcessGroup *group, double timeout_s, Error *error)
         return false;
     const bool started = placement->launcher != LAUNCHER_OWN || hooks->start_children(placement, error);
     if (!started || placement->rank) {
-        wire_close(listener);
+        socket_close(listener);
         listener = -1;
     }
-    if (!started || !rendezvous_gather(placement, listener, timeout_s, &group->peers, error))
+    if (!started || !rendezvous_connect(placement, listener, timeout_s, &group->peers, error))
         return false;
-    group->watchdog = watchdog_start(&group->peers, placement->rank, timeout_s, raise_alarm, group, error);
-    on_watch = group->watchdog;
+    group->watchdog = watchdog_start(&group->peers, placement->rank, timeout_s, abort_process, group, error);
+    active_watchdog = group->watchdog;
     return group->watchdog != NULL;
 }
 
 bool group_dismiss(void)
 {
-    Watchdog *watchdog = on_watch;
+    Watchdog *watchdog = active_watchdog;
     if (watchdog)
-        watchdog_dismiss(watchdog);
+        watchdog_request_stop(watchdog);
     return watchdog != NULL;
 }
 
@@ -151,7 +151,7 @@ bool group_open(ProcessGroup **group, const Config *config, bool only_plans, Err
             config->batch_size, placement.ranks);
     *group = memory_allocate(1, sizeof **group);
     (*group)->placement = placement;
-    const bool ok = only_plans || gather(*group, config->rank_timeout, error);
+    const bool ok = only_plans || connect_ranks(*group, config->rank_timeout, error);
     if ((*group)->placement.rank)
         log_restrict(LOG_NOTHING, (*group)->placement.rank);
     return ok;
@@ -165,19 +165,19 @@ void group_fail(ProcessGroup *group, const Error *error)
     if (group->watchdog)
         watchdog_fail(group->watchdog, error);
     else
-        watchdog_tell(&group->peers, error);
+        watchdog_send_error(&group->peers, error);
 }
 
-/* No rank may close its lines while another still takes that for a death. */
-static void part(const ProcessGroup *group)
+/* A last barrier, after the watchdogs have stopped. A running one would report a closed socket as a dead rank. */
+static void shutdown_barrier(const ProcessGroup *group)
 {
-    char word = 0;
-    for (int turn = 0; turn < 2; turn++) {
+    char byte = 0;
+    for (int phase = 0; phase < 2; phase++) {
         for (const Peer *peer = group->peers.all; peer < group->peers.all + group->peers.count; peer++) {
-            if (group_is_root(group) == (turn == 0))
-                wire_receive(peer->lines[LINE_MEETINGS], &word, 1, parting_s);
+            if (group_is_root(group) == (phase == 0))
+                socket_receive(peer->sockets[CHANNEL_COLLECTIVES], &byte, 1, shutdown_timeout_s);
             else
-                wire_send(peer->lines[LINE_MEETINGS], &word, 1);
+                socket_send(peer->sockets[CHANNEL_COLLECTIVES], &byte, 1);
         }
     }
 }
@@ -186,14 +186,14 @@ void group_close(ProcessGroup *group, Error *error)
 {
     if (!group)
         return;
-    const bool met = group->watchdog != NULL;
-    if (met && !group->failed)
+    const bool connected = group->watchdog != NULL;
+    if (connected && !group->failed)
         group_barrier(group);
-    on_watch = NULL;
+    active_watchdog = NULL;
     watchdog_stop(group->watchdog);
-    if (met && !group->failed)
-        part(group);
-    if (met && group->failed && leaves_reports_to_leader(group))
+    if (connected && !group->failed)
+        shutdown_barrier(group);
+    if (connected && group->failed && defers_errors_to_root(group))
         *error->message = '\0';
     rendezvous_close(&group->peers);
     hooks->end_children(group->failed);
@@ -204,8 +204,8 @@ void group_close(ProcessGroup *group, Error *error)
 
 const Placement *group_placement(const ProcessGroup *group)
 {
-    static const Placement alone = {.ranks = 1, .local_ranks = 1};
-    return group ? &group->placement : &alone;
+    static const Placement single = {.ranks = 1, .local_ranks = 1};
+    return group ? &group->placement : &single;
 }
 
 int group_size(const ProcessGroup *group)
@@ -218,15 +218,15 @@ bool group_is_root(const ProcessGroup *group)
     return group_placement(group)->rank == 0;
 }
 
-void group_abandon(ProcessGroup *group, const Error *error)
+void group_abort(ProcessGroup *group, const Error *error)
 {
-    sleep(1); /* this is mostly a symptom, and the watchdog is about to hear the cause */
+    sleep(1); /* usually another rank failed first, so give the watchdog time to report that instead */
     group_fail(group, error);
     for (;;)
         pause();
 }
 
-static void insist(ProcessGroup *group, const Peer *peer, bool ok)
+static void check_transfer(ProcessGroup *group, const Peer *peer, bool ok)
 {
     if (ok)
         return;
@@ -235,25 +235,26 @@ static void insist(ProcessGroup *group, const Peer *peer, bool ok)
                 "the connection to rank %d, on %s, has broken; check the network. The same command resumes from the "
                 "newest checkpoint",
                 peer->rank, peer->host);
-    group_abandon(group, &error);
+    group_abort(group, &error);
 }
 
 static void send_to_all(ProcessGroup *group, const void *bytes, int64_t size_bytes)
 {
     for (const Peer *peer = group->peers.all; peer < group->peers.all + group->peers.count; peer++)
-        insist(group, peer, wire_send(peer->lines[LINE_MEETINGS], bytes, size_bytes));
+        check_transfer(group, peer, socket_send(peer->sockets[CHANNEL_COLLECTIVES], bytes, size_bytes));
 }
 
 static void receive(ProcessGroup *group, const Peer *peer, void *bytes, int64_t size_bytes)
 {
-    insist(group, peer, wire_receive(peer->lines[LINE_MEETINGS], bytes, size_bytes, WIRE_FOREVER));
+    check_transfer(group, peer,
+                   socket_receive(peer->sockets[CHANNEL_COLLECTIVES], bytes, size_bytes, SOCKET_NO_TIMEOUT));
 }
 
-static bool begin_meeting(ProcessGroup *group)
+static bool begin_collective(ProcessGroup *group)
 {
     if (!group || !group->watchdog)
         return false;
-    watchdog_note_meeting(group->watchdog);
+    watchdog_note_collective(group->watchdog);
     return true;
 }
 
@@ -269,7 +270,7 @@ static void add(void *sums, const void *terms, int64_t count, Element element)
 
 void group_all_reduce(ProcessGroup *group, void *values, int64_t count, Element element)
 {
-    if (!begin_meeting(group))
+    if (!begin_collective(group))
         return;
     const int64_t each_bytes = element_bytes(element);
     if (!group_is_root(group)) {
@@ -277,12 +278,12 @@ void group_all_reduce(ProcessGroup *group, void *values, int64_t count, Element 
         receive(group, group->peers.all, values, count * each_bytes);
         return;
     }
-    void *terms = memory_allocate(min_i64(count, PIECE_ELEMENTS), each_bytes);
+    void *terms = memory_allocate(min_i64(count, CHUNK_ELEMENTS), each_bytes);
     for (const Peer *peer = group->peers.all; peer < group->peers.all + group->peers.count; peer++) {
-        for (int64_t first = 0; first < count; first += PIECE_ELEMENTS) {
-            const int64_t piece = min_i64(count - first, PIECE_ELEMENTS);
-            receive(group, peer, terms, piece * each_bytes);
-            add((char *)values + first * each_bytes, terms, piece, element);
+        for (int64_t first = 0; first < count; first += CHUNK_ELEMENTS) {
+            const int64_t chunk = min_i64(count - first, CHUNK_ELEMENTS);
+            receive(group, peer, terms, chunk * each_bytes);
+            add((char *)values + first * each_bytes, terms, chunk, element);
         }
     }
     free(terms);
@@ -296,7 +297,7 @@ void group_barrier(ProcessGroup *group)
 
 void group_broadcast(ProcessGroup *group, void *bytes, int64_t size_bytes)
 {
-    if (!begin_meeting(group))
+    if (!begin_collective(group))
         return;
     if (group_is_root(group))
         send_to_all(group, bytes, size_bytes);
@@ -316,17 +317,17 @@ bool group_check_same(ProcessGroup *group, const char *facts, Error *error)
         return true;
     int64_t size_bytes = (int64_t)strlen(facts);
     group_broadcast(group, &size_bytes, sizeof size_bytes);
-    char *leaders = group_is_root(group) ? memory_format("%s", facts) : memory_allocate(size_bytes + 1, 1);
-    group_broadcast(group, leaders, size_bytes);
+    char *root_facts = group_is_root(group) ? memory_format("%s", facts) : memory_allocate(size_bytes + 1, 1);
+    group_broadcast(group, root_facts, size_bytes);
     char differences[1024] = "";
-    for (const char *own = facts, *other = leaders; *own || *other; own = next_line(own), other = next_line(other)) {
+    for (const char *own = facts, *other = root_facts; *own || *other; own = next_line(own), other = next_line(other)) {
         const int own_bytes = (int)strcspn(own, "\n"), other_bytes = (int)strcspn(other, "\n");
         const size_t used = strlen(differences);
         if (own_bytes != other_bytes || memcmp(own, other, (size_t)own_bytes) != 0)
             snprintf(differences + used, sizeof differences - used, "%.*s here, but %.*s on rank 0; ", own_bytes, own,
                      other_bytes, other);
     }
-    free(leaders);
+    free(root_facts);
     if (*differences)
         return error_set(error, ERROR_INPUT, "%sgive every rank the same settings and the same data", differences);
     group_barrier(group);
@@ -339,8 +340,8 @@ void group_note_progress(ProcessGroup *group)
         watchdog_note_progress(group->watchdog);
 }
 
-void group_be_patient(ProcessGroup *group, bool patient)
+void group_be_patient(ProcessGroup *group, bool paused)
 {
     if (group && group->watchdog)
-        watchdog_be_patient(group->watchdog, patient);
+        watchdog_pause_stall_check(group->watchdog, paused);
 }

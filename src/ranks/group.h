@@ -1,7 +1,7 @@
-/* group.h: the ranks of one run, and their meetings on the host.
+/* group.h: the process group: the ranks of one run, and their collectives on host memory.
  *
- * Every rank comes to the same meetings in the same order. A meeting never fails: if a rank is lost, the watchdog ends
- * the process. Each function accepts NULL, which is a process alone. */
+ * Every rank calls the same collectives in the same order. A collective never returns a failure: if a rank is lost, the
+ * watchdog ends the process. Each function accepts NULL, which stands for a single rank. */
 #ifndef PRETRAIN_RANKS_GROUP_H
 #define PRETRAIN_RANKS_GROUP_H
 
@@ -11,7 +11,7 @@
 
 typedef struct ProcessGroup ProcessGroup;
 
-/* What a group needs done to the whole process, which is the command layer's business. */
+/* What a group needs done to the whole process, which only the command layer may do. */
 typedef struct {
     /* Sets the environment for NCCL, and raises the limit on open files so that `sockets` more fit. */
     void (*prepare)(int sockets);
@@ -30,12 +30,12 @@ typedef struct {
 void group_set_hooks(const GroupHooks *process_hooks);
 
 /* Finds this process's rank, starts the others if `gpus` asks for that, and waits for all. With `gpus` it must come
- * before any thread or CUDA call. A team that `only_plans` knows its size, but starts and meets nobody. From here on
- * only rank 0 prints. Whatever the result, group_close follows. */
+ * before any thread or CUDA call. With `only_plans`, the group knows its size but starts and connects to nothing. From
+ * here on only rank 0 prints. Whatever the result, group_close follows. */
 bool group_open(ProcessGroup **group, const Config *config, bool only_plans, Error *error);
-/* Tells the others. Comes before anything is closed, since closing may wait for them. */
+/* Sends the error to the other ranks. Call it before closing anything, since closing may wait for them. */
 void group_fail(ProcessGroup *group, const Error *error);
-/* After success it waits for all ranks. After a failure it clears the message if rank 0 reports that. */
+/* After success it waits for all ranks. After a failure it clears the message if rank 0 will print it. */
 void group_close(ProcessGroup *group, Error *error);
 
 const Placement *group_placement(const ProcessGroup *group);
@@ -43,20 +43,19 @@ int group_size(const ProcessGroup *group);
 bool group_is_root(const ProcessGroup *group);
 
 void group_barrier(ProcessGroup *group);
-/* In the order of the ranks. */
+/* Sums in rank order, so the result is deterministic. */
 void group_all_reduce(ProcessGroup *group, void *values, int64_t count, Element element);
 void group_broadcast(ProcessGroup *group, void *bytes, int64_t size_bytes);
-/* `facts` is lines of "name = value", with the same names on every rank. Refuses the values that differ from rank 0's.
- */
+/* `facts` is lines of "name = value", with the same names on every rank. Fails if any value differs from rank 0's. */
 bool group_check_same(ProcessGroup *group, const char *facts, Error *error);
 
-/* For a signal handler during start-up. False unless this process is in a group, whose ranks then all stop cleanly. */
+/* For a signal handler during start-up. Stops all ranks cleanly. False if this process is in no group. */
 bool group_dismiss(void);
 
-/* As in watchdog.h. */
+/* These call watchdog_note_progress and watchdog_pause_stall_check. */
 void group_note_progress(ProcessGroup *group);
-void group_be_patient(ProcessGroup *group, bool patient);
+void group_be_patient(ProcessGroup *group, bool paused);
 /* For a failure that cannot be returned: the watchdog ends this rank and the others. */
-_Noreturn void group_abandon(ProcessGroup *group, const Error *error);
+_Noreturn void group_abort(ProcessGroup *group, const Error *error);
 
 #endif

@@ -1,5 +1,5 @@
-/* open_mpi.c: the handles that Open MPI's header names are the addresses of its symbols, so they too can be looked up,
- * and the binary starts on a machine without the library. */
+/* open_mpi.c: loads Open MPI with dlopen, so that the binary starts on a machine without it. Handles such as
+ * MPI_COMM_WORLD are addresses of symbols, so dlsym finds them too. */
 #include "ranks/open_mpi.h"
 
 #ifdef OPEN_MPI_FOLDER
@@ -7,8 +7,8 @@
 #include <dlfcn.h>
 #include <mpi.h>
 
-/* MPI counts in an int. */
-enum { PIECE = 1 << 28 };
+/* MPI takes its counts as int. */
+enum { CHUNK_ELEMENTS = 1 << 28 };
 
 #define MPI_FUNCTIONS(X)                                                                                               \
     X(MPI_Init_thread) X(MPI_Finalize) X(MPI_Comm_set_errhandler) X(MPI_Error_string) X(MPI_Allreduce) X(MPI_Bcast)
@@ -17,7 +17,7 @@ enum { PIECE = 1 << 28 };
     X(ompi_mpi_errors_return)                                                                                          \
     X(ompi_mpi_op_sum) X(ompi_mpi_byte) X(ompi_mpi_float) X(ompi_mpi_double) X(ompi_mpi_int64_t)
 
-/* MPI's own state is the process's too. */
+/* Global, as MPI's own state is. */
 static struct {
 #define FUNCTION(name) __typeof__(name) *(name);
 #define HANDLE(name) void *(name);
@@ -70,10 +70,10 @@ bool open_mpi_sum(void *memory, int64_t count, Element element, Error *error)
                             [ELEMENT_DOUBLE] = mpi.ompi_mpi_double,
                             [ELEMENT_INT64] = mpi.ompi_mpi_int64_t};
     bool ok = true;
-    for (int64_t first = 0; ok && first < count; first += PIECE)
+    for (int64_t first = 0; ok && first < count; first += CHUNK_ELEMENTS)
         ok = succeeds(mpi.MPI_Allreduce(MPI_IN_PLACE, (char *)memory + first * element_bytes(element),
-                                        (int)min_i64(count - first, PIECE), types[element], mpi.ompi_mpi_op_sum,
-                                        mpi.ompi_mpi_comm_world),
+                                        (int)min_i64(count - first, CHUNK_ELEMENTS), types[element],
+                                        mpi.ompi_mpi_op_sum, mpi.ompi_mpi_comm_world),
                       error);
     return ok;
 }
@@ -81,9 +81,9 @@ bool open_mpi_sum(void *memory, int64_t count, Element element, Error *error)
 bool open_mpi_broadcast(void *memory, int64_t size_bytes, Error *error)
 {
     bool ok = true;
-    for (int64_t first = 0; ok && first < size_bytes; first += PIECE)
-        ok = succeeds(mpi.MPI_Bcast((char *)memory + first, (int)min_i64(size_bytes - first, PIECE), mpi.ompi_mpi_byte,
-                                    0, mpi.ompi_mpi_comm_world),
+    for (int64_t first = 0; ok && first < size_bytes; first += CHUNK_ELEMENTS)
+        ok = succeeds(mpi.MPI_Bcast((char *)memory + first, (int)min_i64(size_bytes - first, CHUNK_ELEMENTS),
+                                    mpi.ompi_mpi_byte, 0, mpi.ompi_mpi_comm_world),
                       error);
     return ok;
 }

@@ -1,5 +1,5 @@
-/* open_mpi.h: Open MPI, for ranks that its mpirun started. It is opened when first needed, and a build without its
- * header has these functions too. Only the main thread may call them. */
+/* open_mpi.h: Open MPI, for ranks that its mpirun started. The library is loaded on first use. A build without mpi.h
+ * has stubs that return an error. Only the main thread may call them. */
 #ifndef PRETRAIN_RANKS_OPEN_MPI_H
 #define PRETRAIN_RANKS_OPEN_MPI_H
 
@@ -13,7 +13,7 @@ bool open_mpi_start(Error *error);
 /* Waits for all ranks, if it was started. */
 void open_mpi_finish(void);
 
-/* As in collective.h, and done on return. */
+/* As in collective.h, but blocking. */
 bool open_mpi_sum(void *memory, int64_t count, Element element, Error *error);
 bool open_mpi_broadcast(void *memory, int64_t size_bytes, Error *error);
 

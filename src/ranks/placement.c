@@ -6,7 +6,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-/* Without MASTER_PORT the job picks a port from these, which lie below those of outgoing connections. */
+/* Without MASTER_PORT the job picks a port from this range, which lies below the ephemeral ports. */
 enum { FIRST_PORT = 20000, PORT_COUNT = 9000, LAST_MASTER_PORT = 65500 };
 
 typedef struct {
@@ -42,16 +42,16 @@ static const char *variable(const char *name)
 }
 
 /* Leaves `number` as it is if the variable is not set. */
-static bool read_number(const char *name, int least, int most, int *number, Error *error)
+static bool read_number(const char *name, int minimum, int maximum, int *number, Error *error)
 {
     const char *text = variable(name);
     char *end = NULL;
     const long value = strtol(text, &end, 10);
-    if (*text && (*end || value < least || value > most))
+    if (*text && (*end || value < minimum || value > maximum))
         return error_set(error, ERROR_INPUT,
                          "the variable %s is \"%.40s\", and must be a whole number from %d to %d; check how the ranks "
                          "are started, or unset it",
-                         name, text, least, most);
+                         name, text, minimum, maximum);
     *number = *text ? (int)value : *number;
     return true;
 }
@@ -79,7 +79,7 @@ static void first_host(const char *list, char host[PLACEMENT_HOST_BYTES])
     host[length] = '\0';
 }
 
-/* "8(x3),4" counts the tasks of each machine in turn. 0 if it does not reach this one. */
+/* "8(x3),4" lists the number of tasks on each node. Returns 0 if this node is not in the list. */
 static int slurm_local_ranks(int ranks)
 {
     long machine = strtol(variable("SLURM_NODEID"), NULL, 10);
@@ -99,7 +99,7 @@ bool placement_spans_machines(const Placement *placement)
     return placement->local_ranks && placement->local_ranks < placement->ranks;
 }
 
-static bool find_leader(Placement *placement, Error *error)
+static bool find_root(Placement *placement, Error *error)
 {
     const Variables *names = &launchers[placement->launcher];
     placement->job = (uint64_t)placement->launcher;
@@ -133,7 +133,7 @@ bool placement_read(Placement *placement, Error *error)
     if (launcher > LAUNCHER_SLURM)
         return true;
     const Variables *names = &launchers[launcher];
-    if (!read_number(names->ranks, 1, PLACEMENT_MOST_RANKS, &placement->ranks, error))
+    if (!read_number(names->ranks, 1, PLACEMENT_MAX_RANKS, &placement->ranks, error))
         return false;
     if (placement->ranks == 1)
         return true;
@@ -142,7 +142,7 @@ bool placement_read(Placement *placement, Error *error)
     return read_number(names->rank, 0, placement->ranks - 1, &placement->rank, error) &&
            read_number(names->local_rank, 0, placement->ranks - 1, &placement->local_rank, error) &&
            read_number(names->local_ranks, 1, placement->ranks, &placement->local_ranks, error) &&
-           find_leader(placement, error);
+           find_root(placement, error);
 }
 
 const char *placement_launcher_name(const Placement *placement)

@@ -1,5 +1,5 @@
-/* rendezvous.c: nothing is kept on disk, so an earlier job can leave only processes behind. The leader greets each
- * caller with its job's identity, and a rank says nothing to a listener that is not its own leader. */
+/* rendezvous.c: nothing is kept on disk, so an earlier job can leave only processes behind. Rank 0 starts each
+ * connection by sending its job id, and a rank answers only if that id is its own. */
 #include "ranks/rendezvous.h"
 
 #include <errno.h>
@@ -14,8 +14,8 @@
 #include "util/memory.h"
 #include "util/units.h"
 
-enum { PROTOCOL = 1, PORTS = 8, MOST_NAMED_RUNS = 20, RETRY_US = 50000 };
-static const double answer_s = 1, quiet_s = 5;
+enum { PROTOCOL = 1, PORTS = 8, MAX_NAMED_RANGES = 20, RETRY_US = 50000 };
+static const double reply_timeout_s = 1, slow_wait_s = 5;
 
 typedef struct {
     char magic[8];
@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     Greeting greeting;
-    int32_t protocol, rank, ranks, line;
+    int32_t protocol, rank, ranks, channel;
     char host[PLACEMENT_HOST_BYTES];
 } Hello;
 
@@ -34,7 +34,7 @@ typedef struct {
     double started, timeout_s;
     pid_t parent;
     bool announced;
-} Wait;
+} Rendezvous;
 
 static Greeting greeting_of(const Placement *placement)
 {
@@ -49,12 +49,13 @@ static bool is_own(const Greeting *greeting, const Placement *placement)
 
 int rendezvous_listen(Placement *placement, Error *error)
 {
-    /* Its own machine may call it localhost, while the others use its address. */
+    /* Across machines, listen on all interfaces: rank 0 may know itself as localhost while the others use its address.
+     */
     const char *host = placement_spans_machines(placement) ? "" : placement->host;
     for (int i = 0; i < PORTS; i++) {
-        const int listener = wire_listen(host, placement->port ? placement->port + i : 0);
+        const int listener = socket_listen(host, placement->port ? placement->port + i : 0);
         if (listener >= 0) {
-            placement->port = wire_port(listener);
+            placement->port = socket_port(listener);
             return listener;
         }
     }
@@ -64,63 +65,64 @@ int rendezvous_listen(Placement *placement, Error *error)
     return -1;
 }
 
-char *rendezvous_name_ranks(const bool *chosen, int ranks)
+char *rendezvous_format_ranks(const bool *chosen, int ranks)
 {
-    int left = 0, runs = 0;
+    int left = 0, ranges = 0;
     for (int rank = 0; rank < ranks; rank++)
         left += chosen[rank];
-    char text[32 * (MOST_NAMED_RUNS + 2)];
+    char text[32 * (MAX_NAMED_RANGES + 2)];
     int length = sprintf(text, left == 1 ? "rank" : "ranks");
-    for (int first = 0, last = 0; first < ranks && runs < MOST_NAMED_RUNS; last = first = last + 1) {
+    for (int first = 0, last = 0; first < ranks && ranges < MAX_NAMED_RANGES; last = first = last + 1) {
         if (!chosen[first])
             continue;
         while (last + 1 < ranks && chosen[last + 1])
             last++;
         last = last == first + 1 ? first : last;
         left -= last - first + 1;
-        length += sprintf(text + length, "%s %d", !runs++ ? "" : left ? "," : " and", first);
+        length += sprintf(text + length, "%s %d", !ranges++ ? "" : left ? "," : " and", first);
         length += last > first ? sprintf(text + length, " to %d", last) : 0;
     }
     return left ? memory_format("%s and %d more", text, left) : memory_format("%s", text);
 }
 
-/* Two of torchrun's jobs can have the same identity, so one whose torchrun was killed must not stay to be found. */
-static bool check_launcher(const Wait *wait, Error *error)
+/* Two torchrun jobs can have the same id. A rank whose launcher was killed must stop waiting, or it could join the next
+ * job. */
+static bool check_launcher(const Rendezvous *rendezvous, Error *error)
 {
-    const Placement *placement = wait->placement;
+    const Placement *placement = rendezvous->placement;
     const bool has_parent = placement->launcher == LAUNCHER_OWN
                                 ? placement->rank > 0
                                 : placement->launcher == LAUNCHER_TORCHRUN && getenv("TORCHELASTIC_RUN_ID");
-    return !has_parent || getppid() == wait->parent ||
+    return !has_parent || getppid() == rendezvous->parent ||
            error_set(error, ERROR_SYSTEM, "the process that started rank %d has gone; start the job again",
                      placement->rank);
 }
 
 static bool is_complete(const Peer *peer)
 {
-    return peer->lines[LINE_MEETINGS] >= 0 && peer->lines[LINE_WATCH] >= 0;
+    return peer->sockets[CHANNEL_COLLECTIVES] >= 0 && peer->sockets[CHANNEL_WATCHDOG] >= 0;
 }
 
-static char *name_missing(const Wait *wait)
+static char *format_missing(const Rendezvous *rendezvous)
 {
-    bool *missing = memory_allocate(wait->placement->ranks, sizeof *missing);
-    for (int i = 0; i < wait->peers->count; i++)
-        missing[wait->peers->all[i].rank] = !is_complete(&wait->peers->all[i]);
-    char *names = rendezvous_name_ranks(missing, wait->placement->ranks);
+    bool *missing = memory_allocate(rendezvous->placement->ranks, sizeof *missing);
+    for (int i = 0; i < rendezvous->peers->count; i++)
+        missing[rendezvous->peers->all[i].rank] = !is_complete(&rendezvous->peers->all[i]);
+    char *names = rendezvous_format_ranks(missing, rendezvous->placement->ranks);
     free(missing);
     return names;
 }
 
-static bool keep_waiting(Wait *wait, Error *error)
+static bool keep_waiting(Rendezvous *rendezvous, Error *error)
 {
-    const Placement *placement = wait->placement;
-    const double waited_s = clock_seconds() - wait->started;
-    if (!check_launcher(wait, error))
+    const Placement *placement = rendezvous->placement;
+    const double waited_s = clock_seconds() - rendezvous->started;
+    if (!check_launcher(rendezvous, error))
         return false;
-    if (waited_s < wait->timeout_s && (wait->announced || waited_s < quiet_s))
+    if (waited_s < rendezvous->timeout_s && (rendezvous->announced || waited_s < slow_wait_s))
         return true;
-    char *names = name_missing(wait);
-    if (waited_s < wait->timeout_s)
+    char *names = format_missing(rendezvous);
+    if (waited_s < rendezvous->timeout_s)
         log_info("waiting for %s of the %d that %s started", names, placement->ranks,
                  placement_launcher_name(placement));
     else if (placement->rank == 0)
@@ -128,117 +130,119 @@ static bool keep_waiting(Wait *wait, Error *error)
             error, ERROR_SYSTEM,
             "%s of %d did not arrive within %s; look at their logs, check that they can reach %s on port %d, or "
             "raise rank_timeout",
-            names, placement->ranks, units_time(wait->timeout_s).text, placement->host, placement->port);
+            names, placement->ranks, units_time(rendezvous->timeout_s).text, placement->host, placement->port);
     else
         error_write(error, ERROR_SYSTEM,
                     "rank 0 did not answer rank %d within %s; look at its log, check that it runs on %s (MASTER_ADDR) "
                     "and that ports %d to %d are open there, or raise rank_timeout",
-                    placement->rank, units_time(wait->timeout_s).text, placement->host, placement->port,
+                    placement->rank, units_time(rendezvous->timeout_s).text, placement->host, placement->port,
                     placement->port + PORTS - 1);
     free(names);
-    wait->announced = true;
-    return waited_s < wait->timeout_s;
+    rendezvous->announced = true;
+    return waited_s < rendezvous->timeout_s;
 }
 
-static bool check_hello(const Wait *wait, const Hello *hello, Error *error)
+static bool check_hello(const Rendezvous *rendezvous, const Hello *hello, Error *error)
 {
-    const int ranks = wait->placement->ranks;
+    const int ranks = rendezvous->placement->ranks;
     if (hello->protocol != PROTOCOL)
         return error_set(error, ERROR_INPUT,
                          "rank %d, on %s, runs another version of pretrain; use one on all machines", hello->rank,
                          hello->host);
-    if (hello->ranks != ranks || hello->rank < 1 || hello->rank >= ranks || hello->line < 0 ||
-        hello->line >= LINE_COUNT)
+    if (hello->ranks != ranks || hello->rank < 1 || hello->rank >= ranks || hello->channel < 0 ||
+        hello->channel >= CHANNEL_COUNT)
         return error_set(error, ERROR_INPUT,
                          "rank %d, on %s, counts %d ranks and rank 0 counts %d; start all with the same number",
                          hello->rank, hello->host, hello->ranks, ranks);
-    const Peer *peer = &wait->peers->all[hello->rank - 1];
-    return peer->lines[hello->line] < 0 ||
+    const Peer *peer = &rendezvous->peers->all[hello->rank - 1];
+    return peer->sockets[hello->channel] < 0 ||
            error_set(error, ERROR_INPUT,
                      "two processes are rank %d, on %s and on %s; give each its own rank, and stop what an earlier job "
                      "left running",
                      hello->rank, peer->host, hello->host);
 }
 
-static bool welcome(Wait *wait, int listener, Error *error)
+static bool accept_ranks(Rendezvous *rendezvous, int listener, Error *error)
 {
-    const Greeting greeting = greeting_of(wait->placement);
-    for (int awaited = LINE_COUNT * wait->peers->count; awaited;) {
-        if (!keep_waiting(wait, error))
+    const Greeting greeting = greeting_of(rendezvous->placement);
+    for (int awaited = CHANNEL_COUNT * rendezvous->peers->count; awaited;) {
+        if (!keep_waiting(rendezvous, error))
             return false;
         Hello hello;
-        const int socket = wire_accept(listener, RETRY_US / 1e6);
-        if (socket < 0 || !wire_send(socket, &greeting, sizeof greeting) ||
-            !wire_receive(socket, &hello, sizeof hello, answer_s) || !is_own(&hello.greeting, wait->placement)) {
-            wire_close(socket);
+        const int socket = socket_accept(listener, RETRY_US / 1e6);
+        if (socket < 0 || !socket_send(socket, &greeting, sizeof greeting) ||
+            !socket_receive(socket, &hello, sizeof hello, reply_timeout_s) ||
+            !is_own(&hello.greeting, rendezvous->placement)) {
+            socket_close(socket);
             continue;
         }
         hello.host[sizeof hello.host - 1] = '\0';
-        if (!check_hello(wait, &hello, error) || !wire_send(socket, "", 1)) {
-            wire_close(socket);
+        if (!check_hello(rendezvous, &hello, error) || !socket_send(socket, "", 1)) {
+            socket_close(socket);
             if (error->kind)
                 return false;
             continue;
         }
-        Peer *peer = &wait->peers->all[hello.rank - 1];
-        peer->lines[hello.line] = socket;
+        Peer *peer = &rendezvous->peers->all[hello.rank - 1];
+        peer->sockets[hello.channel] = socket;
         memcpy(peer->host, hello.host, sizeof peer->host);
         awaited--;
     }
     return true;
 }
 
-static int call(const Placement *placement, int port, Line line)
+static int try_connect(const Placement *placement, int port, Channel channel)
 {
-    Hello hello = {greeting_of(placement), PROTOCOL, placement->rank, placement->ranks, (int32_t)line, ""};
+    Hello hello = {greeting_of(placement), PROTOCOL, placement->rank, placement->ranks, (int32_t)channel, ""};
     gethostname(hello.host, sizeof hello.host - 1);
     Greeting greeting;
     char accepted = 0;
-    const int socket = wire_connect(placement->host, port, answer_s);
-    if (socket >= 0 && wire_receive(socket, &greeting, sizeof greeting, answer_s) && is_own(&greeting, placement) &&
-        wire_send(socket, &hello, sizeof hello) && wire_receive(socket, &accepted, 1, quiet_s))
+    const int socket = socket_connect(placement->host, port, reply_timeout_s);
+    if (socket >= 0 && socket_receive(socket, &greeting, sizeof greeting, reply_timeout_s) &&
+        is_own(&greeting, placement) && socket_send(socket, &hello, sizeof hello) &&
+        socket_receive(socket, &accepted, 1, slow_wait_s))
         return socket;
-    wire_close(socket);
+    socket_close(socket);
     return -1;
 }
 
-static bool find_leader(Wait *wait, Error *error)
+static bool connect_to_root(Rendezvous *rendezvous, Error *error)
 {
-    const Placement *placement = wait->placement;
+    const Placement *placement = rendezvous->placement;
     const int ports = placement->launcher == LAUNCHER_OWN ? 1 : PORTS;
-    Peer *leader = &wait->peers->all[0];
-    memcpy(leader->host, placement->host, sizeof leader->host);
-    for (int line = 0, offset = 0; line < LINE_COUNT;) {
-        if (!keep_waiting(wait, error))
+    Peer *root = &rendezvous->peers->all[0];
+    memcpy(root->host, placement->host, sizeof root->host);
+    for (int channel = 0, offset = 0; channel < CHANNEL_COUNT;) {
+        if (!keep_waiting(rendezvous, error))
             return false;
-        leader->lines[line] = call(placement, placement->port + offset, line);
-        if (leader->lines[line] >= 0)
-            line++;
+        root->sockets[channel] = try_connect(placement, placement->port + offset, channel);
+        if (root->sockets[channel] >= 0)
+            channel++;
         else if ((offset = (offset + 1) % ports) == 0)
             usleep(RETRY_US);
     }
     return true;
 }
 
-bool rendezvous_gather(const Placement *placement, int listener, double timeout_s, Peers *peers, Error *error)
+bool rendezvous_connect(const Placement *placement, int listener, double timeout_s, Peers *peers, Error *error)
 {
-    const bool leads = placement->rank == 0;
-    peers->count = leads ? placement->ranks - 1 : 1;
+    const bool is_root = placement->rank == 0;
+    peers->count = is_root ? placement->ranks - 1 : 1;
     peers->all = memory_allocate(peers->count, sizeof *peers->all);
     for (int i = 0; i < peers->count; i++)
-        peers->all[i] = (Peer){.rank = leads ? i + 1 : 0, .lines = {-1, -1}};
-    Wait wait = {placement, peers, clock_seconds(), timeout_s, getppid(), false};
+        peers->all[i] = (Peer){.rank = is_root ? i + 1 : 0, .sockets = {-1, -1}};
+    Rendezvous rendezvous = {placement, peers, clock_seconds(), timeout_s, getppid(), false};
     error->kind = ERROR_NONE;
-    const bool ok = leads ? welcome(&wait, listener, error) : find_leader(&wait, error);
-    wire_close(listener);
+    const bool ok = is_root ? accept_ranks(&rendezvous, listener, error) : connect_to_root(&rendezvous, error);
+    socket_close(listener);
     return ok;
 }
 
 void rendezvous_close(Peers *peers)
 {
     for (int i = 0; i < peers->count; i++)
-        for (int line = 0; line < LINE_COUNT; line++)
-            wire_close(peers->all[i].lines[line]);
+        for (int channel = 0; channel < CHANNEL_COUNT; channel++)
+            socket_close(peers->all[i].sockets[channel]);
     free(peers->all);
     *peers = (Peers){0};
 }

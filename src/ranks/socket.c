@@ -1,4 +1,4 @@
-/* socket.c: blocking sockets, with poll for the time limits. */
+/* socket.c: blocking sockets, with poll for the timeouts. */
 #include "ranks/socket.h"
 
 #include <errno.h>
@@ -49,7 +49,7 @@ static int listen_at(const Address *address)
     return -1;
 }
 
-int wire_listen(const char *host, int port)
+int socket_listen(const char *host, int port)
 {
     const bool local = strcmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0;
     const Address v6 = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)}};
@@ -60,14 +60,14 @@ int wire_listen(const char *host, int port)
     return listener >= 0 ? listener : listen_at(&v4);
 }
 
-int wire_port(int listener)
+int socket_port(int listener)
 {
     Address address = {0};
     getsockname(listener, &address.any, &(socklen_t){sizeof address});
     return ntohs(address.any.sa_family == AF_INET6 ? address.v6.sin6_port : address.v4.sin_port);
 }
 
-int wire_accept(int listener, double seconds)
+int socket_accept(int listener, double seconds)
 {
     const int socket = await(listener, POLLIN, seconds) ? accept4(listener, NULL, NULL, SOCK_CLOEXEC) : -1;
     if (socket >= 0)
@@ -86,11 +86,11 @@ static int connect_to(const struct addrinfo *address, double seconds)
         set_option(opened, IPPROTO_TCP, TCP_NODELAY, 1);
         return opened;
     }
-    wire_close(opened);
+    socket_close(opened);
     return -1;
 }
 
-int wire_connect(const char *host, int port, double seconds)
+int socket_connect(const char *host, int port, double seconds)
 {
     char service[16];
     snprintf(service, sizeof service, "%d", port);
@@ -104,13 +104,13 @@ int wire_connect(const char *host, int port, double seconds)
     return socket;
 }
 
-void wire_close(int socket)
+void socket_close(int socket)
 {
     if (socket >= 0)
         close(socket);
 }
 
-bool wire_send(int socket, const void *bytes, int64_t size_bytes)
+bool socket_send(int socket, const void *bytes, int64_t size_bytes)
 {
     for (int64_t done = 0; done < size_bytes;) {
         const ssize_t sent = send(socket, (const char *)bytes + done, (size_t)(size_bytes - done), MSG_NOSIGNAL);
@@ -121,7 +121,7 @@ bool wire_send(int socket, const void *bytes, int64_t size_bytes)
     return true;
 }
 
-bool wire_receive(int socket, void *bytes, int64_t size_bytes, double seconds)
+bool socket_receive(int socket, void *bytes, int64_t size_bytes, double seconds)
 {
     for (int64_t done = 0; done < size_bytes;) {
         if (seconds >= 0 && !await(socket, POLLIN, seconds))

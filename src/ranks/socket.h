@@ -1,22 +1,23 @@
-/* socket.h: TCP connections between ranks, which all have one byte order. A socket of -1 is a failure. */
+/* socket.h: TCP connections between ranks, which must all have the same byte order. Functions that return a socket
+ * return -1 on failure. */
 #ifndef PRETRAIN_RANKS_SOCKET_H
 #define PRETRAIN_RANKS_SOCKET_H
 
 #include "util/base.h"
 
-#define WIRE_FOREVER (-1.0)
+#define SOCKET_NO_TIMEOUT (-1.0)
 
-/* For connections to `host`: on the loopback interface if that is where it leads, and otherwise on all. Port 0 takes
- * any free one. */
-int wire_listen(const char *host, int port);
-int wire_port(int listener);
-int wire_accept(int listener, double seconds);
-int wire_connect(const char *host, int port, double seconds);
+/* Listens on the loopback interface if `host` is localhost, and otherwise on all interfaces. Port 0 takes any free
+ * port. */
+int socket_listen(const char *host, int port);
+int socket_port(int listener);
+int socket_accept(int listener, double seconds);
+int socket_connect(const char *host, int port, double seconds);
 /* Accepts -1. */
-void wire_close(int socket);
+void socket_close(int socket);
 
-bool wire_send(int socket, const void *bytes, int64_t size_bytes);
+bool socket_send(int socket, const void *bytes, int64_t size_bytes);
 /* False if the connection ends, or stays silent for `seconds`. */
-bool wire_receive(int socket, void *bytes, int64_t size_bytes, double seconds);
+bool socket_receive(int socket, void *bytes, int64_t size_bytes, double seconds);
 
 #endif

@@ -1,5 +1,5 @@
-/* watchdog.c: the leader watches every rank and passes bad news on; the others watch the leader. Time is counted in the
- * thread's own turns, so a job that was suspended as a whole does not take that for silence. */
+/* watchdog.c: rank 0 watches every rank and forwards any error; the others watch rank 0. Time is counted in heartbeats
+ * and not by the clock, so a job that was suspended as a whole does not time out on resuming. */
 #include "ranks/watchdog.h"
 
 #include <math.h>
@@ -18,94 +18,96 @@
 
 #define RESUME_HINT "The same command resumes from the newest checkpoint"
 
-/* A rank that has failed gets `tidying_s` to close what it holds. A leader may be late by `lateness_s` with the news
- * that the rendezvous has failed. */
-static const double longest_beat_s = 1, tidying_s = 2, lateness_s = 5;
+/* A rank that has failed gets `cleanup_s` to close what it holds. Rank 0 gets `rendezvous_grace_s` beyond the timeout
+ * for its first message, which may say that the rendezvous failed. */
+static const double max_heartbeat_s = 1, cleanup_s = 2, rendezvous_grace_s = 5;
 
-/* A heartbeat, or the start of a message, whose Error is of the kind given. */
+/* A heartbeat if `message_bytes` is 0. Otherwise the text of an Error of this `kind` follows. */
 typedef struct {
-    int64_t progress, meetings;
+    int64_t progress, collectives;
     int32_t kind, message_bytes;
-} Notice;
+} Header;
 
 typedef struct {
-    Notice latest;
+    Header latest;
     double silent_s;
-} Watched;
+} PeerState;
 
 struct Watchdog {
     const Peers *peers;
     int rank;
-    double timeout_s, beat_s;
-    WatchdogAlarm *alarm;
+    double timeout_s, heartbeat_s;
+    WatchdogAbort *on_abort;
     void *context;
     pthread_t thread;
-    int bell; /* wakes the thread */
+    int wake_fd; /* an eventfd that wakes the thread */
 
-    atomic_llong progress, meetings;
-    atomic_bool patient, stopping, failed, dismissed;
+    atomic_llong progress, collectives;
+    atomic_bool stall_check_paused, stopping, failed, stop_requested;
     Error failure; /* this rank's own, once `failed` is set */
 
-    /* The thread's. */
-    Watched *watched;
-    struct pollfd *polled; /* the peers, then the bell */
+    /* Used only by the watchdog's thread. */
+    PeerState *peer_states;
+    struct pollfd *polled; /* the peers, then wake_fd */
     int64_t seen_progress;
     double stalled_s;
 };
 
-void watchdog_tell(const Peers *peers, const Error *error)
+void watchdog_send_error(const Peers *peers, const Error *error)
 {
     struct {
-        Notice notice;
+        Header header;
         char message[sizeof error->message];
-    } news = {{.kind = (int32_t)error->kind, .message_bytes = (int32_t)strlen(error->message)}, ""};
-    memcpy(news.message, error->message, (size_t)news.notice.message_bytes);
+    } packet = {{.kind = (int32_t)error->kind, .message_bytes = (int32_t)strlen(error->message)}, ""};
+    memcpy(packet.message, error->message, (size_t)packet.header.message_bytes);
     for (int i = 0; i < peers->count; i++)
-        if (peers->all[i].lines[LINE_WATCH] >= 0)
-            wire_send(peers->all[i].lines[LINE_WATCH], &news, (int64_t)sizeof news.notice + news.notice.message_bytes);
+        if (peers->all[i].sockets[CHANNEL_WATCHDOG] >= 0)
+            socket_send(peers->all[i].sockets[CHANNEL_WATCHDOG], &packet,
+                        (int64_t)sizeof packet.header + packet.header.message_bytes);
 }
 
-static void beat(const Watchdog *watchdog)
+static void send_heartbeat(const Watchdog *watchdog)
 {
-    const Notice notice = {.progress = watchdog->progress, .meetings = watchdog->meetings};
+    const Header header = {.progress = watchdog->progress, .collectives = watchdog->collectives};
     for (int i = 0; i < watchdog->peers->count; i++)
-        wire_send(watchdog->peers->all[i].lines[LINE_WATCH], &notice, sizeof notice);
+        socket_send(watchdog->peers->all[i].sockets[CHANNEL_WATCHDOG], &header, sizeof header);
 }
 
-/* False with the news, if it is bad. */
-static bool hear(Watchdog *watchdog, int index, bool *leader_knows, Error *error)
+/* Reads one packet. False, with the error, if the peer has died or has sent one. */
+static bool receive_packet(Watchdog *watchdog, int index, bool *root_reports, Error *error)
 {
     const Peer *peer = &watchdog->peers->all[index];
-    Notice notice;
+    Header header;
     char message[sizeof error->message] = "";
-    const int socket = peer->lines[LINE_WATCH];
-    if (!wire_receive(socket, &notice, sizeof notice, tidying_s) || notice.message_bytes < 0 ||
-        notice.message_bytes >= (int)sizeof message || !wire_receive(socket, message, notice.message_bytes, tidying_s))
+    const int socket = peer->sockets[CHANNEL_WATCHDOG];
+    if (!socket_receive(socket, &header, sizeof header, cleanup_s) || header.message_bytes < 0 ||
+        header.message_bytes >= (int)sizeof message ||
+        !socket_receive(socket, message, header.message_bytes, cleanup_s))
         return error_set(error, ERROR_SYSTEM,
                          "rank %d, on %s, has died; look at its log, and at its machine's free memory. " RESUME_HINT,
                          peer->rank, peer->host);
-    watchdog->watched[index] = (Watched){notice, 0};
-    if (!notice.message_bytes)
+    watchdog->peer_states[index] = (PeerState){header, 0};
+    if (!header.message_bytes)
         return true;
-    *leader_knows = true;
-    error_write(error, (ErrorKind)notice.kind, "%s", message);
+    *root_reports = true;
+    error_write(error, (ErrorKind)header.kind, "%s", message);
     if (peer->rank && error->kind)
         error_prefix(error, "rank %d, on %s", peer->rank, peer->host);
     return false;
 }
 
-static bool blame_stall(const Watchdog *watchdog, Error *error)
+static bool report_stall(const Watchdog *watchdog, Error *error)
 {
     const int ranks = watchdog->peers->count + 1;
-    int64_t *meetings = memory_allocate(ranks, sizeof *meetings), fewest = INT64_MAX;
+    int64_t *collectives = memory_allocate(ranks, sizeof *collectives), fewest = INT64_MAX;
     bool *behind = memory_allocate(ranks, sizeof *behind), all = true;
     for (int rank = 0; rank < ranks; rank++) {
-        meetings[rank] = rank ? watchdog->watched[rank - 1].latest.meetings : watchdog->meetings;
-        fewest = min_i64(fewest, meetings[rank]);
+        collectives[rank] = rank ? watchdog->peer_states[rank - 1].latest.collectives : watchdog->collectives;
+        fewest = min_i64(fewest, collectives[rank]);
     }
     for (int rank = 0; rank < ranks; rank++)
-        all &= behind[rank] = meetings[rank] == fewest;
-    char *names = rendezvous_name_ranks(behind, ranks);
+        all &= behind[rank] = collectives[rank] == fewest;
+    char *names = rendezvous_format_ranks(behind, ranks);
     error_write(error, ERROR_SYSTEM,
                 "the run has stalled for %s, waiting for %s; check %s, or raise rank_timeout if a pass or a checkpoint "
                 "takes that long. " RESUME_HINT,
@@ -113,49 +115,50 @@ static bool blame_stall(const Watchdog *watchdog, Error *error)
                 all ? "them with nvidia-smi and NCCL_DEBUG=WARN" : "the disk and the GPU there");
     free(names);
     free(behind);
-    free(meetings);
+    free(collectives);
     return false;
 }
 
-static bool count_time(Watchdog *watchdog, double seconds, Error *error)
+static bool check_timeouts(Watchdog *watchdog, double seconds, Error *error)
 {
     int64_t progress = watchdog->progress;
     for (int i = 0; i < watchdog->peers->count; i++) {
         const Peer *peer = &watchdog->peers->all[i];
-        progress += watchdog->watched[i].latest.progress;
-        watchdog->watched[i].silent_s += seconds;
-        if (watchdog->watched[i].silent_s > watchdog->timeout_s)
+        progress += watchdog->peer_states[i].latest.progress;
+        watchdog->peer_states[i].silent_s += seconds;
+        if (watchdog->peer_states[i].silent_s > watchdog->timeout_s)
             return error_set(error, ERROR_SYSTEM,
                              "rank %d, on %s, has been silent for %s: it is stopped, or its machine or the network is "
                              "down. " RESUME_HINT,
                              peer->rank, peer->host, units_time(watchdog->timeout_s).text);
     }
-    const bool stands_still = watchdog->rank == 0 && !watchdog->patient && progress == watchdog->seen_progress;
-    watchdog->stalled_s = stands_still ? watchdog->stalled_s + seconds : 0;
+    const bool no_progress =
+        watchdog->rank == 0 && !watchdog->stall_check_paused && progress == watchdog->seen_progress;
+    watchdog->stalled_s = no_progress ? watchdog->stalled_s + seconds : 0;
     watchdog->seen_progress = progress;
-    /* Silence says more, so it gets the first word. */
-    return watchdog->stalled_s <= watchdog->timeout_s + 2 * watchdog->beat_s || blame_stall(watchdog, error);
+    /* Wait two heartbeats longer, so that a silent rank is reported first: that message names it. */
+    return watchdog->stalled_s <= watchdog->timeout_s + 2 * watchdog->heartbeat_s || report_stall(watchdog, error);
 }
 
-/* False with the news, or true when the training thread calls. */
-static bool watch(Watchdog *watchdog, bool *leader_knows, Error *error)
+/* True once this rank stops the watchdog or fails. False, with the error, if the run must end for any other reason. */
+static bool watch(Watchdog *watchdog, bool *root_reports, Error *error)
 {
     const int count = watchdog->peers->count;
-    for (double last_beat = -INFINITY; !watchdog->stopping && !watchdog->failed;) {
-        if (watchdog->dismissed) {
-            *leader_knows = true;
+    for (double last_heartbeat = -INFINITY; !watchdog->stopping && !watchdog->failed;) {
+        if (watchdog->stop_requested) {
+            *root_reports = true;
             return error_set(error, ERROR_NONE, "stopped before the first step; to go on, run the same command again");
         }
         const double now = clock_seconds();
-        if (now - last_beat >= watchdog->beat_s) {
-            beat(watchdog);
-            if (!count_time(watchdog, watchdog->beat_s, error))
+        if (now - last_heartbeat >= watchdog->heartbeat_s) {
+            send_heartbeat(watchdog);
+            if (!check_timeouts(watchdog, watchdog->heartbeat_s, error))
                 return false;
-            last_beat = now;
+            last_heartbeat = now;
         }
-        poll(watchdog->polled, (nfds_t)count + 1, 1 + (int)(1e3 * (last_beat + watchdog->beat_s - now)));
+        poll(watchdog->polled, (nfds_t)count + 1, 1 + (int)(1e3 * (last_heartbeat + watchdog->heartbeat_s - now)));
         for (int i = 0; i < count && !watchdog->stopping; i++)
-            if (watchdog->polled[i].revents && !hear(watchdog, i, leader_knows, error))
+            if (watchdog->polled[i].revents && !receive_packet(watchdog, i, root_reports, error))
                 return false;
     }
     return true;
@@ -165,47 +168,47 @@ static void *run(void *argument)
 {
     Watchdog *watchdog = argument;
     Error error;
-    bool leader_knows = false;
-    if (!watch(watchdog, &leader_knows, &error) && !watchdog->failed) {
-        if (watchdog->rank == 0 || watchdog->dismissed)
-            watchdog_tell(watchdog->peers, &error);
-        watchdog->alarm(watchdog->context, &error, leader_knows);
+    bool root_reports = false;
+    if (!watch(watchdog, &root_reports, &error) && !watchdog->failed) {
+        if (watchdog->rank == 0 || watchdog->stop_requested)
+            watchdog_send_error(watchdog->peers, &error);
+        watchdog->on_abort(watchdog->context, &error, root_reports);
     }
     if (!watchdog->failed)
         return NULL;
-    watchdog_tell(watchdog->peers, &watchdog->failure);
+    watchdog_send_error(watchdog->peers, &watchdog->failure);
     for (const double began = clock_seconds(); !watchdog->stopping; usleep(10000))
-        if (clock_seconds() - began > tidying_s)
-            watchdog->alarm(watchdog->context, &watchdog->failure, true);
+        if (clock_seconds() - began > cleanup_s)
+            watchdog->on_abort(watchdog->context, &watchdog->failure, true);
     return NULL;
 }
 
 static void release(Watchdog *watchdog)
 {
-    wire_close(watchdog->bell);
+    socket_close(watchdog->wake_fd);
     free(watchdog->polled);
-    free(watchdog->watched);
+    free(watchdog->peer_states);
     free(watchdog);
 }
 
-Watchdog *watchdog_start(const Peers *peers, int rank, double timeout_s, WatchdogAlarm *alarm, void *context,
+Watchdog *watchdog_start(const Peers *peers, int rank, double timeout_s, WatchdogAbort *on_abort, void *context,
                          Error *error)
 {
     Watchdog *watchdog = memory_allocate(1, sizeof *watchdog);
     *watchdog = (Watchdog){.peers = peers,
                            .rank = rank,
                            .timeout_s = timeout_s,
-                           .beat_s = fmin(timeout_s / 20, longest_beat_s),
-                           .alarm = alarm,
+                           .heartbeat_s = fmin(timeout_s / 20, max_heartbeat_s),
+                           .on_abort = on_abort,
                            .context = context,
-                           .bell = eventfd(0, EFD_CLOEXEC),
-                           .watched = memory_allocate(peers->count, sizeof(Watched)),
+                           .wake_fd = eventfd(0, EFD_CLOEXEC),
+                           .peer_states = memory_allocate(peers->count, sizeof(PeerState)),
                            .polled = memory_allocate(peers->count + 1, sizeof(struct pollfd))};
     for (int i = 0; i <= peers->count; i++)
-        watchdog->polled[i] = (struct pollfd){.fd = i < peers->count ? peers->all[i].lines[LINE_WATCH] : watchdog->bell,
-                                              .events = POLLIN};
-    watchdog->watched[0].silent_s = rank ? -lateness_s : 0;
-    if (watchdog->bell >= 0 && job_create_thread(&watchdog->thread, run, watchdog) == 0)
+        watchdog->polled[i] = (struct pollfd){
+            .fd = i < peers->count ? peers->all[i].sockets[CHANNEL_WATCHDOG] : watchdog->wake_fd, .events = POLLIN};
+    watchdog->peer_states[0].silent_s = rank ? -rendezvous_grace_s : 0;
+    if (watchdog->wake_fd >= 0 && job_create_thread(&watchdog->thread, run, watchdog) == 0)
         return watchdog;
     error_write(error, ERROR_SYSTEM,
                 "cannot start the thread that watches the other ranks; raise the limits on processes and files (ulimit "
@@ -219,7 +222,7 @@ void watchdog_stop(Watchdog *watchdog)
     if (!watchdog)
         return;
     watchdog->stopping = true;
-    eventfd_write(watchdog->bell, 1);
+    eventfd_write(watchdog->wake_fd, 1);
     pthread_join(watchdog->thread, NULL);
     release(watchdog);
 }
@@ -229,21 +232,21 @@ void watchdog_note_progress(Watchdog *watchdog)
     watchdog->progress++;
 }
 
-void watchdog_note_meeting(Watchdog *watchdog)
+void watchdog_note_collective(Watchdog *watchdog)
 {
     watchdog->progress++;
-    watchdog->meetings++;
+    watchdog->collectives++;
 }
 
-void watchdog_be_patient(Watchdog *watchdog, bool patient)
+void watchdog_pause_stall_check(Watchdog *watchdog, bool paused)
 {
-    watchdog->patient = patient;
+    watchdog->stall_check_paused = paused;
 }
 
-void watchdog_dismiss(Watchdog *watchdog)
+void watchdog_request_stop(Watchdog *watchdog)
 {
-    watchdog->dismissed = true;
-    eventfd_write(watchdog->bell, 1);
+    watchdog->stop_requested = true;
+    eventfd_write(watchdog->wake_fd, 1);
 }
 
 void watchdog_fail(Watchdog *watchdog, const Error *error)
@@ -251,5 +254,5 @@ void watchdog_fail(Watchdog *watchdog, const Error *error)
     watchdog->failure = *error;
     watchdog->failure.kind = error->kind ? error->kind : ERROR_SYSTEM;
     watchdog->failed = true;
-    eventfd_write(watchdog->bell, 1);
+    eventfd_write(watchdog->wake_fd, 1);
 }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A function that the host and the GPU share, so that both compute the same thing from one text. */
+/* A function that the host and the GPU share, so that both compute the same thing from one source. */
 #ifdef __CUDACC__
 #define PORTABLE static __host__ __device__ __forceinline__
 #else

@@ -31,7 +31,7 @@ static bool write_failed(const char *path, Error *error)
 {
     const bool full = errno == ENOSPC || errno == EDQUOT;
     return error_set(error, ERROR_SYSTEM, "%s: cannot write it: %s; %s", path, strerror(errno),
-                     full ? "free some disk space and run the command again" : "choose a place that you can write to");
+                     full ? "free some disk space and run the command again" : "choose a path that you can write to");
 }
 
 bool file_exists(const char *path)
@@ -108,7 +108,8 @@ void file_unmap(FileMap *map)
     *map = (FileMap){0};
 }
 
-/* The rename would put a plain file in the place of a link, a pipe or a device. */
+/* The final rename would replace a link, a pipe or a device with a plain file. So links are resolved, and the others
+ * are refused. */
 FileWriter *file_writer_open(const char *path, Error *error)
 {
     struct stat status;

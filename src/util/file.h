@@ -1,4 +1,4 @@
-/* file.h: reading files, and writing them so that they appear whole or not at all.
+/* file.h: reading files, and writing them atomically, so that they appear whole or not at all.
  * A failed read is an ERROR_INPUT and a failed write an ERROR_SYSTEM; both name the path. */
 #ifndef PRETRAIN_UTIL_FILE_H
 #define PRETRAIN_UTIL_FILE_H

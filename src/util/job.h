@@ -1,4 +1,4 @@
-/* job.h: one piece of work at a time on a thread of its own. */
+/* job.h: running one function at a time on a background thread. */
 #ifndef PRETRAIN_UTIL_JOB_H
 #define PRETRAIN_UTIL_JOB_H
 
@@ -19,13 +19,13 @@ typedef struct {
     Error error;
 } Job;
 
-/* The last work must have been finished. Where no thread can be had, the work is done before this returns. */
+/* job_finish must have followed any earlier start. If no thread can be created, the work runs before this returns. */
 void job_start(Job *job, JobWork *work, void *context);
 bool job_is_running(const Job *job);
-/* Waits, and gives the work's result once. True if none was started. */
+/* Waits for the work and returns its result. True if none was started since the last call. */
 bool job_finish(Job *job, Error *error);
 
-/* pthread_create, for a thread that leaves signals to the others. */
+/* pthread_create, with all signals blocked in the new thread. */
 int job_create_thread(pthread_t *thread, void *(*run)(void *argument), void *argument);
 
 #endif

@@ -1,4 +1,4 @@
-/* log.c: whole lines, and one more that is redrawn in place. */
+/* log.c: log lines, and a status line below them that is redrawn in place. */
 #include "util/log.h"
 
 #include <pthread.h>
@@ -11,9 +11,9 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#define WIPE_LINE "\r\033[K"
+#define CLEAR_LINE "\r\033[K"
 
-enum { USUAL_COLUMNS = 80, LINE_BYTES = 4096, REMEMBERED_WARNINGS = 16 };
+enum { DEFAULT_COLUMNS = 80, LINE_BYTES = 4096, REMEMBERED_WARNINGS = 16 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char status[256], warning_prefix[32] = "warning: ";
@@ -24,7 +24,7 @@ __attribute__((format(printf, 2, 0))) static void write_line(const char *prefix,
     char line[LINE_BYTES];
     vsnprintf(line, sizeof line, format, arguments);
     pthread_mutex_lock(&lock);
-    fprintf(stderr, "%s%s%s\n%s", *status ? WIPE_LINE : "", prefix, line, status);
+    fprintf(stderr, "%s%s%s\n%s", *status ? CLEAR_LINE : "", prefix, line, status);
     pthread_mutex_unlock(&lock);
 }
 
@@ -58,7 +58,7 @@ void log_warning(const char *format, ...)
 
 void log_warning_once(const char *format, ...)
 {
-    static uint64_t said[REMEMBERED_WARNINGS];
+    static uint64_t printed[REMEMBERED_WARNINGS];
     static int count;
     char line[LINE_BYTES];
     va_list arguments;
@@ -69,9 +69,9 @@ void log_warning_once(const char *format, ...)
     bool is_new = true;
     pthread_mutex_lock(&lock);
     for (int i = 0; i < REMEMBERED_WARNINGS; i++)
-        is_new &= said[i] != hash;
+        is_new &= printed[i] != hash;
     if (is_new)
-        said[count++ % REMEMBERED_WARNINGS] = hash;
+        printed[count++ % REMEMBERED_WARNINGS] = hash;
     pthread_mutex_unlock(&lock);
     if (is_new)
         log_warning("%s", line);
@@ -83,7 +83,7 @@ int log_columns(void)
     if (allowed != LOG_ALL || !isatty(STDERR_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
         return 0;
     struct winsize size;
-    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_COLUMNS;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_COLUMNS;
 }
 
 void log_status(const char *text)
@@ -91,7 +91,7 @@ void log_status(const char *text)
     const int columns = log_columns();
     pthread_mutex_lock(&lock);
     if (columns && (*text || *status)) {
-        /* A line that wraps cannot be wiped. */
+        /* A line that wraps cannot be cleared. */
         snprintf(status, sizeof status, "%.*s", columns - 1, text);
         fprintf(stderr, "\r%s\033[K", status);
     }

@@ -4,17 +4,17 @@
 
 void log_info(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void log_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* For what is read more than once: the same words are not said twice. */
+/* Skips a warning that was recently printed. For input that is read more than once. */
 void log_warning_once(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 typedef enum { LOG_ALL, LOG_WARNINGS, LOG_NOTHING } LogLevel;
 
-/* For the ranks other than the first. Their warnings name the rank. */
+/* For ranks other than 0. Their warnings name the rank. */
 void log_restrict(LogLevel level, int rank);
 
 /* The terminal's width, or 0 if standard error is a file, a pipe or a terminal that cannot redraw. */
 int log_columns(void);
-/* On a terminal, keeps `text` below the other lines until the next call. "" wipes it. Elsewhere it does nothing. */
+/* On a terminal, keeps `text` below the other lines until the next call. "" clears it. Elsewhere it does nothing. */
 void log_status(const char *text);
 
 #endif

@@ -40,39 +40,39 @@ char *memory_format(const char *format, ...)
 }
 
 /* The number after `label` at the start of a line, times `unit`; or -1. */
-static int64_t read_figure(const char *path, const char *label, int64_t unit)
+static int64_t read_number(const char *path, const char *label, int64_t unit)
 {
     FILE *file = fopen(path, "re");
     if (!file)
         return -1;
-    int64_t figure = -1;
+    int64_t number = -1;
     char line[256];
-    while (figure < 0 && fgets(line, sizeof line, file)) {
+    while (number < 0 && fgets(line, sizeof line, file)) {
         if (strncmp(line, label, strlen(label)) != 0)
             continue;
         char *start = line + strlen(label), *end = start;
         const int64_t value = strtoll(start, &end, 10);
-        figure = end == start ? -1 : value * unit;
+        number = end == start ? -1 : value * unit;
     }
     fclose(file);
-    return figure;
+    return number;
 }
 
 int64_t memory_available_bytes(void)
 {
-    int64_t available = read_figure("/proc/meminfo", "MemAvailable:", KIB);
+    int64_t available = read_number("/proc/meminfo", "MemAvailable:", KIB);
     if (available < 0)
         available = INT64_MAX / 2;
-    const int64_t limit = read_figure("/sys/fs/cgroup/memory.max", "", 1);
-    return limit < 0 ? available : min_i64(available, limit - read_figure("/sys/fs/cgroup/memory.stat", "anon ", 1));
+    const int64_t limit = read_number("/sys/fs/cgroup/memory.max", "", 1);
+    return limit < 0 ? available : min_i64(available, limit - read_number("/sys/fs/cgroup/memory.stat", "anon ", 1));
 }
 
 int64_t memory_resident_bytes(void)
 {
-    return read_figure("/proc/self/status", "RssAnon:", KIB);
+    return read_number("/proc/self/status", "RssAnon:", KIB);
 }
 
 int64_t memory_peak_bytes(void)
 {
-    return read_figure("/proc/self/status", "VmHWM:", KIB);
+    return read_number("/proc/self/status", "VmHWM:", KIB);
 }

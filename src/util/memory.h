@@ -10,9 +10,9 @@ void *memory_allocate(int64_t count, int64_t element_bytes) __attribute__((retur
 void *memory_resize(void *block, int64_t count, int64_t element_bytes) __attribute__((returns_nonnull));
 char *memory_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
-/* What the machine, or this process's control group, could still give without swapping. */
+/* The memory that can still be allocated without swapping, within the cgroup's limit. */
 int64_t memory_available_bytes(void);
-/* What this process holds now, apart from mapped files, and the most that it has held. */
+/* This process's resident memory without mapped files (RssAnon), and its peak resident memory (VmHWM). */
 int64_t memory_resident_bytes(void);
 int64_t memory_peak_bytes(void);
 

@@ -1,4 +1,4 @@
-/* meter.h: progress of slow work on standard error: a bar on a terminal, a line now and then in a log. Quick work
+/* meter.h: progress of slow work on standard error: a bar on a terminal, an occasional line in a log. Quick work
  * shows nothing. */
 #ifndef PRETRAIN_UTIL_METER_H
 #define PRETRAIN_UTIL_METER_H
@@ -13,10 +13,11 @@ typedef struct {
     bool terminal, drawn;
 } Meter;
 
-/* `unit` names a million of what is counted, such as "MB"; NULL shows no rate. A `total` of 0 is unknown. */
+/* `unit` is the name for a million of the things counted, such as "MB"; NULL shows no rate. A `total` of 0 is unknown.
+ */
 Meter meter_start(const char *label, const char *unit, int64_t total);
 void meter_update(Meter *meter, int64_t done);
-/* Wipes the bar. An update draws it again. */
+/* Clears the bar. An update draws it again. */
 void meter_clear(Meter *meter);
 
 /* [#####     ]  50%, with up to 32 columns between the brackets. */

@@ -1,6 +1,6 @@
-/* pool.c: tasks are numbered on from one job to the next, and a job is over when its tasks are. So nobody waits for a
- * worker that holds no task, which on a busy machine may not run for milliseconds. A waiting thread spins briefly,
- * since a training step hands out thousands of short jobs, and then sleeps. */
+/* pool.c: task numbers continue from one job to the next, and a job ends when its tasks have finished. So the caller
+ * never waits for an idle worker, which a busy machine may not schedule for milliseconds. A waiting thread spins
+ * briefly, since a training step hands out thousands of short jobs, and then sleeps. */
 #include "util/pool.h"
 
 #include <pthread.h>
@@ -22,7 +22,7 @@ struct Pool {
     int threads;
     atomic_int next_thread, sleepers;
     atomic_bool closing;
-    atomic_llong posted, claimed, finished; /* counts of tasks, in falling order */
+    atomic_llong posted, claimed, finished; /* counts of tasks: posted >= claimed >= finished */
 
     /* The job, which cannot change while a claimed task is unfinished. */
     PoolTask *run;

@@ -1,4 +1,4 @@
-/* pool.h: a fixed set of threads that share out numbered tasks. */
+/* pool.h: a thread pool that runs numbered tasks, as a parallel for loop. */
 #ifndef PRETRAIN_UTIL_POOL_H
 #define PRETRAIN_UTIL_POOL_H
 

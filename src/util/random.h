@@ -49,7 +49,7 @@ PORTABLE RandomBlock random_block(uint64_t key, uint32_t c0, uint32_t c1, uint32
     return block;
 }
 
-/* A sequence of draws for one thing, such as one row in one epoch. */
+/* A sequence of draws for one item on one occasion, such as a row in an epoch. */
 typedef struct {
     uint64_t key, thing;
     uint32_t occasion, drawn;

@@ -15,7 +15,7 @@ UnitText units_time(double seconds);                /* 2h 05m */
 /* With `digits` significant digits, or as `absent` if it is not finite. */
 UnitText units_real(double value, int digits, const char *absent);
 
-/* The least of 1, 2 and 5 times a power of ten that is not below a positive value. */
+/* Rounds a positive value up to 1, 2 or 5 times a power of ten. */
 double units_round_up(double value);
 
 #endif

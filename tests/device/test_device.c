@@ -1,4 +1,4 @@
-/* test_device.c: the choice of device on machines that are described rather than owned. */
+/* test_device.c: the choice of device on mock machines. */
 #include "device/device.h"
 #include "device/machine.h"
 #include "tests/support/fixture.h"

@@ -1,4 +1,4 @@
-/* disk.c: a library to preload, which makes the disk under a folder fail or dawdle.
+/* disk.c: a library to preload, which makes the disk under a folder fail or run slowly.
  *
  * DISK_FOLDER     only paths that hold this text are touched
  * DISK_FAIL_AT    N: the Nth call there of the function DISK_FAIL_CALL fails with EIO, and is named on standard output

@@ -32,7 +32,7 @@ static bool fail_at(const char *function, int call, bool stays_full)
     if (!*outcome.out)
         return false;
     const bool told = strstr(outcome.err, stays_full ? "No space left on device" : "Input/output error");
-    /* The link, the plot and the events are not worth a run. */
+    /* A failure to write the link, the plot or the events need not stop the run. */
     const bool may_go_on = strstr(outcome.out, "latest") || strstr(outcome.out, "loss.png") ||
                            strstr(outcome.out, "tfevents") || strstr(outcome.err, "the plot is not up to date");
     if (!told || (outcome.status != 1 && !(may_go_on && outcome.status == 0)))

@@ -13,9 +13,9 @@
 #include "util/memory.h"
 #include "util/random.h"
 
-enum { KILLS = 200, SOAK_STEPS = 20000, MOST_SAMPLES = 1 << 16, SAMPLE_PAUSE_US = 5000 };
+enum { KILLS = 200, SOAK_STEPS = 20000, MAX_SAMPLES = 1 << 16, SAMPLE_PAUSE_US = 5000 };
 
-/* The moments are spread over twice the time that the first checkpoint takes to appear, so they fall in preparing,
+/* The kills are spread over twice the time that the first checkpoint takes to appear, so they fall in preparing,
  * resuming, steps, evaluations, saves and pruning alike. */
 static void two_hundred_kills_change_no_bit(void **state)
 {
@@ -73,8 +73,8 @@ static Sample take_sample(void)
     return sample;
 }
 
-/* The least of each, which leaves out what a save or a plot holds for a moment. */
-static Sample floor_of(const Sample *samples, int count)
+/* The minimum of each field, which leaves out what a save or a plot holds for a moment. */
+static Sample minimum_of(const Sample *samples, int count)
 {
     Sample least = samples[0];
     for (int i = 1; i < count; i++)
@@ -92,7 +92,7 @@ static bool train(void *config, Error *error)
 static void twenty_thousand_steps_leak_nothing(void **state)
 {
     (void)state;
-    static Sample samples[MOST_SAMPLES];
+    static Sample samples[MAX_SAMPLES];
     Config config = config_defaults();
     Error error = {0};
     assert_true(config_load(&config, "run.cfg", &error));
@@ -105,7 +105,7 @@ static void twenty_thousand_steps_leak_nothing(void **state)
     Job job = {0};
     job_start(&job, train, &config);
     int count = 0;
-    for (; job_is_running(&job) && count < MOST_SAMPLES; usleep(SAMPLE_PAUSE_US))
+    for (; job_is_running(&job) && count < MAX_SAMPLES; usleep(SAMPLE_PAUSE_US))
         samples[count++] = take_sample();
     if (!job_finish(&job, &error))
         fail_msg("%s", error.message);
@@ -114,7 +114,7 @@ static void twenty_thousand_steps_leak_nothing(void **state)
     /* Between the second and the fourth fifth lie some 8,000 steps, 400 reports and 80 saves and evaluations. */
     const int fifth = count / 5;
     assert_true(fifth >= 10);
-    const Sample early = floor_of(samples + fifth, fifth), late = floor_of(samples + 3 * (size_t)fifth, fifth);
+    const Sample early = minimum_of(samples + fifth, fifth), late = minimum_of(samples + 3 * (size_t)fifth, fifth);
     print_message("heap %+.0f bytes, resident %+.0f, descriptors %+.0f, mappings %+.0f\n",
                   late.heap_bytes - early.heap_bytes, late.resident_bytes - early.resident_bytes,
                   late.descriptors - early.descriptors, late.mappings - early.mappings);

@@ -8,7 +8,7 @@
 #define START_THREE(flags) "for i in 0 1 2; do rank $i 3 " ENDLESS " " flags "; done; "
 #define AWAIT_CHECKPOINT "while kill -0 $pid0 && ! test -e run/latest; do sleep 0.01; done; "
 
-/* The same command goes on, and ends where an unbroken run does. */
+/* The same command resumes, and ends with the same weights as an uninterrupted run. */
 static void assert_resumes(const char *launcher, const char *flags)
 {
     const int last =
@@ -48,7 +48,7 @@ static void a_rank_killed_under_mpirun_ends_the_job(void **state)
     assert_resumes(RANKS_MPIRUN " -n 3", "");
 }
 
-static void a_stopped_rank_is_named_and_none_of_our_own_is_left(void **state)
+static void a_stopped_rank_is_named_and_no_child_process_is_left(void **state)
 {
     (void)state;
     assert_string_equal(
@@ -120,7 +120,7 @@ static void a_signal_during_start_up_stops_all_cleanly(void **state)
     }
 }
 
-static void a_failure_of_the_first_rank_is_every_ranks(void **state)
+static void a_failure_of_rank_0_fails_every_rank(void **state)
 {
     (void)state;
     assert_string_equal(ranks_run(START_THREE("--learning_rate 1e30 --max_grad_norm 0") "statuses 3").out, "1 1 1 ");
@@ -134,12 +134,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         runs_test(a_killed_rank_ends_the_others_and_the_run_resumes),
         runs_test(a_rank_killed_under_mpirun_ends_the_job),
-        runs_test(a_stopped_rank_is_named_and_none_of_our_own_is_left),
+        runs_test(a_stopped_rank_is_named_and_no_child_process_is_left),
         runs_test(a_job_that_is_suspended_as_a_whole_goes_on),
         runs_test(a_rank_that_lives_but_stalls_is_named),
         runs_test(a_signal_to_any_rank_stops_all_after_one_step),
         runs_test(a_signal_during_start_up_stops_all_cleanly),
-        runs_test(a_failure_of_the_first_rank_is_every_ranks),
+        runs_test(a_failure_of_rank_0_fails_every_rank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

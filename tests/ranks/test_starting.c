@@ -27,7 +27,7 @@ static Placement place(const char *variables, Error *error)
     return placement;
 }
 
-static void the_innermost_launcher_is_believed(void **state)
+static void the_innermost_launcher_wins(void **state)
 {
     (void)state;
     static const struct {
@@ -60,7 +60,7 @@ static void the_innermost_launcher_is_believed(void **state)
     assert_contains(error.message, "RANK is \"4\", and must be a whole number from 0 to 3");
 }
 
-static void ranks_are_named_in_runs(void **state)
+static void ranks_are_formatted_as_ranges(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
@@ -69,13 +69,13 @@ static void ranks_are_named_in_runs(void **state)
         bool chosen[16];
         for (size_t rank = 0; rank < strlen(cases[i][0]); rank++)
             chosen[rank] = cases[i][0][rank] == 'x';
-        char *names = rendezvous_name_ranks(chosen, (int)strlen(cases[i][0]));
+        char *names = rendezvous_format_ranks(chosen, (int)strlen(cases[i][0]));
         assert_string_equal(names, cases[i][1]);
         free(names);
     }
 }
 
-static void the_time_out_names_the_missing_ranks(void **state)
+static void the_timeout_names_the_missing_ranks(void **state)
 {
     (void)state;
     assert_string_equal(ranks_run("for i in 0 1; do rank $i 5 --rank_timeout 2; done; rank 3 5; statuses 2; "
@@ -88,7 +88,7 @@ static void the_time_out_names_the_missing_ranks(void **state)
     assert_contains(fixture_read("1.log"), "rank 0 did not answer rank 1 within 1s");
 }
 
-static void an_earlier_attempt_that_still_waits_is_passed_by(void **state)
+static void stale_ranks_of_an_earlier_attempt_are_ignored(void **state)
 {
     (void)state;
     const Outcome outcome = ranks_run("export TORCHELASTIC_RESTART_COUNT=0; rank 0 3 --out stale; a=$pid0; "
@@ -134,8 +134,8 @@ static void ranks_that_differ_are_refused(void **state)
     assert_contains(fixture_read("0.log"), "torchrun has started 2 already");
 }
 
-/* Their local counts are hidden, so that they take themselves to be on different machines. */
-static void ranks_of_mpirun_learn_the_first_machine_from_mpi(void **state)
+/* Their local counts are hidden, so that they assume they are on different machines. */
+static void ranks_of_mpirun_get_the_master_address_from_mpi(void **state)
 {
     (void)state;
     ranks_need_mpi();
@@ -176,13 +176,13 @@ static void the_slurm_script_requeues_until_the_run_is_done(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_innermost_launcher_is_believed),
-        cmocka_unit_test(ranks_are_named_in_runs),
-        runs_test(the_time_out_names_the_missing_ranks),
-        runs_test(an_earlier_attempt_that_still_waits_is_passed_by),
+        cmocka_unit_test(the_innermost_launcher_wins),
+        cmocka_unit_test(ranks_are_formatted_as_ranges),
+        runs_test(the_timeout_names_the_missing_ranks),
+        runs_test(stale_ranks_of_an_earlier_attempt_are_ignored),
         runs_test(a_rank_whose_torchrun_was_killed_stops_waiting),
         runs_test(ranks_that_differ_are_refused),
-        runs_test(ranks_of_mpirun_learn_the_first_machine_from_mpi),
+        runs_test(ranks_of_mpirun_get_the_master_address_from_mpi),
         runs_test(the_slurm_script_requeues_until_the_run_is_done),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

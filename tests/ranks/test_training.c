@@ -24,7 +24,7 @@ static int count_of(const char *text, const char *part)
     return count;
 }
 
-static void two_three_and_four_ranks_follow_one_over_mpi(void **state)
+static void two_three_and_four_ranks_match_one_over_mpi(void **state)
 {
     (void)state;
     ranks_need_mpi();
@@ -54,7 +54,7 @@ static void a_run_resumes_exactly_on_as_many_ranks_and_closely_on_any(void **sta
     assert_contains(runs_train(UNEVEN " --out moved --gpus 2"), "nothing to do");
 }
 
-static void every_kind_of_run_follows_one_rank(void **state)
+static void every_kind_of_run_matches_one_rank(void **state)
 {
     (void)state;
     runs_train("--out first");
@@ -97,7 +97,7 @@ static void machines_need_not_share_a_disk(void **state)
     assert_string_equal(fixture_run("cat other/1.log; ls other/run").out, "cache\n");
 }
 
-static void a_copy_of_the_text_leaves_the_first_rank_s_cache_alone(void **state)
+static void a_copy_of_the_text_leaves_the_cache_of_rank_0_alone(void **state)
 {
     (void)state;
     fixture_run("cp train.txt copy.txt");
@@ -115,13 +115,13 @@ static void bench_reports_all_ranks_once(void **state)
     assert_int_equal(outcome.status, 0);
     assert_int_equal(count_of(outcome.out, "\n"), 1);
     assert_within(runs_number(outcome.out, "ranks"), 3, 0);
-    assert_within(3 * runs_number(outcome.out, "tokens_per_s_per_rank") / runs_number(outcome.out, "tokens_per_s"),
-                       1, 1e-6);
+    assert_within(3 * runs_number(outcome.out, "tokens_per_s_per_rank") / runs_number(outcome.out, "tokens_per_s"), 1,
+                  1e-6);
     assert_true(runs_number(outcome.out, "exposed_communication_ms") > 0);
     assert_contains(fixture_run("pretrain bench --config run.cfg --gpus 2 --steps 1").out, "ranks        2 over TCP");
 }
 
-static void a_dry_run_plans_one_share_and_starts_nobody(void **state)
+static void a_dry_run_plans_one_rank_and_starts_no_children(void **state)
 {
     (void)state;
     const Outcome outcome = fixture_run("pretrain --config run.cfg --gpus 3 --batch_size 7 --dry-run && ! test -e run");
@@ -133,14 +133,14 @@ static void a_dry_run_plans_one_share_and_starts_nobody(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        runs_test(two_three_and_four_ranks_follow_one_over_mpi),
+        runs_test(two_three_and_four_ranks_match_one_over_mpi),
         runs_test(a_run_resumes_exactly_on_as_many_ranks_and_closely_on_any),
-        runs_test(every_kind_of_run_follows_one_rank),
+        runs_test(every_kind_of_run_matches_one_rank),
         runs_test(ranks_in_16_bits_resume_exactly),
         runs_test(machines_need_not_share_a_disk),
-        runs_test(a_copy_of_the_text_leaves_the_first_rank_s_cache_alone),
+        runs_test(a_copy_of_the_text_leaves_the_cache_of_rank_0_alone),
         runs_test(bench_reports_all_ranks_once),
-        runs_test(a_dry_run_plans_one_share_and_starts_nobody),
+        runs_test(a_dry_run_plans_one_rank_and_starts_no_children),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

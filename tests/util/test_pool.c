@@ -43,7 +43,7 @@ static void each_task_runs_once(void **state)
 }
 
 /* Gives up after ten seconds or so, so that a pool that runs tasks one by one fails and does not hang. */
-static void meet_the_others(void *context, int64_t task, int thread)
+static void wait_at_barrier(void *context, int64_t task, int thread)
 {
     (void)thread;
     Job *job = context;
@@ -60,7 +60,7 @@ static void sleeping_workers_wake_and_run_together(void **state)
     for (int round = 0; round < 2; round++) {
         usleep(30000);
         Job job = {.threads = 3};
-        pool_run(pool, 3, meet_the_others, &job);
+        pool_run(pool, 3, wait_at_barrier, &job);
         for (int task = 0; task < 3; task++)
             assert_int_equal(job.runs[task], 3);
     }
