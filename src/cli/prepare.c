@@ -9,7 +9,7 @@
 #include "data/store/manifest.h"
 #include "formats/hub_cache.h"
 #include "run/corpus.h"
-#include "tokenizer/wordpiece_trainer.h"
+#include "tokenizer/vocab_trainer.h"
 #include "util/file.h"
 #include "util/log.h"
 
@@ -75,7 +75,7 @@ bool command_prepare(int argc, char **argv, Error *error)
         input_flag_skip_bad_records(&options.read),
         OPTION_REAL("holdout", &options.holdout, 0, 0.5,
                     "The share of documents to set aside for evaluation, such as 0.01."),
-        OPTION_INT("vocab-size", &options.vocab_size, LEARNER_MIN_SIZE, VOCAB_MAX_SIZE,
+        OPTION_INT("vocab-size", &options.vocab_size, VOCAB_TRAINER_MIN_SIZE, VOCAB_MAX_SIZE,
                    "The size of the vocabulary that is learnt without --vocab (default: up to 30522)."),
         OPTION_SWITCH("overwrite", &options.overwrite, "Replace another corpus in --out, once the new one is whole."),
         {0}};

@@ -1,12 +1,13 @@
-/* vocab.c: `pretrain vocab`, which learns a WordPiece vocabulary. */
+/* vocab.c: `pretrain vocab`, which trains a vocabulary. */
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "cli/commands.h"
 #include "cli/input_flags.h"
+#include "data/store/train_vocab.h"
 #include "run/corpus.h"
-#include "tokenizer/wordpiece_trainer.h"
+#include "tokenizer/vocab_trainer.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/memory.h"
@@ -34,11 +35,11 @@ static bool check_out(const char *out, const Inputs *inputs, Error *error)
 bool command_vocab(int argc, char **argv, Error *error)
 {
     const char *out = NULL;
-    int size = LEARNER_DEFAULT_SIZE;
+    int size = VOCAB_TRAINER_DEFAULT_SIZE;
     ReadOptions read = {0};
     const Option flags[] = {
         OPTION_TEXT("out", "FILE", &out, "Where to write the vocabulary, an entry a line."),
-        OPTION_INT("size", &size, LEARNER_MIN_SIZE, VOCAB_MAX_SIZE, "The number of entries (default: 30522)."),
+        OPTION_INT("size", &size, VOCAB_TRAINER_MIN_SIZE, VOCAB_MAX_SIZE, "The number of entries (default: 30522)."),
         input_flag_layout(&read),
         input_flag_field(&read),
         input_flag_skip_bad_records(&read),
@@ -62,8 +63,8 @@ bool command_vocab(int argc, char **argv, Error *error)
     if (!input_flags_find(&arguments, &inputs, error))
         return false;
     Vocab *vocab =
-        check_out(out, &inputs, error) ? learner_learn(&inputs, &read, size, corpus_casing(&config), error) : NULL;
-    const bool ok = vocab && vocab_save_entries(vocab, out, error);
+        check_out(out, &inputs, error) ? train_vocab(&inputs, &read, size, corpus_casing(&config), error) : NULL;
+    const bool ok = vocab && vocab_save_file(vocab, out, error);
     if (ok && vocab_size(vocab) < size)
         log_warning("%s: every word is an entry before there are %d; more text would fill them", inputs.name, size);
     if (ok)

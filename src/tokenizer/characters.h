@@ -16,7 +16,9 @@ enum { CHARACTER_MAX_PARTS = 4 };
 /* Before any lower-casing. */
 CharacterKind character_kind(int32_t code);
 
-/* The rest serves uncased text. This is the canonical decomposition; it returns the number of parts. */
+/* The functions below are for uncased text. */
+
+/* The canonical decomposition (NFD). Returns the number of parts. */
 int character_decompose(int32_t code, int32_t parts[CHARACTER_MAX_PARTS]);
 int character_combining_class(int32_t code);
 /* Whether stripping accents drops it. */

@@ -26,11 +26,11 @@ typedef struct {
 
 StringTable string_table_create(void);
 void string_table_destroy(StringTable *table);
-/* Gives the string the next number. If it was there before, it is from now on found under the new one. The strings of
+/* Gives the string the next number. If it was already present, lookups now return the new number. The strings of
  * a table must stay below 4 GiB in all. */
 int32_t string_table_append(StringTable *table, const char *text, int length);
 
-/* Lives until the next append. */
+/* Valid until the next append. */
 static inline const char *string_table_text(const StringTable *table, int32_t index)
 {
     return table->text + table->starts[index];

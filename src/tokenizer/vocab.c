@@ -1,43 +1,33 @@
 /* vocab.c: a vocabulary in memory. */
-#include "tokenizer/vocab_entries.h"
+#include "tokenizer/vocab_internal.h"
 
 #include <assert.h>
-#include <ctype.h>
 #include <stdlib.h>
 
 #include "util/memory.h"
 
-const char *const vocab_special_names[VOCAB_SPECIAL_COUNT] = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"};
 const char *const vocab_tokenizer_files[VOCAB_TOKENIZER_FILES] = {"tokenizer_config.json", "tokenizer.json",
                                                                   "added_tokens.json", "special_tokens_map.json"};
 
-struct Vocab {
-    StringTable entries;
-    SpecialIds special;
-    bool lower_case, is_foreign;
-    CarriedFile *carried;
-};
-
-Vocab *vocab_create(StringTable entries, bool lower_case, Error *error)
+Vocab *vocab_create(const TokenizerType *type, StringTable entries, Blob model, bool lower_case, Error *error)
 {
-    int32_t ids[VOCAB_SPECIAL_COUNT];
-    for (int i = 0; i < VOCAB_SPECIAL_COUNT; i++) {
-        ids[i] = string_table_find(&entries, vocab_special_names[i], (int)strlen(vocab_special_names[i]));
-        if (ids[i] < 0) {
-            error_write(error, ERROR_INPUT,
-                        "none of its %d entries is %s; a BERT vocabulary has one entry a line, among them [PAD], "
-                        "[UNK], [CLS], [SEP] and [MASK]",
-                        entries.count, vocab_special_names[i]);
-            string_table_destroy(&entries);
+    Vocab *vocab = memory_allocate(1, sizeof *vocab);
+    *vocab = (Vocab){.type = type, .entries = entries, .model = model, .lower_case = lower_case};
+    const char *const *names = type->special_tokens;
+    int32_t ids[ROLE_COUNT];
+    for (int role = 0; role < ROLE_COUNT; role++) {
+        ids[role] = string_table_find(&entries, names[role], (int)strlen(names[role]));
+        if (ids[role] < 0) {
+            error_write(
+                error, ERROR_INPUT,
+                "none of its %d entries is %s; a vocabulary has one entry a line, among them %s, %s, %s, %s and %s",
+                entries.count, names[role], names[ROLE_PAD], names[ROLE_UNK], names[ROLE_CLS], names[ROLE_SEP],
+                names[ROLE_MASK]);
+            vocab_free(vocab);
             return NULL;
         }
     }
-    Vocab *vocab = memory_allocate(1, sizeof *vocab);
-    *vocab = (Vocab){entries,
-                     {ids[0], ids[1], ids[2], ids[3], ids[4]},
-                     lower_case,
-                     false,
-                     memory_allocate(VOCAB_TOKENIZER_FILES, sizeof(CarriedFile))};
+    vocab->special = (SpecialIds){ids[ROLE_PAD], ids[ROLE_UNK], ids[ROLE_CLS], ids[ROLE_SEP], ids[ROLE_MASK]};
     return vocab;
 }
 
@@ -46,20 +36,10 @@ void vocab_free(Vocab *vocab)
     if (!vocab)
         return;
     string_table_destroy(&vocab->entries);
+    free(vocab->model.bytes);
     for (int i = 0; i < VOCAB_TOKENIZER_FILES; i++)
-        free(vocab->carried[i].bytes);
-    free(vocab->carried);
+        free(vocab->copied_files[i].bytes);
     free(vocab);
-}
-
-CarriedFile *vocab_carried_files(const Vocab *vocab)
-{
-    return vocab->carried;
-}
-
-const StringTable *vocab_entries(const Vocab *vocab)
-{
-    return &vocab->entries;
 }
 
 int32_t vocab_size(const Vocab *vocab)
@@ -83,19 +63,9 @@ bool vocab_is_special(const Vocab *vocab, int32_t id)
     return id == special.pad || id == special.unk || id == special.cls || id == special.sep || id == special.mask;
 }
 
-void vocab_set_foreign(Vocab *vocab)
-{
-    vocab->is_foreign = true;
-}
-
-bool vocab_is_foreign(const Vocab *vocab)
-{
-    return vocab->is_foreign;
-}
-
 bool vocab_check_reads_text(const Vocab *vocab, Error *error)
 {
-    return !vocab->is_foreign ||
+    return vocab->type->encode ||
            error_set(error, ERROR_INPUT,
                      "the model's tokenizer is not WordPiece, so pretrain cannot apply it to text; tokenize with "
                      "transformers, and give JSON Lines of input_ids to `pretrain prepare --vocab MODEL` (for fill and "
@@ -104,17 +74,12 @@ bool vocab_check_reads_text(const Vocab *vocab, Error *error)
 
 bool vocab_continues_word(const Vocab *vocab, int32_t id)
 {
-    const char *token = vocab_token(vocab, id);
-    /* Byte-level BPE writes a space and a line's end as the first two, and SentencePiece a space as the third. */
-    if (vocab->is_foreign)
-        return isalnum((uint8_t)*token) || ((*token & 0x80) && strncmp(token, "\u0120", 2) != 0 &&
-                                            strncmp(token, "\u010A", 2) != 0 && strncmp(token, "\u2581", 3) != 0);
-    return token[0] == '#' && token[1] == '#' && token[2] != '\0';
+    return vocab->type->continues_word(vocab_token(vocab, id));
 }
 
 const char *vocab_token_text(const Vocab *vocab, int32_t id)
 {
-    return vocab_token(vocab, id) + (!vocab->is_foreign && vocab_continues_word(vocab, id) ? 2 : 0);
+    return vocab_token(vocab, id) + (vocab_continues_word(vocab, id) ? strlen(vocab->type->continuation_prefix) : 0);
 }
 
 bool vocab_lower_case(const Vocab *vocab)
@@ -125,5 +90,6 @@ bool vocab_lower_case(const Vocab *vocab)
 uint64_t vocab_fingerprint(const Vocab *vocab)
 {
     assert(vocab->entries.text);
-    return XXH64(vocab->entries.text, vocab->entries.starts[vocab->entries.count], vocab->lower_case);
+    const uint64_t hash = XXH64(vocab->entries.text, vocab->entries.starts[vocab->entries.count], vocab->lower_case);
+    return vocab->model.bytes ? XXH64(vocab->model.bytes, (size_t)vocab->model.size_bytes, hash) : hash;
 }

@@ -2,21 +2,25 @@
 #ifndef PRETRAIN_TOKENIZER_WORD_COUNTS_H
 #define PRETRAIN_TOKENIZER_WORD_COUNTS_H
 
-#include "data/input/reader.h"
 #include "tokenizer/string_table.h"
+#include "tokenizer/vocab.h"
 
-typedef struct {
-    StringTable words; /* normalised, in order of first appearance */
-    int64_t *counts;
+typedef struct WordCounts {
+    const TokenizerType *type; /* decides what a word is */
     bool lower_case;
+    StringTable words; /* normalized, in order of first appearance */
+    int64_t *counts;   /* by word */
+
+    /* Kept by the type's count_words, for its warnings. */
     int64_t all_words, long_words;
-    int64_t sampled, marked; /* characters, and those that lose a letter's worth when accents are stripped */
+    int64_t sampled_characters, marked_characters; /* the second are those whose meaning stripping accents changes */
 } WordCounts;
 
-/* When a corpus has too many distinct words, the rarest are forgotten as it is read. After a failure there is nothing
- * to free. */
-bool word_counts_read(WordCounts *counts, const Inputs *inputs, const ReadOptions *options, bool lower_case,
-                      Error *error);
-void word_counts_free(WordCounts *counts);
+WordCounts word_counts_create(const TokenizerType *type, bool lower_case);
+void word_counts_destroy(WordCounts *counts);
+
+/* Drops the rarest words whenever there are too many distinct ones. Which are dropped depends on the order of the
+ * calls, so count on one thread. */
+void word_counts_add(WordCounts *counts, const char *word, int length);
 
 #endif

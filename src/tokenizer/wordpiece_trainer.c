@@ -1,16 +1,19 @@
-/* wordpiece_trainer.c: starts from single characters and keeps joining the two neighbouring pieces that occur most
- * often, as Hugging Face's WordPiece trainer does. Ties go to the pair that was seen first. */
+/* wordpiece_trainer.c: starts from single characters and repeatedly merges the most frequent pair of adjacent
+ * pieces, as Hugging Face's WordPiece trainer does. Ties go to the pair that was seen first. */
 #include "tokenizer/wordpiece_trainer.h"
 
 #include <stdlib.h>
 #include <utf8proc.h>
 
-#include "tokenizer/vocab_entries.h"
-#include "tokenizer/word_counts.h"
+#include "tokenizer/characters.h"
+#include "tokenizer/vocab_internal.h"
 #include "tokenizer/words.h"
+#include "util/log.h"
 #include "util/memory.h"
 
-enum { NONE = -1, ROOMY_SIZE = 1000 };
+enum { NONE = -1, MIN_SIZE_FOR_ASCII = 1000 };
+/* From Devanagari on, most scripts spell vowels or voicing with marks. Latin and Greek letters lie among them. */
+enum { FIRST_INDIC = 0x900, FIRST_LATIN = 0x1E00, END_OF_GREEK = 0x2000, SAMPLED_CHARACTERS = 1 << 20 };
 
 /* Makes room for element `count` of an array that doubles. */
 #define GROW(array, count)                                                                                             \
@@ -24,7 +27,7 @@ typedef struct {
 typedef struct {
     int64_t count;
     int32_t first_link; /* to the words that hold the pair, or once did */
-    int32_t queued_in;  /* the last round that put it on the list of risen pairs */
+    int32_t queued_in;  /* the last round that put it on the list of increased pairs */
 } PairState;
 
 typedef struct {
@@ -33,23 +36,59 @@ typedef struct {
 
 typedef struct {
     int32_t start, length; /* in `pieces` */
-} Spelling;
+} Segmentation;
 
 typedef struct {
-    WordCounts words;
+    const WordCounts *words;
     StringTable entries;
-    Spelling *spellings; /* by word */
+    Segmentation *segmentations; /* by word */
     int32_t *pieces;
 
     StringTable pair_keys; /* two entry numbers each */
     PairState *pairs;
     Link *links;
     int32_t link_count, round;
-    int32_t *risen; /* the pairs whose counts this round raised */
-    int32_t risen_count;
+    int32_t *increased; /* the pairs whose counts this round raised */
+    int32_t increased_count;
     Ranked *heap; /* a count here may have fallen since; it is checked when it reaches the top */
     int32_t heap_count;
-} Learner;
+} Trainer;
+
+static void sample_marks(WordCounts *counts, Text text)
+{
+    for (int64_t at = 0, size; at < text.length && counts->sampled_characters < SAMPLED_CHARACTERS;
+         at += max_i64(size, 1)) {
+        int32_t code = 0, parts[CHARACTER_MAX_PARTS];
+        size = utf8proc_iterate((const uint8_t *)text.bytes + at, text.length - at, &code);
+        counts->sampled_characters++;
+        if (code >= FIRST_INDIC && (code < FIRST_LATIN || code >= END_OF_GREEK))
+            counts->marked_characters += character_is_accent(parts[character_decompose(code, parts) - 1]);
+    }
+}
+
+void wordpiece_warn_about_words(const WordCounts *counts)
+{
+    if (counts->lower_case && 100 * counts->marked_characters > counts->sampled_characters)
+        log_warning("an uncased vocabulary strips marks, and this text spells with them (%.0f%% of its characters), so "
+                    "different words become one; add --lower-case false",
+                    100.0 * (double)counts->marked_characters / (double)counts->sampled_characters);
+    if (100 * counts->long_words > counts->all_words)
+        log_warning("%.0f%% of the words have over %d characters, and each is one [UNK] under any vocabulary; put "
+                    "spaces between the words first, with a segmenter for the language",
+                    100.0 * (double)counts->long_words / (double)counts->all_words, WORD_MAX_CHARACTERS);
+}
+
+void wordpiece_count_words(WordCounts *counts, Text text)
+{
+    sample_marks(counts, text);
+    WordScanner scanner = words_start(text, counts->lower_case);
+    for (Word word; words_next(&scanner, &word);) {
+        counts->all_words++;
+        counts->long_words += word.too_long;
+        if (!word.too_long)
+            word_counts_add(counts, word.text, word.length);
+    }
+}
 
 static bool ranks_before(Ranked a, Ranked b)
 {
@@ -61,22 +100,22 @@ static int compare_ranked(const void *a, const void *b)
     return ranks_before(*(const Ranked *)b, *(const Ranked *)a) - ranks_before(*(const Ranked *)a, *(const Ranked *)b);
 }
 
-static void heap_push(Learner *learner, Ranked item)
+static void heap_push(Trainer *trainer, Ranked item)
 {
-    GROW(learner->heap, learner->heap_count);
-    int32_t at = learner->heap_count++;
-    for (; at > 0 && ranks_before(item, learner->heap[(at - 1) / 2]); at = (at - 1) / 2)
-        learner->heap[at] = learner->heap[(at - 1) / 2];
-    learner->heap[at] = item;
+    GROW(trainer->heap, trainer->heap_count);
+    int32_t at = trainer->heap_count++;
+    for (; at > 0 && ranks_before(item, trainer->heap[(at - 1) / 2]); at = (at - 1) / 2)
+        trainer->heap[at] = trainer->heap[(at - 1) / 2];
+    trainer->heap[at] = item;
 }
 
-static Ranked heap_pop(Learner *learner)
+static Ranked heap_pop(Trainer *trainer)
 {
-    Ranked *heap = learner->heap;
-    const Ranked top = heap[0], last = heap[--learner->heap_count];
+    Ranked *heap = trainer->heap;
+    const Ranked top = heap[0], last = heap[--trainer->heap_count];
     int32_t at = 0;
-    for (int32_t child = 1; child < learner->heap_count; at = child, child = 2 * child + 1) {
-        child += child + 1 < learner->heap_count && ranks_before(heap[child + 1], heap[child]);
+    for (int32_t child = 1; child < trainer->heap_count; at = child, child = 2 * child + 1) {
+        child += child + 1 < trainer->heap_count && ranks_before(heap[child + 1], heap[child]);
         if (!ranks_before(heap[child], last))
             break;
         heap[at] = heap[child];
@@ -91,27 +130,27 @@ static int32_t find_or_append(StringTable *table, const char *text, int length)
     return index >= 0 ? index : string_table_append(table, text, length);
 }
 
-/* Spells every word in characters, numbered in `characters`: "a" at a word's start and "##a" within it. */
-static void spell_words(Learner *learner, StringTable *characters)
+/* Splits every word into characters, numbered in `characters`: "a" at a word's start and "##a" within it. */
+static void split_into_characters(Trainer *trainer, StringTable *characters)
 {
-    const StringTable *words = &learner->words.words;
-    learner->spellings = memory_allocate(words->count, sizeof *learner->spellings);
-    learner->pieces = memory_allocate(words->starts[words->count], sizeof *learner->pieces);
-    for (int32_t word = 0, start = 0; word < words->count; start += learner->spellings[word++].length) {
+    const StringTable *words = &trainer->words->words;
+    trainer->segmentations = memory_allocate(words->count, sizeof *trainer->segmentations);
+    trainer->pieces = memory_allocate(words->starts[words->count], sizeof *trainer->pieces);
+    for (int32_t word = 0, start = 0; word < words->count; start += trainer->segmentations[word++].length) {
         const char *text = string_table_text(words, word);
-        Spelling *spelling = &learner->spellings[word];
-        spelling->start = start;
+        Segmentation *segmentation = &trainer->segmentations[word];
+        segmentation->start = start;
         for (int at = 0, size; text[at]; at += size) {
             char piece[8] = "##";
             size = (uint8_t)utf8proc_utf8class[(uint8_t)text[at]];
             memcpy(piece + 2, text + at, (size_t)size);
-            learner->pieces[start + spelling->length++] =
+            trainer->pieces[start + segmentation->length++] =
                 at ? find_or_append(characters, piece, size + 2) : find_or_append(characters, piece + 2, size);
         }
     }
 }
 
-/* So that a model learnt from little text can still spell any English word. */
+/* So that a vocabulary trained on little text can still spell any English word. */
 static void add_ascii(StringTable *entries, bool lower_case)
 {
     for (int byte = '!'; byte <= '~'; byte++) {
@@ -125,35 +164,35 @@ static void add_ascii(StringTable *entries, bool lower_case)
     }
 }
 
-/* Makes entries of the commonest characters, and respells the words in entries. A word with a character that found no
- * room is [UNK] whatever is learnt, and is left out. */
-static void choose_alphabet(Learner *learner, int size)
+/* Adds the most frequent characters as entries, and renumbers the words' pieces to match. A word with a character that
+ * does not fit in the vocabulary will always be [UNK], so it is left out. */
+static void choose_alphabet(Trainer *trainer, int size)
 {
     StringTable characters = string_table_create();
-    spell_words(learner, &characters);
+    split_into_characters(trainer, &characters);
     Ranked *ranking = memory_allocate(characters.count, sizeof *ranking);
     for (int32_t i = 0; i < characters.count; i++)
         ranking[i].index = i;
-    for (int32_t word = 0; word < learner->words.words.count; word++)
-        for (int32_t i = 0; i < learner->spellings[word].length; i++)
-            ranking[learner->pieces[learner->spellings[word].start + i]].count += learner->words.counts[word];
+    for (int32_t word = 0; word < trainer->words->words.count; word++)
+        for (int32_t i = 0; i < trainer->segmentations[word].length; i++)
+            ranking[trainer->pieces[trainer->segmentations[word].start + i]].count += trainer->words->counts[word];
     qsort(ranking, (size_t)characters.count, sizeof *ranking, compare_ranked);
 
-    if (size >= ROOMY_SIZE)
-        add_ascii(&learner->entries, learner->words.lower_case);
+    if (size >= MIN_SIZE_FOR_ASCII)
+        add_ascii(&trainer->entries, trainer->words->lower_case);
     int32_t *entry_of = memory_allocate(characters.count, sizeof *entry_of);
     for (int32_t i = 0; i < characters.count; i++) {
         const char *text = string_table_text(&characters, ranking[i].index);
         const int length = string_table_length(&characters, ranking[i].index);
         entry_of[ranking[i].index] =
-            learner->entries.count < size ? find_or_append(&learner->entries, text, length) : NONE;
+            trainer->entries.count < size ? find_or_append(&trainer->entries, text, length) : NONE;
     }
-    for (int32_t word = 0; word < learner->words.words.count; word++) {
-        Spelling *spelling = &learner->spellings[word];
-        int32_t *pieces = learner->pieces + spelling->start;
-        for (int32_t i = 0; i < spelling->length; i++)
+    for (int32_t word = 0; word < trainer->words->words.count; word++) {
+        Segmentation *segmentation = &trainer->segmentations[word];
+        int32_t *pieces = trainer->pieces + segmentation->start;
+        for (int32_t i = 0; i < segmentation->length; i++)
             if ((pieces[i] = entry_of[pieces[i]]) == NONE)
-                spelling->length = 0;
+                segmentation->length = 0;
     }
     free(entry_of);
     free(ranking);
@@ -161,108 +200,98 @@ static void choose_alphabet(Learner *learner, int size)
 }
 
 /* Adds a word's count to the pair at `pieces`, or with a `sign` of -1 takes it away. */
-static void count_pair(Learner *learner, const int32_t *pieces, int32_t word, int sign)
+static void count_pair(Trainer *trainer, const int32_t *pieces, int32_t word, int sign)
 {
-    const int32_t known = learner->pair_keys.count;
-    const int32_t index = find_or_append(&learner->pair_keys, (const char *)pieces, 2 * sizeof *pieces);
+    const int32_t known = trainer->pair_keys.count;
+    const int32_t index = find_or_append(&trainer->pair_keys, (const char *)pieces, 2 * sizeof *pieces);
     if (index == known) {
-        GROW(learner->pairs, known);
-        learner->pairs[index] = (PairState){0, NONE, NONE};
+        GROW(trainer->pairs, known);
+        trainer->pairs[index] = (PairState){0, NONE, NONE};
     }
-    PairState *pair = &learner->pairs[index];
-    pair->count += sign * learner->words.counts[word];
+    PairState *pair = &trainer->pairs[index];
+    pair->count += sign * trainer->words->counts[word];
     if (sign < 0)
         return;
-    GROW(learner->links, learner->link_count);
-    learner->links[learner->link_count] = (Link){word, pair->first_link};
-    pair->first_link = learner->link_count++;
-    if (pair->queued_in != learner->round) {
-        GROW(learner->risen, learner->risen_count);
-        learner->risen[learner->risen_count++] = index;
-        pair->queued_in = learner->round;
+    GROW(trainer->links, trainer->link_count);
+    trainer->links[trainer->link_count] = (Link){word, pair->first_link};
+    pair->first_link = trainer->link_count++;
+    if (pair->queued_in != trainer->round) {
+        GROW(trainer->increased, trainer->increased_count);
+        trainer->increased[trainer->increased_count++] = index;
+        pair->queued_in = trainer->round;
     }
 }
 
-static void join_in_word(Learner *learner, int32_t word, const int32_t pair[2], int32_t joined)
+static void merge_in_word(Trainer *trainer, int32_t word, const int32_t pair[2], int32_t merged)
 {
-    Spelling *spelling = &learner->spellings[word];
-    int32_t *pieces = learner->pieces + spelling->start;
-    for (int32_t at = 0; at + 1 < spelling->length; at++) {
+    Segmentation *segmentation = &trainer->segmentations[word];
+    int32_t *pieces = trainer->pieces + segmentation->start;
+    for (int32_t at = 0; at + 1 < segmentation->length; at++) {
         if (pieces[at] != pair[0] || pieces[at + 1] != pair[1])
             continue;
         const int32_t first = at > 0 ? at - 1 : 0;
-        for (int32_t i = first; i <= at + 1 && i + 1 < spelling->length; i++)
-            count_pair(learner, pieces + i, word, -1);
-        pieces[at] = joined;
-        spelling->length--;
-        memmove(pieces + at + 1, pieces + at + 2, (size_t)(spelling->length - at - 1) * sizeof *pieces);
-        for (int32_t i = first; i <= at && i + 1 < spelling->length; i++)
-            count_pair(learner, pieces + i, word, 1);
+        for (int32_t i = first; i <= at + 1 && i + 1 < segmentation->length; i++)
+            count_pair(trainer, pieces + i, word, -1);
+        pieces[at] = merged;
+        segmentation->length--;
+        memmove(pieces + at + 1, pieces + at + 2, (size_t)(segmentation->length - at - 1) * sizeof *pieces);
+        for (int32_t i = first; i <= at && i + 1 < segmentation->length; i++)
+            count_pair(trainer, pieces + i, word, 1);
     }
 }
 
-static void join_pair(Learner *learner, int32_t index)
+static void merge_pair(Trainer *trainer, int32_t index)
 {
     int32_t pair[2];
-    memcpy(pair, string_table_text(&learner->pair_keys, index), sizeof pair);
-    char *text = memory_format("%s%s", string_table_text(&learner->entries, pair[0]),
-                               string_table_text(&learner->entries, pair[1]) + 2 /* "##" */);
-    const int32_t joined = find_or_append(&learner->entries, text, (int)strlen(text));
+    memcpy(pair, string_table_text(&trainer->pair_keys, index), sizeof pair);
+    char *text = memory_format("%s%s", string_table_text(&trainer->entries, pair[0]),
+                               string_table_text(&trainer->entries, pair[1]) + 2 /* "##" */);
+    const int32_t merged = find_or_append(&trainer->entries, text, (int)strlen(text));
     free(text);
-    for (int32_t link = learner->pairs[index].first_link; link != NONE; link = learner->links[link].next)
-        join_in_word(learner, learner->links[link].word, pair, joined);
+    for (int32_t link = trainer->pairs[index].first_link; link != NONE; link = trainer->links[link].next)
+        merge_in_word(trainer, trainer->links[link].word, pair, merged);
 }
 
-/* The commonest pair, or NONE. Starts a new round. */
-static int32_t best_pair(Learner *learner, int64_t least_count)
+/* The most frequent pair, or NONE. Starts a new round. */
+static int32_t best_pair(Trainer *trainer, int64_t min_frequency)
 {
-    for (int32_t i = 0; i < learner->risen_count; i++)
-        heap_push(learner, (Ranked){learner->pairs[learner->risen[i]].count, learner->risen[i]});
-    learner->risen_count = 0;
-    learner->round++;
-    while (learner->heap_count > 0) {
-        const Ranked top = heap_pop(learner);
-        const int64_t count = learner->pairs[top.index].count;
-        if (count >= least_count && count == top.count)
+    for (int32_t i = 0; i < trainer->increased_count; i++)
+        heap_push(trainer, (Ranked){trainer->pairs[trainer->increased[i]].count, trainer->increased[i]});
+    trainer->increased_count = 0;
+    trainer->round++;
+    while (trainer->heap_count > 0) {
+        const Ranked top = heap_pop(trainer);
+        const int64_t count = trainer->pairs[top.index].count;
+        if (count >= min_frequency && count == top.count)
             return top.index;
-        if (count >= least_count)
-            heap_push(learner, (Ranked){count, top.index});
+        if (count >= min_frequency)
+            heap_push(trainer, (Ranked){count, top.index});
     }
     return NONE;
 }
 
-Vocab *learner_learn(const Inputs *inputs, const ReadOptions *options, int size, Casing casing, Error *error)
+Vocab *wordpiece_train(const WordCounts *counts, int size, int64_t min_frequency, Error *error)
 {
-    if (size != 0 && (size < LEARNER_MIN_SIZE || size > VOCAB_MAX_SIZE)) {
-        error_write(
-            error, ERROR_INPUT,
-            "a vocabulary of %d entries cannot be learnt; set vocab_size (for `vocab`, --size) to between %d and %d",
-            size, LEARNER_MIN_SIZE, VOCAB_MAX_SIZE);
-        return NULL;
+    Trainer trainer = {.words = counts};
+    trainer.entries = string_table_create();
+    trainer.pair_keys = string_table_create();
+    for (int role = 0; role < ROLE_COUNT; role++) {
+        const char *token = counts->type->special_tokens[role];
+        string_table_append(&trainer.entries, token, (int)strlen(token));
     }
-    Learner learner = {0};
-    if (!word_counts_read(&learner.words, inputs, options, casing != CASING_KEEP, error))
-        return NULL;
-    const int64_t least_count = size ? 1 : 2;
-    size = size ? size : LEARNER_DEFAULT_SIZE;
-    learner.entries = string_table_create();
-    learner.pair_keys = string_table_create();
-    for (int i = 0; i < VOCAB_SPECIAL_COUNT; i++)
-        string_table_append(&learner.entries, vocab_special_names[i], (int)strlen(vocab_special_names[i]));
-    choose_alphabet(&learner, size);
-    for (int32_t word = 0; word < learner.words.words.count; word++)
-        for (int32_t i = 0; i + 1 < learner.spellings[word].length; i++)
-            count_pair(&learner, learner.pieces + learner.spellings[word].start + i, word, 1);
-    for (int32_t pair; learner.entries.count < size && (pair = best_pair(&learner, least_count)) != NONE;)
-        join_pair(&learner, pair);
+    choose_alphabet(&trainer, size);
+    for (int32_t word = 0; word < trainer.words->words.count; word++)
+        for (int32_t i = 0; i + 1 < trainer.segmentations[word].length; i++)
+            count_pair(&trainer, trainer.pieces + trainer.segmentations[word].start + i, word, 1);
+    for (int32_t pair; trainer.entries.count < size && (pair = best_pair(&trainer, min_frequency)) != NONE;)
+        merge_pair(&trainer, pair);
 
-    word_counts_free(&learner.words);
-    string_table_destroy(&learner.pair_keys);
-    free(learner.spellings);
-    free(learner.pieces);
-    free(learner.pairs);
-    free(learner.links);
-    free(learner.risen);
-    free(learner.heap);
-    return vocab_create(learner.entries, casing != CASING_KEEP, error);
+    string_table_destroy(&trainer.pair_keys);
+    free(trainer.segmentations);
+    free(trainer.pieces);
+    free(trainer.pairs);
+    free(trainer.links);
+    free(trainer.increased);
+    free(trainer.heap);
+    return vocab_create(counts->type, trainer.entries, (Blob){0}, counts->lower_case, error);
 }

@@ -1,4 +1,4 @@
-/* words.c: a table answers for most characters; the few that decompose or reorder take the long way. */
+/* words.c: a lookup table handles most characters. The few that decompose or reorder take a slower path. */
 #include "tokenizer/words.h"
 
 #include <pthread.h>
@@ -65,46 +65,46 @@ typedef struct {
     uint8_t *text;
     int length;
     int marks_start, marks_end; /* the latest run of combining marks, which canonical order may rearrange */
-} Draft;
+} WordBuilder;
 
-static void append_mark(Draft *draft, int32_t code, int combining_class)
+static void append_mark(WordBuilder *builder, int32_t code, int combining_class)
 {
-    if (draft->marks_end != draft->length)
-        draft->marks_start = draft->length;
-    int at = draft->marks_start;
-    while (at < draft->length) {
+    if (builder->marks_end != builder->length)
+        builder->marks_start = builder->length;
+    int at = builder->marks_start;
+    while (at < builder->length) {
         int32_t earlier;
-        const int size = (int)utf8proc_iterate(draft->text + at, draft->length - at, &earlier);
+        const int size = (int)utf8proc_iterate(builder->text + at, builder->length - at, &earlier);
         if (character_combining_class(earlier) > combining_class)
             break;
         at += size;
     }
     uint8_t bytes[4];
     const int size = (int)utf8proc_encode_char(code, bytes);
-    memmove(draft->text + at + size, draft->text + at, (size_t)(draft->length - at));
-    memcpy(draft->text + at, bytes, (size_t)size);
-    draft->marks_end = draft->length += size;
+    memmove(builder->text + at + size, builder->text + at, (size_t)(builder->length - at));
+    memcpy(builder->text + at, bytes, (size_t)size);
+    builder->marks_end = builder->length += size;
 }
 
-static void append_decomposed(Draft *draft, int32_t code)
+static void append_decomposed(WordBuilder *builder, int32_t code)
 {
     int32_t parts[CHARACTER_MAX_PARTS];
     const int count = character_decompose(code, parts);
-    for (int i = 0; i < count && draft->length <= WORD_MAX_BYTES; i++) {
+    for (int i = 0; i < count && builder->length <= WORD_MAX_BYTES; i++) {
         const int combining_class = character_combining_class(parts[i]);
         if (combining_class == 0)
-            draft->marks_end = -1;
+            builder->marks_end = -1;
         if (character_is_accent(parts[i]))
             continue;
         if (combining_class == 0)
-            draft->length += (int)utf8proc_encode_char(character_lower(parts[i]), draft->text + draft->length);
+            builder->length += (int)utf8proc_encode_char(character_lower(parts[i]), builder->text + builder->length);
         else
-            append_mark(draft, parts[i], combining_class);
+            append_mark(builder, parts[i], combining_class);
     }
 }
 
 /* Takes one character, or leaves it for the next word. False when the word is complete. */
-static bool take_character(WordScanner *scanner, Draft *draft)
+static bool take_character(WordScanner *scanner, WordBuilder *builder)
 {
     int32_t code = *scanner->at;
     const int64_t size = code < 0x80 ? 1 : utf8proc_iterate(scanner->at, scanner->end - scanner->at, &code);
@@ -116,15 +116,15 @@ static bool take_character(WordScanner *scanner, Draft *draft)
     const uint32_t shortcut =
         code < SHORTCUT_COUNT ? scanner->shortcuts[code] : make_shortcut(code, scanner->lower_case);
     const uint32_t kind = shortcut >> KIND_SHIFT;
-    if (kind == CHARACTER_ALONE && draft->length > 0)
+    if (kind == CHARACTER_ALONE && builder->length > 0)
         return false;
     scanner->at += size;
     if (kind == CHARACTER_SPACE)
-        return draft->length == 0;
+        return builder->length == 0;
     if (kind == KIND_COMPOSED)
-        append_decomposed(draft, code);
-    else if (kind != CHARACTER_DELETED && draft->length <= WORD_MAX_BYTES)
-        draft->length += (int)utf8proc_encode_char((int32_t)(shortcut & CODE_MASK), draft->text + draft->length);
+        append_decomposed(builder, code);
+    else if (kind != CHARACTER_DELETED && builder->length <= WORD_MAX_BYTES)
+        builder->length += (int)utf8proc_encode_char((int32_t)(shortcut & CODE_MASK), builder->text + builder->length);
     return kind != CHARACTER_ALONE;
 }
 
@@ -138,23 +138,23 @@ static bool is_too_long(const Word *word)
 
 bool words_next(WordScanner *scanner, Word *word)
 {
-    Draft draft = {.text = (uint8_t *)word->text, .marks_end = -1};
+    WordBuilder builder = {.text = (uint8_t *)word->text, .marks_end = -1};
     const uint32_t *shortcuts = scanner->shortcuts;
     do {
         /* Locals, because a store through a byte pointer would make the compiler reload the structures. */
-        const uint8_t *at = scanner->at, *end = at + min_i64(scanner->end - at, WORD_MAX_BYTES - draft.length);
-        uint8_t *out = draft.text + draft.length;
+        const uint8_t *at = scanner->at, *end = at + min_i64(scanner->end - at, WORD_MAX_BYTES - builder.length);
+        uint8_t *out = builder.text + builder.length;
         while (at < end && *at < 0x80 && shortcuts[*at] < 0x80)
             *out++ = (uint8_t)shortcuts[*at++];
         scanner->at = at;
-        draft.length = (int)(out - draft.text);
-    } while (scanner->at < scanner->end && take_character(scanner, &draft));
-    word->length = draft.length;
-    word->too_long = draft.length > WORD_MAX_CHARACTERS && is_too_long(word);
-    return draft.length > 0;
+        builder.length = (int)(out - builder.text);
+    } while (scanner->at < scanner->end && take_character(scanner, &builder));
+    word->length = builder.length;
+    word->too_long = builder.length > WORD_MAX_CHARACTERS && is_too_long(word);
+    return builder.length > 0;
 }
 
-int64_t words_find_cut(Text text, int64_t limit)
+int64_t words_find_split(Text text, int64_t limit)
 {
     for (int64_t at = limit; at > limit / 2; at--) {
         int32_t code;
@@ -164,8 +164,5 @@ int64_t words_find_cut(Text text, int64_t limit)
         if (kind == CHARACTER_SPACE || kind == CHARACTER_ALONE)
             return at;
     }
-    int64_t at = limit * 3 / 4;
-    for (int back = 0; back < 3 && is_utf8_continuation(text.bytes[at]); back++)
-        at--;
-    return at;
+    return text_split_at_character(text, limit * 3 / 4);
 }

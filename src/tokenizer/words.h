@@ -1,4 +1,4 @@
-/* words.h: BERT's normalising and splitting of UTF-8 text into words, in one pass. */
+/* words.h: BERT's normalizer and pre-tokenizer, which turn UTF-8 text into words in one pass. */
 #ifndef PRETRAIN_TOKENIZER_WORDS_H
 #define PRETRAIN_TOKENIZER_WORDS_H
 
@@ -31,15 +31,15 @@ WordScanner words_start(Text text, bool lower_case);
 bool words_next(WordScanner *scanner, Word *word);
 
 typedef struct {
-    Chunk bytes; /* normalised, then zeros */
+    Chunk bytes; /* normalized, then zeros */
     int length;  /* 0 if the next word is of another kind, or there is none */
     int span;    /* add it to the scanner's `at` to take the word, and a space after it */
 } ShortWord;
 
 void words_move_to_tail(WordScanner *scanner);
 
-/* Shows the next word if it starts right here, is plain ASCII and is shorter than a chunk, as nearly all English words
- * are. This costs a fraction of words_next, which must be called when it finds nothing. */
+/* Returns the next word, without consuming it, if it starts right here, is plain ASCII and is shorter than a chunk, as
+ * nearly all English words are. This costs a fraction of words_next, which must be called when it finds nothing. */
 static inline ShortWord words_peek_short(WordScanner *scanner)
 {
     if (scanner->end - scanner->at < CHUNK_BYTES && !scanner->in_tail)
@@ -58,9 +58,8 @@ static inline ShortWord words_peek_short(WordScanner *scanner)
     return (ShortWord){lowered & (Chunk)(places < (uint8_t)length), length, length + (scanner->at[length] == ' ')};
 }
 
-/* Where to cut text so that both sides give the words that the whole would: the last such place in the second half of
- * the first `limit` bytes. Failing that it cuts a word, which is then far too long to be anything but [UNK]. The text
- * must be longer than `limit` by a character. */
-int64_t words_find_cut(Text text, int64_t limit);
+/* A TextSplitter. Chooses the last word boundary in the second half of the first `limit` bytes. If there is none it
+ * splits a word, which is so long that both parts are [UNK]. */
+int64_t words_find_split(Text text, int64_t limit);
 
 #endif

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tokenizer/vocab_entries.h"
+#include "tokenizer/vocab_internal.h"
 #include "util/file.h"
 #include "util/memory.h"
 #include "util/random.h"
@@ -119,11 +119,11 @@ static Vocab *make_numbered_vocab(int64_t tokens)
     for (int64_t id = 0; id < FIRST_WORD + tokens; id++) {
         char name[32];
         snprintf(name, sizeof name, "t%lld", (long long)id);
-        const char *text = id < FIRST_WORD ? vocab_special_names[id] : name;
+        const char *text = id < FIRST_WORD ? tokenizer_type_default()->special_tokens[id] : name;
         string_table_append(&entries, text, (int)strlen(text));
     }
     Error error = {0};
-    return vocab_create(entries, true, &error);
+    return vocab_create(tokenizer_type_default(), entries, (Blob){0}, true, &error);
 }
 
 uint8_t *write_numbered_corpus(const char *folder, NumberedShape shape)

@@ -113,7 +113,8 @@ static void read_input(Text input, Layout layout)
     const ReadOptions options = {.layout = layout, .skip_bad_records = input.length % 2, .quiet = true};
     ReadCounts counts;
     Error error = {0};
-    outcome(reader_run(&inputs, &options, &(Sink){NULL, take_text, take_ids, vocab}, "", &counts, &error), &error);
+    const Sink sink = {NULL, take_text, tokenizer_splitter(tokenizer), take_ids, vocab};
+    outcome(reader_run(&inputs, &options, &sink, "", &counts, &error), &error);
 }
 
 static void fuzz_text(Text input)

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "data/input/reader_internal.h"
-#include "tokenizer/words.h"
 #include "util/log.h"
 #include "util/memory.h"
 
@@ -62,7 +61,7 @@ bool reading_put_text(Reading *reading, Passage passage, Error *error)
     show_progress(reading, passage.text.length);
     while (passage.text.length > READER_MAX_PASSAGE_BYTES) {
         Passage part = passage;
-        part.text.length = words_find_cut(passage.text, READER_MAX_PASSAGE_BYTES - 4 /* a character */);
+        part.text.length = reading->sink->split(passage.text, READER_MAX_PASSAGE_BYTES - 4 /* a character */);
         if (!reading->sink->take_text(reading->sink->context, part, error))
             return false;
         passage.text = text_from(passage.text, part.text.length);
@@ -157,7 +156,7 @@ static bool read_file(Reading *reading, const char *path, Error *error)
     Source *source = &reading->source;
     if (!source_open(source, path, error))
         return false;
-    source->split = words_find_cut;
+    source->split = reading->sink->split;
     reading_begin_document(reading);
     bool ok = layout_detect(reading, error) && layouts[reading->layout].read(reading, error) &&
               reading_flush_ids(reading, error);

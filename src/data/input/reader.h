@@ -49,6 +49,7 @@ typedef struct {
 typedef struct {
     void *context;
     bool (*take_text)(void *context, Passage passage, Error *error);
+    TextSplitter *split; /* for text that is too long for one passage */
     /* Both are NULL if ids are to be refused. The ids are within the vocabulary, and none is special but [UNK]. */
     bool (*take_ids)(void *context, const int32_t *ids, const uint8_t *boundaries, int64_t count, Error *error);
     const Vocab *vocab;

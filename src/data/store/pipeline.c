@@ -39,7 +39,7 @@ typedef struct {
 struct Pipeline {
     const Vocab *vocab;
     Tokenizer *tokenizer;
-    uint8_t *id_boundaries; /* by id: BOUNDARY_NONE for a "##" piece, else BOUNDARY_WORD */
+    uint8_t *id_boundaries; /* by id: BOUNDARY_NONE for a token that continues a word, else BOUNDARY_WORD */
     CorpusWriter *writer;
     Pool *pool;
     Load *gathering, *tokenized;
@@ -181,7 +181,7 @@ static bool take_ids(void *context, const int32_t *ids, const uint8_t *boundarie
 
 Sink pipeline_sink(Pipeline *pipeline)
 {
-    return (Sink){pipeline, take_text, take_ids, pipeline->vocab};
+    return (Sink){pipeline, take_text, tokenizer_splitter(pipeline->tokenizer), take_ids, pipeline->vocab};
 }
 
 bool pipeline_finish(Pipeline *pipeline, ReadCounts *counts, Error *error)

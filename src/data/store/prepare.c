@@ -9,7 +9,7 @@
 
 #include "data/store/manifest.h"
 #include "data/store/pipeline.h"
-#include "tokenizer/wordpiece_trainer.h"
+#include "data/store/train_vocab.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/memory.h"
@@ -149,7 +149,7 @@ static bool build(const Inputs *inputs, const PrepareOptions *options, PrepareRe
     ReadOptions first_pass = options->read;
     first_pass.quiet = true;
     Vocab *learnt =
-        options->vocab ? NULL : learner_learn(inputs, &first_pass, options->vocab_size, options->casing, error);
+        options->vocab ? NULL : train_vocab(inputs, &first_pass, options->vocab_size, options->casing, error);
     const Vocab *vocab = options->vocab ? options->vocab : learnt;
     char *work = memory_format("%s/" MANIFEST_WORK_FOLDER, options->out);
     const bool ok = vocab && file_remove_tree(work, error) && file_make_folder(work, error) &&
