@@ -23,8 +23,8 @@ Outcome ranks_run(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(command, sizeof command, format, arguments);
     va_end(arguments);
-    const int listener = wire_listen("127.0.0.1", 0), port = wire_port(listener);
-    wire_close(listener);
+    const int listener = socket_listen("127.0.0.1", 0), port = socket_port(listener);
+    socket_close(listener);
     return fixture_run("export MASTER_PORT=%d\n%s%s", port - 1, functions, command);
 }
 
