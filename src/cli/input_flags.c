@@ -4,14 +4,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/memory.h"
+
 Option input_flag_layout(ReadOptions *read)
 {
-    static ValueWord words[LAYOUT_COUNT + 1];
-    for (int layout = 0; layout < LAYOUT_COUNT; layout++)
-        words[layout] = (ValueWord){layout_names[layout], layout};
-    return (Option)OPTION_CHOICE(
-        "layout", &read->layout, words,
-        "How the files are laid out, if what is detected is wrong; docs/data.md describes each.");
+    static ValueWord *words;
+    if (!words)
+        words = memory_allocate(format_count() + 1, sizeof *words);
+    for (int format = 0; format < format_count(); format++)
+        words[format] = (ValueWord){format_name(format), format};
+    return (Option)OPTION_CHOICE("layout", &read->format, words,
+                                 "The files' format, if the detected one is wrong; docs/data.md describes each.");
 }
 
 Option input_flag_field(ReadOptions *read)

@@ -1,4 +1,4 @@
-/* test_readers.c: each layout of text, its detection, and files as they really come. */
+/* test_readers.c: each format of text, its detection, and files as they really come. */
 #include <stdlib.h>
 #include <zstd.h>
 
@@ -8,12 +8,12 @@
 static const char google_text[] = "One two.\nThree fours\n\nFive.\nSix\n";
 static const char google_tokens[] = "one two . | three four##s || five . | six";
 
-static const char *read_as(const char *path, Layout layout, const char *field)
+static const char *read_as(const char *path, const char *format, const char *field)
 {
-    return read_back(path, (ReadOptions){.layout = layout, .field = field}, NULL);
+    return read_back(path, (ReadOptions){.format = format_number(format), .field = field}, NULL);
 }
 
-static void plain_layouts_are_told_apart(void **state)
+static void plain_formats_are_told_apart(void **state)
 {
     (void)state;
     assert_string_equal(read_back_text("a", google_text), google_tokens);
@@ -39,8 +39,8 @@ static void a_flag_overrules_detection(void **state)
 {
     (void)state;
     fixture_write("a.csv", google_text);
-    assert_string_equal(read_as("a.csv", LAYOUT_DOCUMENTS, NULL), "one two . || three four##s || five . || six");
-    assert_string_equal(read_as("a.csv", LAYOUT_PROSE, NULL), "one two . | three four##s | five . | six");
+    assert_string_equal(read_as("a.csv", "documents", NULL), "one two . || three four##s || five . || six");
+    assert_string_equal(read_as("a.csv", "prose", NULL), "one two . | three four##s | five . | six");
 }
 
 static void encodings_and_line_ends_read_like_clean_text(void **state)
@@ -60,7 +60,7 @@ static void encodings_and_line_ends_read_like_clean_text(void **state)
                                            "iconv -t UTF-16 | gzip"};
     for (int i = 0; i < COUNT_OF(commands); i++) {
         assert_int_equal(fixture_run("cat clean | %s >variant", commands[i]).status, 0);
-        assert_string_equal(read_as("variant", LAYOUT_AUTO, NULL), google_tokens);
+        assert_string_equal(read_as("variant", "auto", NULL), google_tokens);
     }
 }
 
@@ -68,11 +68,11 @@ static void unmarked_utf16_is_found_in_any_alphabet(void **state)
 {
     (void)state;
     fixture_write("clean", "Мельница стоит у реки, one.\nКолесо вертится весь день.\n");
-    char *expected = memory_format("%s", read_as("clean", LAYOUT_AUTO, NULL));
+    char *expected = memory_format("%s", read_as("clean", "auto", NULL));
     assert_contains(expected, "one .");
     for (const char *order = "LB"; *order; order++) {
         assert_int_equal(fixture_run("iconv -f UTF-8 -t UTF-16%cE clean >wide", *order).status, 0);
-        assert_string_equal(read_as("wide", LAYOUT_AUTO, NULL), expected);
+        assert_string_equal(read_as("wide", "auto", NULL), expected);
     }
     free(expected);
 }
@@ -97,16 +97,16 @@ static void joined_archives_read_whole_and_damaged_ones_are_named(void **state)
     size_t size = ZSTD_compress(frames, sizeof frames, google_text, 12, 1);
     size += ZSTD_compress(frames + size, sizeof frames - size, google_text + 12, strlen(google_text) - 12, 1);
     write_bytes("a.zst", frames, (int64_t)size);
-    assert_string_equal(read_as("a.zst", LAYOUT_AUTO, NULL), google_tokens);
+    assert_string_equal(read_as("a.zst", "auto", NULL), google_tokens);
     write_bytes("a.zst", frames, (int64_t)size - 1);
-    assert_contains(read_as("a.zst", LAYOUT_AUTO, NULL), "a.zst: its zstd data is damaged: the file ends too early");
+    assert_contains(read_as("a.zst", "auto", NULL), "a.zst: its zstd data is damaged: the file ends too early");
 
     fixture_write("a", google_text);
     fixture_run("(head -c 12 a | gzip; tail -c +13 a | gzip) >a.gz; head -c -3 a.gz >cut.gz");
-    assert_string_equal(read_as("a.gz", LAYOUT_AUTO, NULL), google_tokens);
-    assert_contains(read_as("cut.gz", LAYOUT_AUTO, NULL), "cut.gz: its gzip data is damaged");
+    assert_string_equal(read_as("a.gz", "auto", NULL), google_tokens);
+    assert_contains(read_as("cut.gz", "auto", NULL), "cut.gz: its gzip data is damaged");
     flip_bit("a.gz", 14);
-    assert_contains(read_as("a.gz", LAYOUT_AUTO, NULL), "a.gz: its gzip data is damaged");
+    assert_contains(read_as("a.gz", "auto", NULL), "a.gz: its gzip data is damaged");
 }
 
 /* Each is several times the reader's buffers, and the units' odd sizes put the cuts everywhere within them. */
@@ -144,7 +144,7 @@ static void json_lines_give_their_field(void **state)
                        "\n{\"text\": null, \"meta\": {\"text\": \"five\"}}\n"
                        "{ \"Text\" : [\"th\\ud800ree\", \"\\ud835\\udc00\"], \"meta\": {\"text\": \"\"} }";
     assert_string_equal(read_back_text("a", text), "one | \" two \" || three | [UNK]");
-    assert_string_equal(read_as("a", LAYOUT_AUTO, "meta.text"), "six || five");
+    assert_string_equal(read_as("a", "auto", "meta.text"), "six || five");
 }
 
 static void a_bad_record_is_named_or_skipped(void **state)
@@ -185,7 +185,7 @@ static void tables_give_their_column(void **state)
     for (int i = 0; i < COUNT_OF(cases); i++)
         assert_string_equal(read_back_text(cases[i][0], cases[i][1]), "one , \" two \" || three");
     assert_contains(read_back_text("a.tsv", "1\t\"one\" two\n2\t\"six\n3\tfive\n"), "a.tsv: has no column \"text\"");
-    assert_string_equal(read_as("a.tsv", LAYOUT_AUTO, "2"), "\" one \" two || \" six || five");
+    assert_string_equal(read_as("a.tsv", "auto", "2"), "\" one \" two || \" six || five");
 }
 
 static void other_formats_are_refused_with_a_way_in(void **state)
@@ -204,8 +204,8 @@ static void folders_are_read_in_order_without_what_is_hidden(void **state)
     (void)state;
     fixture_run("mkdir -p d/b d/.git; echo three >d/c; echo two >d/b/a; echo one >d/B; echo six >d/.git/a; : >d/a; ln "
                 "-s .. d/b/up");
-    assert_string_equal(read_as("d", LAYOUT_AUTO, NULL), "one || two || three");
-    assert_string_equal(read_as("d/c,d/[AB]", LAYOUT_AUTO, NULL), "three || one");
+    assert_string_equal(read_as("d", "auto", NULL), "one || two || three");
+    assert_string_equal(read_as("d/c,d/[AB]", "auto", NULL), "three || one");
 }
 
 static void empty_data_is_refused_by_name(void **state)
@@ -215,7 +215,7 @@ static void empty_data_is_refused_by_name(void **state)
     assert_contains(open_error("hollow"), "hollow: is empty");
     assert_contains(open_error("none.txt"), "none.txt: is empty");
     assert_contains(open_error("blank.txt"), "blank.txt: is empty");
-    assert_contains(read_as("none.csv", LAYOUT_AUTO, NULL), "none.csv: is empty");
+    assert_contains(read_as("none.csv", "auto", NULL), "none.csv: is empty");
     assert_contains(open_error("*.jsonl"), "*.jsonl: no file matches");
     assert_contains(open_error("absent.txt"), "absent.txt: No such file");
 }
@@ -223,7 +223,7 @@ static void empty_data_is_refused_by_name(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        fixture_test(plain_layouts_are_told_apart),
+        fixture_test(plain_formats_are_told_apart),
         fixture_test(only_a_title_between_blank_lines_starts_a_wikitext_article),
         fixture_test(a_flag_overrules_detection),
         fixture_test(encodings_and_line_ends_read_like_clean_text),

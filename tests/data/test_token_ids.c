@@ -23,27 +23,28 @@ static void json_lines_of_ids_lose_their_special_tokens(void **state)
     assert_string_equal(read_back_text("a", "[5, 6]\n[]\n[7]\n"), "one two || three");
     assert_contains(read_back_text("a", "[5, 6]\n[21]\n"), "a:2: id 21 is outside the vocabulary of 21 entries");
     assert_contains(read_back_text("a", "[5, 6]\n[5.5]\n"), "a:2: holds [5.5]");
-    assert_contains(open_error("a"), "a: holds token ids, from which no vocabulary can be learnt");
+    assert_contains(open_error("a"), "a: holds token ids, from which no vocabulary can be trained");
 }
 
 static void flat_files_are_split_at_the_separator(void **state)
 {
     (void)state;
     const uint16_t narrow[] = {ONE, TWO, SEP, THREE, SIX, FOUR, SEP};
-    const uint32_t wide[] = {ONE, TWO, SEP, THREE, SIX, FOUR, SEP}, foreign[] = {ONE, 65535, TWO};
+    const uint32_t wide[] = {ONE, TWO, SEP, THREE, SIX, FOUR, SEP}, outside[] = {ONE, 65535, TWO};
     write_bytes("narrow", narrow, sizeof narrow);
     write_bytes("wide.bin", wide, sizeof wide);
-    write_bytes("foreign", foreign, sizeof foreign);
+    write_bytes("outside", outside, sizeof outside);
     assert_string_equal(read_file("narrow"), "one two || three six four");
     assert_string_equal(read_file("wide.bin"), "one two || three six four");
     assert_string_equal(read_back("narrow", (ReadOptions){.has_separator = true, .separator = SIX}, NULL),
                         "one two | three || four");
-    assert_string_equal(read_back("foreign", (ReadOptions){.has_separator = true, .separator = 65535}, NULL),
+    assert_string_equal(read_back("outside", (ReadOptions){.has_separator = true, .separator = 65535}, NULL),
                         "one || two");
-    assert_contains(read_back("foreign", (ReadOptions){.layout = LAYOUT_UINT32}, NULL),
-                    "foreign: at index 1, id 65535 is outside");
+    assert_contains(read_back("outside", (ReadOptions){.format = format_number("uint32")}, NULL),
+                    "outside: at index 1, id 65535 is outside");
     assert_int_equal(truncate("narrow", sizeof narrow - 1), 0);
-    assert_contains(read_back("narrow", (ReadOptions){.layout = LAYOUT_UINT16}, NULL), "ends in the middle of an id");
+    assert_contains(read_back("narrow", (ReadOptions){.format = format_number("uint16")}, NULL),
+                    "ends in the middle of an id");
 }
 
 static const char *read_npy(const char *type, const char *order, const char *shape, const void *data, int size_bytes)

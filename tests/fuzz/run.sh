@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes sound inputs for each parser, and lets the fuzzer mutate them. A failing input is kept beside the fuzzer.
+# Writes valid inputs for each parser, and lets the fuzzer mutate them. A failing input is kept beside the fuzzer.
 # Usage, from the project's root: run.sh FUZZER BINARY LIBFUZZER_FLAG...
 set -euo pipefail
 

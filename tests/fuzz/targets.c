@@ -1,7 +1,7 @@
 /* targets.c: libFuzzer's entry to each parser, chosen by FUZZ_TARGET. A parser may refuse its input, with a message;
  * what it accepts must keep the promises of its header.
  *
- * run.sh provides the working folder, with vocab.txt and a sound corpus in scratch/. Checksums are mended after
+ * run.sh provides the working folder, with vocab.txt and a valid corpus in scratch/. Checksums are recomputed after
  * mutation, since they would otherwise hide everything behind them. */
 #include <assert.h>
 #include <glob.h>
@@ -12,7 +12,7 @@
 
 #include "config/config.h"
 #include "data/input/json_record.h"
-#include "data/input/reader_internal.h"
+#include "data/input/reader.h"
 #include "data/input/sentences.h"
 #include "data/rows/sampler.h"
 #include "data/store/block_file.h"
@@ -106,11 +106,11 @@ static bool take_ids(void *context, const int32_t *ids, const uint8_t *boundarie
     return true;
 }
 
-static void read_input(Text input, Layout layout)
+static void read_input(Text input, const char *format)
 {
     write_input(input_path, input);
     const Inputs inputs = {.files = {(char *[]){input_path}, 1}, .name = input_path};
-    const ReadOptions options = {.layout = layout, .skip_bad_records = input.length % 2, .quiet = true};
+    const ReadOptions options = {.format = format_number(format), .skip_bad_records = input.length % 2, .quiet = true};
     ReadCounts counts;
     Error error = {0};
     const Sink sink = {NULL, take_text, tokenizer_splitter(tokenizer), take_ids, vocab};
@@ -119,14 +119,15 @@ static void read_input(Text input, Layout layout)
 
 static void fuzz_text(Text input)
 {
-    read_input(input, LAYOUT_AUTO);
-    read_input(input, (Layout)(LAYOUT_SENTENCES + input.length % (LAYOUT_JSONL - LAYOUT_SENTENCES)));
+    static const char *const formats[] = {"sentences", "paragraphs", "wikitext", "prose", "documents"};
+    read_input(input, "auto");
+    read_input(input, formats[input.length % COUNT_OF(formats)]);
 }
 
 /* What jansson accepts, our scanner must accept, with the same text. */
 static void fuzz_json(Text input)
 {
-    read_input(input, LAYOUT_JSONL);
+    read_input(input, "jsonl");
     Error error = {0};
     const bool valid = outcome(json_record_check(input, &error), &error);
     json_t *root = json_loadb(input.bytes, (size_t)input.length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
@@ -146,13 +147,13 @@ static void fuzz_json(Text input)
 
 static void fuzz_table(Text input)
 {
-    read_input(input, input.length % 3 ? LAYOUT_CSV : LAYOUT_TSV);
+    read_input(input, input.length % 3 ? "csv" : "tsv");
 }
 
 static void fuzz_npy(Text input)
 {
-    read_input(input, LAYOUT_NPY);
-    read_input(input, input.length % 3 ? LAYOUT_UINT16 : LAYOUT_UINT32);
+    read_input(input, "npy");
+    read_input(input, input.length % 3 ? "uint16" : "uint32");
 }
 
 static char *append_checked(char *out, const void *bytes, int64_t length)
@@ -167,7 +168,7 @@ static void fuzz_tfrecord(Text input)
     char *file = memory_allocate(2 * input.length + 16, 1);
     char *end = append_checked(append_checked(file, &input.length, sizeof input.length), input.bytes, input.length);
     end = mempcpy(end, input.bytes, (size_t)input.length);
-    read_input((Text){file, end - file}, LAYOUT_AUTO);
+    read_input((Text){file, end - file}, "auto");
     free(file);
 }
 
@@ -198,11 +199,11 @@ static void fuzz_manifest(Text input)
 }
 
 /* Returns the header's checksum. */
-static uint64_t write_sealed(const char *path, Text input)
+static uint64_t write_with_checksums(const char *path, Text input)
 {
     char *bytes = copy_of(input, sizeof(BlockHeader));
     BlockHeader *header = (BlockHeader *)bytes;
-    const uint64_t seal = header->checksum = XXH64(header, offsetof(BlockHeader, checksum), 0);
+    const uint64_t header_checksum = header->checksum = XXH64(header, offsetof(BlockHeader, checksum), 0);
     const int64_t size = header->block_bytes, payload = size - BLOCK_CHECKSUM_BYTES;
     for (int64_t at = sizeof *header, index = 0; payload > 0 && at + size <= input.length; at += size, index++) {
         const uint64_t checksum = XXH64(bytes + at, (size_t)payload, (uint64_t)index);
@@ -210,12 +211,12 @@ static uint64_t write_sealed(const char *path, Text input)
     }
     write_input(path, (Text){bytes, input.length});
     free(bytes);
-    return seal;
+    return header_checksum;
 }
 
 static void fuzz_shard(Text input)
 {
-    uint64_t checksum = write_sealed("scratch/00000.shard", input);
+    uint64_t checksum = write_with_checksums("scratch/00000.shard", input);
     const Manifest manifest = {
         .vocab_fingerprint = vocab_fingerprint(vocab), .shard_checksums = &checksum, .shard_count = 1};
     Error error = {0};
@@ -233,7 +234,7 @@ static void fuzz_rows(Text input)
     glob_t tables = {0};
     glob("scratch/*.rows", 0, NULL, &tables);
     assert(tables.gl_pathc == 1);
-    write_sealed(tables.gl_pathv[0], input);
+    write_with_checksums(tables.gl_pathv[0], input);
     globfree(&tables);
     sample_corpus();
 }

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "data/store/manifest.h"
+#include "data/input/shard_folder.h"
 #include "util/log.h"
 #include "util/memory.h"
 
@@ -48,7 +48,7 @@ static bool describes_records(const FTSENT *entry)
 static bool add_entry(Inputs *inputs, FTS *walk, FTSENT *entry, Error *error)
 {
     const bool named = entry->fts_level == FTS_ROOTLEVEL, folder = entry->fts_info == FTS_D;
-    const bool shards = folder && manifest_claims_folder(entry->fts_path);
+    const bool shards = folder && is_shard_folder(entry->fts_path);
     if (named && shards)
         return error_set(error, ERROR_INPUT, "%s: holds shards, not text; give it to training's --data",
                          entry->fts_path);

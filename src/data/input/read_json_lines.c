@@ -7,8 +7,8 @@
 #include "util/memory.h"
 
 typedef struct {
-    Reading *reading;
-    const char *field; /* NULL until the first object has settled it */
+    Reader *reader;
+    const char *field; /* NULL until the first object has decided it */
     char *text;        /* room for any string of the current line */
     int64_t text_capacity;
     bool announced;
@@ -44,15 +44,15 @@ static bool is_id_list(Text value)
     return value.bytes[0] == '[' && json_record_next(&value, NULL, &first) && strchr("-0123456789", first.bytes[0]);
 }
 
-/* Looks at the whole value first, so that a record that is skipped leaves nothing behind. */
-static bool check_value(const Reading *reading, Text value, Error *error)
+/* Checks the whole value first, so that no part of a skipped record is written. */
+static bool check_value(const Reader *reader, Text value, Error *error)
 {
     bool valid = strchr("\"[n", value.bytes[0]);
     const bool ids = is_id_list(value);
     for (Text rest = value, item; valid && value.bytes[0] == '[' && json_record_next(&rest, NULL, &item);) {
         int64_t id = 0;
         valid = ids ? json_record_integer(item, &id) : item.bytes[0] == '"';
-        if (valid && ids && reading->sink->vocab && !reading_check_id(reading, id, error))
+        if (valid && ids && reader->sink->vocab && !reader_check_id(reader, id, error))
             return false;
     }
     return valid ||
@@ -60,17 +60,17 @@ static bool check_value(const Reading *reading, Text value, Error *error)
                      (int)min_i64(value.length, 40), value.bytes);
 }
 
-static bool put_ids(Reading *reading, Text list, Error *error)
+static bool put_ids(Reader *reader, Text list, Error *error)
 {
-    if (!reading_allow_ids(reading, error))
+    if (!reader_allow_ids(reader, error))
         return false;
-    reading_begin_document(reading);
+    reader_begin_document(reader);
     int64_t id = 0;
     for (Text item; json_record_next(&list, NULL, &item) && json_record_integer(item, &id);)
-        if (!reading_put_id(reading, (int32_t)id, error))
+        if (!reader_put_id(reader, (int32_t)id, error))
             return false;
-    reading->counts->empty_documents += reading->pending == BOUNDARY_DOCUMENT && !reading->options->has_separator;
-    return reading_flush_ids(reading, error);
+    reader->counts->empty_documents += reader->pending == BOUNDARY_DOCUMENT && !reader->options->has_separator;
+    return reader_flush_ids(reader, error);
 }
 
 static bool put_string(Lines *lines, Text string, Boundary boundary, Error *error)
@@ -79,7 +79,7 @@ static bool put_string(Lines *lines, Text string, Boundary boundary, Error *erro
         lines->text_capacity = string.length;
         lines->text = memory_resize(lines->text, string.length, 1);
     }
-    return reading_put_text(lines->reading, (Passage){json_record_string(string, lines->text), boundary, false}, error);
+    return reader_put_text(lines->reader, (Passage){json_record_string(string, lines->text), boundary, false}, error);
 }
 
 static bool put_value(Lines *lines, Text value, Error *error)
@@ -88,14 +88,14 @@ static bool put_value(Lines *lines, Text value, Error *error)
         char detail[128];
         snprintf(detail, sizeof detail, "%s%s%s%s", is_id_list(value) ? "token ids" : "text",
                  lines->field ? " in field \"" : "", lines->field ? lines->field : "", lines->field ? "\"" : "");
-        reading_announce(lines->reading, detail);
+        reader_announce(lines->reader, detail);
         lines->announced = true;
     }
     if (is_id_list(value))
-        return put_ids(lines->reading, value, error);
+        return put_ids(lines->reader, value, error);
     if (value.bytes[0] == '"')
         return put_string(lines, value, BOUNDARY_DOCUMENT, error);
-    bool ok = reading_put_text(lines->reading, (Passage){text_of(""), BOUNDARY_DOCUMENT, false}, error);
+    bool ok = reader_put_text(lines->reader, (Passage){text_of(""), BOUNDARY_DOCUMENT, false}, error);
     for (Text rest = value, item; ok && value.bytes[0] == '[' && json_record_next(&rest, NULL, &item);)
         ok = put_string(lines, item, BOUNDARY_SENTENCE, error);
     return ok;
@@ -103,11 +103,11 @@ static bool put_value(Lines *lines, Text value, Error *error)
 
 static bool read_line(Lines *lines, Text line, Error *error)
 {
-    Reading *reading = lines->reading;
-    if (reading->source.inside_line) {
+    Reader *reader = lines->reader;
+    if (reader->source.inside_line) {
         error_write(error, ERROR_INPUT, "the record is longer than the limit of %d MiB", READER_MAX_RECORD_BYTES >> 20);
-        const bool skip = reading_skip_line(reading, error);
-        while (skip && reading->source.inside_line && source_line(&reading->source, READER_MAX_PASSAGE_BYTES, &line))
+        const bool skip = reader_skip_line(reader, error);
+        while (skip && reader->source.inside_line && source_line(&reader->source, READER_MAX_PASSAGE_BYTES, &line))
             continue;
         return skip;
     }
@@ -117,12 +117,13 @@ static bool read_line(Lines *lines, Text line, Error *error)
     if (record.length == 0)
         return true;
     if (json_record_check(line.bytes[0] & 0x80 ? record : line, error) && find_value(lines, record, &value, error) &&
-        check_value(reading, value, error))
+        check_value(reader, value, error))
         return put_value(lines, value, error);
-    return reading_skip_line(reading, error);
+    return reader_skip_line(reader, error);
 }
 
-/* A list of objects, or an object spread over lines, would only fail as "bad record", which hides the mend. */
+/* A list of objects, or an object spread over lines, would only fail as "bad record", which does not say how to fix it.
+ */
 static bool refuse_whole_json(Source *source, Error *error)
 {
     const Text start = text_trim(source_peek(source, 256));
@@ -138,12 +139,35 @@ static bool refuse_whole_json(Source *source, Error *error)
                      source->name, list ? ".[]" : ".", source->name);
 }
 
-bool read_json_lines(Reading *reading, Error *error)
+static bool read_json_lines(Reader *reader, Error *error)
 {
-    Lines lines = {.reading = reading, .field = reading->options->field};
-    bool ok = refuse_whole_json(&reading->source, error);
-    for (Text line; ok && source_line(&reading->source, READER_MAX_RECORD_BYTES, &line);)
+    Lines lines = {.reader = reader, .field = reader->options->field};
+    bool ok = refuse_whole_json(&reader->source, error);
+    for (Text line; ok && source_line(&reader->source, READER_MAX_RECORD_BYTES, &line);)
         ok = read_line(&lines, line, error);
     free(lines.text);
     return ok;
 }
+
+static bool looks_like_json(const Reader *reader, Text sample)
+{
+    sample = text_trim(sample);
+    if (text_starts_with(sample, "[", 1) && text_starts_with(text_trim(text_from(sample, 1)), "{", 1))
+        return true;
+    if (text_starts_with(sample, "{", 1))
+        return text_starts_with(text_trim(text_from(sample, 1)), "\"", 1);
+    if (!text_starts_with(sample, "[", 1))
+        return false;
+    /* What `tokenize` writes. A text may well begin with "[1]", but not with a line such as "[1, 2]". */
+    const Text line = text_take_line(&sample, reader->source.line_end);
+    Error ignored;
+    return memchr(line.bytes, ',', (size_t)line.length) && json_record_check(line, &ignored);
+}
+
+const Format jsonl_format = {
+    .name = "jsonl",
+    .description = "JSON Lines, a document a record",
+    .extensions = {".jsonl", ".ndjson", ".json"},
+    .looks_like = looks_like_json,
+    .read = read_json_lines,
+};

@@ -20,7 +20,7 @@ typedef struct {
     Text text;
     bool quoted; /* then quotes inside are doubled */
     bool unclosed;
-    int64_t end; /* where its separator or line end is; the text's length if more text might change the cell */
+    int64_t end; /* offset of its separator or line end; the text's length if the cell may be incomplete */
 } Cell;
 
 typedef struct {
@@ -35,7 +35,7 @@ static bool ends_cell(char byte, char separator)
     return byte == separator || byte == '\n' || byte == '\r';
 }
 
-/* Whether a quotation in a TSV file runs from one row to the same column of a later one, and so quotes no cell. */
+/* Whether a pair of quotes in a TSV file runs from one row to the same column of a later row. Such quotes are text. */
 static bool spans_rows(Text quoted, Table table)
 {
     int64_t tabs = 0, lines = 0;
@@ -46,7 +46,7 @@ static bool spans_rows(Text quoted, Table table)
     return tabs > 0 && tabs == lines * (table.width - 1);
 }
 
-/* Quotes are syntax only where they enclose the whole cell, as in a TSV file that never meant any by them. */
+/* Quotes count as quoting only if they enclose the whole cell, because many TSV files use them as ordinary text. */
 static Cell parse_cell(Text text, int64_t start, Table table, bool text_is_all)
 {
     const char separator = table.separator;
@@ -78,7 +78,7 @@ static Cell parse_cell(Text text, int64_t start, Table table, bool text_is_all)
     return cell;
 }
 
-static bool row_goes_on(Text text, Cell cell, char separator)
+static bool row_continues(Text text, Cell cell, char separator)
 {
     return cell.end < text.length && text.bytes[cell.end] == separator;
 }
@@ -94,7 +94,7 @@ static TableRow parse_row(Text text, Table table, bool text_is_all)
             row.filled_cells = row.cells;
         row.unclosed |= cell.unclosed;
         row.end = cell.end;
-        if (!row_goes_on(text, cell, table.separator))
+        if (!row_continues(text, cell, table.separator))
             return row;
     }
 }
@@ -105,7 +105,7 @@ static bool match_header(Text text, const char *name, const char *candidates, Ta
     Table best = {0};
     for (const char *separator = candidates; *separator; separator++) {
         Table found = {*separator, -1, 0, 0};
-        for (Cell cell = {.end = -1}; cell.end < 0 || row_goes_on(text, cell, *separator); found.columns++) {
+        for (Cell cell = {.end = -1}; cell.end < 0 || row_continues(text, cell, *separator); found.columns++) {
             cell = parse_cell(text, cell.end + 1, found, true);
             if (found.column < 0 && text_same_name(cell.text, text_of(name)))
                 found.column = found.columns;
@@ -145,22 +145,24 @@ static char likely_separator(Text text, const char *candidates)
     return best;
 }
 
-Layout table_detect(Text sample, const char *field)
+/* If the first line is the header of a table that has the wanted column, returns a tab for TSV or a comma for CSV.
+ * Otherwise returns 0. */
+static char detect_table(Text sample, const char *field)
 {
     const Text line = first_line(text_trim(sample));
     Table table;
-    /* A field is given only for records, so the file must hold some. */
+    /* --field applies only to records, so with it the file is assumed to be a table. */
     if (field)
-        return memchr(line.bytes, '\t', (size_t)line.length) ? LAYOUT_TSV : LAYOUT_CSV;
+        return memchr(line.bytes, '\t', (size_t)line.length) ? '\t' : ',';
     if (!match_header(line, "text", separators, &table) || table.columns < 2)
-        return LAYOUT_AUTO;
+        return 0;
     /* A sentence such as "Sound, text, and pictures" is no header. */
     if (memmem(line.bytes, (size_t)line.length, ", ", 2))
-        return LAYOUT_AUTO;
-    return table.separator == '\t' ? LAYOUT_TSV : LAYOUT_CSV;
+        return 0;
+    return table.separator == '\t' ? '\t' : ',';
 }
 
-/* Passes over a row and its line end. `line` is then the number of the last line that it took. */
+/* Skips a row and its line end. `line` is then the number of the last line that it took. */
 static void skip_row(Source *source, Text text, int64_t end)
 {
     const char *stop = text.bytes + end;
@@ -171,8 +173,8 @@ static void skip_row(Source *source, Text text, int64_t end)
     source_skip(source, text_starts_with(next, "\r\n", 2) ? 2 : next.length > 0);
 }
 
-/* Spreadsheets may put a title, or a "sep=;" line, above the header. A row as wide as it is data, or the real header.
- */
+/* Spreadsheets may put a title, or a "sep=;" line, above the header. A row that is as wide as the header is no
+ * title: it is data, or the real header. */
 static bool holds_only_titles(Text above, Table table)
 {
     for (; above.length > 0; above = text_from(above, min_i64(first_line(above).length + 1, above.length)))
@@ -181,11 +183,11 @@ static bool holds_only_titles(Text above, Table table)
     return true;
 }
 
-static bool read_header(Reading *reading, Table *table, Error *error)
+static bool read_header(Reader *reader, bool is_tsv, Table *table, Error *error)
 {
-    Source *source = &reading->source;
-    const char *field = reading->options->field ? reading->options->field : "text";
-    const char *candidates = reading->layout == LAYOUT_TSV ? "\t,;|" : separators;
+    Source *source = &reader->source;
+    const char *field = reader->options->field ? reader->options->field : "text";
+    const char *candidates = is_tsv ? "\t,;|" : separators;
     Text text = source_peek(source, HEADER_SAMPLE_BYTES);
     text.length = min_i64(text.length, HEADER_SAMPLE_BYTES);
     const Text top = first_line(text_trim(text));
@@ -201,8 +203,7 @@ static bool read_header(Reading *reading, Table *table, Error *error)
         while (rest.length > 0 && ends_cell(rest.bytes[0], '\n'))
             rest = text_from(rest, 1);
     }
-    *table =
-        (Table){likely_separator(text, reading->layout == LAYOUT_TSV ? "\t" : ",;"), column_number(field) - 1, 0, 0};
+    *table = (Table){likely_separator(text, is_tsv ? "\t" : ",;"), column_number(field) - 1, 0, 0};
     table->width = parse_row(top, *table, true).cells;
     return column_number(field) || top.length == 0 ||
            error_set(error, ERROR_INPUT,
@@ -224,20 +225,20 @@ static bool check_row(TableRow row, Table table, Error *error)
                      row.filled_cells, table.columns);
 }
 
-static bool put_cell(Reading *reading, Cell cell, Error *error)
+static bool put_cell(Reader *reader, Cell cell, Error *error)
 {
     if (!cell.quoted || !memchr(cell.text.bytes, '"', (size_t)cell.text.length))
-        return reading_put_text(reading, (Passage){cell.text, BOUNDARY_DOCUMENT, false}, error);
+        return reader_put_text(reader, (Passage){cell.text, BOUNDARY_DOCUMENT, false}, error);
     char *plain = memory_resize(NULL, cell.text.length, 1);
     int64_t length = 0;
     for (int64_t at = 0; at < cell.text.length; at += 1 + (cell.text.bytes[at] == '"'))
         plain[length++] = cell.text.bytes[at];
-    const bool ok = reading_put_text(reading, (Passage){{plain, length}, BOUNDARY_DOCUMENT, false}, error);
+    const bool ok = reader_put_text(reader, (Passage){{plain, length}, BOUNDARY_DOCUMENT, false}, error);
     free(plain);
     return ok;
 }
 
-/* Reads on until a whole row is in view, or the limit is. */
+/* Peeks further until `text` holds a whole row or reaches the size limit. */
 static TableRow next_row(Source *source, Table table, Text *text)
 {
     for (int64_t wanted = 1;; wanted = min_i64(2 * text->length, READER_MAX_RECORD_BYTES)) {
@@ -249,15 +250,15 @@ static TableRow next_row(Source *source, Table table, Text *text)
     }
 }
 
-bool read_table(Reading *reading, Error *error)
+static bool read_table(Reader *reader, bool is_tsv, Error *error)
 {
-    Source *source = &reading->source;
+    Source *source = &reader->source;
     Table table;
-    if (!read_header(reading, &table, error))
+    if (!read_header(reader, is_tsv, &table, error))
         return false;
     char detail[64];
     snprintf(detail, sizeof detail, "column %d, %s", table.column + 1, table.columns ? "under a header" : "no header");
-    reading_announce(reading, detail);
+    reader_announce(reader, detail);
     while (source_peek(source, 1).length > 0) {
         Text text;
         const TableRow row = next_row(source, table, &text);
@@ -268,9 +269,45 @@ bool read_table(Reading *reading, Error *error)
             return source_blame(source, error);
         }
         if (row.filled_cells > 0 &&
-            !(check_row(row, table, error) ? put_cell(reading, row.wanted, error) : reading_skip_line(reading, error)))
+            !(check_row(row, table, error) ? put_cell(reader, row.wanted, error) : reader_skip_line(reader, error)))
             return false;
         skip_row(source, text, row.end);
     }
     return true;
 }
+
+static bool looks_like_csv(const Reader *reader, Text sample)
+{
+    return detect_table(sample, reader->options->field) == ',';
+}
+
+static bool read_csv(Reader *reader, Error *error)
+{
+    return read_table(reader, false, error);
+}
+
+const Format csv_format = {
+    .name = "csv",
+    .description = "a document a row",
+    .extensions = {".csv"},
+    .looks_like = looks_like_csv,
+    .read = read_csv,
+};
+
+static bool looks_like_tsv(const Reader *reader, Text sample)
+{
+    return detect_table(sample, reader->options->field) == '\t';
+}
+
+static bool read_tsv(Reader *reader, Error *error)
+{
+    return read_table(reader, true, error);
+}
+
+const Format tsv_format = {
+    .name = "tsv",
+    .description = "a document a row",
+    .extensions = {".tsv"},
+    .looks_like = looks_like_tsv,
+    .read = read_tsv,
+};

@@ -26,7 +26,7 @@ static bool checksum_follows(const char *bytes, int64_t length)
     return memcmp(&checksum, bytes + length, sizeof checksum) == 0;
 }
 
-bool tfrecord_detect(Text sample)
+static bool starts_with_frame(Text sample)
 {
     return sample.length >= FRAME_BYTES && checksum_follows(sample.bytes, TFRECORD_LENGTH_BYTES);
 }
@@ -44,7 +44,7 @@ static bool take_varint(Text *text, uint64_t *value)
     return false;
 }
 
-/* Moves on to the message's next field of that number. A single varint comes as its bytes, and so reads as a packed
+/* Moves on to the message's next field of that number. A varint is returned as its bytes, so it parses as a packed
  * list of one. False at the end, and at a malformed field, which clears `valid`. */
 static bool next_field(Text *message, uint64_t number, Text *field, bool *valid)
 {
@@ -90,8 +90,8 @@ static void parse_entry(Text entry, Feature *features, bool *valid)
     }
 }
 
-/* Leaves the original tokens in the input ids. */
-static bool parse_example(const Reading *reading, Text example, Feature *features, Error *error)
+/* Restores the masked tokens in the input ids. */
+static bool parse_example(const Reader *reader, Text example, Feature *features, Error *error)
 {
     if (!checksum_follows(example.bytes, example.length))
         return error_set(error, ERROR_INPUT, "it fails its checksum");
@@ -109,62 +109,70 @@ static bool parse_example(const Reading *reading, Text example, Feature *feature
         if (position < 0 || position >= ids->count)
             return error_set(error, ERROR_INPUT, "masked position %" PRId64 " is outside its %d tokens", position,
                              ids->count);
-        if (position > 0 || id > 0) /* a spare slot has neither */
+        if (position > 0 || id > 0) /* both are 0 in padding */
             ids->values[position] = id;
     }
     for (int i = 0; i < ids->count; i++)
-        if (!reading_check_id(reading, ids->values[i], error))
+        if (!reader_check_id(reader, ids->values[i], error))
             return false;
     return true;
 }
 
 /* A random second segment came from another document, and so becomes one of its own. */
-static bool put_example(Reading *reading, const Feature *features, Error *error)
+static bool put_example(Reader *reader, const Feature *features, Error *error)
 {
     const bool random_next = features[NEXT_SENTENCE].count > 0 && features[NEXT_SENTENCE].values[0] != 0;
-    const int32_t sep = vocab_special_ids(reading->sink->vocab).sep;
-    reading_begin_document(reading);
+    const int32_t sep = vocab_special_ids(reader->sink->vocab).sep;
+    reader_begin_document(reader);
     for (int i = 0; i < features[INPUT_IDS].count; i++) {
         const int32_t id = (int32_t)features[INPUT_IDS].values[i];
         if (random_next && id == sep)
-            reading_begin_document(reading);
-        if (!reading_put_id(reading, id, error))
+            reader_begin_document(reader);
+        if (!reader_put_id(reader, id, error))
             return false;
     }
     return true;
 }
 
-static bool read_record(Reading *reading, int64_t number, Feature *features, Error *error)
+static bool read_record(Reader *reader, int64_t number, Feature *features, Error *error)
 {
-    Source *source = &reading->source;
+    Source *source = &reader->source;
     Text text = source_peek(source, FRAME_BYTES);
     uint64_t length = UINT64_MAX;
-    if (tfrecord_detect(text))
+    if (starts_with_frame(text))
         memcpy(&length, text.bytes, sizeof length);
     const int64_t size_bytes =
         length <= READER_MAX_RECORD_BYTES ? FRAME_BYTES + (int64_t)length + TFRECORD_CHECKSUM_BYTES : -1;
-    /* Without a sound length there is no telling where the next record starts. */
+    /* Without a valid length the next record cannot be found, so this cannot be skipped. */
     if (size_bytes < 0 || (text = source_peek(source, size_bytes)).length < size_bytes)
         return error_set(error, ERROR_INPUT, "%s: record %" PRId64 ": %s; copy the file again", source->name, number,
                          size_bytes < 0 && text.length >= FRAME_BYTES ? "its length is damaged"
                                                                       : "the file ends in the middle of it");
-    const bool valid = parse_example(reading, (Text){text.bytes + FRAME_BYTES, (int64_t)length}, features, error);
+    const bool valid = parse_example(reader, (Text){text.bytes + FRAME_BYTES, (int64_t)length}, features, error);
     source_skip(source, size_bytes);
     if (valid)
-        return put_example(reading, features, error);
+        return put_example(reader, features, error);
     error_prefix(error, "%s: record %" PRId64, source->name, number);
-    return reading_skip_record(reading, error);
+    return reader_skip_record(reader, error);
 }
 
-bool read_tfrecord(Reading *reading, Error *error)
+static bool read_tfrecord(Reader *reader, Error *error)
 {
-    if (!reading_allow_ids(reading, error))
+    if (!reader_allow_ids(reader, error))
         return false;
-    reading_announce(reading, "");
+    reader_announce(reader, "");
     Feature *features = memory_resize(NULL, FEATURE_COUNT, sizeof *features);
     bool ok = true;
-    for (int64_t number = 1; ok && source_peek(&reading->source, 1).length > 0; number++)
-        ok = read_record(reading, number, features, error);
+    for (int64_t number = 1; ok && source_peek(&reader->source, 1).length > 0; number++)
+        ok = read_record(reader, number, features, error);
     free(features);
     return ok;
 }
+
+const Format tfrecord_format = {
+    .name = "tfrecord",
+    .description = "Google BERT's examples, with the masked tokens put back",
+    .is_binary = true,
+    .has_signature = starts_with_frame,
+    .read = read_tfrecord,
+};

@@ -1,4 +1,5 @@
-/* reader_internal.h: what the readers of the several layouts share while one file is read. */
+/* reader_internal.h: the interface that each input format implements, and the functions that a format uses to hand on
+ * what it reads. reader.c opens each file, format.c chooses its Format from the table, and the Format reads it. */
 #ifndef PRETRAIN_DATA_INPUT_READER_INTERNAL_H
 #define PRETRAIN_DATA_INPUT_READER_INTERNAL_H
 
@@ -6,9 +7,26 @@
 #include "formats/source.h"
 #include "util/meter.h"
 
-enum { READING_ID_BUFFER = 4096 };
+enum { READER_ID_BUFFER = 4096 };
 
+typedef struct Reader Reader;
+
+/* format.c says in which order the three ways of recognizing a file are tried. A format may leave any of them out. */
 typedef struct {
+    const char *name;        /* for --layout */
+    const char *description; /* for the log */
+    bool is_binary;          /* if false, the source is converted to UTF-8 before `read` */
+
+    /* `sample` is the start of the decompressed file. */
+    bool (*has_signature)(Text sample);
+    const char *extensions[4]; /* of a text format, such as ".csv" */
+    bool (*looks_like)(const Reader *reader, Text sample);
+
+    /* Reads all of reader->source. Calls reader_announce once, and then reader_put_text or reader_put_id. */
+    bool (*read)(Reader *reader, Error *error);
+} Format;
+
+struct Reader {
     const ReadOptions *options;
     const Sink *sink;
     ReadCounts *counts;
@@ -17,50 +35,41 @@ typedef struct {
     char announced[256]; /* the last description, which is not repeated */
     int announcements;
 
+    /* The current file. */
     Source source;
-    Layout layout;
+    const Format *format;
 
-    /* Ids on their way to the sink. */
-    int32_t ids[READING_ID_BUFFER];
-    uint8_t boundaries[READING_ID_BUFFER];
+    /* Ids not yet passed to the sink. */
+    int32_t ids[READER_ID_BUFFER];
+    uint8_t boundaries[READER_ID_BUFFER];
     int id_count;
-    Boundary pending; /* at the next id, at least */
+    Boundary pending; /* the next id gets this boundary or a stronger one */
     bool after_long_token;
-} Reading;
+};
 
-/* Says what the file is taken to be. `detail` may be empty. */
-void reading_announce(Reading *reading, const char *detail);
-/* Text of any length. */
-bool reading_put_text(Reading *reading, Passage passage, Error *error);
-/* `error` holds a message about one record, with its place. True if the record is to be skipped. */
-bool reading_skip_record(Reading *reading, Error *error);
-/* The same for a message that lacks the file and the line. */
-bool reading_skip_line(Reading *reading, Error *error);
+/* Logs the file's format. `detail` may be empty. */
+void reader_announce(Reader *reader, const char *detail);
+/* Takes text of any length. */
+bool reader_put_text(Reader *reader, Passage passage, Error *error);
+/* Handles a bad record. `error` already names the record and its problem. Returns true if reading should go on. */
+bool reader_skip_record(Reader *reader, Error *error);
+/* The same, but first prefixes the message with the file and line. */
+bool reader_skip_line(Reader *reader, Error *error);
 
-/* Refuses tokenized data where there is no vocabulary for it. */
-bool reading_allow_ids(const Reading *reading, Error *error);
-/* The message lacks the file. */
-bool reading_check_id(const Reading *reading, int64_t id, Error *error);
+/* Fails if the sink has no vocabulary, and so cannot take ids. Call it before any function below. */
+bool reader_allow_ids(const Reader *reader, Error *error);
+/* Fails if the id is outside the vocabulary. The message does not name the file. */
+bool reader_check_id(const Reader *reader, int64_t id, Error *error);
 /* Makes the next id begin a document. */
-void reading_begin_document(Reading *reading);
-/* Takes a checked id. [SEP] ends a sentence, the separator a document, and neither they nor [CLS], [PAD] and [MASK] are
- * kept. */
-bool reading_put_id(Reading *reading, int32_t id, Error *error);
-bool reading_flush_ids(Reading *reading, Error *error);
+void reader_begin_document(Reader *reader);
+/* Takes a checked id. [SEP] ends a sentence and the separator ends a document. Both are dropped, as are [CLS], [PAD]
+ * and [MASK]. */
+bool reader_put_id(Reader *reader, int32_t id, Error *error);
+bool reader_flush_ids(Reader *reader, Error *error);
 
-/* Sets `layout`, and readies the source for it. Refuses what is neither text nor ids. */
-bool layout_detect(Reading *reading, Error *error);
-/* ` = Title = `, but not ` = = Section = = `. */
-bool layout_is_wikitext_title(Text line);
-/* Whether the first line of a sample is a header that names the wanted column, and if so with which separator. */
-Layout table_detect(Text sample, const char *field);
-bool tfrecord_detect(Text sample);
-
-bool read_text(Reading *reading, Error *error);
-bool read_json_lines(Reading *reading, Error *error);
-bool read_table(Reading *reading, Error *error);
-bool read_npy(Reading *reading, Error *error);
-bool read_flat_ids(Reading *reading, Error *error);
-bool read_tfrecord(Reading *reading, Error *error);
+/* For reader.c: sets reader->format, and prepares the source for it. Fails if the file is neither text nor ids. */
+bool format_detect(Reader *reader, Error *error);
+/* For format.c: chooses among the formats of plain text. */
+const Format *read_text_detect(Text sample, char line_end);
 
 #endif

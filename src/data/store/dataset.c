@@ -149,7 +149,7 @@ static bool add_paths(Dataset *dataset, const PathList *paths, const DatasetOpti
 {
     const char *text = NULL, *shards = NULL;
     for (int i = 0; i < paths->count; i++)
-        *(manifest_claims_folder(paths->paths[i]) ? &shards : &text) = paths->paths[i];
+        *(is_shard_folder(paths->paths[i]) ? &shards : &text) = paths->paths[i];
     if (text && shards)
         return error_set(error, ERROR_INPUT,
                          "%s is text and %s holds shards, which cannot be mixed; run `pretrain prepare %s --vocab %s "

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "data/input/boundary.h"
+#include "data/store/token_run.h"
 #include "tokenizer/vocab.h"
 #include "util/error.h"
 
@@ -38,17 +38,6 @@ uint64_t dataset_fingerprint(const Dataset *dataset);
 const char *dataset_folder(const Dataset *dataset);
 /* The documents that `prepare` held out, as a `path` to open; NULL if there are none. */
 const char *dataset_holdout_path(const Dataset *dataset);
-
-/* Shards are read in blocks of this many tokens, so a run that keeps within them costs least. */
-enum { DATASET_BLOCK_TOKENS = 1024 };
-
-/* A run of consecutive tokens. The caller says where it lies and lends the arrays. */
-typedef struct {
-    int64_t first, count;
-    int32_t *ids;        /* [count], or NULL if they are not wanted */
-    uint8_t *boundaries; /* [count], each a Boundary */
-    int64_t document;    /* set by reading: the number of the first token's document */
-} TokenRun;
 
 /* Checks what it reads against its checksums, and names a damaged shard. `first` must be below the token count. Past
  * the corpus's end, boundaries read as BOUNDARY_DOCUMENT and ids are left as they are. */

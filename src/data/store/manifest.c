@@ -105,13 +105,6 @@ void manifest_free(Manifest *manifest)
     *manifest = (Manifest){0};
 }
 
-/* A user's own text may be called corpus.json too. */
-bool manifest_claims_folder(const char *folder)
-{
-    return folder_holds(folder, "00000.shard") || folder_holds(folder, MANIFEST_WORK_FOLDER) ||
-           (folder_holds(folder, MANIFEST_NAME) && folder_holds(folder, "tokenizer_config.json"));
-}
-
 char *manifest_shard_path(const char *folder, int index)
 {
     return memory_format("%s/%05d.shard", folder, index);

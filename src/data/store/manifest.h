@@ -3,12 +3,11 @@
 #ifndef PRETRAIN_DATA_STORE_MANIFEST_H
 #define PRETRAIN_DATA_STORE_MANIFEST_H
 
+#include "data/input/shard_folder.h"
 #include "util/base.h"
 #include "util/error.h"
 
-#define MANIFEST_NAME "corpus.json"
-/* Inside a corpus's folder: where `prepare` works until it has finished, and the corpus of held-out documents. */
-#define MANIFEST_WORK_FOLDER ".partial"
+/* The subfolder that holds the held-out documents, as a corpus of their own. */
 #define MANIFEST_HOLDOUT_FOLDER "eval"
 
 typedef struct {
@@ -25,8 +24,6 @@ bool manifest_write(const Manifest *manifest, const char *folder, Error *error);
 bool manifest_read(Manifest *manifest, const char *folder, Error *error);
 void manifest_free(Manifest *manifest);
 
-/* Whether the folder holds a corpus, or what is left of one. */
-bool manifest_claims_folder(const char *folder);
 /* The caller frees it. */
 char *manifest_shard_path(const char *folder, int index);
 

@@ -34,7 +34,7 @@ static uint64_t source_stamp(const Inputs *inputs, const PrepareOptions *options
 {
     const ReadOptions *read = &options->read;
     char *settings =
-        memory_format("%d %s %d %d %d %d %d %a", read->layout, read->field ? read->field : "", read->has_separator,
+        memory_format("%d %s %d %d %d %d %d %a", read->format, read->field ? read->field : "", read->has_separator,
                       read->separator, read->skip_bad_records, options->vocab ? 0 : options->casing == CASING_KEEP,
                       options->vocab ? 0 : options->vocab_size, options->holdout);
     const uint64_t stamp =
@@ -48,8 +48,8 @@ static bool may_replace(const char *path, const char *name, const PrepareOptions
 {
     Error ignored;
     if (strcmp(name, MANIFEST_HOLDOUT_FOLDER) == 0)
-        return manifest_claims_folder(path);
-    if (manifest_claims_folder(options->out))
+        return is_shard_folder(path);
+    if (is_shard_folder(options->out))
         return true;
     if (strcmp(name, "vocab.txt") != 0 || !options->vocab)
         return false;

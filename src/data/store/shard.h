@@ -4,7 +4,8 @@
 #define PRETRAIN_DATA_STORE_SHARD_H
 
 #include "data/store/block_file.h"
-#include "data/store/dataset.h"
+#include "data/store/token_run.h"
+#include "tokenizer/vocab.h"
 
 /* Safe to share between threads. */
 typedef struct {
