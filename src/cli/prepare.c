@@ -38,7 +38,8 @@ static void print_report(const PrepareOptions *options, const char *vocab, const
     if (options->holdout > 0 && report->corpus.held_documents == 0)
         log_warning("there are too few documents to hold any out; check --layout");
     if (report->corpus.documents == 1)
-        log_warning("the input is one document, which gives no NSP labels; if it holds more, set --layout");
+        log_warning("the input was read as one document, so there is no other document to pair its segments with; if "
+                    "it holds more, set --layout");
 }
 
 static bool prepare(const Arguments *arguments, PrepareOptions options, Error *error)
@@ -76,14 +77,15 @@ bool command_prepare(int argc, char **argv, Error *error)
         OPTION_REAL("holdout", &options.holdout, 0, 0.5,
                     "The share of documents to set aside for evaluation, such as 0.01."),
         OPTION_INT("vocab-size", &options.vocab_size, VOCAB_TRAINER_MIN_SIZE, VOCAB_MAX_SIZE,
-                   "The size of the vocabulary that is learnt without --vocab (default: up to 30522)."),
-        OPTION_SWITCH("overwrite", &options.overwrite, "Replace another corpus in --out, once the new one is whole."),
+                   "The size of the vocabulary that is trained without --vocab (default: up to 30522)."),
+        OPTION_SWITCH("overwrite", &options.overwrite,
+                      "Replace another corpus in --out, once the new one is complete."),
         {0}};
     Config config;
     Arguments arguments = {
         .usage = "prepare INPUT... --vocab V --out DIR",
         .summary = "Turns text or token ids into shards. An INPUT is a file, a folder, or - for standard "
-                   "input.\nLayout, compression and encoding are detected.",
+                   "input.\nFormat, compression and encoding are detected.",
         .examples = "  pretrain prepare books/ --vocab vocab.txt --out shards\n"
                     "  pretrain prepare web.jsonl.zst --field content --vocab my-model/ --holdout 0.01 --out shards\n"
                     "  pretrain prepare notes.csv --field body --vocab-size 16000 --out shards\n",
@@ -97,7 +99,7 @@ bool command_prepare(int argc, char **argv, Error *error)
         return arguments_missing(&arguments, "--out", error);
     if (options.vocab_size && *config.vocab)
         return error_set(error, ERROR_INPUT,
-                         "--vocab-size is for learning a vocabulary, and --vocab gives one; leave one of them out");
+                         "--vocab-size is for training a vocabulary, and --vocab gives one; leave one of them out");
     options.read.has_separator = options.read.separator >= 0;
     return prepare(&arguments, options, error);
 }

@@ -33,7 +33,8 @@ static bool take_field(Job *job, Text *line, Error *error)
     return true;
 }
 
-/* printf would take most of the command's time. */
+/* The array is streamed by hand: a line may come in parts, and printf or jansson would take most of the command's
+ * time. */
 static void print_id(int32_t id, bool first)
 {
     char digits[16];

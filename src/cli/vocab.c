@@ -12,7 +12,7 @@
 #include "util/log.h"
 #include "util/memory.h"
 
-/* Before the learning, which may take long. */
+/* Called before training, which may take a long time. */
 static bool check_out(const char *out, const Inputs *inputs, Error *error)
 {
     if (file_is_folder(out))
@@ -48,7 +48,7 @@ bool command_vocab(int argc, char **argv, Error *error)
     Arguments arguments = {
         .usage = "vocab INPUT... --size N --out vocab.txt",
         .summary =
-            "Learns a WordPiece vocabulary, the same one on every run. It is uncased unless --lower-case is false.",
+            "Trains a WordPiece vocabulary, the same one on every run. It is uncased unless --lower-case is false.",
         .examples = "  pretrain vocab corpus/ --size 32000 --out vocab.txt\n"
                     "  pretrain vocab german.txt.gz --size 30000 --lower-case false --out vocab.txt\n",
         .options = flags,
@@ -66,7 +66,8 @@ bool command_vocab(int argc, char **argv, Error *error)
         check_out(out, &inputs, error) ? train_vocab(&inputs, &read, size, corpus_casing(&config), error) : NULL;
     const bool ok = vocab && vocab_save_file(vocab, out, error);
     if (ok && vocab_size(vocab) < size)
-        log_warning("%s: every word is an entry before there are %d; more text would fill them", inputs.name, size);
+        log_warning("%s: every word already has an entry, so there are fewer than %d; use more text to reach that size",
+                    inputs.name, size);
     if (ok)
         printf("%s: %d entries, %s\n", out, vocab_size(vocab), vocab_lower_case(vocab) ? "uncased" : "cased");
     vocab_free(vocab);

@@ -1,5 +1,5 @@
-/* chunk.h: sixteen bytes of text at once, in the compiler's portable vectors. A comparison gives 0xFF where it holds.
- */
+/* chunk.h: SIMD on sixteen bytes of text, with the compiler's vector extensions. A comparison gives 0xFF in each byte
+ * where it is true. */
 #ifndef PRETRAIN_UTIL_CHUNK_H
 #define PRETRAIN_UTIL_CHUNK_H
 

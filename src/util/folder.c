@@ -28,14 +28,14 @@ void path_list_free(PathList *list)
     *list = (PathList){0};
 }
 
-static bool names_itself(const char *path)
+static bool is_literal_path(const char *path)
 {
     return strcmp(path, "-") == 0 || file_exists(path);
 }
 
 static bool expand_pattern(PathList *list, const char *pattern, Error *error)
 {
-    if (names_itself(pattern)) {
+    if (is_literal_path(pattern)) {
         path_list_add(list, pattern);
         return true;
     }
@@ -50,7 +50,7 @@ static bool expand_pattern(PathList *list, const char *pattern, Error *error)
 
 bool path_list_expand(PathList *list, const char *operand, Error *error)
 {
-    if (names_itself(operand))
+    if (is_literal_path(operand))
         return expand_pattern(list, operand, error);
     const int count_before = list->count;
     char *copy = memory_format("%s", operand), *rest = NULL;

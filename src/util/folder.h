@@ -16,11 +16,12 @@ void path_list_free(PathList *list);
  * which may be a pattern. Refuses one that names nothing. */
 bool path_list_expand(PathList *list, const char *operand, Error *error);
 
-/* Adds the names in a folder, but for . and .., sorted by their bytes so that no locale changes the order. */
+/* Adds the names in a folder, except . and .., sorted by their bytes so that no locale changes the order. */
 bool folder_list(const char *folder, PathList *names, Error *error);
 bool folder_holds(const char *folder, const char *name);
 
-/* Waits, saying so, until no other process holds the folder. Returns a descriptor whose closing unlocks it, or -1. */
+/* Locks the folder, logging a message if it has to wait for another process. Returns a descriptor to close for
+ * unlocking, or -1. */
 int folder_lock(const char *folder, Error *error);
 
 char *folder_make_temporary(Error *error);

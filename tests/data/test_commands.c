@@ -112,13 +112,13 @@ static void prepare_replaces_only_what_it_is_told_to(void **state)
     succeed("pretrain prepare 1 --vocab vocab.txt --out a && pretrain prepare 1 --vocab a --out a");
     assert_contains(refusal("pretrain prepare 2 --vocab vocab.txt --out a"), "a: already holds a corpus");
     assert_contains(refusal("pretrain prepare 2 --vocab vocab.txt --out model --overwrite"),
-                    "model/vocab.txt: is no part of a corpus");
+                    "model/vocab.txt: is not part of a corpus");
     assert_contains(refusal("echo one | pretrain prepare - --out b"), "run `pretrain vocab` first");
     assert_contains(succeed("pretrain prepare 2 --vocab vocab.txt --out a --overwrite"), "tokens      2,");
     assert_string_equal(succeed("cat a/notes model/vocab.txt"), "mine\nmine\n");
 }
 
-static void the_commonest_pairs_become_entries(void **state)
+static void the_most_frequent_pairs_become_entries(void **state)
 {
     (void)state;
     fixture_write("text", "Low low low low lower lower new new new\n");
@@ -126,12 +126,12 @@ static void the_commonest_pairs_become_entries(void **state)
     assert_string_equal(fixture_read("vocab.txt"),
                         "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n##w\nl\n##o\n##e\nn\n##r\nlo\nlow\nne\nnew\n");
     assert_contains(fixture_run("pretrain vocab text --size 99 --lower-case false --out vocab.txt").err,
-                    "every word is an entry");
+                    "every word already has an entry");
     assert_contains(fixture_read("vocab.txt"), "\nLow\n");
     assert_contains(refusal("pretrain vocab text --out ./text"), "is one of the inputs");
 }
 
-static void a_learnt_vocabulary_repeats_and_spells_unseen_text(void **state)
+static void a_trained_vocabulary_repeats_and_spells_unseen_text(void **state)
 {
     (void)state;
     succeed("pretrain vocab " SAMPLE " --size 1000 --out a && gzip <" SAMPLE
@@ -141,7 +141,7 @@ static void a_learnt_vocabulary_repeats_and_spells_unseen_text(void **state)
                         "0\n");
 }
 
-static void a_vocabulary_is_learnt_from_more_words_than_are_kept(void **state)
+static void a_vocabulary_is_trained_on_more_words_than_are_kept(void **state)
 {
     (void)state;
     succeed(
@@ -213,7 +213,7 @@ static void a_folder_gives_its_text_and_nothing_else(void **state)
     succeed("mkdir scratch; TMPDIR=scratch pretrain batches --data " SAMPLE " --steps 1000 | head -n 1; rmdir scratch");
 }
 
-static void learning_warns_of_what_it_cannot_keep(void **state)
+static void vocab_training_warns_of_what_it_cannot_keep(void **state)
 {
     (void)state;
     fixture_write("hindi.txt", "\u0915\u0941\u0932 \u0915\u0932 \u0915\u0947\u0932\n");
@@ -232,14 +232,14 @@ int main(void)
         fixture_test(an_interrupted_prepare_never_passes_for_a_corpus),
         fixture_test(a_full_disk_is_reported_and_leaves_nothing),
         fixture_test(prepare_replaces_only_what_it_is_told_to),
-        fixture_test(the_commonest_pairs_become_entries),
-        fixture_test(a_learnt_vocabulary_repeats_and_spells_unseen_text),
-        fixture_test(a_vocabulary_is_learnt_from_more_words_than_are_kept),
+        fixture_test(the_most_frequent_pairs_become_entries),
+        fixture_test(a_trained_vocabulary_repeats_and_spells_unseen_text),
+        fixture_test(a_vocabulary_is_trained_on_more_words_than_are_kept),
         fixture_test(tokenize_prints_an_array_a_line),
         fixture_test(batches_shows_masks_as_text_and_as_json),
         fixture_test(tables_are_not_misread),
         fixture_test(a_folder_gives_its_text_and_nothing_else),
-        fixture_test(learning_warns_of_what_it_cannot_keep),
+        fixture_test(vocab_training_warns_of_what_it_cannot_keep),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

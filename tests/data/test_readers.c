@@ -35,7 +35,7 @@ static void only_a_title_between_blank_lines_starts_a_wikitext_article(void **st
                         "= one = | two . | three . | = = four = = | = five = | six | = six = || = two = | one");
 }
 
-static void a_flag_overrules_detection(void **state)
+static void a_flag_overrides_detection(void **state)
 {
     (void)state;
     fixture_write("a.csv", google_text);
@@ -188,7 +188,7 @@ static void tables_give_their_column(void **state)
     assert_string_equal(read_as("a.tsv", "auto", "2"), "\" one \" two || \" six || five");
 }
 
-static void other_formats_are_refused_with_a_way_in(void **state)
+static void other_formats_are_refused_with_a_conversion_command(void **state)
 {
     (void)state;
     assert_contains(read_back_text("a.parquet", "PAR1\x15\x04one"),
@@ -225,7 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         fixture_test(plain_formats_are_told_apart),
         fixture_test(only_a_title_between_blank_lines_starts_a_wikitext_article),
-        fixture_test(a_flag_overrules_detection),
+        fixture_test(a_flag_overrides_detection),
         fixture_test(encodings_and_line_ends_read_like_clean_text),
         fixture_test(unmarked_utf16_is_found_in_any_alphabet),
         fixture_test(invalid_bytes_and_literal_separators_add_nothing),
@@ -234,7 +234,7 @@ int main(void)
         fixture_test(json_lines_give_their_field),
         fixture_test(a_bad_record_is_named_or_skipped),
         fixture_test(tables_give_their_column),
-        fixture_test(other_formats_are_refused_with_a_way_in),
+        fixture_test(other_formats_are_refused_with_a_conversion_command),
         fixture_test(folders_are_read_in_order_without_what_is_hidden),
         fixture_test(empty_data_is_refused_by_name),
     };

@@ -11,16 +11,16 @@
 
 #define SPECIALS "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n"
 
-static char spelt[8192];
+static char joined[8192];
 
 static const char *words_of(const char *text, bool lower_case)
 {
     WordScanner scanner = words_start(text_of(text), lower_case);
     int length = 0;
-    spelt[0] = '\0';
+    joined[0] = '\0';
     for (Word word; words_next(&scanner, &word);)
-        length += sprintf(spelt + length, "%s%.*s", length ? "|" : "", word.length, word.text);
-    return spelt;
+        length += sprintf(joined + length, "%s%.*s", length ? "|" : "", word.length, word.text);
+    return joined;
 }
 
 static const char *pieces_of(const Vocab *vocab, const char *text, bool prompt)
@@ -30,14 +30,14 @@ static const char *pieces_of(const Vocab *vocab, const char *text, bool prompt)
     int64_t invalid_bytes = 0;
     const int64_t count =
         (prompt ? tokenizer_encode_prompt : tokenizer_encode)(tokenizer, text_of(text), ids, &invalid_bytes);
-    spelt[0] = '\0';
+    joined[0] = '\0';
     for (int i = 0, length = 0; i < count; i++)
-        length += sprintf(spelt + length, "%s%s", i ? " " : "", vocab_token(vocab, ids[i]));
+        length += sprintf(joined + length, "%s%s", i ? " " : "", vocab_token(vocab, ids[i]));
     tokenizer_destroy(tokenizer);
-    return spelt;
+    return joined;
 }
 
-static void text_is_normalised_and_split_as_in_bert(void **state)
+static void text_is_normalized_and_split_as_in_bert(void **state)
 {
     (void)state;
     static const struct {
@@ -76,7 +76,7 @@ static void invalid_bytes_are_dropped_and_counted(void **state)
     assert_int_equal(scanner.invalid_bytes, 8);
 }
 
-static void longest_piece_comes_first_and_a_gap_spoils_the_word(void **state)
+static void longest_piece_comes_first_and_an_unmatched_part_makes_the_word_unknown(void **state)
 {
     (void)state;
     Vocab *vocab = make_vocab("un una ##a ##ff ##ffa ##ble ##able # \u0431 ##\u0431", CASING_LOWER);
@@ -120,8 +120,8 @@ static void sentences_end_at_stops_but_not_at_abbreviations(void **state)
                                            {"\"Why?\" ", "No."},    {"\u96E8\u3002\u300D", "\u96EA"},
                                            {"A title\n\n", "Text"}, {"1 @.@ 5 m . ", "x"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
-        snprintf(spelt, sizeof spelt, "%s%s", cases[i][0], cases[i][1]);
-        assert_int_equal(sentence_length(text_of(spelt)), strlen(cases[i][0]));
+        snprintf(joined, sizeof joined, "%s%s", cases[i][0], cases[i][1]);
+        assert_int_equal(sentence_length(text_of(joined)), strlen(cases[i][0]));
     }
 }
 
@@ -170,18 +170,18 @@ static void casing_comes_from_the_record_or_else_the_entries(void **state)
 {
     (void)state;
     Vocab *cased = make_vocab("The the", CASING_AUTO), *uncased = make_vocab("the <S> [unusedA]", CASING_AUTO);
-    Vocab *unevident = make_vocab("the", CASING_KEEP);
+    Vocab *ambiguous = make_vocab("the", CASING_KEEP);
     assert_false(vocab_lower_case(cased));
     assert_true(vocab_lower_case(uncased));
     Error error = {0};
-    assert_ok(file_make_folder("model", &error) && vocab_save(unevident, "model", 128, &error), &error);
-    assert_int_equal(fingerprint_of("model", CASING_AUTO), vocab_fingerprint(unevident));
+    assert_ok(file_make_folder("model", &error) && vocab_save(ambiguous, "model", 128, &error), &error);
+    assert_int_equal(fingerprint_of("model", CASING_AUTO), vocab_fingerprint(ambiguous));
     assert_contains(fixture_read("model/tokenizer_config.json"), "\"model_max_length\": 128");
     const Outcome contradicted = fixture_run("pretrain tokenize --vocab model --lower-case true");
     assert_contains(contradicted.err, "model: is a cased vocabulary");
     vocab_free(cased);
     vocab_free(uncased);
-    vocab_free(unevident);
+    vocab_free(ambiguous);
 }
 
 static void bad_vocabularies_are_refused_by_name(void **state)
@@ -207,9 +207,9 @@ static void bad_vocabularies_are_refused_by_name(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        fixture_test(text_is_normalised_and_split_as_in_bert),
+        fixture_test(text_is_normalized_and_split_as_in_bert),
         fixture_test(invalid_bytes_are_dropped_and_counted),
-        fixture_test(longest_piece_comes_first_and_a_gap_spoils_the_word),
+        fixture_test(longest_piece_comes_first_and_an_unmatched_part_makes_the_word_unknown),
         fixture_test(a_word_above_100_characters_is_unknown),
         fixture_test(special_tokens_are_text_except_in_a_prompt),
         fixture_test(sentences_end_at_stops_but_not_at_abbreviations),

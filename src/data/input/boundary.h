@@ -1,5 +1,4 @@
-/* boundary.h: what begins at a token. A corpus is one stream of tokens, and these marks are all the structure it has.
- */
+/* boundary.h: what begins at a token. A corpus is one stream of tokens, and these marks are its only structure. */
 #ifndef PRETRAIN_DATA_INPUT_BOUNDARY_H
 #define PRETRAIN_DATA_INPUT_BOUNDARY_H
 
@@ -9,7 +8,7 @@
 /* Each implies those before it. The values are stored in shards. */
 typedef enum { BOUNDARY_NONE, BOUNDARY_WORD, BOUNDARY_SENTENCE, BOUNDARY_DOCUMENT } Boundary;
 
-/* Quick where `kind` is rare. */
+/* Fast if `kind` is rare. */
 static inline int64_t boundary_count(const uint8_t *boundaries, int64_t count, Boundary kind)
 {
     int64_t found = 0;

@@ -18,8 +18,9 @@ static void add_file(Inputs *inputs, const char *path, const struct stat *status
     path_list_add(&inputs->files, path);
     inputs->size_bytes += status->st_size;
     inputs->has_pipe |= !S_ISREG(status->st_mode);
-    const int64_t facts[] = {(int64_t)status->st_ino, status->st_size, status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
-    inputs->stamp = XXH64(facts, sizeof facts, inputs->stamp);
+    const int64_t identity[] = {(int64_t)status->st_ino, status->st_size, status->st_mtim.tv_sec,
+                                status->st_mtim.tv_nsec};
+    inputs->stamp = XXH64(identity, sizeof identity, inputs->stamp);
 }
 
 static bool unreadable(const char *path, int cause, Error *error)
@@ -28,8 +29,8 @@ static bool unreadable(const char *path, int cause, Error *error)
                      strerror(cause));
 }
 
-/* A dataset that was downloaded whole has its card beside its records. */
-static bool describes_records(const FTSENT *entry)
+/* A dataset downloaded from the hub has a README.md beside its records, which is not training text. */
+static bool is_dataset_card(const FTSENT *entry)
 {
     if (strcmp(entry->fts_name, "README.md") != 0)
         return false;
@@ -52,16 +53,16 @@ static bool add_entry(Inputs *inputs, FTS *walk, FTSENT *entry, Error *error)
     if (named && shards)
         return error_set(error, ERROR_INPUT, "%s: holds shards, not text; give it to training's --data",
                          entry->fts_path);
-    inputs->passed_shards |= shards;
+    inputs->skipped_shards |= shards;
     if (!named && (shards || entry->fts_name[0] == '.'))
         fts_set(walk, entry, FTS_SKIP);
     else if (!named && entry->fts_info == FTS_F &&
-             (strcmp(entry->fts_name, "vocab.txt") == 0 || describes_records(entry)))
-        log_info("%s: is left out; name it to have it read as text", entry->fts_path);
+             (strcmp(entry->fts_name, "vocab.txt") == 0 || is_dataset_card(entry)))
+        log_info("%s: is skipped; to read it as text, name it explicitly", entry->fts_path);
     else if (entry->fts_info == FTS_F || (named && entry->fts_info == FTS_DEFAULT))
         add_file(inputs, entry->fts_path, entry->fts_statp);
     else if (entry->fts_info == FTS_DEFAULT || entry->fts_info == FTS_SLNONE)
-        log_warning("%s: is a broken link or not an ordinary file, and is left out", entry->fts_path);
+        log_warning("%s: is a broken link or not an ordinary file, and is skipped", entry->fts_path);
     else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
         return unreadable(entry->fts_path, entry->fts_errno, error);
     return true;
@@ -72,7 +73,7 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-/* Links are followed, except back to a folder above. */
+/* Links are followed, unless they lead back to a parent folder. */
 static bool add_path(Inputs *inputs, char *path, Error *error)
 {
     if (strcmp(path, "-") == 0) {
@@ -102,7 +103,7 @@ bool inputs_find(Inputs *inputs, char *const *operands, int count, Error *error)
     for (int i = 0; ok && i < paths.count; i++)
         ok = add_path(inputs, paths.paths[i], error);
     path_list_free(&paths);
-    if (ok && inputs->files.count == 0 && inputs->passed_shards)
+    if (ok && inputs->files.count == 0 && inputs->skipped_shards)
         ok = error_set(error, ERROR_INPUT,
                        "%s: holds folders of shards, and no text; to train on them all, give --data '%s/*'",
                        inputs->name, inputs->name);

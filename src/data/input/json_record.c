@@ -1,4 +1,5 @@
-/* json_record.c: everything rests on skipping one value. Strings, which are most of a corpus, go by memchr. */
+/* json_record.c: all functions are built on skip_value. Strings, which are most of a corpus, are scanned with memchr.
+ */
 #include "data/input/json_record.h"
 
 #include <ctype.h>
@@ -41,7 +42,7 @@ static char escaped_byte(char byte)
     return (char)(found ? meant[found - written] : '\0');
 }
 
-/* These move `at` past what they skip. On failure they leave it at the fault. */
+/* These move `at` past what they skip. On failure they leave it at the error. */
 static bool skip_string(Text text, int64_t *at)
 {
     if (byte_at(text, *at) != '"')
@@ -169,7 +170,7 @@ bool json_record_find(Text object, Text name, Text *value)
     return true;
 }
 
-/* Writes what the escape at the start of `rest` stands for, and moves both on. */
+/* Writes what the escape at the start of `rest` stands for, and advances both. */
 static void unescape(Text *rest, char **out)
 {
     int32_t code = escaped_unit(*rest, 0);

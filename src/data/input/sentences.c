@@ -16,12 +16,12 @@ static bool is_letter(char byte)
     return ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') || (byte & 0x80);
 }
 
-static bool ends_abbreviation(Text text, int64_t point)
+static bool ends_abbreviation(Text text, int64_t period)
 {
-    int64_t start = point;
-    while (start > 0 && point - start < 5 && is_letter(text.bytes[start - 1]))
+    int64_t start = period;
+    while (start > 0 && period - start < 5 && is_letter(text.bytes[start - 1]))
         start--;
-    const size_t length = (size_t)(point - start);
+    const size_t length = (size_t)(period - start);
     for (int i = 0; length > 1 && length < 5 && i < COUNT_OF(abbreviations); i++)
         if (strlen(abbreviations[i]) == length && strncasecmp(text.bytes + start, abbreviations[i], length) == 0)
             return true;

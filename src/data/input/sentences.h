@@ -1,5 +1,5 @@
-/* sentences.h: where sentences end in running text. Only the cuts between examples and segments depend on it, never the
- * tokens, so a plain rule is enough. */
+/* sentences.h: where sentences end in running text. This only decides where examples and segments are split, never
+ * the tokens, so a simple rule is enough. */
 #ifndef PRETRAIN_DATA_INPUT_SENTENCES_H
 #define PRETRAIN_DATA_INPUT_SENTENCES_H
 

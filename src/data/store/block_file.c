@@ -14,7 +14,7 @@
 #include "util/file.h"
 #include "util/memory.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structures are stored as they lie in memory");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structures are stored in their memory layout");
 _Static_assert(sizeof(BlockHeader) == 128, "the header has no padding");
 
 enum { BUFFER_BYTES = 1 << 20 };
@@ -34,13 +34,13 @@ static uint64_t header_checksum(const BlockHeader *header)
 bool block_file_damaged(const BlockFile *file, const char *cause, Error *error)
 {
     return error_set(error, ERROR_INPUT, "%s: this %s is damaged: %s; %s", file->path, file->format->noun, cause,
-                     file->format->mend);
+                     file->format->fix);
 }
 
 static bool unreadable(const BlockFile *file, Error *error)
 {
     return error_set(error, ERROR_INPUT, "%s: cannot read it: %s; check its permissions, or %s", file->path,
-                     strerror(errno), file->format->mend);
+                     strerror(errno), file->format->fix);
 }
 
 static bool read_at(const BlockFile *file, int64_t offset, void *bytes, int64_t size_bytes, Error *error)
@@ -61,12 +61,12 @@ static bool check_header(const BlockFile *file, Error *error)
     const BlockHeader *header = &file->header;
     const BlockFormat *format = file->format;
     if (memcmp(header->magic, format->magic, sizeof header->magic) != 0)
-        return block_file_damaged(file, "it does not begin as one", error);
+        return block_file_damaged(file, "its first bytes are wrong", error);
     if (header->checksum != header_checksum(header))
         return block_file_damaged(file, "its header fails its checksum", error);
     if (header->version != format->version)
         return error_set(error, ERROR_INPUT, "%s: is a %s of format version %u, and this program reads version %u; %s",
-                         file->path, format->noun, header->version, format->version, format->mend);
+                         file->path, format->noun, header->version, format->version, format->fix);
     struct stat status;
     if (fstat(file->descriptor, &status) != 0)
         return unreadable(file, error);
@@ -123,7 +123,7 @@ BlockWriter *block_writer_open(const char *path, const BlockFormat *format, int 
     writer->file = file;
     writer->header = (BlockHeader){.version = format->version, .block_bytes = (uint32_t)block_bytes};
     memcpy(writer->header.magic, format->magic, sizeof format->magic);
-    writer->buffered_bytes = sizeof writer->header; /* room for it */
+    writer->buffered_bytes = sizeof writer->header; /* reserved until the commit */
     return writer;
 }
 

@@ -1,8 +1,8 @@
 /* block_file.h: the container of shards and row tables: a header, then blocks of one size, each with its own checksum.
  *
  * Opening checks only the header and the file's size, so it takes no longer for a large file. Every read checks the
- * block that it returns. Blocks are read, not mapped: the resident memory then stays flat however much of the file a
- * run touches, and a file that shrinks under a reader is an error, not a signal. docs/formats.md has the bytes. */
+ * block that it returns. Blocks are read with pread, not mmap, so resident memory does not grow with the
+ * file, and a file that is truncated while in use gives an error instead of SIGBUS. docs/formats.md has the bytes. */
 #ifndef PRETRAIN_DATA_STORE_BLOCK_FILE_H
 #define PRETRAIN_DATA_STORE_BLOCK_FILE_H
 
@@ -14,7 +14,7 @@ enum { BLOCK_CHECKSUM_BYTES = 8, BLOCK_FILE_FIELDS = 11 };
 typedef struct {
     char magic[8];
     uint32_t version;
-    const char *noun, *mend; /* for messages */
+    const char *noun, *fix; /* for messages: what the file is called, and what to do if it is damaged */
 } BlockFormat;
 
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
     uint32_t block_bytes; /* with the checksum, which comes last */
     uint64_t block_count;
     uint64_t digest;                    /* of all the blocks' checksums */
-    uint64_t fields[BLOCK_FILE_FIELDS]; /* the format's own */
+    uint64_t fields[BLOCK_FILE_FIELDS]; /* defined by the format */
     uint64_t checksum;                  /* of the bytes before it */
 } BlockHeader;
 
@@ -40,7 +40,7 @@ bool block_file_open(BlockFile *file, const char *path, const BlockFormat *forma
 void block_file_close(BlockFile *file);
 /* `block` holds header.block_bytes, and `index` is below header.block_count. */
 bool block_file_read(const BlockFile *file, int64_t index, void *block, Error *error);
-/* Names the file, the cause and the format's mend. Always false. */
+/* Names the file, the cause and the format's fix. Returns false. */
 bool block_file_damaged(const BlockFile *file, const char *cause, Error *error);
 
 typedef struct BlockWriter BlockWriter;

@@ -14,7 +14,7 @@
 enum {
     DEFAULT_SHARD_TOKENS = 1 << 30, /* training keeps every shard open, so they are few and large */
     MODEL_MAX_LENGTH = 512,
-    LENGTH_BITS = 8, /* that the histogram of lengths keeps */
+    LENGTH_BITS = 8, /* significant bits in the histogram of lengths */
     LENGTH_SHIFTS = 64 - LENGTH_BITS,
 };
 
@@ -22,12 +22,12 @@ typedef struct {
     char *folder;
     Manifest manifest;
     ShardWriter *shard; /* NULL between shards */
-} Part;
+} Split;
 
 struct CorpusWriter {
     CorpusWriterOptions options;
-    Part train, held;
-    Part *current;
+    Split train, held;
+    Split *current;
     int64_t document_tokens; /* of the current document, so far */
     CorpusCounts counts;
     int64_t lengths[LENGTH_SHIFTS][1 << LENGTH_BITS];
@@ -46,27 +46,27 @@ CorpusWriter *corpus_writer_create(const CorpusWriterOptions *options)
     return writer;
 }
 
-static void free_part(Part *part)
+static void free_split(Split *split)
 {
-    shard_writer_discard(part->shard);
-    manifest_free(&part->manifest);
-    free(part->folder);
+    shard_writer_discard(split->shard);
+    manifest_free(&split->manifest);
+    free(split->folder);
 }
 
 void corpus_writer_destroy(CorpusWriter *writer)
 {
     if (!writer)
         return;
-    free_part(&writer->train);
-    free_part(&writer->held);
+    free_split(&writer->train);
+    free_split(&writer->held);
     free(writer);
 }
 
-static bool end_shard(Part *part, Error *error)
+static bool end_shard(Split *split, Error *error)
 {
-    ShardWriter *shard = part->shard;
-    Manifest *manifest = &part->manifest;
-    part->shard = NULL;
+    ShardWriter *shard = split->shard;
+    Manifest *manifest = &split->manifest;
+    split->shard = NULL;
     manifest->shard_checksums = memory_resize(manifest->shard_checksums, manifest->shard_count + 1, sizeof(uint64_t));
     return shard_writer_commit(shard, &manifest->shard_checksums[manifest->shard_count++], error);
 }
@@ -74,26 +74,26 @@ static bool end_shard(Part *part, Error *error)
 static bool write_tokens(CorpusWriter *writer, const int32_t *ids, const uint8_t *boundaries, int64_t count,
                          Error *error)
 {
-    Part *part = writer->current;
+    Split *split = writer->current;
     const int64_t capacity = writer->options.shard_tokens;
     for (int64_t done = 0, taken; done < count; done += taken) {
-        if (!part->shard) {
-            char *path = manifest_shard_path(part->folder, part->manifest.shard_count);
-            part->shard =
-                file_make_folder(part->folder, error) ? shard_writer_open(path, writer->options.vocab, error) : NULL;
+        if (!split->shard) {
+            char *path = manifest_shard_path(split->folder, split->manifest.shard_count);
+            split->shard =
+                file_make_folder(split->folder, error) ? shard_writer_open(path, writer->options.vocab, error) : NULL;
             free(path);
         }
-        taken = min_i64(count - done, capacity - part->manifest.tokens % capacity);
-        part->manifest.tokens += taken;
-        if (!part->shard || !shard_writer_append(part->shard, ids + done, boundaries + done, taken, error) ||
-            (part->manifest.tokens % capacity == 0 && !end_shard(part, error)))
+        taken = min_i64(count - done, capacity - split->manifest.tokens % capacity);
+        split->manifest.tokens += taken;
+        if (!split->shard || !shard_writer_append(split->shard, ids + done, boundaries + done, taken, error) ||
+            (split->manifest.tokens % capacity == 0 && !end_shard(split, error)))
             return false;
     }
     return true;
 }
 
-/* One document at random from each run of 1 / share, so that the share is met without knowing how many will come. The
- * first is always for training, and the second is held out, so that even a few documents give both parts. */
+/* Holds out one random document from each run of 1 / share, which meets the share without knowing the total. In the
+ * first run it is always the second document, so that even a tiny corpus has both splits. */
 static bool is_held_out(double share, int64_t document)
 {
     if (share <= 0)
@@ -165,20 +165,20 @@ static int64_t median_length(const CorpusWriter *writer)
     return 0;
 }
 
-static bool finish_part(const CorpusWriter *writer, Part *part, Error *error)
+static bool finish_split(const CorpusWriter *writer, Split *split, Error *error)
 {
-    part->manifest.vocab_fingerprint = vocab_fingerprint(writer->options.vocab);
-    part->manifest.source_stamp = writer->options.source_stamp;
-    return part->manifest.tokens == 0 || ((!part->shard || end_shard(part, error)) &&
-                                          vocab_save(writer->options.vocab, part->folder, MODEL_MAX_LENGTH, error) &&
-                                          manifest_write(&part->manifest, part->folder, error));
+    split->manifest.vocab_fingerprint = vocab_fingerprint(writer->options.vocab);
+    split->manifest.source_stamp = writer->options.source_stamp;
+    return split->manifest.tokens == 0 || ((!split->shard || end_shard(split, error)) &&
+                                           vocab_save(writer->options.vocab, split->folder, MODEL_MAX_LENGTH, error) &&
+                                           manifest_write(&split->manifest, split->folder, error));
 }
 
 bool corpus_writer_finish(CorpusWriter *writer, CorpusCounts *counts, Error *error)
 {
     end_document(writer);
     writer->train.manifest.has_holdout = writer->held.manifest.tokens > 0;
-    const bool ok = finish_part(writer, &writer->held, error) && finish_part(writer, &writer->train, error);
+    const bool ok = finish_split(writer, &writer->held, error) && finish_split(writer, &writer->train, error);
     *counts = writer->counts;
     counts->median = median_length(writer);
     counts->held_documents = writer->held.manifest.documents;

@@ -1,11 +1,12 @@
-/* corpus_writer.h: writes a token stream as a folder of shards, sets held-out documents aside, and measures it. */
+/* corpus_writer.h: writes a token stream as a folder of shards, splits off held-out documents, and collects statistics.
+ */
 #ifndef PRETRAIN_DATA_STORE_CORPUS_WRITER_H
 #define PRETRAIN_DATA_STORE_CORPUS_WRITER_H
 
 #include "tokenizer/vocab.h"
 
 typedef struct {
-    int64_t documents, sentences, words, tokens, unknown_tokens; /* with those held out */
+    int64_t documents, sentences, words, tokens, unknown_tokens; /* including those held out */
     int64_t held_documents, held_tokens;
     int64_t shortest, median, longest; /* document, in tokens; the median is within 1% */
     int shards;

@@ -15,11 +15,11 @@
 typedef struct {
     Shard shard;
     int64_t tokens_before, documents_before;
-} PlacedShard;
+} ShardEntry;
 
 struct Dataset {
     Vocab *vocab;
-    PlacedShard *shards;
+    ShardEntry *shards;
     int shard_count;
     int64_t tokens, documents;
     uint64_t fingerprint;
@@ -74,15 +74,15 @@ static bool add_vocab(Dataset *dataset, const char *folder, const Manifest *mani
 static bool add_shard(Dataset *dataset, const char *path, uint64_t checksum, Error *error)
 {
     dataset->shards = memory_resize(dataset->shards, dataset->shard_count + 1, sizeof *dataset->shards);
-    PlacedShard *placed = &dataset->shards[dataset->shard_count];
-    Shard *shard = &placed->shard;
+    ShardEntry *entry = &dataset->shards[dataset->shard_count];
+    Shard *shard = &entry->shard;
     if (!shard_open(shard, path, error))
         return false;
     dataset->shard_count++;
     if (shard->file.header.checksum != checksum || shard->vocab_size != vocab_size(dataset->vocab))
         return block_file_damaged(&shard->file, "it is not the one that " MANIFEST_NAME " lists", error);
-    placed->tokens_before = dataset->tokens;
-    placed->documents_before = dataset->documents;
+    entry->tokens_before = dataset->tokens;
+    entry->documents_before = dataset->documents;
     dataset->tokens += shard->tokens;
     dataset->documents += shard->documents;
     dataset->fingerprint = XXH64(&checksum, sizeof checksum, dataset->fingerprint);
@@ -137,7 +137,7 @@ static bool add_text(Dataset *dataset, const DatasetOptions *options, Error *err
                  " documents, %.2f%% [UNK], with a%s vocabulary of %d entries",
                  inputs.name, dataset->tokens, dataset->documents,
                  100.0 * (double)report.corpus.unknown_tokens / (double)dataset->tokens,
-                 report.vocab_learnt ? " learnt" : "", report.vocab_size);
+                 report.vocab_trained ? " newly trained" : "", report.vocab_size);
         prepare_warn(&report);
     }
     free(folder);
@@ -225,7 +225,7 @@ const char *dataset_holdout_path(const Dataset *dataset)
     return dataset->holdout_path;
 }
 
-static const PlacedShard *find_shard(const Dataset *dataset, int64_t token)
+static const ShardEntry *find_shard(const Dataset *dataset, int64_t token)
 {
     int low = 0;
     for (int high = dataset->shard_count; high - low > 1;) {
@@ -238,15 +238,15 @@ static const PlacedShard *find_shard(const Dataset *dataset, int64_t token)
 bool dataset_read(const Dataset *dataset, TokenRun *run, Error *error)
 {
     const int64_t count = min_i64(run->count, dataset->tokens - run->first);
-    const PlacedShard *placed = find_shard(dataset, run->first);
-    for (int64_t done = 0; done < count; placed++) {
-        const int64_t first = run->first + done - placed->tokens_before;
-        TokenRun part = {first, min_i64(count - done, placed->shard.tokens - first), run->ids ? run->ids + done : NULL,
+    const ShardEntry *entry = find_shard(dataset, run->first);
+    for (int64_t done = 0; done < count; entry++) {
+        const int64_t first = run->first + done - entry->tokens_before;
+        TokenRun part = {first, min_i64(count - done, entry->shard.tokens - first), run->ids ? run->ids + done : NULL,
                          run->boundaries + done, 0};
-        if (!shard_read(&placed->shard, &part, error))
+        if (!shard_read(&entry->shard, &part, error))
             return false;
         if (done == 0)
-            run->document = placed->documents_before + part.document;
+            run->document = entry->documents_before + part.document;
         done += part.count;
     }
     memset(run->boundaries + count, BOUNDARY_DOCUMENT, (size_t)(run->count - count));

@@ -13,18 +13,18 @@ typedef struct Dataset Dataset;
 typedef struct {
     /* Shard folders, or text, which is then prepared once under `cache_folder`. Commas separate several paths. */
     const char *path;
-    const Vocab *vocab; /* shards made with another are refused. NULL: the shards' own, or for text a learnt one */
-    Casing casing;      /* for a learnt vocabulary; checked against the shards */
-    int vocab_size;     /* the most entries of a learnt vocabulary; 0 is the default */
-    const char
-        *lent_cache_folder;   /* another process's, which serves if it holds this text and is never changed; or NULL */
+    const Vocab *vocab; /* shards made with another are refused. NULL: the shards' own, or one trained on the text */
+    Casing casing;      /* for a trained vocabulary; checked against the shards */
+    int vocab_size;     /* the maximum size of a trained vocabulary; 0 is the default */
+    /* Another process's cache, or NULL. It is used if it already holds this text, and is never written. */
+    const char *lent_cache_folder;
     const char *cache_folder; /* NULL: a temporary folder, removed on closing */
     int threads;              /* 0 is all available */
 } DatasetOptions;
 
 /* Refuses data without a token. */
 Dataset *dataset_open(const DatasetOptions *options, Error *error);
-/* Only looks whether `path` names files that exist, which takes no time. */
+/* Checks only that the files exist, without reading them. */
 bool dataset_check_path(const char *path, Error *error);
 /* Accepts NULL. */
 void dataset_close(Dataset *dataset);
@@ -32,7 +32,7 @@ void dataset_close(Dataset *dataset);
 const Vocab *dataset_vocab(const Dataset *dataset);
 int64_t dataset_token_count(const Dataset *dataset);
 int64_t dataset_document_count(const Dataset *dataset);
-/* Depends on the tokens and the vocabulary, not on where they lie. */
+/* Depends on the tokens and the vocabulary, not on their paths. */
 uint64_t dataset_fingerprint(const Dataset *dataset);
 /* The first shard folder. */
 const char *dataset_folder(const Dataset *dataset);

@@ -82,10 +82,11 @@ bool manifest_read(Manifest *manifest, const char *folder, Error *error)
 {
     *manifest = (Manifest){0};
     if (!folder_holds(folder, MANIFEST_NAME))
-        return error_set(error, ERROR_INPUT,
-                         "%s: has no " MANIFEST_NAME
-                         ", so its preparation did not finish or it was copied in part; run `pretrain prepare` again",
-                         folder);
+        return error_set(
+            error, ERROR_INPUT,
+            "%s: has no " MANIFEST_NAME
+            ", so its preparation did not finish or it was only partly copied; run `pretrain prepare` again",
+            folder);
     char *path = memory_format("%s/" MANIFEST_NAME, folder);
     int64_t size_bytes = 0;
     char *text = file_read(path, MAX_FILE_BYTES, &size_bytes, error);

@@ -13,14 +13,14 @@
 typedef struct {
     int64_t tokens, documents;
     uint64_t vocab_fingerprint;
-    uint64_t source_stamp; /* stands for the inputs and settings that it was made from */
+    uint64_t source_stamp; /* a hash of the inputs and settings that it was made from */
     bool has_holdout;
     uint64_t *shard_checksums;
     int shard_count;
 } Manifest;
 
 bool manifest_write(const Manifest *manifest, const char *folder, Error *error);
-/* Explains a folder whose preparation did not finish. After a failure there is nothing to free. */
+/* Fails if the folder's preparation did not finish. After a failure there is nothing to free. */
 bool manifest_read(Manifest *manifest, const char *folder, Error *error);
 void manifest_free(Manifest *manifest);
 

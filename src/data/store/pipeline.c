@@ -1,5 +1,5 @@
-/* pipeline.c: passages are gathered into a load, in tasks of some 64 KB. While the threads tokenize one load, one of
- * them first writes the load before it. */
+/* pipeline.c: passages are collected in a buffer, divided into tasks of about 64 KB. There are two buffers: while the
+ * threads tokenize one, one thread writes the other. */
 #include "data/store/pipeline.h"
 
 #include <stdlib.h>
@@ -11,9 +11,9 @@
 
 enum {
     TASK_BYTES = 64 << 10,
-    LOAD_TASKS = 64,
-    LOAD_BYTES = LOAD_TASKS * TASK_BYTES,
-    LOAD_PASSAGES = 1 << 17,
+    BUFFER_TASKS = 64,
+    BUFFER_BYTES = BUFFER_TASKS * TASK_BYTES,
+    BUFFER_PASSAGES = 1 << 17,
 };
 
 typedef struct {
@@ -21,20 +21,20 @@ typedef struct {
     int64_t tokens;
 } Item;
 
-/* A token takes at least a byte of text, so a task's tokens fit at the offset where its text lies. */
+/* A token takes at least a byte of text, so a task's tokens fit at the offset of its text. */
 typedef struct {
     int64_t first_item, end_item, offset;
     int64_t invalid_bytes;
 } Task;
 
 typedef struct {
-    char text[LOAD_BYTES];
-    int32_t ids[LOAD_BYTES];
-    uint8_t boundaries[LOAD_BYTES];
-    Item items[LOAD_PASSAGES];
-    Task tasks[LOAD_TASKS + 1];
+    char text[BUFFER_BYTES];
+    int32_t ids[BUFFER_BYTES];
+    uint8_t boundaries[BUFFER_BYTES];
+    Item items[BUFFER_PASSAGES];
+    Task tasks[BUFFER_TASKS + 1];
     int64_t text_bytes, item_count, task_count;
-} Load;
+} Buffer;
 
 struct Pipeline {
     const Vocab *vocab;
@@ -42,12 +42,12 @@ struct Pipeline {
     uint8_t *id_boundaries; /* by id: BOUNDARY_NONE for a token that continues a word, else BOUNDARY_WORD */
     CorpusWriter *writer;
     Pool *pool;
-    Load *gathering, *tokenized;
+    Buffer *filling, *tokenized;
 
-    /* Touched only by whoever is writing. */
-    Boundary pending; /* carried over passages without a token */
+    /* Used only by the thread that is writing. */
+    Boundary pending; /* carried past passages that have no token */
     int64_t invalid_bytes, empty_documents;
-    Error fault;
+    Error write_error;
 };
 
 Pipeline *pipeline_create(const Vocab *vocab, CorpusWriter *writer, int threads)
@@ -58,9 +58,9 @@ Pipeline *pipeline_create(const Vocab *vocab, CorpusWriter *writer, int threads)
                    .tokenizer = tokenizer_create(vocab),
                    .id_boundaries = memory_allocate(vocab_size(vocab), 1),
                    .writer = writer,
-                   .pool = pool_create((int)min_i64(threads > 0 ? threads : pool_available_threads(), LOAD_TASKS)),
-                   .gathering = memory_allocate(1, sizeof(Load)),
-                   .tokenized = memory_allocate(1, sizeof(Load))};
+                   .pool = pool_create((int)min_i64(threads > 0 ? threads : pool_available_threads(), BUFFER_TASKS)),
+                   .filling = memory_allocate(1, sizeof(Buffer)),
+                   .tokenized = memory_allocate(1, sizeof(Buffer))};
     for (int32_t id = 0; id < vocab_size(vocab); id++)
         pipeline->id_boundaries[id] = vocab_continues_word(vocab, id) ? BOUNDARY_NONE : BOUNDARY_WORD;
     return pipeline;
@@ -71,7 +71,7 @@ void pipeline_destroy(Pipeline *pipeline)
     pool_destroy(pipeline->pool);
     tokenizer_destroy(pipeline->tokenizer);
     free(pipeline->id_boundaries);
-    free(pipeline->gathering);
+    free(pipeline->filling);
     free(pipeline->tokenized);
     free(pipeline);
 }
@@ -93,30 +93,31 @@ static int64_t tokenize_passage(const Pipeline *pipeline, Passage passage, int32
     return count;
 }
 
-static void tokenize_task(const Pipeline *pipeline, Load *load, Task *task)
+static void tokenize_task(const Pipeline *pipeline, Buffer *buffer, Task *task)
 {
     int64_t invalid_bytes = 0; /* local, since neighbouring tasks share a cache line */
-    for (int64_t i = task->first_item, at = task->offset; i < task->end_item; at += load->items[i++].tokens)
-        load->items[i].tokens =
-            tokenize_passage(pipeline, load->items[i].passage, load->ids + at, load->boundaries + at, &invalid_bytes);
+    for (int64_t i = task->first_item, at = task->offset; i < task->end_item; at += buffer->items[i++].tokens)
+        buffer->items[i].tokens = tokenize_passage(pipeline, buffer->items[i].passage, buffer->ids + at,
+                                                   buffer->boundaries + at, &invalid_bytes);
     task->invalid_bytes = invalid_bytes;
 }
 
-static bool write_task(Pipeline *pipeline, Load *load, const Task *task)
+static bool write_task(Pipeline *pipeline, Buffer *buffer, const Task *task)
 {
     int64_t at = task->offset;
-    for (const Item *item = load->items + task->first_item; item < load->items + task->end_item; at += item++->tokens) {
+    for (const Item *item = buffer->items + task->first_item; item < buffer->items + task->end_item;
+         at += item++->tokens) {
         pipeline->empty_documents +=
             item->passage.boundary == BOUNDARY_DOCUMENT && pipeline->pending == BOUNDARY_DOCUMENT;
         pipeline->pending = (Boundary)max_i64(pipeline->pending, item->passage.boundary);
         if (item->tokens > 0) {
-            load->boundaries[at] = (uint8_t)pipeline->pending;
+            buffer->boundaries[at] = (uint8_t)pipeline->pending;
             pipeline->pending = BOUNDARY_NONE;
         }
     }
     pipeline->invalid_bytes += task->invalid_bytes;
-    return corpus_writer_append(pipeline->writer, load->ids + task->offset, load->boundaries + task->offset,
-                                at - task->offset, &pipeline->fault);
+    return corpus_writer_append(pipeline->writer, buffer->ids + task->offset, buffer->boundaries + task->offset,
+                                at - task->offset, &pipeline->write_error);
 }
 
 static void run_task(void *context, int64_t task, int thread)
@@ -124,29 +125,29 @@ static void run_task(void *context, int64_t task, int thread)
     (void)thread;
     Pipeline *pipeline = context;
     if (task > 0) {
-        tokenize_task(pipeline, pipeline->gathering, &pipeline->gathering->tasks[task - 1]);
+        tokenize_task(pipeline, pipeline->filling, &pipeline->filling->tasks[task - 1]);
         return;
     }
-    Load *load = pipeline->tokenized;
-    for (int64_t i = 0; i < load->task_count && write_task(pipeline, load, &load->tasks[i]);)
+    Buffer *buffer = pipeline->tokenized;
+    for (int64_t i = 0; i < buffer->task_count && write_task(pipeline, buffer, &buffer->tasks[i]);)
         i++;
-    load->text_bytes = load->item_count = load->task_count = 0;
+    buffer->text_bytes = buffer->item_count = buffer->task_count = 0;
 }
 
 static bool advance(Pipeline *pipeline, Error *error)
 {
-    pool_run(pipeline->pool, 1 + pipeline->gathering->task_count, run_task, pipeline);
-    Load *written = pipeline->tokenized;
-    pipeline->tokenized = pipeline->gathering;
-    pipeline->gathering = written;
-    if (pipeline->fault.kind)
-        *error = pipeline->fault;
-    return !pipeline->fault.kind;
+    pool_run(pipeline->pool, 1 + pipeline->filling->task_count, run_task, pipeline);
+    Buffer *written = pipeline->tokenized;
+    pipeline->tokenized = pipeline->filling;
+    pipeline->filling = written;
+    if (pipeline->write_error.kind)
+        *error = pipeline->write_error;
+    return !pipeline->write_error.kind;
 }
 
 static bool drain(Pipeline *pipeline, Error *error)
 {
-    while (pipeline->gathering->task_count > 0 || pipeline->tokenized->task_count > 0)
+    while (pipeline->filling->task_count > 0 || pipeline->tokenized->task_count > 0)
         if (!advance(pipeline, error))
             return false;
     pipeline->empty_documents += pipeline->pending == BOUNDARY_DOCUMENT;
@@ -157,19 +158,19 @@ static bool drain(Pipeline *pipeline, Error *error)
 static bool take_text(void *context, Passage passage, Error *error)
 {
     Pipeline *pipeline = context;
-    Load *load = pipeline->gathering;
+    Buffer *buffer = pipeline->filling;
     if (passage.text.length > 0 && !vocab_check_reads_text(pipeline->vocab, error))
         return false;
-    if ((load->text_bytes + passage.text.length > LOAD_BYTES || load->item_count == LOAD_PASSAGES) &&
+    if ((buffer->text_bytes + passage.text.length > BUFFER_BYTES || buffer->item_count == BUFFER_PASSAGES) &&
         !advance(pipeline, error))
         return false;
-    load = pipeline->gathering;
-    if (load->task_count == 0 || load->text_bytes - load->tasks[load->task_count - 1].offset >= TASK_BYTES)
-        load->tasks[load->task_count++] = (Task){.first_item = load->item_count, .offset = load->text_bytes};
-    passage.text.bytes = memcpy(load->text + load->text_bytes, passage.text.bytes, (size_t)passage.text.length);
-    load->text_bytes += passage.text.length;
-    load->items[load->item_count++].passage = passage;
-    load->tasks[load->task_count - 1].end_item = load->item_count;
+    buffer = pipeline->filling;
+    if (buffer->task_count == 0 || buffer->text_bytes - buffer->tasks[buffer->task_count - 1].offset >= TASK_BYTES)
+        buffer->tasks[buffer->task_count++] = (Task){.first_item = buffer->item_count, .offset = buffer->text_bytes};
+    passage.text.bytes = memcpy(buffer->text + buffer->text_bytes, passage.text.bytes, (size_t)passage.text.length);
+    buffer->text_bytes += passage.text.length;
+    buffer->items[buffer->item_count++].passage = passage;
+    buffer->tasks[buffer->task_count - 1].end_item = buffer->item_count;
     return true;
 }
 

@@ -13,7 +13,7 @@ Pipeline *pipeline_create(const Vocab *vocab, CorpusWriter *writer, int threads)
 void pipeline_destroy(Pipeline *pipeline);
 
 Sink pipeline_sink(Pipeline *pipeline);
-/* Writes what is left, and adds the invalid bytes and empty documents that it met to `counts`. */
+/* Writes the remaining tokens, and adds the invalid bytes and empty documents that it found to `counts`. */
 bool pipeline_finish(Pipeline *pipeline, ReadCounts *counts, Error *error);
 
 #endif

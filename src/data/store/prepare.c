@@ -1,5 +1,5 @@
 /* prepare.c: the corpus is built in a hidden folder inside `out`, which may be a mount point, and then moved up. The
- * old manifest goes first and the new one arrives last. */
+ * old manifest is removed first and the new one is moved last. */
 #include "data/store/prepare.h"
 
 #include <fnmatch.h>
@@ -14,14 +14,14 @@
 #include "util/file.h"
 #include "util/memory.h"
 
-/* All that a corpus's folder holds besides the work folder. Replacing a corpus removes nothing else. */
-static const char *const own_names[] = {MANIFEST_NAME, MANIFEST_HOLDOUT_FOLDER, "vocab.txt", "[0-9]*.shard",
-                                        "*.rows",      "*.rows.partial-*"};
+/* Everything that a corpus's folder holds besides the work folder. Replacing a corpus removes nothing else. */
+static const char *const corpus_files[] = {MANIFEST_NAME, MANIFEST_HOLDOUT_FOLDER, "vocab.txt", "[0-9]*.shard",
+                                           "*.rows",      "*.rows.partial-*"};
 
-static bool is_own_name(const char *name)
+static bool is_corpus_file(const char *name)
 {
-    for (int i = 0; i < COUNT_OF(own_names); i++)
-        if (fnmatch(own_names[i], name, 0) == 0)
+    for (int i = 0; i < COUNT_OF(corpus_files); i++)
+        if (fnmatch(corpus_files[i], name, 0) == 0)
             return true;
     for (int i = 0; i < VOCAB_TOKENIZER_FILES; i++)
         if (strcmp(vocab_tokenizer_files[i], name) == 0)
@@ -29,7 +29,7 @@ static bool is_own_name(const char *name)
     return false;
 }
 
-/* 0 stands for inputs that cannot be told to be the same again. */
+/* A hash of the inputs and settings. It is 0 for a pipe, whose contents cannot be recognized later. */
 static uint64_t source_stamp(const Inputs *inputs, const PrepareOptions *options)
 {
     const ReadOptions *read = &options->read;
@@ -43,7 +43,7 @@ static uint64_t source_stamp(const Inputs *inputs, const PrepareOptions *options
     return inputs->has_pipe ? 0 : stamp;
 }
 
-/* A vocab.txt that is the one in use loses nothing by being written again. */
+/* A vocab.txt that equals the vocabulary in use can be overwritten safely. */
 static bool may_replace(const char *path, const char *name, const PrepareOptions *options)
 {
     Error ignored;
@@ -65,16 +65,16 @@ static bool check_nothing_is_lost(const PrepareOptions *options, Error *error)
     bool ok = folder_list(options->out, &names, error);
     for (int i = 0; ok && i < names.count; i++) {
         char *path = memory_format("%s/%s", options->out, names.paths[i]);
-        ok = !is_own_name(names.paths[i]) || may_replace(path, names.paths[i], options) ||
-             error_set(error, ERROR_INPUT, "%s: is no part of a corpus, and would be replaced; give --out a new folder",
-                       path);
+        ok = !is_corpus_file(names.paths[i]) || may_replace(path, names.paths[i], options) ||
+             error_set(error, ERROR_INPUT,
+                       "%s: is not part of a corpus, but would be replaced; give --out a new folder", path);
         free(path);
     }
     path_list_free(&names);
     return ok;
 }
 
-/* Whether the folder holds a sound corpus, and if so what it was made from. */
+/* Whether the folder holds a valid corpus, and if so its source stamp. */
 static bool holds_corpus(const char *folder, uint64_t *stamp)
 {
     Manifest manifest;
@@ -114,8 +114,8 @@ static bool publish(const char *work, const char *out, Error *error)
     bool ok = remove_in(out, MANIFEST_NAME, error) && folder_list(out, &old, error) && folder_list(work, &fresh, error);
     /* The vocab.txt there may be the user's only copy, so it is replaced in one step. */
     for (int i = 0; ok && i < old.count; i++)
-        ok =
-            !is_own_name(old.paths[i]) || strcmp(old.paths[i], "vocab.txt") == 0 || remove_in(out, old.paths[i], error);
+        ok = !is_corpus_file(old.paths[i]) || strcmp(old.paths[i], "vocab.txt") == 0 ||
+             remove_in(out, old.paths[i], error);
     for (int i = 0; ok && i < fresh.count; i++)
         ok = strcmp(fresh.paths[i], MANIFEST_NAME) == 0 || move_up(work, out, fresh.paths[i], error);
     path_list_free(&old);
@@ -140,7 +140,7 @@ static bool write_corpus(const Inputs *inputs, const PrepareOptions *options, co
     report->files = inputs->files.count;
     report->vocab_size = vocab_size(vocab);
     report->lower_case = vocab_lower_case(vocab);
-    report->vocab_learnt = !options->vocab;
+    report->vocab_trained = !options->vocab;
     return ok;
 }
 
@@ -148,16 +148,16 @@ static bool build(const Inputs *inputs, const PrepareOptions *options, PrepareRe
 {
     ReadOptions first_pass = options->read;
     first_pass.quiet = true;
-    Vocab *learnt =
+    Vocab *trained =
         options->vocab ? NULL : train_vocab(inputs, &first_pass, options->vocab_size, options->casing, error);
-    const Vocab *vocab = options->vocab ? options->vocab : learnt;
+    const Vocab *vocab = options->vocab ? options->vocab : trained;
     char *work = memory_format("%s/" MANIFEST_WORK_FOLDER, options->out);
     const bool ok = vocab && file_remove_tree(work, error) && file_make_folder(work, error) &&
                     write_corpus(inputs, options, vocab, work, report, error) && publish(work, options->out, error);
     Error ignored;
     file_remove_tree(work, &ignored);
     free(work);
-    vocab_free(learnt);
+    vocab_free(trained);
     return ok;
 }
 
@@ -167,7 +167,7 @@ bool prepare_corpus(const Inputs *inputs, const PrepareOptions *options, Prepare
     *report = (PrepareReport){0};
     if (inputs->has_pipe && !options->vocab)
         return error_set(error, ERROR_INPUT,
-                         "%s: a pipe can be read only once, and learning a vocabulary needs a pass of its own; run "
+                         "%s: a pipe can be read only once, and training a vocabulary needs a pass of its own; run "
                          "`pretrain vocab` first, and give its result to --vocab",
                          inputs->name);
     const bool existed = file_exists(options->out);

@@ -8,12 +8,12 @@
 typedef struct {
     const char *out;
     ReadOptions read;
-    const Vocab *vocab; /* NULL: one is learnt first, with this casing and size */
+    const Vocab *vocab; /* NULL: one is trained first, with this casing and size */
     Casing casing;
     int vocab_size;
     double holdout;
     bool overwrite;       /* whether a corpus in `out` from other inputs or settings may be replaced */
-    bool reuse;           /* whether one from the same is left as it is */
+    bool reuse;           /* whether a corpus from the same inputs and settings is kept */
     int threads;          /* 0 is all available */
     int64_t shard_tokens; /* 0 is the default */
 } PrepareOptions;
@@ -23,20 +23,20 @@ typedef struct {
     ReadCounts read;
     CorpusCounts corpus;
     int files, vocab_size;
-    bool lower_case, vocab_learnt;
+    bool lower_case, vocab_trained;
     double seconds;
 } PrepareReport;
 
-/* A corpus that was in `out` stays whole until the new one is. Stopped at any moment, this leaves the old corpus, the
- * new one, or a folder that dataset_open refuses. */
+/* A corpus that was in `out` stays intact until the new one is complete. If the process is killed, this leaves the old
+ * corpus, the new one, or a folder that dataset_open refuses. */
 bool prepare_corpus(const Inputs *inputs, const PrepareOptions *options, PrepareReport *report, Error *error);
 
-/* Whether options->out holds the corpus that these would make. Changes nothing. */
+/* Whether options->out holds the corpus that prepare_corpus would write. Changes nothing. */
 bool prepare_is_current(const Inputs *inputs, const PrepareOptions *options);
 
 /* Lines of text, which the caller frees. */
 char *prepare_describe(const PrepareReport *report);
-/* Warns of what suggests a wrong vocabulary, encoding or layout. */
+/* Warns if the statistics suggest a wrong vocabulary or encoding. */
 void prepare_warn(const PrepareReport *report);
 
 #endif

@@ -22,7 +22,7 @@ static void describe_dropped(FILE *out, const ReadCounts *read)
     } losses[] = {{read->invalid_bytes, "bytes that are not valid Unicode"},
                   {read->bad_records, "bad records"},
                   {read->empty_documents, "documents without a token"},
-                  {read->special_ids, "[CLS], [SEP], [PAD] and separator ids, which training adds afresh"},
+                  {read->special_ids, "[CLS], [SEP], [PAD] and separator ids, which training adds itself"},
                   {read->masked_ids, "[MASK] ids whose tokens are not known"}};
     const char *label = "dropped";
     for (int i = 0; i < COUNT_OF(losses); i++) {
@@ -47,7 +47,7 @@ char *prepare_describe(const PrepareReport *report)
     fprintf(out, "input       %s, %.2f MB, in %.2f s (%.0f MB/s)\n", units_of(report->files, "file").text, megabytes,
             report->seconds, megabytes / report->seconds);
     fprintf(out, "vocabulary  %s entries, %s%s\n", units_count(report->vocab_size).text,
-            report->lower_case ? "uncased" : "cased", report->vocab_learnt ? ", learnt from the input" : "");
+            report->lower_case ? "uncased" : "cased", report->vocab_trained ? ", trained on the input" : "");
     fprintf(out, "documents   %s, with %s\n", units_count(corpus->documents).text,
             units_of(corpus->sentences, "sentence").text);
     fprintf(out, "tokens      %s, %.2f a word\n", units_count(corpus->tokens).text,
@@ -70,17 +70,17 @@ void prepare_warn(const PrepareReport *report)
 {
     const CorpusCounts *corpus = &report->corpus;
     const double unknown_rate = ratio(corpus->unknown_tokens, corpus->tokens);
-    if (unknown_rate > high_unknown_rate && report->vocab_learnt)
+    if (unknown_rate > high_unknown_rate && report->vocab_trained)
         log_warning(
             "%.1f%% of the tokens are [UNK]; raise the vocabulary's size, or split words of over 100 characters",
             100 * unknown_rate);
     else if (unknown_rate > high_unknown_rate)
-        log_warning("%.1f%% of the tokens are [UNK]; check lower_case, or learn a vocabulary that fits this text with "
+        log_warning("%.1f%% of the tokens are [UNK]; check lower_case, or train a vocabulary that fits this text with "
                     "`pretrain vocab`",
                     100 * unknown_rate);
-    else if (!report->vocab_learnt && ratio(corpus->tokens, corpus->words) > high_tokens_per_word)
+    else if (!report->vocab_trained && ratio(corpus->tokens, corpus->words) > high_tokens_per_word)
         log_warning(
-            "a word takes %.1f tokens, so the vocabulary fits this text badly; `pretrain vocab` learns one that does",
+            "a word takes %.1f tokens, so the vocabulary fits this text badly; `pretrain vocab` trains one that does",
             ratio(corpus->tokens, corpus->words));
     if (ratio(report->read.invalid_bytes, report->read.stored_bytes) > high_invalid_rate)
         log_warning("%s bytes were dropped as invalid; if the text is in another encoding, convert it, as with `iconv "

@@ -67,7 +67,8 @@ static void unpack_boundaries(const Block *block, uint8_t boundaries[BLOCK_TOKEN
     }
 }
 
-/* False if an id is outside the vocabulary: a checksum proves that a shard is as written, not that it is right. */
+/* False if an id is outside the vocabulary: the checksum only shows that the shard has not changed since it was
+ * written. */
 static bool unpack_ids(const Shard *shard, const Block *block, int64_t first, int64_t count, int32_t *ids)
 {
     const bool narrow = shard->vocab_size <= NARROW_VOCAB_SIZE;

@@ -1,4 +1,4 @@
-/* shard.h: one file of a corpus's token stream, with the boundary at each token. A document may run on into the next
+/* shard.h: one file of a corpus's token stream, with the boundary at each token. A document may continue in the next
  * shard. docs/formats.md has the bytes. */
 #ifndef PRETRAIN_DATA_STORE_SHARD_H
 #define PRETRAIN_DATA_STORE_SHARD_H
