@@ -5,6 +5,7 @@
 #include "data/input/sentences.h"
 #include "tests/data/corpora.h"
 #include "tokenizer/tokenizer.h"
+#include "tokenizer/vocab_internal.h"
 #include "tokenizer/words.h"
 #include "util/file.h"
 #include "util/memory.h"
@@ -113,6 +114,41 @@ static void special_tokens_are_text_except_in_a_prompt(void **state)
     vocab_free(vocab);
 }
 
+static int64_t encode_digits(const void *state, Text text, int32_t *ids, int64_t *invalid_bytes)
+{
+    (void)state, (void)invalid_bytes;
+    for (int64_t i = 0; i < text.length; i++)
+        ids[i] = text.bytes[i] - '0';
+    return text.length;
+}
+
+static Vocab *make_digit_vocab(const char *model)
+{
+    static const TokenizerType digits = {.special_tokens = {"<pad>", "<unk>", "<s>", "</s>", "<mask>"},
+                                         .encode = encode_digits};
+    static const char *const tokens[] = {"zero", "one", "<s>", "<pad>", "</s>", "<unk>", "<mask>"};
+    StringTable entries = string_table_create();
+    for (int i = 0; i < COUNT_OF(tokens); i++)
+        string_table_append(&entries, tokens[i], (int)strlen(tokens[i]));
+    Error error = {0};
+    Vocab *vocab =
+        vocab_create(&digits, entries, (Blob){memory_format("%s", model), (int64_t)strlen(model)}, false, &error);
+    assert_ok(vocab, &error);
+    return vocab;
+}
+
+static void another_type_has_its_own_special_tokens_and_model(void **state)
+{
+    (void)state;
+    Vocab *vocab = make_digit_vocab("merges"), *other = make_digit_vocab("other merges");
+    assert_string_equal(pieces_of(vocab, "1<mask>0</s>", true), "one <mask> zero </s>");
+    assert_int_equal(vocab_special_ids(vocab).pad, 3);
+    assert_int_equal(vocab_special_ids(vocab).cls, 2);
+    assert_int_not_equal(vocab_fingerprint(vocab), vocab_fingerprint(other));
+    vocab_free(vocab);
+    vocab_free(other);
+}
+
 static void sentences_end_at_stops_but_not_at_abbreviations(void **state)
 {
     (void)state;
@@ -212,6 +248,7 @@ int main(void)
         fixture_test(longest_piece_comes_first_and_an_unmatched_part_makes_the_word_unknown),
         fixture_test(a_word_above_100_characters_is_unknown),
         fixture_test(special_tokens_are_text_except_in_a_prompt),
+        fixture_test(another_type_has_its_own_special_tokens_and_model),
         fixture_test(sentences_end_at_stops_but_not_at_abbreviations),
         fixture_test(every_way_of_saving_a_vocabulary_reads_the_same),
         fixture_test(blank_and_repeated_lines_keep_their_ids),
