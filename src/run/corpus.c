@@ -62,7 +62,7 @@ static bool open_rows(Corpus *corpus, DatasetOptions data, SamplerOptions rows, 
     if (data.cache_folder && rows.rank > 0) {
         gethostname(host, sizeof host - 1);
         snprintf(own_folder, sizeof own_folder, "%s-%s", data.cache_folder, host);
-        data.lent_cache_folder = data.cache_folder;
+        data.read_only_cache = data.cache_folder;
         data.cache_folder = own_folder;
     }
     if (!data.cache_folder)

@@ -118,7 +118,7 @@ static bool add_text(Dataset *dataset, const DatasetOptions *options, Error *err
     Inputs inputs;
     if (!inputs_find(&inputs, (char *const[]){(char *)options->path}, 1, error))
         return false;
-    char *folder = memory_format("%s/shards", options->lent_cache_folder ? options->lent_cache_folder : cache);
+    char *folder = memory_format("%s/shards", options->read_only_cache ? options->read_only_cache : cache);
     PrepareOptions preparing = {.out = folder,
                                 .vocab = options->vocab,
                                 .casing = options->casing,
@@ -126,7 +126,7 @@ static bool add_text(Dataset *dataset, const DatasetOptions *options, Error *err
                                 .overwrite = true,
                                 .reuse = true,
                                 .threads = options->threads};
-    if (options->lent_cache_folder && !prepare_is_current(&inputs, &preparing)) {
+    if (options->read_only_cache && !prepare_is_current(&inputs, &preparing)) {
         free(folder);
         preparing.out = folder = memory_format("%s/shards", cache);
     }

@@ -17,7 +17,7 @@ typedef struct {
     Casing casing;      /* for a trained vocabulary; checked against the shards */
     int vocab_size;     /* the maximum size of a trained vocabulary; 0 is the default */
     /* Another process's cache, or NULL. It is used if it already holds this text, and is never written. */
-    const char *lent_cache_folder;
+    const char *read_only_cache;
     const char *cache_folder; /* NULL: a temporary folder, removed on closing */
     int threads;              /* 0 is all available */
 } DatasetOptions;
