@@ -205,12 +205,12 @@ static json_t *take_from_file(const Tuning *tuning, Error *error)
     return plan;
 }
 
-static json_t *find_plan(Tuning *tuning, const char **pretrained, Error *error)
+static json_t *find_plan(Tuning *tuning, const char **source, Error *error)
 {
     const bool has_file = tuning->mode == MODE_FILE;
     json_t *saved = kernel_plan_find(tuning->saved, &tuning->key, true);
     json_t *plan = has_file ? take_from_file(tuning, error) : json_incref(saved);
-    *pretrained = has_file ? "from the file" : "as the checkpoint has them";
+    *source = has_file ? "from the file" : "as the checkpoint has them";
     if (has_file && !plan)
         return NULL;
     if (tuning->resumes && !(saved && kernel_plans_choose_alike(saved, plan)))
@@ -220,11 +220,11 @@ static json_t *find_plan(Tuning *tuning, const char **pretrained, Error *error)
     if (plan)
         return plan;
     plan = kernel_plan_from_cache(&tuning->key);
-    *pretrained = plan ? "from the cache" : NULL;
+    *source = plan ? "from the cache" : NULL;
     return plan ? plan : choose(tuning, error);
 }
 
-static void announce(const json_t *plans, const char *pretrained, double seconds)
+static void announce(const json_t *plans, const char *source, double seconds)
 {
     const json_t *plan;
     for (size_t i = 0; (plan = json_array_get(plans, i)); i++) {
@@ -235,7 +235,7 @@ static void announce(const json_t *plans, const char *pretrained, double seconds
                         json_string_value(json_object_get(plan, "failure")));
     }
     char *description = kernel_plan_describe(json_array_get(plans, 0));
-    log_info("kernels, %s%s: %s", pretrained ? pretrained : "chosen in ", pretrained ? "" : units_time(seconds).text,
+    log_info("kernels, %s%s: %s", source ? source : "chosen in ", source ? "" : units_time(seconds).text,
              description);
     free(description);
 }
@@ -244,17 +244,17 @@ static bool agree_on_plans(Tuning *tuning, Error *error)
 {
     Session *session = tuning->session;
     const double began = clock_seconds();
-    const char *pretrained = NULL;
+    const char *source = NULL;
     json_t *own = json_array();
     survey(tuning);
-    if (is_lowest_with_key(tuning) && json_array_append_new(own, find_plan(tuning, &pretrained, error)) != 0) {
+    if (is_lowest_with_key(tuning) && json_array_append_new(own, find_plan(tuning, &source, error)) != 0) {
         json_decref(own);
         return false;
     }
     json_t *plans = pool_plans(session->group, own);
     kernel_plan_follow(kernel_plan_find(plans, &tuning->key, true), session->backend);
     if (group_is_root(session->group))
-        announce(plans, pretrained, clock_seconds() - began);
+        announce(plans, source, clock_seconds() - began);
     session->kernel_plans = plans;
     json_decref(own);
     return true;
