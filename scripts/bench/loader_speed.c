@@ -27,9 +27,12 @@ int main(int argc, char **argv)
     Corpus corpus = {0};
     Error error = {0};
     Arguments arguments = {.usage = "--data D --steps N", .summary = "Times the loader.", .config = &config};
-    const bool ok = arguments_parse(&arguments, argc, argv, &error) && corpus_open(&corpus, &config, NULL, &error) &&
+    const bool parsed = arguments_parse(&arguments, argc, argv, &error);
+    Plan *plan = plan_create(&config);
+    const bool ok = parsed && corpus_open(&corpus, plan, &pretraining_objective, NULL, &error) &&
                     measure(&config, corpus.sampler, &error);
     corpus_close(&corpus);
+    plan_destroy(plan);
     if (!ok)
         fprintf(stderr, "error: %s\n", error.message);
     return (int)error.kind;

@@ -9,7 +9,6 @@
 #include "cli/commands.h"
 #include "device/device.h"
 #include "device/kernel_plan.h"
-#include "engine/memory_plan.h"
 #include "run/distributed.h"
 #include "run/tuning.h"
 #include "util/clock.h"
@@ -38,18 +37,17 @@ typedef struct {
 static bool open_rows(void *context, Error *error)
 {
     Session *session = context;
-    Config *config = &session->config;
+    const Config *config = session->config;
     if (*config->data && config_source(config, &config->data) == SOURCE_FLAG)
-        return corpus_open(&session->training, config, NULL, error);
+        return corpus_open(&session->training, session->plan, session->objective, NULL, error);
     if (*config->vocab) {
-        session->training.given_vocab = corpus_load_vocab(config, error);
+        session->training.given_vocab = corpus_load_vocab(session->plan, error);
         if (!session->training.given_vocab)
             return false;
-        config->model.vocab_size = vocab_size(session->training.given_vocab);
     }
     if (!config->model.vocab_size)
-        config->model.vocab_size = BERT_VOCAB_SIZE;
-    const SamplerOptions rows = corpus_sampler_options(config);
+        plan_take_vocab(session->plan, BERT_VOCAB_SIZE, 0);
+    const SamplerOptions rows = corpus_sampler_options(session->plan, session->objective);
     session->training.sampler = sampler_create_synthetic(config->model.vocab_size, &rows);
     return true;
 }
@@ -65,7 +63,7 @@ static bool run_steps(Session *session, Loader *loader, int steps, double *step_
     double last_seconds = clock_seconds();
     int skipped = 0;
     for (int queued = 1, taken = 0; queued <= steps; queued++) {
-        if (!session_queue_step(session, loader, session->config.learning_rate, error))
+        if (!session_queue_step(session, loader, session->config->learning_rate, error))
             return false;
         while (session_has_step(session, queued == steps)) {
             FinishedStep step;
@@ -122,7 +120,7 @@ static bool keep_busy(Session *session, Loader *loader, double seconds, Error *e
 /* `breakdown` may be NULL. */
 static bool measure(Session *session, double heat_s, Timing *timing, BenchProfile *breakdown, Error *error)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     Backend *backend = session->backend;
     const bool steps_given = config_source(config, &config->steps) == SOURCE_FLAG;
     const int steps = steps_given ? config->steps : backend->is_gpu ? GPU_STEPS : CPU_STEPS;
@@ -166,7 +164,7 @@ static bool measure(Session *session, double heat_s, Timing *timing, BenchProfil
 
 static void print_json(const Session *session, const Timing *timing, const BenchProfile *breakdown)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     Backend *backend = session->backend;
     const double mfu = session_mfu(session, timing->tokens_per_s);
     json_t *json = json_pack(
@@ -175,7 +173,7 @@ static void print_json(const Session *session, const Timing *timing, const Bench
         "tokens_per_s", timing->tokens_per_s, "mfu", isnan(mfu) ? json_null() : json_real(mfu), "peak_memory_bytes",
         (json_int_t)timing->peak_bytes, "steps", timing->steps, "batch_size", config->batch_size, "micro_batch",
         config->micro_batch, "seq_len", config->seq_len, "step_ms_min", timing->least_ms, "step_ms_median",
-        timing->median_ms, "step_ms_max", timing->most_ms, "flops_per_token", plan_flops_per_token(config), "ranks",
+        timing->median_ms, "step_ms_max", timing->most_ms, "flops_per_token", session_flops_per_token(session), "ranks",
         group_size(session->group), "tokens_per_s_per_rank", timing->tokens_per_s / group_size(session->group),
         "exposed_communication_ms", timing->exposed_ms);
     if (breakdown) {
@@ -192,10 +190,10 @@ static void print_json(const Session *session, const Timing *timing, const Bench
 
 static void print_table(const Session *session, const Timing *timing, const BenchProfile *breakdown)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     const ModelConfig *model = &config->model;
     Backend *backend = session->backend;
-    const double flops = plan_flops_per_token(config), peak = device_peak_flops(backend->name, backend->precision);
+    const double flops = session_flops_per_token(session), peak = device_peak_flops(backend->name, backend->precision);
     printf("device       %s, %s\n", backend->name, precision_name(backend_precision(backend)));
     printf("speed        %s tokens/s, %.3g steps/s\n", units_count(llround(timing->tokens_per_s)).text,
            timing->steps_per_s);
@@ -212,9 +210,10 @@ static void print_table(const Session *session, const Timing *timing, const Benc
         printf("MFU %.1f%% of %g\n", 100 * session_mfu(session, timing->tokens_per_s), peak / 1e12);
     else
         printf("no MFU, as no peak is known for this device and precision\n");
-    printf("FLOPs        %s a token = %s\n", units_count(llround(flops)).text, plan_flops_formula(config));
+    printf("FLOPs        %s a token = %s\n", units_count(llround(flops)).text,
+           architecture_of(model)->flops_formula(model));
     printf("             with L = %d layers, H = %d, I = %d, S = %d, p = %g masked, V = %d\n", model->num_hidden_layers,
-           model->hidden_size, model->intermediate_size, config->seq_len, config->mask_prob, model->vocab_size);
+           model->hidden_size, model->intermediate_size, config->seq_len, config->task.mask_prob, model->vocab_size);
     if (breakdown)
         bench_profile_print(breakdown);
     if (session->kernel_plans)
@@ -223,7 +222,7 @@ static void print_table(const Session *session, const Timing *timing, const Benc
 
 bool command_bench(int argc, char **argv, Error *error)
 {
-    Session session = {0};
+    Config settings;
     bool json = false, profile = false;
     double heat_s = 0;
     const Option options[] = {
@@ -240,11 +239,12 @@ bool command_bench(int argc, char **argv, Error *error)
                                        "  pretrain bench --config bert_base.cfg --gpus all --batch_size 2048\n"
                                        "  pretrain bench --config bert_mini.cfg --device cpu --batch_size 32 --json\n",
                            .options = options,
-                           .config = &session.config};
+                           .config = &settings};
     Timing timing;
     BenchProfile breakdown;
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
+    Session session = session_begin(&settings);
     const bool ok = distributed_open(&session, false, error) &&
                     distributed_open_data(&session, open_rows, &session, error) &&
                     session_create_engine(&session, 0, error) && tuning_settle(&session, NULL, error) &&

@@ -84,14 +84,13 @@ static bool check_speed(Backend *backend, Error *error)
     return true;
 }
 
-static bool check_gpu(const Config *config, Error *error)
+static bool check_gpu(int device, Precision precision, Error *error)
 {
     static const int head_sizes[] = {32, 64};
     bool ok = true;
     for (int i = 0; ok && i < COUNT_OF(head_sizes); i++) {
         fflush(stdout);
-        Backend *backend =
-            gpu_open(&(GpuOptions){config->device, config->precision, true, head_sizes[i], .rotary = true}, error);
+        Backend *backend = gpu_open(&(GpuOptions){device, precision, true, head_sizes[i], .rotary = true}, error);
         if (!backend)
             return false;
         if (i == 0)
@@ -127,10 +126,11 @@ bool command_doctor(int argc, char **argv, Error *error)
         return error_set(error, ERROR_INPUT, "--device cpu: doctor examines GPUs; `pretrain bench` times the CPU");
     const Machine machine = machine_survey();
     print_machine(&machine);
-    const bool ok = machine_choose(&machine, config.device == DEVICE_AUTO ? 0 : config.device, &config.device, error) &&
-                    check_gpu(&config, error);
+    int device = 0;
+    const bool ok = machine_choose(&machine, config.device == DEVICE_AUTO ? 0 : config.device, &device, error) &&
+                    check_gpu(device, config.precision, error);
     if (ok)
-        printf("verdict     GPU %d is ready to train\n", config.device);
+        printf("verdict     GPU %d is ready to train\n", device);
     else
         printf("verdict     not ready: %s\n", error->message);
     fflush(stdout);

@@ -21,6 +21,7 @@ typedef enum { POOLING_MEAN, POOLING_CLS } Pooling;
 static const ValueWord poolings[] = {{"mean", POOLING_MEAN}, {"cls", POOLING_CLS}, {0}};
 
 typedef struct {
+    Config settings;
     Predictor predictor;
     Pooling pooling;
     FileWriter *writer;
@@ -30,7 +31,7 @@ typedef struct {
 static bool write_waiting(Job *job, Error *error)
 {
     Predictor *predictor = &job->predictor;
-    const int64_t count = (int64_t)predictor->count * predictor->session.config.model.hidden_size;
+    const int64_t count = (int64_t)predictor->count * predictor->session.config->model.hidden_size;
     float *vectors = memory_allocate(count, sizeof *vectors);
     predictor_run(predictor);
     bool ok = predictor_pool(predictor, job->pooling == POOLING_CLS, vectors, error);
@@ -90,11 +91,11 @@ static bool embed(Job *job, const char *input, const char *out, Error *error)
     Source source;
     if (!source_open(&source, input, error))
         return false;
-    const Config *config = &job->predictor.session.config;
-    bool ok = check_input(&source, error) && predictor_open(&job->predictor, PREDICT_STATES, error) &&
+    bool ok = check_input(&source, error) && predictor_open(&job->predictor, &job->settings, PREDICT_STATES, error) &&
               (job->writer = npy_begin(out, error));
     if (ok)
         partial_file_remove_on_signal(job->writer);
+    const Config *config = job->predictor.session.config;
     ok = ok && embed_lines(job, &source, status.st_size, error);
     if (ok)
         ok = npy_finish(job->writer, job->lines, config->model.hidden_size, error);
@@ -113,7 +114,7 @@ static bool embed(Job *job, const char *input, const char *out, Error *error)
 bool command_embed(int argc, char **argv, Error *error)
 {
     Job job = {0};
-    Config *config = &job.predictor.session.config;
+    Config *config = &job.settings;
     const char *out = NULL;
     const Option options[] = {OPTION_MODEL(config),
                               OPTION_TEXT("out", "FILE", &out, "The .npy file to write: float32, a row a line."),

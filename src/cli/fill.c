@@ -20,6 +20,7 @@ typedef struct {
 } Choice;
 
 typedef struct {
+    Config settings;
     Predictor predictor;
     bool json;
     int top;
@@ -71,7 +72,7 @@ static void print_table(const Job *job, const Choice *choices, int mask, int mas
     }
 }
 
-static void print_json(const Job *job, const Choice *choices, int mask)
+static json_t *choices_to_json(const Job *job, const Choice *choices)
 {
     json_t *list = json_array();
     for (int i = 0; i < job->top; i++) {
@@ -79,9 +80,7 @@ static void print_json(const Job *job, const Choice *choices, int mask)
         json_array_append_new(list, json_pack("{s:o?, s:i, s:f}", "token", token, "id", choices[i].id, "probability",
                                               choices[i].probability));
     }
-    fputs(mask ? ", " : "[", stdout);
-    json_dumpf(list, stdout, JSON_REAL_PRECISION(9));
-    json_decref(list);
+    return list;
 }
 
 static int count_masks(const Predictor *predictor, const int32_t *ids, int64_t length)
@@ -92,22 +91,39 @@ static int count_masks(const Predictor *predictor, const int32_t *ids, int64_t l
     return masks;
 }
 
+static bool answer_prompt(Job *job, const char *prompt, int first_slot, int masks, Error *error)
+{
+    Choice choices[MOST_CHOICES + 1] = {{0}};
+    json_t *answers = json_array();
+    if (!job->json)
+        printf("%s%s\n", job->printed ? "\n" : "", prompt);
+    bool ok = true;
+    for (int mask = 0; ok && mask < masks; mask++) {
+        ok = choose(job, first_slot + mask, choices, error);
+        if (ok && job->json)
+            json_array_append_new(answers, choices_to_json(job, choices));
+        else if (ok)
+            print_table(job, choices, mask, masks);
+    }
+    if (ok && job->json) {
+        json_dumpf(answers, stdout, JSON_REAL_PRECISION(9));
+        putchar('\n');
+    }
+    json_decref(answers);
+    return ok;
+}
+
 static bool answer_waiting(Job *job, Error *error)
 {
     Predictor *predictor = &job->predictor;
     if (predictor->count)
         predictor_run(predictor);
-    Choice choices[MOST_CHOICES + 1] = {{0}};
     const int32_t *ids = predictor->waiting_ids;
     bool ok = true;
     for (int text = 0, slot = 0; text < predictor->count; ids += predictor->lengths[text++]) {
         const int masks = count_masks(predictor, ids, predictor->lengths[text]);
-        if (ok && !job->json)
-            printf("%s%s\n", job->printed ? "\n" : "", job->prompts[text]);
-        for (int mask = 0; ok && mask < masks && (ok = choose(job, slot++, choices, error)); mask++)
-            job->json ? print_json(job, choices, mask) : print_table(job, choices, mask, masks);
-        if (ok && job->json)
-            puts("]");
+        ok = ok && answer_prompt(job, job->prompts[text], slot, masks, error);
+        slot += masks;
         job->printed++;
         free(job->prompts[text]);
     }
@@ -130,7 +146,7 @@ static bool take_prompt(Job *job, Text prompt, Error *error)
     predictor_read(predictor, prompt);
     if (predictor_end_text(predictor))
         return error_set(error, ERROR_INPUT, "the prompt \"%.40s...\" is longer than seq_len = %d tokens; shorten it",
-                         prompt.bytes, predictor->session.config.seq_len);
+                         prompt.bytes, predictor->session.config->seq_len);
     if (!count_masks(predictor, predictor->ids, predictor->id_count))
         return lacks_mask(prompt, error);
     if (!predictor_add(predictor) && !(answer_waiting(job, error) && predictor_add(predictor)))
@@ -170,7 +186,7 @@ static bool fill(Job *job, char **prompts, int count, Error *error)
     for (int i = 0; i < count; i++)
         if (!strstr(prompts[i], "[MASK]"))
             return lacks_mask(text_of(prompts[i]), error);
-    if (!predictor_open(&job->predictor, PREDICT_MASKS, error))
+    if (!predictor_open(&job->predictor, &job->settings, PREDICT_MASKS, error))
         return false;
     job->top = (int)min_i64(job->top, vocab_size(job->predictor.vocab));
     job->logits = memory_allocate(vocab_size(job->predictor.vocab), sizeof *job->logits);
@@ -186,7 +202,7 @@ static bool fill(Job *job, char **prompts, int count, Error *error)
 bool command_fill(int argc, char **argv, Error *error)
 {
     Job job = {.top = 5};
-    Config *config = &job.predictor.session.config;
+    Config *config = &job.settings;
     const Option options[] = {
         OPTION_MODEL(config),
         OPTION_INT("top-k", &job.top, 1, MOST_CHOICES, "How many tokens to show a mask; 5 by default."),

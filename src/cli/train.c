@@ -3,12 +3,13 @@
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/signals.h"
 #include "run/trainer.h"
 #include "util/memory.h"
 
 bool command_train(int argc, char **argv, Error *error)
 {
-    Config config;
+    Config settings;
     bool dry = false;
     const Option options[] = {OPTION_SWITCH("dry-run", &dry, "Check everything, print the plan and change nothing."),
                               {0}};
@@ -30,9 +31,9 @@ bool command_train(int argc, char **argv, Error *error)
                     "  pretrain --config bert_base.cfg --data shards --init runs/base/latest --seq_len 512 \\\n"
                     "           --steps 100000 --out runs/base_512      # a second phase, on longer rows\n",
         .options = options,
-        .config = &config};
-    const bool ok =
-        arguments_parse(&arguments, argc, argv, error) && (dry ? trainer_dry_run : trainer_run)(&config, error);
+        .config = &settings};
+    const bool ok = arguments_parse(&arguments, argc, argv, error) &&
+                    (dry ? trainer_dry_run(&settings, error) : trainer_run(&settings, &training_signals, error));
     free(summary);
     free(commands);
     return ok;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "config/keys.h"
+#include "config/model_types.h"
 #include "util/memory.h"
 
 Config config_defaults(void)
@@ -73,15 +74,13 @@ static bool check_architecture(const Config *config, Error *error)
         return error_set(error, ERROR_INPUT, "%s is a key of the %s, and model_type = %s; %s%s", key->name, key->group,
                          type.text, other ? "use " : "leave it out", other ? other->name : "");
     }
-    if (model->model_type == MODEL_TYPE_BERT)
-        return true;
-    if (model->hidden_size / model->num_attention_heads % 2)
+    if (model_types[model->model_type].rotary && model->hidden_size / model->num_attention_heads % 2)
         return error_set(error, ERROR_INPUT,
                          "rotary positions need heads of an even size, and hidden_size / num_attention_heads is %d; "
                          "change one of them",
                          model->hidden_size / model->num_attention_heads);
-    return !config->nsp ||
-           error_set(error, ERROR_INPUT, "model_type = modernbert has no next-sentence head; set nsp = false");
+    return !config->task.nsp || model_types[model->model_type].has_nsp_head ||
+           error_set(error, ERROR_INPUT, "model_type = %s has no next-sentence head; set nsp = false", type.text);
 }
 
 static bool check_arithmetic(const Config *config, Error *error)
@@ -123,13 +122,23 @@ bool config_check(const Config *config, Error *error)
                     *config->init ? "" : " or raise max_position_embeddings");
         return blame(config, &config->seq_len, &model->max_position_embeddings, error);
     }
-    if (config->nsp && model->type_vocab_size < 2) {
+    if (config->task.nsp && model->type_vocab_size < 2) {
         error_write(
             error, ERROR_INPUT,
             "nsp = true needs two segment types, but type_vocab_size = 1; set nsp = false or type_vocab_size = 2");
-        return blame(config, &config->nsp, &model->type_vocab_size, error);
+        return blame(config, &config->task.nsp, &model->type_vocab_size, error);
     }
     return true;
+}
+
+bool config_check_training(const Config *config, Error *error)
+{
+    /* An unset shell variable gives this, and a job that was meant to train must not pass as a trial. */
+    if (!*config->data && config_source(config, &config->data) == SOURCE_FLAG)
+        return error_set(error, ERROR_INPUT,
+                         "--data is empty; give text or a shard folder, or leave it out for a trial");
+    return config->task.mask_prob > 0 || config->task.nsp ||
+           error_set(error, ERROR_INPUT, "mask_prob = 0 with nsp = false leaves nothing to learn; raise mask_prob");
 }
 
 char *config_format(const Config *config)

@@ -1,8 +1,10 @@
-/* config.h: the settings of a run. A Config owns no memory, so it may be copied. config/keys.c explains each field. */
+/* config.h: the value of every key. A Config owns no memory, so it may be copied. config/keys.c explains each field.
+ * Once parsed, the user's settings never change: run/plan.h holds what start-up resolves from them. */
 #ifndef PRETRAIN_CONFIG_CONFIG_H
 #define PRETRAIN_CONFIG_CONFIG_H
 
 #include "config/model_config.h"
+#include "config/task_config.h"
 #include "config/value.h"
 #include "kernels/ops.h"
 
@@ -25,8 +27,7 @@ typedef struct {
     char data[VALUE_TEXT_BYTES], eval_data[VALUE_TEXT_BYTES], vocab[VALUE_TEXT_BYTES];
     LowerCase lower_case;
     int seq_len;
-    double mask_prob;
-    bool whole_word_mask, nsp;
+    TaskConfig task;
 
     OptimizerKind optimizer;
     double learning_rate;
@@ -54,7 +55,6 @@ typedef struct {
     int log_every, eval_every, keep_checkpoints;
     Period checkpoint_every;
 
-    int rank, ranks;                       /* this process's place in the run; 0 of 0 without other ranks */
     char file[VALUE_TEXT_BYTES];           /* what --config named */
     ConfigSource sources[CONFIG_MAX_KEYS]; /* in the order of config_keys */
 } Config;
@@ -74,6 +74,8 @@ ConfigSource config_source(const Config *config, const void *field);
 
 /* The rules that involve more than one key. */
 bool config_check(const Config *config, Error *error);
+/* Settings that other commands accept, and training does not. */
+bool config_check_training(const Config *config, Error *error);
 
 /* Every key that applies, as text that config_parse reads back. The caller frees it. */
 char *config_format(const Config *config);

@@ -7,29 +7,14 @@
 #include <string.h>
 
 #include "config/keys.h"
+#include "config/model_types.h"
 #include "util/log.h"
 
-static bool check_foreign(const Config *config, const char *name, const char *text, Error *error)
+static bool check_other_member(const Config *config, const char *name, const char *text, Error *error)
 {
-    static const struct {
-        ModelType type;
-        const char *name, *value;
-    } required[] = {{MODEL_TYPE_BERT, "position_embedding_type", "absolute"},
-                    {MODEL_TYPE_BERT, "is_decoder", "false"},
-                    {MODEL_TYPE_BERT, "add_cross_attention", "false"},
-                    {MODEL_TYPE_BERT, "tie_word_embeddings", "true"},
-                    {MODEL_TYPE_MODERNBERT, "tie_word_embeddings", "true"},
-                    {MODEL_TYPE_MODERNBERT, "attention_bias", "false"},
-                    {MODEL_TYPE_MODERNBERT, "mlp_bias", "false"},
-                    {MODEL_TYPE_MODERNBERT, "norm_bias", "false"},
-                    {MODEL_TYPE_MODERNBERT, "classifier_bias", "false"},
-                    {MODEL_TYPE_MODERNBERT, "decoder_bias", "true"},
-                    {MODEL_TYPE_MODERNBERT, "classifier_activation", "gelu"},
-                    {MODEL_TYPE_MODERNBERT, "rope_scaling", "null"}};
-    for (int i = 0; i < COUNT_OF(required); i++)
-        if (required[i].type == config->model.model_type && strcmp(name, required[i].name) == 0 &&
-            strcmp(text, required[i].value) != 0)
-            return error_set(error, ERROR_INPUT, "\"%.80s\" is not supported; it must be %s", text, required[i].value);
+    for (const KeyValue *required = model_types[config->model.model_type].required; required->name; required++)
+        if (strcmp(name, required->name) == 0 && strcmp(text, required->value) != 0)
+            return error_set(error, ERROR_INPUT, "\"%.80s\" is not supported; it must be %s", text, required->value);
     const Suggestion suggestion = key_nearest(name);
     if (suggestion.best && suggestion.distance <= 2)
         log_warning("the key \"%s\" is ignored; did you mean %s?", name, suggestion.best);
@@ -43,7 +28,8 @@ static bool take_member(Config *config, const char *name, const json_t *value, b
         return true;
     char *dumped = json_dumps(value, JSON_ENCODE_ANY);
     const char *text = json_is_string(value) ? json_string_value(value) : dumped ? dumped : "";
-    const bool ok = key ? key_set(key, config, text, SOURCE_FILE, error) : check_foreign(config, name, text, error);
+    const bool ok =
+        key ? key_set(key, config, text, SOURCE_FILE, error) : check_other_member(config, name, text, error);
     free(dumped);
     if (!ok)
         error_prefix(error, "%s", name);
@@ -103,7 +89,7 @@ bool config_parse_json(Config *config, const char *name, const char *text, bool 
     bool ok = take_member(config, "model_type", json_object_get(root, "model_type"), model_only, error);
     for (void *at = json_object_iter(root); at && ok; at = json_object_iter_next(root, at))
         ok = take_member(config, json_object_iter_key(at), json_object_iter_value(at), model_only, error);
-    ok = ok && (config->model.model_type != MODEL_TYPE_MODERNBERT || take_newer_forms(config, root, error));
+    ok = ok && (!model_types[config->model.model_type].rotary || take_newer_forms(config, root, error));
     if (!ok)
         error_prefix(error, "%s", name);
     json_decref(root);

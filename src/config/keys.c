@@ -3,13 +3,14 @@
 
 #include <string.h>
 
+#include "config/model_types.h"
+
 _Static_assert(sizeof(Precision) == sizeof(int), "a choice is stored as an int");
 
 /* Whole numbers up to here are exact in a double. */
 #define MAX_SEED 9007199254740991.0
 #define MAX_STEPS 1e9
 
-static const ValueWord model_types[] = {{"bert", MODEL_TYPE_BERT}, {"modernbert", MODEL_TYPE_MODERNBERT}, {0}};
 static const ValueWord activations[] = {
     {"gelu", HIDDEN_ACT_GELU}, {"gelu_new", HIDDEN_ACT_GELU_TANH}, {"gelu_pytorch_tanh", HIDDEN_ACT_GELU_TANH}, {0}};
 static const ValueWord casings[] = {
@@ -35,12 +36,11 @@ static const ValueWord all_as_zero[] = {{"all", 0}, {0}};
 
 static const ValueWord to_deadline[] = {{"auto", CONFIG_OPEN_STEPS}, {0}};
 
-static const char bert_group[] = "BERT model", modernbert_group[] = "ModernBERT model";
-
 /* clang-format off */
 #define MODEL(name) "model", #name, offsetof(Config, model.name)
-#define BERT(name) bert_group, #name, offsetof(Config, model.name)
-#define MODERNBERT(name) modernbert_group, #name, offsetof(Config, model.name)
+#define BERT(name) bert_key_group, #name, offsetof(Config, model.name)
+#define MODERNBERT(name) modernbert_key_group, #name, offsetof(Config, model.name)
+#define TASK(name) "data", #name, offsetof(Config, task.name)
 #define KEY(group, name) group, #name, offsetof(Config, name)
 #define INT(least, most) {VALUE_INT, least, most, NULL}
 #define INT_OR(words, least, most) {VALUE_INT, least, most, words}
@@ -50,7 +50,7 @@ static const char bert_group[] = "BERT model", modernbert_group[] = "ModernBERT 
 #define PATH {VALUE_PATH, 0, 0, NULL}
 
 const Key config_keys[] = {
-    {MODEL(model_type), CHOICE(model_types), "bert", CHANGE_REFUSED, 
+    {MODEL(model_type), CHOICE(model_type_words), "bert", CHANGE_REFUSED, 
      "The architecture. modernbert has its own defaults: 22 layers, intermediate_size 1152, 8192 positions, no NSP."},
     {MODEL(vocab_size), INT_OR(auto_as_zero, 6, 1 << 22), "auto", CHANGE_REFUSED,
      "Must match the vocabulary; auto takes its size. If a vocabulary is trained, its maximum size."},
@@ -103,10 +103,10 @@ const Key config_keys[] = {
      "Lower-case text and strip accents. auto follows the vocabulary."},
     {KEY("data", seq_len), INT(8, BATCH_MAX_SEQ_LEN), "128", CHANGE_REFUSED,
      "Tokens per row. Several examples are packed into a row."},
-    {KEY("data", mask_prob), REAL(0, 1), "0.15", CHANGE_APPLIED,
+    {TASK(mask_prob), REAL(0, 1), "0.15", CHANGE_APPLIED,
      "Fraction of the tokens that are masked and predicted."},
-    {KEY("data", whole_word_mask), BOOLEAN, "false", CHANGE_APPLIED, "Mask all pieces of a word together."},
-    {KEY("data", nsp), BOOLEAN, "true", CHANGE_REFUSED, "Train with next-sentence prediction."},
+    {TASK(whole_word_mask), BOOLEAN, "false", CHANGE_APPLIED, "Mask all pieces of a word together."},
+    {TASK(nsp), BOOLEAN, "true", CHANGE_REFUSED, "Train with next-sentence prediction."},
 
     {KEY("optimizer", optimizer), CHOICE(optimizers), "adamw", CHANGE_REFUSED,
      "PyTorch's AdamW, or NVIDIA's LAMB."},
@@ -229,19 +229,20 @@ const Key *key_find_foreign(const char *name)
     return NULL;
 }
 
-/* Those of transformers' ModernBertConfig, where they differ from the table's. */
+static void set_default(Config *config, const Key *key, const char *text)
+{
+    if (key_source(key, config) == SOURCE_DEFAULT)
+        value_parse(&key->spec, text, (char *)config + key->offset, &(Error){0});
+}
+
+/* First undoes those of any type that was set before. */
 static void take_architecture_defaults(Config *config)
 {
-    static const char *const modern[][2] = {{"num_hidden_layers", "22"},
-                                            {"intermediate_size", "1152"},
-                                            {"max_position_embeddings", "8192"},
-                                            {"nsp", "false"}};
-    for (int i = 0; i < COUNT_OF(modern); i++) {
-        const Key *key = key_find(modern[i][0]);
-        const char *text = config->model.model_type == MODEL_TYPE_MODERNBERT ? modern[i][1] : key->default_text;
-        if (key_source(key, config) == SOURCE_DEFAULT)
-            value_parse(&key->spec, text, (char *)config + key->offset, &(Error){0});
-    }
+    for (int type = 0; type < MODEL_TYPE_COUNT; type++)
+        for (const KeyValue *each = model_types[type].defaults; each->name; each++)
+            set_default(config, key_find(each->name), key_find(each->name)->default_text);
+    for (const KeyValue *each = model_types[config->model.model_type].defaults; each->name; each++)
+        set_default(config, key_find(each->name), each->value);
 }
 
 bool key_set(const Key *key, Config *config, const char *text, ConfigSource source, Error *error)
@@ -260,7 +261,10 @@ bool key_set(const Key *key, Config *config, const char *text, ConfigSource sour
 
 bool key_applies(const Key *key, const Config *config)
 {
-    return key->group != (config->model.model_type == MODEL_TYPE_BERT ? modernbert_group : bert_group);
+    for (int type = 0; type < MODEL_TYPE_COUNT; type++)
+        if (key->group == model_types[type].key_group)
+            return key->group == model_types[config->model.model_type].key_group;
+    return true;
 }
 
 const Key *key_counterpart(const Key *key)

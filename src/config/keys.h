@@ -43,4 +43,11 @@ static inline bool key_is_in_model(const Key *key)
     return key->offset - offsetof(Config, model) < sizeof(ModelConfig);
 }
 
+/* Whether a model folder's config.json holds the key. */
+static inline bool key_is_in_hf_config(const Key *key, const Config *config)
+{
+    return key_is_in_model(key) && key_applies(key, config) &&
+           (key->offset != offsetof(Config, model.adapter_size) || config->model.adapter_size);
+}
+
 #endif

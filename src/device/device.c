@@ -38,36 +38,36 @@ static int own_threads(const Config *config, const Placement *placement)
     return (int)min_i64(pool_available_threads(), max_i64(sysconf(_SC_NPROCESSORS_ONLN) / placement->local_ranks, 1));
 }
 
-Backend *device_open(Config *config, const Placement *placement, Error *error)
+Backend *device_open(const Config *config, const Placement *placement, bool rotary, int *device, Error *error)
 {
     const int wanted = config->device;
+    *device = wanted;
     if (wanted != DEVICE_CPU) {
         const Machine machine = machine_survey();
-        if (!machine_choose(&machine, wanted, &config->device, error) ||
-            !take_own_gpu(&machine, placement, &config->device, error))
+        if (!machine_choose(&machine, wanted, device, error) || !take_own_gpu(&machine, placement, device, error))
             return NULL;
     }
-    if (config->fp16_accumulation && config->device == DEVICE_CPU) {
+    if (config->fp16_accumulation && *device == DEVICE_CPU) {
         error_write(error, ERROR_INPUT, "fp16_accumulation = true needs a GPU; on the CPU set it to false");
         return NULL;
     }
     const CpuOptions cpu = {.precision = config->precision, .threads = own_threads(config, placement)};
-    const GpuOptions gpu = {.device = config->device,
+    const GpuOptions gpu = {.device = *device,
                             .precision = config->fp16_accumulation ? PRECISION_FP16 : config->precision,
                             .kernels = suggest_same_name(config->kernels, "specialized") ? KERNELS_SPECIALIZED
                                                                                          : KERNELS_BASELINE,
                             .graphs = config->cuda_graphs,
                             .head_size = config->model.hidden_size / config->model.num_attention_heads,
-                            .rotary = config->model.model_type == MODEL_TYPE_MODERNBERT};
-    Backend *backend = config->device == DEVICE_CPU ? cpu_open(&cpu, error) : gpu_open(&gpu, error);
+                            .rotary = rotary};
+    Backend *backend = *device == DEVICE_CPU ? cpu_open(&cpu, error) : gpu_open(&gpu, error);
     if (!backend)
         return NULL;
-    config->precision = backend_precision(backend);
+    const char *precision = precision_name(backend_precision(backend));
     if (backend->is_gpu)
-        log_info("device: GPU %d, %s, %s%s", config->device, backend->name, precision_name(config->precision),
+        log_info("device: GPU %d, %s, %s%s", *device, backend->name, precision,
                  config->fp16_accumulation ? " with fp16 accumulation" : "");
     else
-        log_info("device: CPU, %s, %s%s", backend->name, precision_name(config->precision),
+        log_info("device: CPU, %s, %s%s", backend->name, precision,
                  wanted == DEVICE_AUTO ? " (device = auto, and this machine has no NVIDIA GPU)" : "");
     if (config->fp16_accumulation && !fp16_accumulation_check(backend, error)) {
         backend->runtime.close(backend);

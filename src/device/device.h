@@ -5,9 +5,9 @@
 #include "config/config.h"
 #include "ranks/placement.h"
 
-/* Opens this rank's device, prints the line that names it and the precision, and stores what `auto` came to in both
- * keys. */
-Backend *device_open(Config *config, const Placement *placement, Error *error);
+/* Opens this rank's device, and prints the line that names it and the precision. Stores the GPU's number, or
+ * DEVICE_CPU, in `device`. With `rotary`, the start-up check of attention covers rotary positions too. */
+Backend *device_open(const Config *config, const Placement *placement, bool rotary, int *device, Error *error);
 
 /* A card's dense tensor-core FLOP/s with fp32 accumulation, by the name that CUDA gives it. 0 for an unknown card, a
  * CPU or fp32. */

@@ -60,19 +60,24 @@ struct Engine {
     bool holds_gradients;
 };
 
+static bool is_headless(const EngineOptions *options)
+{
+    return !options->heads.groups[0];
+}
+
 static Engine *describe(const EngineOptions *options)
 {
     Engine *engine = memory_allocate(1, sizeof *engine);
     engine->options = *options;
     engine->fp8 = (Fp8Products){.rank = options->rank, .ranks = (int)max_i64(options->ranks, 1)};
-    const ModelOptions model = {.config = options->model,
-                                .capacity = options->capacity,
-                                .training = options->training,
-                                .recompute = options->recompute,
-                                .headless = options->headless,
-                                .tensor_cores = options->tensor_cores,
-                                .fp8 = options->fp8 && options->training ? &engine->fp8 : NULL};
-    engine->model = model_create(&model, &engine->parameters);
+    const EncoderOptions model = {.config = options->model,
+                                  .capacity = options->capacity,
+                                  .training = options->training,
+                                  .recompute = options->recompute,
+                                  .every_token = is_headless(options),
+                                  .tensor_cores = options->tensor_cores,
+                                  .fp8 = options->fp8 && options->training ? &engine->fp8 : NULL};
+    engine->model = model_create(&model, options->heads, &engine->parameters);
     return engine;
 }
 
@@ -86,8 +91,8 @@ static EnginePlan place(Engine *engine, void *memory, Precision precision)
     const int64_t state_bytes = arena.used_bytes;
     fp8_products_plan_pass(&engine->fp8, &arena, batch_tokens(engine->options.capacity), engine->options.recompute);
     engine->batch_block = arena_take(&arena, batch_size_bytes(engine->options.capacity), 1);
-    engine->model->plan(engine->model, &arena);
-    if (engine->options.headless) {
+    model_plan(engine->model, &arena);
+    if (is_headless(&engine->options)) {
         const int64_t tokens = batch_tokens(engine->options.capacity);
         engine->groups.keys = arena_take(&arena, tokens, sizeof(int32_t));
         engine->groups.order = arena_take(&arena, tokens, sizeof(int32_t));
@@ -129,13 +134,13 @@ static float first_loss_scale(const Engine *engine)
 /* Without other ranks, one bucket holds everything. */
 static void plan_buckets(Engine *engine)
 {
-    const int stages = engine->options.training ? model_stages(&engine->options.model) : 0;
+    const int stages = engine->options.training ? model_stage_count(engine->model) : 0;
     const int64_t all = engine->parameters.trained_elements;
     const int64_t least = engine->options.ranks > 1 ? min_i64(BUCKET_ELEMENTS, all / FEWEST_BUCKETS) : INT64_MAX;
     engine->buckets = memory_allocate(stages + 1, sizeof *engine->buckets);
     Bucket next = {.offset = all};
     for (int stage = 0; stage < stages - 1; stage++) {
-        const int tensor = engine->model->first_finished(engine->model, stage);
+        const int tensor = model_first_finished(engine->model, stage);
         const int64_t offset = parameters_trained_offset(&engine->parameters, tensor);
         if (next.offset - offset < least)
             continue;
@@ -158,8 +163,7 @@ Engine *engine_create(Backend *backend, const EngineOptions *options, Error *err
     }
     place(engine, engine->memory, backend->precision);
     parameters_attach(&engine->parameters, backend);
-    if (engine->model->attach)
-        engine->model->attach(engine->model, backend);
+    model_attach(engine->model, backend);
     plan_buckets(engine);
     backend->runtime.zero(backend, engine->state, sizeof *engine->state);
     engine_write_scaler(engine, &(Scaler){0});
@@ -173,7 +177,7 @@ void engine_destroy(Engine *engine)
         return;
     if (engine->memory)
         engine->backend->runtime.release(engine->backend, engine->memory);
-    engine->model->destroy(engine->model);
+    model_destroy(engine->model);
     parameters_free(&engine->parameters);
     fp8_products_free(&engine->fp8);
     free(engine->buckets);
@@ -263,7 +267,7 @@ static void record_pass(void *context)
     Backend *backend = engine->backend;
     if (engine->bucket == 0) {
         backend->runtime.name_range(backend, "forward");
-        engine->model->forward(engine->model, &engine->pass);
+        model_forward(engine->model, &engine->pass);
         backend->runtime.name_range(backend, NULL);
     }
     if (!engine->pass.training)
@@ -271,7 +275,7 @@ static void record_pass(void *context)
     const Bucket *bucket = &engine->buckets[engine->bucket];
     backend->runtime.name_range(backend, "backward");
     for (int stage = bucket->first_stage; stage < bucket->end_stage; stage++)
-        engine->model->backward(engine->model, &engine->pass, stage);
+        model_backward(engine->model, &engine->pass, stage);
     backend->runtime.name_range(backend, NULL);
 }
 
@@ -304,10 +308,8 @@ static void sum_bucket(const Engine *engine)
     const bool timed = engine->sum_seconds && (is_last || !backend->is_gpu);
     if (timed)
         backend->runtime.timer_start(backend);
-    if (engine->bucket == 0) {
-        sum_tally(collective, &engine->pass.losses->mlm);
-        sum_tally(collective, &engine->pass.losses->nsp);
-    }
+    for (int group = 0; engine->bucket == 0 && group < BATCH_SLOT_GROUPS; group++)
+        sum_tally(collective, &engine->pass.losses->groups[group]);
     if (bucket->count)
         collective->sum(collective, engine->parameters.stores[STORE_GRADIENT] + bucket->offset, bucket->count,
                         ELEMENT_FLOAT);
@@ -337,9 +339,9 @@ static void begin_pass(Engine *engine, const Batch *batch, bool training, Arithm
 {
     Backend *backend = engine->backend;
     const BatchShape shape = batch->shape;
-    assert(batch_tokens(shape) <= batch_tokens(engine->options.capacity) &&
-           batch_mlm_slots(shape) <= batch_mlm_slots(engine->options.capacity) &&
-           batch_nsp_slots(shape) <= batch_nsp_slots(engine->options.capacity));
+    assert(batch_tokens(shape) <= batch_tokens(engine->options.capacity));
+    for (int group = 0; group < BATCH_SLOT_GROUPS; group++)
+        assert(batch_group_slots(shape, group) <= batch_group_slots(engine->options.capacity, group));
     engine->pass = (Pass){.backend = backend,
                           .parameters = &engine->parameters,
                           .batch = batch_view(engine->batch_block, shape),
@@ -450,11 +452,16 @@ bool engine_finish_evaluation(Engine *engine, Losses *losses, Error *error)
     return ok;
 }
 
+int32_t engine_class_count(const Engine *engine, int group)
+{
+    return engine->model->heads[group]->classes;
+}
+
 bool engine_read_logits(Engine *engine, int64_t slot, float *logits, Error *error)
 {
     Backend *backend = engine->backend;
     int32_t classes = 0;
-    const void *address = engine->model->logits(engine->model, &engine->pass, slot, &classes);
+    const void *address = model_logits(engine->model, &engine->pass, slot, &classes);
     if (backend->precision == PRECISION_FP32)
         return backend->runtime.download(backend, logits, address, classes * (int64_t)sizeof *logits, error);
     uint16_t *halves = memory_allocate(classes, sizeof *halves);
@@ -471,7 +478,7 @@ bool engine_sum_states(Engine *engine, const int32_t *groups, int32_t count, flo
     Backend *backend = engine->backend;
     const int32_t tokens = (int32_t)batch_tokens(engine->pass.batch.shape), width = engine->options.model.hidden_size;
     const int64_t index_bytes = tokens * (int64_t)sizeof(int32_t), row_bytes = width * (int64_t)sizeof *sums;
-    assert(engine->options.headless && count <= tokens / 2);
+    assert(is_headless(&engine->options) && count <= tokens / 2);
     int32_t *order = memory_allocate(2, index_bytes);
     batch_sort_lookup(&(Lookup){(int32_t *)groups, order}, tokens, order + tokens);
     backend->runtime.upload(backend, engine->groups.keys, groups, index_bytes);
@@ -479,6 +486,6 @@ bool engine_sum_states(Engine *engine, const int32_t *groups, int32_t count, flo
     free(order);
     backend->runtime.zero(backend, engine->group_sums, (count + 1) * row_bytes);
     backend->ops.embed_backward(backend, &(EmbedOp){.tokens = tokens, .width = width, .lookups = {engine->groups}},
-                                &(EmbedGradients){engine->model->states(engine->model), {engine->group_sums}});
+                                &(EmbedGradients){engine->model->encoder->states, {engine->group_sums}});
     return backend->runtime.download(backend, sums, engine->group_sums, count * row_bytes, error);
 }

@@ -10,11 +10,11 @@ typedef struct Engine Engine;
 
 typedef struct {
     ModelConfig model;
+    HeadFactories heads;    /* with none, the engine gives the hidden states of every token, and cannot train */
     BatchShape capacity;    /* no batch exceeds this in any field; rows * seq_len is at most BATCH_MAX_TOKENS */
     bool training;          /* false: no gradients or optimizer state, and only engine_evaluate may run */
     bool recompute;         /* keep only each layer's input, and run the layer again in the backward pass */
-    bool headless;          /* as in model.h */
-    bool tensor_cores;      /* as in model.h */
+    bool tensor_cores;      /* as in EncoderOptions */
     bool fp8;               /* for the layers' products in training passes; only for a back end that says the same */
     bool fp16_accumulation; /* for the same products, in fp16 */
     uint64_t seed;          /* of dropout */
@@ -85,8 +85,9 @@ bool engine_next_report(Engine *engine, StepReport *report, Error *error);
 void engine_evaluate(Engine *engine, const Batch *batch);
 /* Waits, and gives the sums of the evaluations since the last call. */
 bool engine_finish_evaluation(Engine *engine, Losses *losses, Error *error);
-/* Waits, and gives the logits of one slot (batch.h) of the batch last evaluated: vocab_size values for an MLM slot and
- * two for an NSP slot. */
+/* How many classes a group's head tells apart. */
+int32_t engine_class_count(const Engine *engine, int group);
+/* Waits, and gives the logits of one slot (batch.h) of the batch last evaluated, one for each class of its head. */
 bool engine_read_logits(Engine *engine, int64_t slot, float *logits, Error *error);
 /* Waits, and sums a headless model's last states by group: [count, hidden]. `groups` has one for each token of the
  * batch last evaluated, or `count` for none. There are at most half as many groups as tokens. */

@@ -88,7 +88,7 @@ static bool refuse(const EngineOptions *options, PlanDevice device, int rows, in
                      activations_matter ? "lower seq_len, " : "");
 }
 
-bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error)
+bool memory_plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error)
 {
     const int fitting = most_rows(options, device, step_rows(options));
     int rows = (int)min_i64(wanted == CONFIG_AUTO ? 1 : wanted, step_rows(options));
@@ -104,7 +104,7 @@ bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int
     return true;
 }
 
-char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic)
+char *memory_plan_hint(const EngineOptions *options, PlanDevice device, bool automatic)
 {
     const int rows = options->capacity.rows, seq_len = options->capacity.seq_len;
     const int64_t tokens = (int64_t)device.multiprocessors * FILLING_ELEMENTS / options->model.hidden_size;
@@ -122,36 +122,4 @@ char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic)
         return NULL;
     return memory_format("a pass of %d x %d tokens leaves much of this GPU idle, and %d rows would fill it; %s", rows,
                          seq_len, wanted, mend);
-}
-
-const char *plan_flops_formula(const Config *config)
-{
-    if (config->model.model_type == MODEL_TYPE_MODERNBERT)
-        return "6 L (4 H^2 + 3 H I) + 12 H (S a global layer, min(S, local_attention + 1) a local one) + 6 p (H^2 + H "
-               "V)";
-    return config->model.adapter_size ? "4 L (4 H^2 + 2 H I) + 12 L S H + 4 p (H^2 + H V) + 24 L H adapter_size"
-                                      : "6 L (4 H^2 + 2 H I) + 12 L S H + 6 p (H^2 + H V)";
-}
-
-static double modernbert_flops_per_token(const Config *config)
-{
-    const ModelConfig *model = &config->model;
-    const double width = model->hidden_size, layers = model->num_hidden_layers;
-    const double global = (double)divide_up(model->num_hidden_layers, model->global_attn_every_n_layers);
-    const double window = (double)min_i64(config->seq_len, model->local_attention + 1);
-    return 6 * layers * (4 * width * width + 3 * width * model->intermediate_size) +
-           12 * width * (global * config->seq_len + (layers - global) * window) +
-           6 * config->mask_prob * (width * width + width * model->vocab_size);
-}
-
-double plan_flops_per_token(const Config *config)
-{
-    const ModelConfig *model = &config->model;
-    if (model->model_type == MODEL_TYPE_MODERNBERT)
-        return modernbert_flops_per_token(config);
-    const double width = model->hidden_size, layers = model->num_hidden_layers, a_weight = model->adapter_size ? 4 : 6;
-    return a_weight * layers * (4 * width * width + 2 * width * model->intermediate_size) +
-           12 * layers * config->seq_len * width +
-           a_weight * config->mask_prob * (width * width + width * model->vocab_size) +
-           24 * layers * width * model->adapter_size;
 }

@@ -1,4 +1,4 @@
-/* memory_plan.h: how many rows a pass takes, and what a step costs. Arithmetic only: no device is touched. */
+/* memory_plan.h: how many rows a pass takes. Arithmetic only: no device is touched. */
 #ifndef PRETRAIN_ENGINE_MEMORY_PLAN_H
 #define PRETRAIN_ENGINE_MEMORY_PLAN_H
 
@@ -14,13 +14,9 @@ typedef struct {
 
 /* Sets options->capacity.rows: to `wanted`, which is refused if it does not fit, or for CONFIG_AUTO to `earlier` while
  * that fits (0 if there is none) and otherwise to the best that does. */
-bool plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error);
+bool memory_plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error);
 
 /* What to change if the planned pass is too small to fill the GPU, or else NULL. The caller frees it. */
-char *plan_hint(const EngineOptions *options, PlanDevice device, bool automatic);
-
-/* The model's FLOPs, forward and backward, as MFU counts them: whatever the engine skips or recomputes. */
-double plan_flops_per_token(const Config *config);
-const char *plan_flops_formula(const Config *config);
+char *memory_plan_hint(const EngineOptions *options, PlanDevice device, bool automatic);
 
 #endif

@@ -11,6 +11,7 @@
 enum { INDEX_LIMIT_BYTES = 8 << 20 };
 
 struct ModelFiles {
+    const char *base_prefix, *const *base_modules;
     Safetensors **files;
     StoredTensor *tensors;
     int file_count, tensor_count;
@@ -24,16 +25,12 @@ static bool holds(const char *folder, const char *name)
     return exists;
 }
 
-static char *usual_name(const char *name)
+static char *usual_name(const ModelFiles *files, const char *name)
 {
-    /* An encoder that was saved alone lacks the prefix. The later of two matches counts. */
-    static const char *const encoder_parts[][2] = {
-        {"embeddings.", "bert."},       {"encoder.", "bert."}, {"pooler.", "bert."},     {"embeddings.tok_", "model."},
-        {"embeddings.norm.", "model."}, {"layers.", "model."}, {"final_norm.", "model."}};
     const char *prefix = "", *dot = strrchr(name, '.'), *ending = dot ? dot : "";
-    for (int i = 0; i < COUNT_OF(encoder_parts); i++)
-        if (strncmp(name, encoder_parts[i][0], strlen(encoder_parts[i][0])) == 0)
-            prefix = encoder_parts[i][1];
+    for (const char *const *module = files->base_modules; *module; module++)
+        if (strncmp(name, *module, strlen(*module)) == 0)
+            prefix = files->base_prefix;
     const char *usual_ending = strcmp(ending, ".gamma") == 0  ? ".weight"
                                : strcmp(ending, ".beta") == 0 ? ".bias"
                                                               : ending;
@@ -53,7 +50,7 @@ static bool add_file(ModelFiles *files, const char *folder, const char *name, Er
         if ((files->tensor_count & (files->tensor_count - 1)) == 0)
             files->tensors =
                 memory_resize(files->tensors, 2 * (int64_t)files->tensor_count + 1, sizeof *files->tensors);
-        files->tensors[files->tensor_count++] = (StoredTensor){file, stored, usual_name(stored)};
+        files->tensors[files->tensor_count++] = (StoredTensor){file, stored, usual_name(files, stored)};
     }
     return true;
 }
@@ -109,9 +106,11 @@ static int compare_tensors(const void *a, const void *b)
     return strcmp(((const StoredTensor *)a)->usual_name, ((const StoredTensor *)b)->usual_name);
 }
 
-ModelFiles *model_files_open(const char *folder, Error *error)
+ModelFiles *model_files_open(const char *folder, const char *base_prefix, const char *const *base_modules, Error *error)
 {
     ModelFiles *files = memory_allocate(1, sizeof *files);
+    files->base_prefix = base_prefix;
+    files->base_modules = base_modules;
     files->tensors = memory_allocate(1, sizeof *files->tensors);
     bool ok = add_weights(files, folder, error) &&
               (!holds(folder, MODEL_FILES_ADAPTERS) || add_file(files, folder, MODEL_FILES_ADAPTERS, error));

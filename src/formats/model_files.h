@@ -12,12 +12,14 @@ typedef struct ModelFiles ModelFiles;
 typedef struct {
     const Safetensors *file;
     const char *name; /* as the file has it */
-    /* With "bert." before an encoder's tensors, and a layernorm's gamma and beta as weight and bias. */
+    /* With the base prefix before an encoder's tensors, and a layernorm's gamma and beta as weight and bias. */
     char *usual_name;
 } StoredTensor;
 
-/* Checks every header. A folder that has only pickles, or another framework's files, is refused with the mend. */
-ModelFiles *model_files_open(const char *folder, Error *error);
+/* Checks every header. A folder that has only pickles, or another framework's files, is refused, with the fix. A tensor
+ * whose name starts with one of `base_modules`, a list that ends with NULL, gets `base_prefix` before it. */
+ModelFiles *model_files_open(const char *folder, const char *base_prefix, const char *const *base_modules,
+                             Error *error);
 /* Accepts NULL. */
 void model_files_close(ModelFiles *files);
 

@@ -1,14 +1,13 @@
-/* bert.c: BERT's tensors, memory plan, forward pass and backward pass.
+/* bert.c: BERT's encoder, as transformers' BertModel computes it, and its row of the table of architectures.
  *
  * Only the batch's slots reach a loss, so the last layer narrows to them as soon as its attention has mixed the tokens.
  * Dropout sites: 0 after the embeddings, then three a layer (probabilities, attention output, MLP output). */
-#include "model/bert.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "model/adapter.h"
-#include "model/heads.h"
+#include "model/architecture.h"
+#include "model/blocks.h"
 #include "util/memory.h"
 
 enum { SITES_PER_LAYER = 3 };
@@ -33,15 +32,13 @@ typedef struct {
 } Layer;
 
 typedef struct {
-    Model model;
-    ModelOptions options;
+    Encoder encoder;
+    EncoderOptions options;
     Activation activation;
     int tables[LOOKUP_COUNT];
     EmbedOp embed;
     Norm embedding_norm;
     Layer *layers;
-    MlmHead mlm;
-    NspHead nsp;
 
     void *embedding_sum;
     NormOutput embedded;
@@ -59,7 +56,7 @@ static int last_layer(const Bert *bert)
 
 static bool is_narrow(const Bert *bert, int number)
 {
-    return number == last_layer(bert) && !bert->options.headless;
+    return number == last_layer(bert) && !bert->options.every_token;
 }
 
 static bool has_adapters(const Bert *bert)
@@ -110,7 +107,7 @@ static void create_embeddings(Bert *bert, Parameters *parameters)
 {
     const ModelConfig *config = &bert->options.config;
     const int32_t positions = config->max_position_embeddings, types = config->type_vocab_size;
-    bert->tables[LOOKUP_WORD] = mlm_head_create_table(parameters, config, "bert.embeddings.word_embeddings.weight");
+    bert->tables[LOOKUP_WORD] = word_embeddings_create(parameters, config, bert_architecture.names.word_embeddings);
     bert->tables[LOOKUP_POSITION] = parameters_add(parameters, TENSOR_MATRIX, positions, positions, config->hidden_size,
                                                    "bert.embeddings.position_embeddings.weight");
     bert->tables[LOOKUP_TYPE] = parameters_add(parameters, TENSOR_MATRIX, types, types, config->hidden_size,
@@ -120,34 +117,9 @@ static void create_embeddings(Bert *bert, Parameters *parameters)
         norm_create(parameters, config->hidden_size, config->layer_norm_eps, "bert.embeddings", "LayerNorm");
 }
 
-static void create_heads(Bert *bert, Parameters *parameters)
-{
-    const ModelConfig *config = &bert->options.config;
-    const int32_t hidden = config->hidden_size;
-    const int first_of_mlm = parameters->tensor_count;
-    MlmHead *mlm = &bert->mlm;
-    mlm->activation = bert->activation;
-    mlm->transform = dense_create(parameters, hidden, hidden, "cls.predictions", "transform.dense");
-    mlm->norm = norm_create(parameters, hidden, config->layer_norm_eps, "cls.predictions", "transform.LayerNorm");
-    mlm->decoder = mlm_head_tie_decoder(parameters, bert->tables[LOOKUP_WORD], "cls.predictions.bias");
-    parameters_mark(parameters, first_of_mlm, PART_MLM_HEAD);
-
-    const int first_of_nsp = parameters->tensor_count;
-    bert->nsp.pooler = dense_create(parameters, hidden, hidden, "bert", "pooler.dense");
-    bert->nsp.classifier = dense_create(parameters, hidden, 2, "cls", "seq_relationship");
-    parameters_mark(parameters, first_of_nsp, PART_NSP_HEAD);
-}
-
-static void freeze(const Bert *bert, Parameters *parameters)
-{
-    for (Tensor *tensor = parameters->tensors; tensor < parameters->tensors + parameters->tensor_count; tensor++)
-        tensor->frozen = has_adapters(bert) ? tensor->part != PART_ADAPTER && !tensor->is_norm
-                                            : tensor->part == PART_NSP_HEAD && !bert->options.capacity.examples_per_row;
-}
-
 /* `rows` is how many go on after the attention. Only a weight's gradient reads `activated` again, so frozen layers
  * may all take a `common_activated`. */
-static Intermediates plan_intermediates(const ModelOptions *options, Arena *arena, int64_t tokens, int64_t rows,
+static Intermediates plan_intermediates(const EncoderOptions *options, Arena *arena, int64_t tokens, int64_t rows,
                                         void *const *common_activated)
 {
     const ModelConfig *config = &options->config;
@@ -168,10 +140,10 @@ static Intermediates plan_intermediates(const ModelOptions *options, Arena *aren
     return kept;
 }
 
-static void plan(Model *model, Arena *arena)
+static void plan(Encoder *encoder, Arena *arena)
 {
-    Bert *bert = (Bert *)model;
-    const ModelOptions *options = &bert->options;
+    Bert *bert = (Bert *)encoder;
+    const EncoderOptions *options = &bert->options;
     const ModelConfig *config = &options->config;
     const int32_t hidden = config->hidden_size;
     const int64_t tokens = batch_tokens(options->capacity), slots = batch_slots(options->capacity);
@@ -180,14 +152,10 @@ static void plan(Model *model, Arena *arena)
     bert->embedding_sum = arena_take_tensor(arena, tokens, hidden);
     bert->embedded = norm_plan(arena, most_rows, hidden);
     bert->d_hidden = arena_take_tensor(arena, options->training ? tokens : 0, hidden);
-    if (!options->headless)
-        mlm_head_plan(&bert->mlm, arena, options->capacity);
-
     bert->spare = arena_take_tensor(arena, options->training || has_adapters(bert) ? most_rows : 0, hidden);
-    if (!options->headless) {
+    if (!options->every_token) {
         bert->slot_context = arena_take_tensor(arena, slots, hidden);
         bert->slot_input = arena_take_tensor(arena, slots, hidden);
-        nsp_head_plan(&bert->nsp, arena, options->capacity);
     }
     if (options->training) {
         bert->d_wide = arena_take_tensor(arena, most_rows, max_i64(config->intermediate_size, 3 * (int64_t)hidden));
@@ -208,6 +176,9 @@ static void plan(Model *model, Arena *arena)
         /* A layer has read its input for the last time before it writes its output. */
         bert->layers[i].output = options->training ? norm_plan(arena, rows, hidden) : bert->embedded;
     }
+    encoder->states = bert->layers[last_layer(bert)].output.y;
+    encoder->d_states = bert->d_slots;
+    encoder->scratch = bert->spare;
 }
 
 static void embeddings_forward(Bert *bert, const Pass *pass)
@@ -224,8 +195,9 @@ static void embeddings_forward(Bert *bert, const Pass *pass)
                  bert->embedded);
 }
 
-static void embeddings_backward(const Bert *bert, const Pass *pass)
+static void embeddings_backward(const Encoder *encoder, const Pass *pass)
 {
+    const Bert *bert = (const Bert *)encoder;
     norm_backward(pass, &bert->embedding_norm, bert->d_hidden);
     if (has_adapters(bert))
         return;
@@ -329,77 +301,92 @@ static void layer_backward(const Bert *bert, const Pass *pass, int number)
     attention_qkv_backward(pass, &layer->attention, &layer->qkv, gradients, bert->d_hidden, true);
 }
 
-static void forward(Model *model, const Pass *pass)
+static void forward(Encoder *encoder, const Pass *pass)
 {
-    Bert *bert = (Bert *)model;
+    Bert *bert = (Bert *)encoder;
     embeddings_forward(bert, pass);
     for (int i = 0; i <= last_layer(bert); i++)
         layer_forward(bert, pass, i);
-    if (bert->options.headless)
-        return;
-    const void *hidden = bert->layers[last_layer(bert)].output.y;
-    mlm_head_forward(pass, &bert->mlm, hidden);
-    nsp_head_forward(pass, &bert->nsp, hidden);
 }
 
-static int first_finished(const Model *model, int stage)
+static void recompute_and_backward(Encoder *encoder, const Pass *pass, int number)
 {
-    const Bert *bert = (const Bert *)model;
-    const int number = last_layer(bert) + 1 - stage;
-    return stage == 0 ? bert->mlm.transform.weight : number >= 0 ? bert->layers[number].qkv.weight : 0;
+    Bert *bert = (Bert *)encoder;
+    if (bert->options.recompute && number != last_layer(bert))
+        layer_forward(bert, pass, number);
+    layer_backward(bert, pass, number);
 }
 
-static void backward(Model *model, const Pass *pass, int stage)
+static int first_tensor(const Encoder *encoder, int number)
 {
-    Bert *bert = (Bert *)model;
-    const int number = last_layer(bert) + 1 - stage;
-    if (stage == 0) {
-        mlm_head_backward(pass, &bert->mlm, bert->spare, bert->d_slots);
-        nsp_head_backward(pass, &bert->nsp, bert->spare, bert->d_slots);
-    } else if (number >= 0) {
-        if (bert->options.recompute && number != last_layer(bert))
-            layer_forward(bert, pass, number);
-        layer_backward(bert, pass, number);
-    } else {
-        embeddings_backward(bert, pass);
-    }
+    return ((const Bert *)encoder)->layers[number].qkv.weight;
 }
 
-static const void *logits(const Model *model, const Pass *pass, int64_t slot, int32_t *classes)
+static void destroy(Encoder *encoder)
 {
-    const Bert *bert = (const Bert *)model;
-    const int64_t nsp_slot = slot - batch_mlm_slots(pass->batch.shape);
-    *classes = nsp_slot < 0 ? bert->options.config.vocab_size : 2;
-    return nsp_slot < 0 ? pass_row(pass, bert->mlm.logits, slot, bert->mlm.decoder.outputs)
-                        : pass_row(pass, bert->nsp.logits, nsp_slot, bert->nsp.classifier.outputs);
-}
-
-static const void *states(const Model *model)
-{
-    const Bert *bert = (const Bert *)model;
-    return bert->layers[last_layer(bert)].output.y;
-}
-
-static void destroy(Model *model)
-{
-    Bert *bert = (Bert *)model;
+    Bert *bert = (Bert *)encoder;
     free(bert->layers);
     free(bert);
 }
 
-Model *bert_create(const ModelOptions *options, Parameters *parameters)
+static Encoder *create_encoder(const EncoderOptions *options, Parameters *parameters)
 {
     const ModelConfig *config = &options->config;
     Bert *bert = memory_allocate(1, sizeof *bert);
-    bert->model = (Model){plan, NULL, forward, backward, first_finished, logits, states, destroy};
+    bert->encoder = (Encoder){.plan = plan,
+                              .forward = forward,
+                              .layer_backward = recompute_and_backward,
+                              .embeddings_backward = embeddings_backward,
+                              .first_tensor = first_tensor,
+                              .destroy = destroy};
     bert->options = *options;
     bert->activation = model_activation(config->hidden_act);
     bert->layers = memory_allocate(config->num_hidden_layers, sizeof *bert->layers);
     create_embeddings(bert, parameters);
     for (int i = 0; i < config->num_hidden_layers; i++)
         create_layer(bert, parameters, i);
-    if (!options->headless)
-        create_heads(bert, parameters);
-    freeze(bert, parameters);
-    return &bert->model;
+    bert->encoder.word_embeddings = bert->tables[LOOKUP_WORD];
+    return &bert->encoder;
 }
+
+static LmHeadOptions lm_head(const ModelConfig *config)
+{
+    return (LmHeadOptions){
+        .activation = model_activation(config->hidden_act), .norm_epsilon = config->layer_norm_eps, .has_biases = true};
+}
+
+/* A frozen weight has no gradient, so it costs 4 FLOPs a token and not 6. */
+static double flops_per_token(const ModelConfig *config, int seq_len, double predicted_share)
+{
+    const double width = config->hidden_size, layers = config->num_hidden_layers,
+                 a_weight = config->adapter_size ? 4 : 6;
+    return a_weight * layers * (4 * width * width + 2 * width * config->intermediate_size) +
+           12 * layers * seq_len * width + a_weight * predicted_share * (width * width + width * config->vocab_size) +
+           24 * layers * width * config->adapter_size;
+}
+
+static const char *flops_formula(const ModelConfig *config)
+{
+    return config->adapter_size ? "4 L (4 H^2 + 2 H I) + 12 L S H + 4 p (H^2 + H V) + 24 L H adapter_size"
+                                : "6 L (4 H^2 + 2 H I) + 12 L S H + 6 p (H^2 + H V)";
+}
+
+const Architecture bert_architecture = {
+    .title = "BERT",
+    .hf_class = "BertForPreTraining",
+    .default_vocab_size = 30522,
+    .names = {.base_prefix = "bert.",
+              .base_modules = {"embeddings.", "encoder.", "pooler."},
+              .word_embeddings = "bert.embeddings.word_embeddings.weight",
+              .lm_dense = {"cls.predictions", "transform.dense"},
+              .lm_norm = {"cls.predictions", "transform.LayerNorm"},
+              .lm_bias = "cls.predictions.bias",
+              .decoder_weight = "cls.predictions.decoder.weight",
+              .decoder_bias = "cls.predictions.decoder.bias",
+              .pooler = {"bert", "pooler.dense"},
+              .pair_classifier = {"cls", "seq_relationship"}},
+    .create_encoder = create_encoder,
+    .lm_head = lm_head,
+    .flops_per_token = flops_per_token,
+    .flops_formula = flops_formula,
+};

@@ -46,6 +46,13 @@ Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const ch
     return norm;
 }
 
+int word_embeddings_create(Parameters *parameters, const ModelConfig *config, const char *name)
+{
+    enum { VOCAB_MULTIPLE = 128 };
+    return parameters_add(parameters, TENSOR_MATRIX, config->vocab_size,
+                          (int32_t)round_up(config->vocab_size, VOCAB_MULTIPLE), config->hidden_size, "%s", name);
+}
+
 NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width)
 {
     NormOutput output;
@@ -55,7 +62,7 @@ NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width)
     return output;
 }
 
-void dense_join_layer(Dense *const products[LAYER_PRODUCTS], const ModelOptions *options, bool narrows)
+void dense_join_layer(Dense *const products[LAYER_PRODUCTS], const EncoderOptions *options, bool narrows)
 {
     for (int i = 0; i < LAYER_PRODUCTS; i++) {
         Dense *dense = products[i];
@@ -201,7 +208,7 @@ void dense_activation_backward(const Pass *pass, const Dense *dense, void *d_y, 
     dense_backward(pass, dense, d_y, d_x, add_to_d_x);
 }
 
-uint32_t *attention_plan_keep_bits(Arena *arena, const ModelOptions *options, double dropout_probability)
+uint32_t *attention_plan_keep_bits(Arena *arena, const EncoderOptions *options, double dropout_probability)
 {
     const BatchShape shape = options->capacity;
     const int64_t size_bytes =
@@ -210,7 +217,7 @@ uint32_t *attention_plan_keep_bits(Arena *arena, const ModelOptions *options, do
     return is_used && size_bytes ? arena_take(arena, size_bytes, 1) : NULL;
 }
 
-float *attention_plan_unfinished_sums(Arena *arena, const ModelOptions *options)
+float *attention_plan_unfinished_sums(Arena *arena, const EncoderOptions *options)
 {
     const BatchShape shape = options->capacity;
     const int64_t size_bytes = attention_unfinished_sums_bytes(shape.rows, shape.seq_len, options->config.hidden_size);
@@ -283,15 +290,15 @@ void norm_backward(const Pass *pass, const Norm *norm, void *d_y)
     normalize_backward(pass, norm, d_y, NULL, NULL);
 }
 
-void dense_loss(const Pass *pass, const Dense *dense, const int32_t *labels, const float *weight, Tally *tally)
+void dense_loss(const Pass *pass, const Dense *dense, const HeadInput *input)
 {
     const CrossEntropyOp op = {.rows = dense->linear.rows,
                                .classes = pass->parameters->tensors[dense->weight].rows,
                                .width = dense->outputs,
                                .logits = dense->linear.y,
-                               .labels = labels,
-                               .weight = pass->training ? weight : NULL,
+                               .labels = input->labels,
+                               .weight = pass->training ? input->loss_weight : NULL,
                                .loss_scale = pass->loss_scale,
-                               .tally = tally};
+                               .tally = input->tally};
     pass->backend->ops.cross_entropy(pass->backend, &op);
 }

@@ -3,7 +3,7 @@
 #ifndef PRETRAIN_MODEL_BLOCKS_H
 #define PRETRAIN_MODEL_BLOCKS_H
 
-#include "model/model.h"
+#include "model/head.h"
 
 /* A matrix product. Its bias is added by whatever follows it: an activation, a norm, or nothing but the product. */
 typedef struct Dense Dense;
@@ -46,11 +46,13 @@ Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const ch
 Dense dense_create_unbiased(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix,
                             const char *name);
 Norm norm_create_unbiased(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name);
+/* The word embeddings, with rows of padding so that a decoder that is tied to them multiplies fast. */
+int word_embeddings_create(Parameters *parameters, const ModelConfig *config, const char *name);
 NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width);
 
 /* Marks a layer's products, given in the order of LayerProduct. A layer that narrows to the slots has only its first
  * product in fp8. */
-void dense_join_layer(Dense *const products[LAYER_PRODUCTS], const ModelOptions *options, bool narrows);
+void dense_join_layer(Dense *const products[LAYER_PRODUCTS], const EncoderOptions *options, bool narrows);
 /* Makes an MLP of the two, whose activation a back end may then fuse with the products. */
 void dense_join_mlp(Dense *expand, Dense *contract);
 /* Where the producer of a product's input, or of its output's gradient, must write an fp8 copy. None unless the pass
@@ -60,9 +62,9 @@ Fp8Copy dense_fp8_copy(const Pass *pass, const Dense *dense, Fp8Operand operand)
 void dense_cast_gradient(const Pass *pass, const Dense *dense, const void *d_y);
 
 /* Room for a layer's attention, or NULL if it would go unused. */
-uint32_t *attention_plan_keep_bits(Arena *arena, const ModelOptions *options, double dropout_probability);
+uint32_t *attention_plan_keep_bits(Arena *arena, const EncoderOptions *options, double dropout_probability);
 /* The same for all the layers together. */
-float *attention_plan_unfinished_sums(Arena *arena, const ModelOptions *options);
+float *attention_plan_unfinished_sums(Arena *arena, const EncoderOptions *options);
 /* The gradient of `qkv`'s output, which d_qkv takes, and from there those of its parameters and of its input. */
 void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,
                             AttentionGradients gradients, void *d_x, bool add_to_d_x);
@@ -96,6 +98,6 @@ void norm_forward(const Pass *pass, Norm *norm, int64_t rows, void *x, Dropout d
 void norm_backward(const Pass *pass, const Norm *norm, void *d_y);
 
 /* Scores the output of dense_forward. A training pass overwrites it with its gradient. */
-void dense_loss(const Pass *pass, const Dense *dense, const int32_t *labels, const float *weight, Tally *tally);
+void dense_loss(const Pass *pass, const Dense *dense, const HeadInput *input);
 
 #endif

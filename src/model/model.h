@@ -1,76 +1,34 @@
-/* model.h: what the training loop needs of an encoder. Each architecture is written once, against kernels/ops.h. */
+/* model.h: an encoder of any architecture, with a head for each group of slots. */
 #ifndef PRETRAIN_MODEL_MODEL_H
 #define PRETRAIN_MODEL_MODEL_H
 
-#include "config/model_config.h"
-#include "model/fp8_products.h"
+#include "model/head.h"
 
 typedef struct {
-    ModelConfig config;
-    BatchShape capacity;
-    bool training, recompute;
-    bool headless;     /* the encoder alone, for its states at every token; never for training */
-    bool tensor_cores; /* attention gets the room that those kernels can use: keep bits and unfinished sums */
-    Fp8Products *fp8;  /* to which the model adds the products that may run in fp8; or NULL */
-} ModelOptions;
+    EncoderOptions options;
+    Encoder *encoder;
+    Head *heads[BATCH_SLOT_GROUPS]; /* NULL where a group has none */
+    int first_head_tensor;
+} Model;
 
-/* Of the layers' products. The heads always take the first. */
-typedef enum {
-    ARITHMETIC_PLAIN,
-    ARITHMETIC_FP16_ACCUMULATION,
-    ARITHMETIC_FP8_CALIBRATION, /* plain, while the maxima for the first fp8 scales are taken */
-    ARITHMETIC_FP8,
-} Arithmetic;
+/* Adds the model's tensors to `parameters`, and freezes those that do not train. */
+Model *model_create(const EncoderOptions *options, HeadFactories heads, Parameters *parameters);
+void model_destroy(Model *model);
 
-typedef struct {
-    Tally mlm, nsp;
-} Losses;
+/* Takes the activations from the arena. */
+void model_plan(Model *model, Arena *arena);
+/* Uploads the model's constants, once the arena has memory. */
+void model_attach(Model *model, Backend *backend);
 
-/* One trip of a micro-batch through the model. The batch, `loss_scale` and `losses` are in device memory. */
-typedef struct {
-    Backend *backend;
-    const Parameters *parameters;
-    Batch batch;
-    bool training; /* dropout is on, and the forward pass leaves the logits' gradients for the backward one */
-    Arithmetic arithmetic;
-    const Fp8Products *fp8;
-    uint64_t dropout_key;
-    const float *loss_scale;
-    Losses *losses;
-} Pass;
+void model_forward(Model *model, const Pass *pass);
+/* The backward pass runs in stages, so that gradients can be all-reduced while it goes on. Stage 0 is the heads, then
+ * come the layers from the last to the first, and then the embeddings. */
+int model_stage_count(const Model *model);
+void model_backward(Model *model, const Pass *pass, int stage);
+/* The gradients from this tensor on are final after `stage`. */
+int model_first_finished(const Model *model, int stage);
 
-typedef struct Model Model;
-
-/* The first member of each architecture's own state. */
-struct Model {
-    /* Takes the activations from the arena. */
-    void (*plan)(Model *model, Arena *arena);
-    /* Fills in its constants, once the arena has memory. May be NULL. */
-    void (*attach)(Model *model, Backend *backend);
-    void (*forward)(Model *model, const Pass *pass);
-    /* Follows a training forward pass of the same batch, in stages: 0 is the heads, then come the layers from the last
-     * to the first, and then the embeddings. */
-    void (*backward)(Model *model, const Pass *pass, int stage);
-    /* From this tensor on, no later stage adds to a gradient. */
-    int (*first_finished)(const Model *model, int stage);
-    /* Where an evaluating pass leaves a slot's logits, and how many there are. */
-    const void *(*logits)(const Model *model, const Pass *pass, int64_t slot, int32_t *classes);
-    /* Where a headless model leaves its last layer's output, [tokens, hidden]. */
-    const void *(*states)(const Model *model);
-    void (*destroy)(Model *model);
-};
-
-static inline Activation model_activation(HiddenAct act)
-{
-    return act == HIDDEN_ACT_GELU ? ACTIVATION_GELU_ERF : ACTIVATION_GELU_TANH;
-}
-
-static inline int model_stages(const ModelConfig *config)
-{
-    return config->num_hidden_layers + 2;
-}
-
-/* Adds the model's tensors to `parameters`. */
-Model *model_create(const ModelOptions *options, Parameters *parameters);
+/* Where an evaluation pass leaves a slot's logits, and how many there are. */
+const void *model_logits(const Model *model, const Pass *pass, int64_t slot, int32_t *classes);
 
 #endif

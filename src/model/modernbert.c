@@ -1,15 +1,15 @@
-/* modernbert.c: ModernBERT's tensors, memory plan, forward pass and backward pass.
+/* modernbert.c: ModernBERT's encoder, as transformers' ModernBertModel computes it, and its row of the table of
+ * architectures.
  *
  * The norms come before each half of a layer. Here each is fused with the residual sum that feeds it, so a layer ends
  * with the next one's first norm, or with the final norm. The last layer narrows to the batch's slots, as BERT's does.
  * Dropout sites: 0 after the embeddings, then three a layer (probabilities, attention output, gate). */
-#include "model/modernbert.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "kernels/rotary.h"
-#include "model/heads.h"
+#include "model/architecture.h"
+#include "model/blocks.h"
 #include "util/memory.h"
 
 enum { SITES_PER_LAYER = 3 };
@@ -44,13 +44,11 @@ typedef struct {
 } StreamGradients;
 
 typedef struct {
-    Model model;
-    ModelOptions options;
-    int table;
+    Encoder encoder;
+    EncoderOptions options;
     EmbedOp embed;
     Norm embedding_norm;
     Layer *layers;
-    MlmHead mlm;
 
     float *rotary[2]; /* of the local layers and of the global ones */
     void *embedding_sum;
@@ -69,7 +67,7 @@ static int last_layer(const ModernBert *modern)
 
 static bool is_narrow(const ModernBert *modern, int number)
 {
-    return number == last_layer(modern) && !modern->options.headless;
+    return number == last_layer(modern) && !modern->options.every_token;
 }
 
 static int32_t head_size(const ModelConfig *config)
@@ -77,13 +75,17 @@ static int32_t head_size(const ModelConfig *config)
     return config->hidden_size / config->num_attention_heads;
 }
 
-/* Products that write to the residual stream start smaller, the more of them there are. */
+/* Matmuls that write to the residual stream start with smaller weights, the more of them there are. */
+static float output_deviation(const ModelConfig *config)
+{
+    return (float)(config->initializer_range / sqrt(2.0 * config->num_hidden_layers));
+}
+
 static Dense create_output(const ModelConfig *config, Parameters *parameters, int32_t inputs, const char *prefix,
                            const char *name)
 {
     const Dense dense = dense_create_unbiased(parameters, inputs, config->hidden_size, prefix, name);
-    parameters->tensors[dense.weight].deviation =
-        (float)(config->initializer_range / sqrt(2.0 * config->num_hidden_layers));
+    parameters->tensors[dense.weight].deviation = output_deviation(config);
     return dense;
 }
 
@@ -109,18 +111,6 @@ static void create_layer(ModernBert *modern, Parameters *parameters, int number)
     layer->mlp_norm.reader = &layer->expand;
 }
 
-static void create_head(ModernBert *modern, Parameters *parameters)
-{
-    const ModelConfig *config = &modern->options.config;
-    const int first = parameters->tensor_count;
-    MlmHead *mlm = &modern->mlm;
-    mlm->activation = ACTIVATION_GELU_ERF;
-    mlm->transform = create_output(config, parameters, config->hidden_size, "head", "dense");
-    mlm->norm = norm_create_unbiased(parameters, config->hidden_size, config->norm_eps, "head", "norm");
-    mlm->decoder = mlm_head_tie_decoder(parameters, modern->table, "decoder.bias");
-    parameters_mark(parameters, first, PART_MLM_HEAD);
-}
-
 static Stream plan_stream(Arena *arena, int64_t rows, int32_t width)
 {
     void *sum = arena_take_tensor(arena, rows, width);
@@ -128,7 +118,7 @@ static Stream plan_stream(Arena *arena, int64_t rows, int32_t width)
 }
 
 /* `rows` is how many go on after the attention. */
-static Intermediates plan_intermediates(const ModelOptions *options, Arena *arena, int64_t tokens, int64_t rows)
+static Intermediates plan_intermediates(const EncoderOptions *options, Arena *arena, int64_t tokens, int64_t rows)
 {
     const ModelConfig *config = &options->config;
     Intermediates kept = {0};
@@ -158,10 +148,10 @@ static void plan_gradients(ModernBert *modern, Arena *arena, int64_t tokens, int
     modern->unfinished_sums = attention_plan_unfinished_sums(arena, &modern->options);
 }
 
-static void plan(Model *model, Arena *arena)
+static void plan(Encoder *encoder, Arena *arena)
 {
-    ModernBert *modern = (ModernBert *)model;
-    const ModelOptions *options = &modern->options;
+    ModernBert *modern = (ModernBert *)encoder;
+    const EncoderOptions *options = &modern->options;
     const ModelConfig *config = &options->config;
     const int32_t hidden = config->hidden_size;
     const int64_t tokens = batch_tokens(options->capacity), slots = batch_slots(options->capacity);
@@ -181,18 +171,20 @@ static void plan(Model *model, Arena *arena)
         modern->layers[i].output =
             options->training ? plan_stream(arena, rows, hidden) : (Stream){modern->embedding_sum, modern->embedded};
     }
-    if (options->headless)
+    encoder->states = modern->layers[last_layer(modern)].output.normed.y;
+    if (options->every_token)
         return;
     modern->slot_context = arena_take_tensor(arena, slots, hidden);
     modern->slot_input = arena_take_tensor(arena, slots, hidden);
-    mlm_head_plan(&modern->mlm, arena, options->capacity);
     if (options->training)
         plan_gradients(modern, arena, tokens, slots);
+    encoder->d_states = modern->d_slots.normed;
+    encoder->scratch = modern->spare;
 }
 
-static void attach(Model *model, Backend *backend)
+static void attach(Encoder *encoder, Backend *backend)
 {
-    const ModernBert *modern = (ModernBert *)model;
+    const ModernBert *modern = (ModernBert *)encoder;
     const ModelConfig *config = &modern->options.config;
     const int seq_len = modern->options.capacity.seq_len;
     const int64_t size_bytes = (int64_t)seq_len * head_size(config) * (int64_t)sizeof(float);
@@ -211,18 +203,19 @@ static void embeddings_forward(ModernBert *modern, const Pass *pass)
     *op = (EmbedOp){.tokens = batch_tokens(pass->batch.shape),
                     .width = config->hidden_size,
                     .lookups = {pass->batch.lookups[LOOKUP_WORD]},
-                    .tables = {parameters_weight(pass->parameters, modern->table)},
+                    .tables = {parameters_weight(pass->parameters, modern->encoder.word_embeddings)},
                     .y = modern->embedding_sum};
     pass->backend->ops.embed(pass->backend, op);
     norm_forward(pass, &modern->embedding_norm, op->tokens, op->y, pass_dropout(pass, config->embedding_dropout, 0),
                  modern->embedded);
 }
 
-static void embeddings_backward(const ModernBert *modern, const Pass *pass)
+static void embeddings_backward(const Encoder *encoder, const Pass *pass)
 {
+    const ModernBert *modern = (const ModernBert *)encoder;
     norm_backward(pass, &modern->embedding_norm, modern->d_tokens.sum);
-    const EmbedGradients gradients = {modern->d_tokens.sum,
-                                      {parameters_address(pass->parameters, STORE_GRADIENT, modern->table)}};
+    const EmbedGradients gradients = {
+        modern->d_tokens.sum, {parameters_address(pass->parameters, STORE_GRADIENT, modern->encoder.word_embeddings)}};
     pass->backend->ops.embed_backward(pass->backend, &modern->embed, &gradients);
 }
 
@@ -317,72 +310,97 @@ static void layer_backward(const ModernBert *modern, const Pass *pass, int numbe
                            number ? modern->d_tokens.normed : modern->d_tokens.sum, !number);
 }
 
-static const void *states(const Model *model)
+static void forward(Encoder *encoder, const Pass *pass)
 {
-    const ModernBert *modern = (const ModernBert *)model;
-    return modern->layers[last_layer(modern)].output.normed.y;
-}
-
-static void forward(Model *model, const Pass *pass)
-{
-    ModernBert *modern = (ModernBert *)model;
+    ModernBert *modern = (ModernBert *)encoder;
     embeddings_forward(modern, pass);
     for (int i = 0; i <= last_layer(modern); i++)
         layer_forward(modern, pass, i);
-    if (!modern->options.headless)
-        mlm_head_forward(pass, &modern->mlm, states(model));
 }
 
-static void backward(Model *model, const Pass *pass, int stage)
+static void recompute_and_backward(Encoder *encoder, const Pass *pass, int number)
 {
-    ModernBert *modern = (ModernBert *)model;
-    const int number = last_layer(modern) + 1 - stage;
-    if (stage == 0) {
-        mlm_head_backward(pass, &modern->mlm, modern->spare, modern->d_slots.normed);
-    } else if (number >= 0) {
-        if (modern->options.recompute && number != last_layer(modern))
-            layer_forward(modern, pass, number);
-        layer_backward(modern, pass, number);
-    } else {
-        embeddings_backward(modern, pass);
-    }
+    ModernBert *modern = (ModernBert *)encoder;
+    if (modern->options.recompute && number != last_layer(modern))
+        layer_forward(modern, pass, number);
+    layer_backward(modern, pass, number);
 }
 
-static int first_finished(const Model *model, int stage)
+static int first_tensor(const Encoder *encoder, int number)
 {
-    const ModernBert *modern = (const ModernBert *)model;
-    const int number = last_layer(modern) + 1 - stage;
-    return stage == 0 ? modern->mlm.transform.weight : number >= 0 ? modern->layers[number].qkv.weight : 0;
+    return ((const ModernBert *)encoder)->layers[number].qkv.weight;
 }
 
-static const void *logits(const Model *model, const Pass *pass, int64_t slot, int32_t *classes)
+static void destroy(Encoder *encoder)
 {
-    const ModernBert *modern = (const ModernBert *)model;
-    *classes = modern->options.config.vocab_size;
-    return pass_row(pass, modern->mlm.logits, slot, modern->mlm.decoder.outputs);
-}
-
-static void destroy(Model *model)
-{
-    ModernBert *modern = (ModernBert *)model;
+    ModernBert *modern = (ModernBert *)encoder;
     free(modern->layers);
     free(modern);
 }
 
-Model *modernbert_create(const ModelOptions *options, Parameters *parameters)
+static Encoder *create_encoder(const EncoderOptions *options, Parameters *parameters)
 {
     const ModelConfig *config = &options->config;
     ModernBert *modern = memory_allocate(1, sizeof *modern);
-    modern->model = (Model){plan, attach, forward, backward, first_finished, logits, states, destroy};
+    modern->encoder = (Encoder){.plan = plan,
+                                .attach = attach,
+                                .forward = forward,
+                                .layer_backward = recompute_and_backward,
+                                .embeddings_backward = embeddings_backward,
+                                .first_tensor = first_tensor,
+                                .destroy = destroy};
     modern->options = *options;
     modern->layers = memory_allocate(config->num_hidden_layers, sizeof *modern->layers);
     parameters->cutoff = (float)config->initializer_cutoff_factor;
-    modern->table = mlm_head_create_table(parameters, config, "model.embeddings.tok_embeddings.weight");
+    modern->encoder.word_embeddings =
+        word_embeddings_create(parameters, config, modernbert_architecture.names.word_embeddings);
     modern->embedding_norm =
         norm_create_unbiased(parameters, config->hidden_size, config->norm_eps, "model.embeddings", "norm");
     for (int i = 0; i < config->num_hidden_layers; i++)
         create_layer(modern, parameters, i);
-    if (!options->headless)
-        create_head(modern, parameters);
-    return &modern->model;
+    return &modern->encoder;
 }
+
+static LmHeadOptions lm_head(const ModelConfig *config)
+{
+    return (LmHeadOptions){.activation = ACTIVATION_GELU_ERF,
+                           .norm_epsilon = config->norm_eps,
+                           .dense_deviation = output_deviation(config)};
+}
+
+static double flops_per_token(const ModelConfig *config, int seq_len, double predicted_share)
+{
+    const double width = config->hidden_size, layers = config->num_hidden_layers;
+    const double global = (double)divide_up(config->num_hidden_layers, config->global_attn_every_n_layers);
+    const double window = (double)min_i64(seq_len, config->local_attention + 1);
+    return 6 * layers * (4 * width * width + 3 * width * config->intermediate_size) +
+           12 * width * (global * seq_len + (layers - global) * window) +
+           6 * predicted_share * (width * width + width * config->vocab_size);
+}
+
+static const char *flops_formula(const ModelConfig *config)
+{
+    (void)config;
+    return "6 L (4 H^2 + 3 H I) + 12 H (S a global layer, min(S, local_attention + 1) a local one) + 6 p (H^2 + H V)";
+}
+
+const Architecture modernbert_architecture = {
+    .title = "ModernBERT",
+    .hf_class = "ModernBertForMaskedLM",
+    .default_vocab_size = 50368,
+    .rotary = true,
+    .needs_tokenizer_json = true,
+    .needs_special_ids = true,
+    .names = {.base_prefix = "model.",
+              .base_modules = {"embeddings.", "layers.", "final_norm."},
+              .word_embeddings = "model.embeddings.tok_embeddings.weight",
+              .lm_dense = {"head", "dense"},
+              .lm_norm = {"head", "norm"},
+              .lm_bias = "decoder.bias",
+              .decoder_weight = "decoder.weight",
+              .decoder_bias = "decoder.bias"},
+    .create_encoder = create_encoder,
+    .lm_head = lm_head,
+    .flops_per_token = flops_per_token,
+    .flops_formula = flops_formula,
+};

@@ -9,7 +9,7 @@ enum { NO_TENSOR = -1 };
 
 typedef enum { TENSOR_MATRIX, TENSOR_BIAS, TENSOR_GAIN } TensorRole;
 
-typedef enum { PART_ENCODER, PART_ADAPTER, PART_MLM_HEAD, PART_NSP_HEAD } TensorPart;
+typedef enum { PART_ENCODER, PART_ADAPTER, PART_HEAD } TensorPart;
 
 /* The fp32 arrays. A tensor has the same offset in each, and frozen ones come last, in the master alone. */
 typedef enum { STORE_MASTER, STORE_GRADIENT, STORE_FIRST_MOMENT, STORE_SECOND_MOMENT, STORE_COUNT } Store;
@@ -20,6 +20,7 @@ typedef struct {
     int32_t rows, columns; /* as checkpoints have it; a vector has one column */
     int32_t zero_row;      /* a row that starts at zero, or -1 */
     TensorPart part;
+    int slot_group;  /* which head, in PART_HEAD */
     float deviation; /* of a matrix's first values, or 0 for the model's */
     bool is_norm;    /* a layernorm's gain or bias */
     bool aligned;

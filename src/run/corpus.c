@@ -21,16 +21,17 @@ Casing corpus_casing(const Config *config)
     return casings[config->lower_case];
 }
 
-SamplerOptions corpus_sampler_options(const Config *config)
+SamplerOptions corpus_sampler_options(const Plan *plan, const Objective *objective)
 {
-    return (SamplerOptions){.seq_len = config->seq_len,
-                            .batch_size = config->batch_size,
-                            .mask_prob = config->mask_prob,
-                            .whole_word_mask = config->whole_word_mask,
-                            .nsp = config->nsp,
-                            .seed = (uint64_t)config->seed,
-                            .rank = config->rank,
-                            .ranks = config->ranks};
+    const Config *config = plan_config(plan);
+    SamplerOptions options = {.seq_len = config->seq_len,
+                              .batch_size = config->batch_size,
+                              .task = config->task,
+                              .seed = (uint64_t)config->seed,
+                              .rank = plan_placement(plan)->rank,
+                              .ranks = plan_placement(plan)->ranks};
+    objective_set_labelers(objective, &options);
+    return options;
 }
 
 /* Joins the embedded files whose names start with `prefix`. An equal file is left alone, so that its shards stay good.
@@ -100,47 +101,56 @@ static bool check_vocab_size(const Config *config, const Vocab *vocab, const cha
 }
 
 /* A model's weights mean nothing under another vocabulary, even one of the same size. */
-static bool check_model_vocab(const Config *config, const Vocab *vocab, Error *error)
+static bool check_model_vocab(const char *model, const Vocab *vocab, Error *error)
 {
-    Vocab *own = vocab_load(config->init, CASING_AUTO, error);
+    Vocab *own = vocab_load(model, CASING_AUTO, error);
     const bool ok = own && (vocab_fingerprint(own) == vocab_fingerprint(vocab) ||
                             error_set(error, ERROR_INPUT,
                                       "the model in %s was trained with another vocabulary or casing (%d entries, "
                                       "lower_case = %s) than the one given (%d entries, lower_case = %s); leave out "
                                       "vocab and lower_case to use the model's own",
-                                      config->init, vocab_size(own), vocab_lower_case(own) ? "true" : "false",
+                                      model, vocab_size(own), vocab_lower_case(own) ? "true" : "false",
                                       vocab_size(vocab), vocab_lower_case(vocab) ? "true" : "false"));
     vocab_free(own);
     return ok;
 }
 
 /* Some models' tables are padded for speed, and some have rows for tokens that were added outside the vocabulary. */
-static bool has_spare_rows(const Config *config, const Vocab *vocab)
+static bool has_spare_rows(const Config *config, const char *model, const Vocab *vocab)
 {
     const int spare = config->model.vocab_size - vocab_size(vocab);
-    if (!*config->init || spare <= 0)
+    if (!*model || spare <= 0)
         return false;
-    log_warning("%s: has %d word embeddings but %d tokens in its vocabulary; the %d spare rows are left out",
-                config->init, config->model.vocab_size, vocab_size(vocab), spare);
+    log_warning("%s: has %d word embeddings but %d tokens in its vocabulary; the %d spare rows are left out", model,
+                config->model.vocab_size, vocab_size(vocab), spare);
     return true;
 }
 
-Vocab *corpus_load_vocab(const Config *config, Error *error)
+static void take_vocab(Plan *plan, const Vocab *vocab)
 {
-    const char *path = *config->vocab ? config->vocab : config->init;
+    plan_take_vocab(plan, vocab_size(vocab), vocab_special_ids(vocab).pad);
+}
+
+Vocab *corpus_load_vocab(Plan *plan, Error *error)
+{
+    const Config *config = plan_config(plan);
+    const char *model = plan_model_path(plan), *path = *config->vocab ? config->vocab : model;
     Vocab *vocab = vocab_load(path, corpus_casing(config), error);
-    if (vocab && (!*config->init || check_model_vocab(config, vocab, error)) &&
-        (has_spare_rows(config, vocab) || check_vocab_size(config, vocab, path, error)))
+    if (vocab && (!*model || check_model_vocab(model, vocab, error)) &&
+        (has_spare_rows(config, model, vocab) || check_vocab_size(config, vocab, path, error))) {
+        take_vocab(plan, vocab);
         return vocab;
+    }
     vocab_free(vocab);
     return NULL;
 }
 
-bool corpus_open(Corpus *corpus, Config *config, const char *cache_folder, Error *error)
+bool corpus_open(Corpus *corpus, Plan *plan, const Objective *objective, const char *cache_folder, Error *error)
 {
+    const Config *config = plan_config(plan);
     *corpus = (Corpus){0};
     if (*config->vocab || *config->init) {
-        corpus->given_vocab = corpus_load_vocab(config, error);
+        corpus->given_vocab = corpus_load_vocab(plan, error);
         if (!corpus->given_vocab)
             return false;
     }
@@ -151,26 +161,26 @@ bool corpus_open(Corpus *corpus, Config *config, const char *cache_folder, Error
                                  .cache_folder = cache_folder,
                                  .threads = config->threads};
     /* A learnt vocabulary may come out smaller than asked for, but that of shards must match. */
-    if (!open_rows(corpus, data, corpus_sampler_options(config), "sample/train", error) ||
+    if (!open_rows(corpus, data, corpus_sampler_options(plan, objective), "sample/train", error) ||
         (!corpus->given_vocab && holds_vocab(config->data) &&
          !check_vocab_size(config, dataset_vocab(corpus->dataset), config->data, error))) {
         corpus_close(corpus);
         return false;
     }
-    config->model.vocab_size = vocab_size(dataset_vocab(corpus->dataset));
-    config->model.pad_token_id = vocab_special_ids(dataset_vocab(corpus->dataset)).pad;
+    take_vocab(plan, dataset_vocab(corpus->dataset));
     return true;
 }
 
-bool corpus_open_evaluation(Corpus *corpus, const Config *config, const Vocab *vocab, double mask_prob,
-                            const char *cache_folder, Error *error)
+bool corpus_open_evaluation(Corpus *corpus, const Plan *plan, const Objective *objective, const Vocab *vocab,
+                            double mask_prob, const char *cache_folder, Error *error)
 {
+    const Config *config = plan_config(plan);
     *corpus = (Corpus){0};
     const DatasetOptions data = {
         .path = config->eval_data, .vocab = vocab, .cache_folder = cache_folder, .threads = config->threads};
-    SamplerOptions rows = corpus_sampler_options(config);
-    rows.mask_prob = mask_prob;
-    rows.whole_word_mask = false;
+    SamplerOptions rows = corpus_sampler_options(plan, objective);
+    rows.task.mask_prob = mask_prob;
+    rows.task.whole_word_mask = false;
     rows.seed = EVALUATION_SEED;
     rows.single_pass = true;
     if (open_rows(corpus, data, rows, "sample/valid", error))

@@ -2,8 +2,8 @@
 #ifndef PRETRAIN_RUN_CORPUS_H
 #define PRETRAIN_RUN_CORPUS_H
 
-#include "config/config.h"
-#include "data/rows/sampler.h"
+#include "run/plan.h"
+#include "task/task.h"
 
 typedef struct {
     Dataset *dataset;
@@ -12,21 +12,22 @@ typedef struct {
     char *temporary_folder; /* or NULL */
 } Corpus;
 
-/* Opens `data`, or without it the built-in sample, with the vocabulary of `vocab` or `init`. Stores the vocabulary's
- * size and padding id in config->model, and refuses another vocab_size. Text is prepared under `cache_folder`; if that
- * is NULL, in a temporary folder that closing removes, and nothing is written beside shards. After a failure there is
+/* Opens `data`, or without it the built-in sample, with the vocabulary of `vocab` or `init`. Gives the plan the
+ * vocabulary's size and padding id, and refuses another vocab_size. Text is prepared under `cache_folder`; if that is
+ * NULL, in a temporary folder that closing removes, and nothing is written beside shards. After a failure there is
  * nothing to close. */
-bool corpus_open(Corpus *corpus, Config *config, const char *cache_folder, Error *error);
+bool corpus_open(Corpus *corpus, Plan *plan, const Objective *objective, const char *cache_folder, Error *error);
 /* Opens `eval_data`, or in a trial the sample's held-out part, for a single pass whose masks and pairs depend on
  * neither the seed nor the training masks. */
-bool corpus_open_evaluation(Corpus *corpus, const Config *config, const Vocab *vocab, double mask_prob,
-                            const char *cache_folder, Error *error);
+bool corpus_open_evaluation(Corpus *corpus, const Plan *plan, const Objective *objective, const Vocab *vocab,
+                            double mask_prob, const char *cache_folder, Error *error);
 /* Accepts a zeroed corpus. */
 void corpus_close(Corpus *corpus);
 
-/* Loads `vocab`, or else that of `init`, and checks it against `init` and vocab_size. */
-Vocab *corpus_load_vocab(const Config *config, Error *error);
-SamplerOptions corpus_sampler_options(const Config *config);
+/* Loads `vocab`, or else that of `init`, checks it against `init` and vocab_size, and gives the plan its size and
+ * padding id. */
+Vocab *corpus_load_vocab(Plan *plan, Error *error);
+SamplerOptions corpus_sampler_options(const Plan *plan, const Objective *objective);
 Casing corpus_casing(const Config *config);
 
 #endif

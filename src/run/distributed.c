@@ -25,7 +25,7 @@ static bool check_settings(Session *session, Error *error)
     for (const Key *key = config_keys; key->name; key++) {
         if (may_differ(key))
             continue;
-        char *longer = memory_format("%s%s = %s\n", facts, key->name, key_format(key, &session->config).text);
+        char *longer = memory_format("%s%s = %s\n", facts, key->name, key_format(key, session->config).text);
         free(facts);
         facts = longer;
     }
@@ -49,16 +49,10 @@ static bool connect_devices(Session *session, Error *error)
 
 bool distributed_open(Session *session, bool only_plans, Error *error)
 {
-    Config *config = &session->config;
-    if (config->gpus != 1 && config->device == DEVICE_AUTO)
-        config->device = 0;
-    if (!group_open(&session->group, config, only_plans, error))
+    if (!group_open(&session->group, session->config, only_plans, error))
         return false;
     const Placement *placement = group_placement(session->group);
-    config->rank = placement->rank;
-    config->ranks = placement->ranks;
-    if (config->gpus == CONFIG_ALL && (placement->ranks == 1 || placement->launcher == LAUNCHER_OWN))
-        config->gpus = placement->ranks;
+    plan_take_ranks(session->plan, placement);
     if (!session_open_device(session, error) || !tuning_check_key(session, error))
         return false;
     const int gpus = session->backend->is_gpu ? gpu_probe().device_count : 0, used = placement->local_ranks;
@@ -99,7 +93,7 @@ bool distributed_open_data(Session *session, bool (*open)(void *context, Error *
     group_be_patient(session->group, false);
     char *facts = memory_format("data = tokens %016" PRIx64 "\neval_data = tokens %016" PRIx64 "\nvocab_size = %d\n",
                                 fingerprint(&session->training), fingerprint(&session->evaluation),
-                                session->config.model.vocab_size);
+                                session->config->model.vocab_size);
     const bool ok = group_check_same(session->group, facts, error);
     free(facts);
     return ok;

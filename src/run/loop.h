@@ -1,17 +1,31 @@
-/* loop.h: the step loop of a training run. */
+/* loop.h: the step loop, which every rank runs. */
 #ifndef PRETRAIN_RUN_LOOP_H
 #define PRETRAIN_RUN_LOOP_H
 
-#include "run/checkpoint/run_folder.h"
-#include "run/session.h"
+#include "run/recorder.h"
 
-/* The step at which this start of the program leaves, unless something stops it sooner. */
+/* How a run meets the signals that ask it to save and exit. The command layer installs the handlers. */
+typedef struct {
+    /* During start-up there is nothing to save, so a signal ends the process with status 0. */
+    void (*exit_on_signal)(void);
+    /* From now on a signal is only noted. A process that `prints` tells the user so. */
+    void (*defer_signals)(bool prints);
+    /* "SIGINT", "SIGTERM", "SIGUSR1", or NULL if none has come. */
+    const char *(*pending)(void);
+} RunSignals;
+
+typedef struct {
+    int64_t step;         /* the last one already taken */
+    double start_seconds; /* by clock_seconds; time_limit counts from here */
+    const RunSignals *signals;
+    Recorder *recorder; /* NULL on every rank but rank 0 */
+} LoopOptions;
+
+/* The step after which this process exits, unless something stops it sooner. */
 int64_t loop_last_step(const Config *config);
 
-/* Trains from the step after state->step, saves, and says why it stopped. `state` is what each checkpoint records, and
- * is kept up to date. time_limit counts from `start_seconds`, a value of clock_seconds. */
-bool loop_run(Session *session, RunFolder *folder, CheckpointState *state, double start_seconds, Error *error);
-/* The part of every rank but the first: the same steps and evaluations from the one after `step`, and nothing else. */
-bool loop_follow(Session *session, int64_t step, double start_seconds, Error *error);
+/* Trains until the last step, the time limit or a signal, and saves. Stores the key or the signal that ended it in
+ * `reason`. */
+bool loop_run(Session *session, const LoopOptions *options, const char **reason, Error *error);
 
 #endif

@@ -10,20 +10,18 @@
 /* Any token of a prompt may be a mask, and each has a row of logits, so passes for masks are kept small. */
 enum { LONGEST_DEFAULT_TEXT = 512, MASK_PASS_ROWS = 2, STATE_PASS_ROWS = 4096 };
 
-bool predictor_open(Predictor *predictor, Prediction kind, Error *error)
+bool predictor_open(Predictor *predictor, const Config *settings, Prediction kind, Error *error)
 {
     Session *session = &predictor->session;
-    Config *config = &session->config;
+    *session = session_begin(settings);
     predictor->kind = kind;
-    config->cuda_graphs = false;
-    config->batch_size = kind == PREDICT_MASKS ? MASK_PASS_ROWS : STATE_PASS_ROWS;
-    if (!session_open_device(session, error) || (kind == PREDICT_MASKS && !session_require_mlm_head(session, error)) ||
-        !(predictor->vocab = corpus_load_vocab(config, error)) || !vocab_check_reads_text(predictor->vocab, error))
+    plan_for_prediction(session->plan, kind == PREDICT_MASKS ? MASK_PASS_ROWS : STATE_PASS_ROWS);
+    if (!session_open_device(session, error) || (kind == PREDICT_MASKS && !session_require_heads(session, error)) ||
+        !(predictor->vocab = corpus_load_vocab(session->plan, error)) ||
+        !vocab_check_reads_text(predictor->vocab, error))
         return false;
-    if (config_source(config, &config->seq_len) == SOURCE_DEFAULT)
-        config->seq_len = (int)min_i64(config->model.max_position_embeddings, LONGEST_DEFAULT_TEXT);
-    config->model.vocab_size = vocab_size(predictor->vocab);
-    session->masks_per_row = kind == PREDICT_MASKS ? config->seq_len : 1;
+    plan_default_seq_len(session->plan, LONGEST_DEFAULT_TEXT);
+    session->slots_per_row = kind == PREDICT_MASKS ? session->config->seq_len : 1;
     session->headless = kind == PREDICT_STATES;
     if (!session_create_engine(session, 0, error) || !session_start_weights(session, error))
         return false;
@@ -65,7 +63,7 @@ void predictor_begin_text(Predictor *predictor)
 
 void predictor_read(Predictor *predictor, Text part)
 {
-    if (predictor->id_count >= predictor->session.config.seq_len)
+    if (predictor->id_count >= predictor->session.config->seq_len)
         return;
     make_room(predictor, part.length + 1);
     predictor->id_count += tokenizer_encode_prompt(predictor->tokenizer, part, predictor->ids + predictor->id_count,
@@ -74,7 +72,7 @@ void predictor_read(Predictor *predictor, Text part)
 
 bool predictor_end_text(Predictor *predictor)
 {
-    const int64_t kept = min_i64(predictor->id_count, predictor->session.config.seq_len - 1);
+    const int64_t kept = min_i64(predictor->id_count, predictor->session.config->seq_len - 1);
     const bool cut = kept < predictor->id_count;
     predictor->ids[kept] = vocab_special_ids(predictor->vocab).sep;
     predictor->id_count = kept + 1;
@@ -102,9 +100,9 @@ bool predictor_add(Predictor *predictor)
 
 static BatchShape pass_shape(const Predictor *predictor)
 {
-    const int seq_len = predictor->session.config.seq_len, rows = (int)divide_up(predictor->next_place, seq_len);
-    return (BatchShape){rows, rows == 1 ? predictor->next_place : seq_len,
-                        (int32_t)max_i64(divide_up(predictor->masks, rows), 1), 0};
+    const int seq_len = predictor->session.config->seq_len, rows = (int)divide_up(predictor->next_place, seq_len);
+    return (BatchShape){
+        rows, rows == 1 ? predictor->next_place : seq_len, {(int32_t)max_i64(divide_up(predictor->masks, rows), 1)}};
 }
 
 void predictor_run(Predictor *predictor)
@@ -129,7 +127,7 @@ void predictor_run(Predictor *predictor)
 
 bool predictor_pool(Predictor *predictor, bool first_only, float *vectors, Error *error)
 {
-    const int64_t tokens = batch_tokens(pass_shape(predictor)), width = predictor->session.config.model.hidden_size;
+    const int64_t tokens = batch_tokens(pass_shape(predictor)), width = predictor->session.config->model.hidden_size;
     int32_t *groups = memory_allocate(tokens, sizeof *groups);
     for (int64_t token = 0; token < tokens; token++)
         groups[token] = predictor->count;

@@ -21,8 +21,8 @@ typedef struct {
     void *block;
 } Predictor;
 
-/* Start as {.session.config = ...}, with the model in `init`. Closing is needed after a failure too. */
-bool predictor_open(Predictor *predictor, Prediction kind, Error *error);
+/* The model is the settings' `init`. Close the predictor after a failure too. */
+bool predictor_open(Predictor *predictor, const Config *settings, Prediction kind, Error *error);
 void predictor_close(Predictor *predictor);
 
 /* A text may be read in parts. A literal [MASK] or [SEP] is that token, as in Hugging Face's pipelines. */

@@ -3,35 +3,6 @@
 
 #include <math.h>
 
-enum { LONGEST_AUTO_WARMUP = 10000, OPEN_AUTO_WARMUP = 200 };
-
-static bool resolve_open(Config *config, Error *error)
-{
-    if (config->warmup_steps == CONFIG_AUTO)
-        config->warmup_steps = OPEN_AUTO_WARMUP;
-    return (config->schedule == SCHEDULE_WSD && config->time_limit > 0) ||
-           error_set(error, ERROR_INPUT, "steps = auto trains to a deadline; add%s%s, or give steps a number",
-                     config->schedule == SCHEDULE_WSD ? "" : " --schedule wsd",
-                     config->time_limit > 0 ? "" : " --time_limit TIME");
-}
-
-bool schedule_resolve(Config *config, Error *error)
-{
-    if (config->steps == CONFIG_OPEN_STEPS)
-        return resolve_open(config, error);
-    if (config->warmup_steps == CONFIG_AUTO)
-        config->warmup_steps = (int)min_i64(config->steps / 10, LONGEST_AUTO_WARMUP);
-    if (config->schedule != SCHEDULE_WSD)
-        return true;
-    const int after_warmup = (int)max_i64(0, config->steps - config->warmup_steps);
-    if (config->decay_steps == CONFIG_AUTO)
-        config->decay_steps = (int)min_i64(config->steps / 5, after_warmup);
-    return config->decay_steps <= after_warmup ||
-           error_set(error, ERROR_INPUT,
-                     "warmup_steps = %d and decay_steps = %d come to more than steps = %d; shorten one of them",
-                     config->warmup_steps, config->decay_steps, config->steps);
-}
-
 /* Both factors depend on the steps already done, so the first step of a warm-up has rate 0 and the last of a decay does
  * not. */
 static double decay_factor(const Config *config, int64_t done)

@@ -4,10 +4,13 @@
 
 #include "config/config.h"
 
-/* Puts numbers in place of `auto`, and refuses phases that overlap. With `steps = auto`, the decay is left to
- * deadline.h, and the rate stays at its peak until then. */
-bool schedule_resolve(Config *config, Error *error);
 /* `step` counts from 1, and the config is resolved. */
 double schedule_rate(const Config *config, int64_t step);
+
+/* For something that happens every so many steps, or with 0 never. */
+static inline bool schedule_is_due(int64_t step, int every)
+{
+    return every && step % every == 0;
+}
 
 #endif

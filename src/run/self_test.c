@@ -5,9 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "config/config.h"
 #include "data/rows/loader.h"
 #include "engine/engine.h"
 #include "kernels/cpu/cpu.h"
+#include "task/task.h"
 #include "util/memory.h"
 
 enum { VOCAB_SIZE = 300, SEQ_LEN = 72, ROWS = 2 };
@@ -45,7 +47,7 @@ static bool take_step(Outcome *outcome, const Sampler *sampler, Error *error)
     StepReport report;
     if (!ok || !engine_next_report(outcome->engine, &report, error))
         return false;
-    outcome->loss = report.losses.mlm.loss + report.losses.nsp.loss;
+    outcome->loss = losses_sum(&report.losses);
     return true;
 }
 
@@ -62,6 +64,7 @@ static bool train(Backend *backend, int head_size, const Sampler *sampler, Outco
                                              .hidden_dropout_prob = 0.1,
                                              .attention_probs_dropout_prob = 0.1,
                                              .layer_norm_eps = 1e-12},
+                                   .heads = objective_heads(&pretraining_objective),
                                    .capacity = sampler_shape(sampler, 1),
                                    .training = true,
                                    .batch_size = ROWS,
@@ -127,8 +130,10 @@ bool self_test_run(Backend *backend, int head_size, SelfTest *result, Error *err
     Backend *cpu = cpu_open(&(CpuOptions){.precision = PRECISION_FP32, .threads = 1, .isa = CPU_ISA_PORTABLE}, error);
     if (!cpu)
         return false;
-    Sampler *sampler = sampler_create_synthetic(
-        VOCAB_SIZE, &(SamplerOptions){.seq_len = SEQ_LEN, .batch_size = ROWS, .mask_prob = 0.3, .nsp = true});
+    SamplerOptions rows = {.seq_len = SEQ_LEN, .batch_size = ROWS, .task = config_defaults().task};
+    rows.task.mask_prob = 0.3;
+    objective_set_labelers(&pretraining_objective, &rows);
+    Sampler *sampler = sampler_create_synthetic(VOCAB_SIZE, &rows);
     Outcome got = {0}, wanted = {0};
     const bool ok = train(backend, head_size, sampler, &got, error) && train(cpu, head_size, sampler, &wanted, error);
     if (ok)

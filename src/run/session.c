@@ -19,34 +19,54 @@
 enum { GPU_PASSES_AHEAD = 2 };
 static const double idle_poll_s = 200e-6;
 
+Session session_begin(const Config *settings)
+{
+    Plan *plan = plan_create(settings);
+    return (Session){.plan = plan, .config = plan_config(plan), .objective = &pretraining_objective};
+}
+
+bool session_open_model(Session *session, Error *error)
+{
+    return (!*session->config->init ||
+            pretrained_open(&session->pretrained, session->plan, session->objective, error)) &&
+           config_check(session->config, error);
+}
+
 bool session_open_device(Session *session, Error *error)
 {
-    Config *config = &session->config;
-    if ((*config->init && !pretrained_open(&session->pretrained, config, error)) || !config_check(config, error))
+    const Config *config = session->config;
+    if (!session_open_model(session, error))
         return false;
-    session->backend = device_open(config, group_placement(session->group), error);
+    int device = 0;
+    session->backend =
+        device_open(config, plan_placement(session->plan), architecture_of(&config->model)->rotary, &device, error);
+    if (session->backend)
+        plan_take_device(session->plan, device, backend_precision(session->backend));
     return session->backend != NULL;
 }
 
-bool session_require_mlm_head(const Session *session, Error *error)
+bool session_require_heads(const Session *session, Error *error)
 {
-    return session->pretrained.has_mlm_head ||
-           error_set(
-               error, ERROR_INPUT,
-               "%s: has no masked-token head, as a model saved for another task has none; use the pretrained model "
-               "that it came from, or train a head with --init",
-               session->config.init);
+    const Config *config = session->config;
+    const Task *task = pretrained_find_missing_head(&session->pretrained, &config->task);
+    if (task && task->key)
+        return error_set(error, ERROR_INPUT, "%s: has no %s to score; leave --%s out", config->init, task->head_title,
+                         task->key);
+    return !task || error_set(error, ERROR_INPUT,
+                              "%s: has no %s, as a model saved for another task has none; use the pretrained model "
+                              "that it came from, or train a head with --init",
+                              config->init, task->head_title);
 }
 
 /* One row that has room for a row of either corpus. */
 static BatchShape row_capacity(const Session *session)
 {
-    BatchShape capacity = {.rows = 1, .seq_len = session->config.seq_len, .masks_per_row = session->masks_per_row};
+    BatchShape capacity = {.rows = 1, .seq_len = session->config->seq_len, .slots_per_row = {session->slots_per_row}};
     const Sampler *samplers[] = {session->training.sampler, session->evaluation.sampler};
     for (int i = 0; i < 2; i++) {
         const BatchShape shape = samplers[i] ? sampler_shape(samplers[i], 1) : capacity;
-        capacity.masks_per_row = (int32_t)max_i64(capacity.masks_per_row, shape.masks_per_row);
-        capacity.examples_per_row = (int32_t)max_i64(capacity.examples_per_row, shape.examples_per_row);
+        for (int group = 0; group < BATCH_SLOT_GROUPS; group++)
+            capacity.slots_per_row[group] = (int32_t)max_i64(capacity.slots_per_row[group], shape.slots_per_row[group]);
     }
     return capacity;
 }
@@ -57,27 +77,27 @@ static void mention_arithmetic(const Session *session)
     if (!session->options.training && backend->fp8)
         log_info("fp8 is for training steps only, so this command computes in bf16");
     if (session->options.training && !backend->fp8 && backend->precision != PRECISION_FP32 &&
-        !session->config.fp16_accumulation && fp16_accumulation_is_faster(backend))
+        !session->config->fp16_accumulation && fp16_accumulation_is_faster(backend))
         log_info(
             "hint: this card multiplies up to twice as fast with fp16_accumulation = true, which rounds more coarsely");
 }
 
 bool session_plan(Session *session, int earlier_micro_batch, Error *error)
 {
-    Config *config = &session->config;
+    const Config *config = session->config;
     Backend *backend = session->backend;
     EngineOptions options = {.model = config->model,
                              .capacity = row_capacity(session),
                              .training = session->training.sampler != NULL,
                              .recompute = config->recompute,
-                             .headless = session->headless,
+                             .heads = session->headless ? (HeadFactories){{NULL}} : objective_heads(session->objective),
                              .tensor_cores = backend->is_gpu && backend->precision != PRECISION_FP32,
                              .fp8 = backend->fp8,
                              .fp16_accumulation = config->fp16_accumulation,
                              .seed = (uint64_t)config->seed,
                              .batch_size = config->batch_size,
-                             .rank = config->rank,
-                             .ranks = config->ranks,
+                             .rank = plan_placement(session->plan)->rank,
+                             .ranks = plan_placement(session->plan)->ranks,
                              .optimizer = {.kind = config->optimizer,
                                            .beta1 = config->beta1,
                                            .beta2 = config->beta2,
@@ -87,12 +107,12 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
     const PlanDevice device = {backend->precision, backend->is_gpu, backend->runtime.available_bytes(backend),
                                backend->multiprocessors};
     const bool automatic = config->micro_batch == CONFIG_AUTO;
-    if (!plan_micro_batch(&options, device, config->micro_batch, earlier_micro_batch, error))
+    if (!memory_plan_micro_batch(&options, device, config->micro_batch, earlier_micro_batch, error))
         return false;
-    config->micro_batch = options.capacity.rows;
+    plan_take_micro_batch(session->plan, options.capacity.rows);
     session->options = options;
     session->available_bytes = device.available_bytes;
-    char *hint = options.training ? plan_hint(&options, device, automatic) : NULL;
+    char *hint = options.training ? memory_plan_hint(&options, device, automatic) : NULL;
     if (hint)
         log_info("hint: %s", hint);
     free(hint);
@@ -102,7 +122,7 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
 
 char *session_describe_model(const Session *session)
 {
-    const ModelConfig *model = &session->config.model;
+    const ModelConfig *model = &session->config->model;
     const EnginePlan plan = engine_plan(&session->options, session->backend->precision);
     char trained[96] = "";
     if (model->adapter_size && session->options.training)
@@ -127,7 +147,7 @@ bool session_create_engine(Session *session, int earlier_micro_batch, Error *err
 
 bool session_start_weights(Session *session, Error *error)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     const Parameters *parameters = engine_parameters(session->engine);
     if (session->pretrained.folder)
         return pretrained_load(&session->pretrained, parameters, config, error);
@@ -144,6 +164,7 @@ void session_close(Session *session)
     corpus_close(&session->training);
     if (session->backend)
         session->backend->runtime.close(session->backend);
+    plan_destroy(session->plan);
 }
 
 static bool fetch_step(Session *session, Error *error)
@@ -170,16 +191,15 @@ static const Batch *next_batch(Session *session, Loader *loader, Error *error)
 /* A rank counts only its own share's labels, so that the loader's work does not grow with the number of ranks. */
 static LabelCounts count_all_labels(Session *session, const Loader *loader)
 {
-    const LabelCounts own = loader_labels(loader);
-    int64_t counts[] = {own.masks, own.pairs};
-    group_all_reduce(session->group, counts, COUNT_OF(counts), ELEMENT_INT64);
-    return (LabelCounts){counts[0], counts[1]};
+    LabelCounts counts = loader_labels(loader);
+    group_all_reduce(session->group, counts.groups, BATCH_SLOT_GROUPS, ELEMENT_INT64);
+    return counts;
 }
 
 bool session_queue_step(Session *session, Loader *loader, double learning_rate, Error *error)
 {
-    const int64_t passes = divide_up(sampler_share(session->training.sampler).count, session->config.micro_batch);
-    LabelCounts labels = {0, 0};
+    const int64_t passes = divide_up(sampler_share(session->training.sampler).count, session->config->micro_batch);
+    LabelCounts labels = {0};
     for (int64_t pass = 1; pass <= passes; pass++) {
         const Batch *batch = next_batch(session, loader, error);
         if (!batch)
@@ -211,10 +231,16 @@ bool session_take_step(Session *session, FinishedStep *step, Error *error)
     return true;
 }
 
+double session_flops_per_token(const Session *session)
+{
+    const Config *config = session->config;
+    return architecture_of(&config->model)->flops_per_token(&config->model, config->seq_len, config->task.mask_prob);
+}
+
 double session_mfu(const Session *session, double tokens_per_s)
 {
     const double peak = device_peak_flops(session->backend->name, session->backend->precision);
-    return peak > 0 ? tokens_per_s * plan_flops_per_token(&session->config) / peak / group_size(session->group) : NAN;
+    return peak > 0 ? tokens_per_s * session_flops_per_token(session) / peak / group_size(session->group) : NAN;
 }
 
 bool session_score(Session *session, const Sampler *sampler, int64_t rows, int micro_batch, Losses *losses,
@@ -249,9 +275,9 @@ bool session_evaluate(Session *session, Losses *losses, Error *error)
 {
     const Sampler *sampler = session->evaluation.sampler;
     const int64_t rows = sampler_shared_rows(sampler, sampler_stats(sampler).rows);
-    if (!session_score(session, sampler, rows, session->config.micro_batch, losses, error))
+    if (!session_score(session, sampler, rows, session->config->micro_batch, losses, error))
         return false;
-    sum_tally(session->group, &losses->mlm);
-    sum_tally(session->group, &losses->nsp);
+    for (int group = 0; group < BATCH_SLOT_GROUPS; group++)
+        sum_tally(session->group, &losses->groups[group]);
     return true;
 }

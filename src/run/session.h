@@ -18,16 +18,18 @@ typedef struct {
     double seconds; /* when the step ended, by clock_seconds */
 } FinishedStep;
 
-/* Start as {.config = ...}, then open the device, either corpus or both, and the engine. */
+/* After session_begin, open the device, either corpus or both, and the engine. */
 typedef struct {
-    Config config; /* each stage puts what it resolves in place of `auto` */
+    Plan *plan;
+    const Config *config; /* the plan's */
+    const Objective *objective;
     Backend *backend;
     ProcessGroup *group; /* with `collective`, NULL unless distributed.h has found other ranks */
     Collective *collective;
     Pretrained pretrained;
     Corpus training, evaluation;
-    int masks_per_row; /* with `headless`, for a session without a corpus */
-    bool headless;
+    int slots_per_row; /* of the first group, for a session without a corpus */
+    bool headless;     /* the engine gives hidden states, not logits */
     EngineOptions options;
     int64_t available_bytes; /* on the device, when the plan was made */
     json_t *kernel_plans;    /* of all ranks, once tuning.h has settled them; or NULL */
@@ -39,10 +41,14 @@ typedef struct {
     double starved_seconds; /* in which the device has stood idle for want of a batch */
 } Session;
 
-/* Takes the model's shape from `init` if that is given, checks the config, and opens the device. */
+/* The settings must outlive the session. */
+Session session_begin(const Config *settings);
+/* Takes the model's shape from `init` if that is given, and checks the config. */
+bool session_open_model(Session *session, Error *error);
+/* Does that too. */
 bool session_open_device(Session *session, Error *error);
-/* For commands whose results would be noise without one. */
-bool session_require_mlm_head(const Session *session, Error *error);
+/* For commands whose results would be noise if the pretrained model lacked a head. */
+bool session_require_heads(const Session *session, Error *error);
 /* Chooses the micro-batch, for which `earlier_micro_batch` is as in memory_plan.h. Takes no memory. */
 bool session_plan(Session *session, int earlier_micro_batch, Error *error);
 /* Of a planned session. The caller frees it. */
@@ -51,7 +57,7 @@ char *session_describe_model(const Session *session);
 bool session_create_engine(Session *session, int earlier_micro_batch, Error *error);
 /* From `init`, or at random. */
 bool session_start_weights(Session *session, Error *error);
-/* At any stage. */
+/* At any stage. Accepts a zeroed session. */
 void session_close(Session *session);
 
 /* Queues the loader's next step and its update. It waits for an earlier step only while the device has later passes to
@@ -61,6 +67,8 @@ bool session_queue_step(Session *session, Loader *loader, double learning_rate, 
 bool session_has_step(const Session *session, bool drain);
 /* The oldest step not yet taken. Waits if need be. */
 bool session_take_step(Session *session, FinishedStep *step, Error *error);
+/* As MFU counts them. */
+double session_flops_per_token(const Session *session);
 /* Of one device, where the speed is that of all. NaN where the device's peak is unknown. */
 double session_mfu(const Session *session, double tokens_per_s);
 

@@ -2,11 +2,11 @@
 #ifndef PRETRAIN_RUN_TRAINER_H
 #define PRETRAIN_RUN_TRAINER_H
 
-#include "config/config.h"
+#include "run/loop.h"
 
 /* True when the run is done, or has stopped cleanly with a checkpoint. */
-bool trainer_run(const Config *config, Error *error);
+bool trainer_run(const Config *settings, const RunSignals *signals, Error *error);
 /* Makes the same checks, prints the plan, and changes nothing. */
-bool trainer_dry_run(const Config *config, Error *error);
+bool trainer_dry_run(const Config *settings, Error *error);
 
 #endif

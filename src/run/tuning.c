@@ -51,9 +51,9 @@ static json_t *read_named_plans(const Config *config, Error *error)
 
 bool tuning_check_key(const Session *session, Error *error)
 {
-    if (!group_is_root(session->group) || mode_of(&session->config) != MODE_FILE)
+    if (!group_is_root(session->group) || mode_of(session->config) != MODE_FILE)
         return true;
-    json_t *plans = read_named_plans(&session->config, error);
+    json_t *plans = read_named_plans(session->config, error);
     json_decref(plans);
     return plans != NULL;
 }
@@ -89,7 +89,7 @@ static bool share_given_plans(Tuning *tuning, const char *checkpoint, Error *err
     ProcessGroup *group = tuning->session->group;
     json_t *given = NULL, *saved = NULL;
     if (group_is_root(group) && tuning->mode == MODE_FILE) {
-        given = read_named_plans(&tuning->session->config, error);
+        given = read_named_plans(tuning->session->config, error);
         if (!given)
             return false;
     }
@@ -111,9 +111,9 @@ static void survey(Tuning *tuning)
     gpu_begin_dry_run(session->backend, tuning->sites);
     engine_rehearse(session->engine, tuning->batch, &(Graph *){NULL});
     tuning->count = gpu_end_dry_run(session->backend);
-    const SamplerStats data = sampler_stats(session->training.sampler);
+    const RowStats data = sampler_stats(session->training.sampler);
     tuning->key = kernel_plan_key(session->backend, tuning->sites, tuning->count,
-                                  data.examples ? data.tokens / data.examples : session->config.seq_len);
+                                  data.examples ? data.tokens / data.examples : session->config->seq_len);
 }
 
 static bool is_lowest_with_key(const Tuning *tuning)
@@ -142,7 +142,7 @@ static bool time_whole_passes(const Tuning *tuning, json_t *plan, Error *error)
 {
     Session *session = tuning->session;
     Backend *backend = session->backend;
-    const Config *config = &session->config;
+    const Config *config = session->config;
     parameters_randomize(engine_parameters(session->engine), NULL, 0, config->model.initializer_range, config->threads);
     Graph *graphs[2] = {0};
     double seconds[2][1 + PASS_ROUNDS] = {0};
@@ -166,9 +166,9 @@ static json_t *choose(Tuning *tuning, Error *error)
     log_info("kernels: checking and timing them on this card, once for this model and batch");
     engine_destroy(session->engine);
     session->engine = NULL;
-    const GpuOptions options = {.device = session->config.device,
+    const GpuOptions options = {.device = session->config->device,
                                 .precision = backend_precision(session->backend),
-                                .graphs = session->config.cuda_graphs};
+                                .graphs = session->config->cuda_graphs};
     Error failure;
     const bool tried = trial_process_run(&options, tuning->batch, tuning->sites, tuning->count, &failure);
     json_t *plan = kernel_plan_create(&tuning->key, tuning->sites, tried ? tuning->count : 0);
@@ -187,7 +187,7 @@ static json_t *choose(Tuning *tuning, Error *error)
 /* A plan for another shape serves the operations that the two have in common. */
 static json_t *take_from_file(const Tuning *tuning, Error *error)
 {
-    const char *path = tuning->session->config.kernels;
+    const char *path = tuning->session->config->kernels;
     json_t *plan = json_incref(kernel_plan_find(tuning->given, &tuning->key, true));
     if (plan)
         return plan;
@@ -235,8 +235,7 @@ static void announce(const json_t *plans, const char *source, double seconds)
                         json_string_value(json_object_get(plan, "failure")));
     }
     char *description = kernel_plan_describe(json_array_get(plans, 0));
-    log_info("kernels, %s%s: %s", source ? source : "chosen in ", source ? "" : units_time(seconds).text,
-             description);
+    log_info("kernels, %s%s: %s", source ? source : "chosen in ", source ? "" : units_time(seconds).text, description);
     free(description);
 }
 
@@ -265,7 +264,7 @@ bool tuning_settle(Session *session, const char *checkpoint, Error *error)
     struct {
         Mode mode;
         int resumes;
-    } leaders = {mode_of(&session->config), checkpoint != NULL};
+    } leaders = {mode_of(session->config), checkpoint != NULL};
     if (!session->backend->is_gpu)
         return true;
     group_broadcast(session->group, &leaders, sizeof leaders);
@@ -275,7 +274,7 @@ bool tuning_settle(Session *session, const char *checkpoint, Error *error)
     tuning->session = session;
     tuning->mode = leaders.mode;
     tuning->resumes = leaders.resumes;
-    Loader *loader = loader_start(session->training.sampler, session->config.micro_batch, 1, 1, error);
+    Loader *loader = loader_start(session->training.sampler, session->config->micro_batch, 1, 1, error);
     tuning->batch = loader ? loader_next(loader, error) : NULL;
     group_be_patient(session->group, true);
     const bool ok = tuning->batch && share_given_plans(tuning, checkpoint, error) && agree_on_plans(tuning, error);

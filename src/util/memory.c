@@ -39,6 +39,19 @@ char *memory_format(const char *format, ...)
     return checked(length < 0 ? NULL : text);
 }
 
+void memory_append(char **text, const char *format, ...)
+{
+    char *added = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vasprintf(&added, format, arguments);
+    va_end(arguments);
+    char *longer = memory_format("%s%s", *text, (char *)checked(length < 0 ? NULL : added));
+    free(added);
+    free(*text);
+    *text = longer;
+}
+
 /* The number after `label` at the start of a line, times `unit`; or -1. */
 static int64_t read_number(const char *path, const char *label, int64_t unit)
 {

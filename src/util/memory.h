@@ -16,4 +16,7 @@ int64_t memory_available_bytes(void);
 int64_t memory_resident_bytes(void);
 int64_t memory_peak_bytes(void);
 
+/* Adds to the end of a text that memory_format made, and may move it. */
+void memory_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
 #endif

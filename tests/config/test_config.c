@@ -40,7 +40,7 @@ static void files_as_people_save_them_read_like_clean_ones(void **state)
 {
     (void)state;
     const Config clean = PARSE("steps = 10000\nnsp = false\ndata = my text#1\ndevice = gpu:1\ntime_limit = 5400\n");
-    assert_true(clean.steps == 10000 && !clean.nsp && clean.device == 1 && clean.time_limit == 5400);
+    assert_true(clean.steps == 10000 && !clean.task.nsp && clean.device == 1 && clean.time_limit == 5400);
     assert_string_equal(clean.data, "my text#1");
     const char *variants[] = {
         "\xef\xbb\xbf# title\r\n\r\nSTEPS=1e4\r\nnsp = No\r\ndata = my text#1 # why\r\ndevice = CUDA:1\r\ntime-limit = "

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/engine.h"
+#include "task/task.h"
 #include "tests/cpu/builds.h"
 #include "util/memory.h"
 
@@ -13,7 +14,7 @@ static void fill_batch(const Batch *batch, uint32_t step)
 {
     RandomStream stream = random_stream(3, RANDOM_SYNTHETIC_ROWS, 0, step);
     batch_clear(batch, 0);
-    *batch->header = (BatchHeader){step, 0, 1.0f / (ROWS * MASKS), 1.0f / (ROWS * EXAMPLES)};
+    *batch->header = (BatchHeader){step, 0, {1.0f / (ROWS * MASKS), 1.0f / (ROWS * EXAMPLES)}};
     for (int row = 0; row < ROWS; row++) {
         const uint16_t cut = (uint16_t)(16 + 20 * row), end = (uint16_t)(SEQ_LEN - row);
         for (int column = 0; column < end; column++) {
@@ -53,7 +54,8 @@ static Trained train(Build build, int threads, OptimizerKind optimizer)
                   .hidden_dropout_prob = 0.1,
                   .attention_probs_dropout_prob = 0.1,
                   .layer_norm_eps = 1e-12},
-        .capacity = {ROWS, SEQ_LEN, MASKS, EXAMPLES},
+        .heads = objective_heads(&pretraining_objective),
+        .capacity = {ROWS, SEQ_LEN, {MASKS, EXAMPLES}},
         .training = true,
         .batch_size = ROWS,
         .optimizer = {optimizer, 0.9, 0.999, 1e-8f, 0.01f, 1},

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 #include "data/rows/loader.h"
-#include "data/rows/masking.h"
 #include "data/rows/permutation.h"
+#include "task/masking.h"
+#include "task/task.h"
 #include "tests/data/corpora.h"
 #include "util/memory.h"
 
@@ -40,6 +41,7 @@ static void free_corpus(Numbered corpus)
 static Sampler *make_sampler(const Numbered *corpus, SamplerOptions options)
 {
     Error error = {0};
+    objective_set_labelers(&pretraining_objective, &options);
     Sampler *sampler = sampler_create(corpus->dataset, &options, &error);
     assert_ok(sampler, &error);
     return sampler;
@@ -99,12 +101,12 @@ static void visit_steps(const Numbered *corpus, const Sampler *sampler, int micr
                 visit(corpus, &seen, context);
             }
             for (int64_t slot = 0; slot < batch_slots(batch->shape); slot++)
-                labels[slot >= batch_mlm_slots(batch->shape)] += batch->slot_tokens[slot] != BATCH_SPARE;
+                labels[slot >= batch_first_slot(batch->shape, 1)] += batch->slot_tokens[slot] != BATCH_SPARE;
             row += batch->shape.rows;
             assert_true(row < batch_size ||
-                        batch->header->mlm_weight == (labels[0] ? (float)(1.0 / (double)labels[0]) : 0));
+                        batch->header->loss_weights[0] == (labels[0] ? (float)(1.0 / (double)labels[0]) : 0));
             assert_true(row < batch_size ||
-                        batch->header->nsp_weight == (labels[1] ? (float)(1.0 / (double)labels[1]) : 0));
+                        batch->header->loss_weights[1] == (labels[1] ? (float)(1.0 / (double)labels[1]) : 0));
         }
     }
     assert_null(loader_next(loader, &error));
@@ -156,13 +158,13 @@ static void every_token_comes_once_an_epoch_at_any_layout(void **state)
         for (int mode = 0; mode < 4; mode++) {
             const SamplerOptions options = {.seq_len = seq_len,
                                             .batch_size = 1 + (int)random_below(&stream, 12),
-                                            .mask_prob = (double)random_below(&stream, 5) / 4,
-                                            .whole_word_mask = random_below(&stream, 2),
-                                            .nsp = mode & 1,
+                                            .task.mask_prob = (double)random_below(&stream, 5) / 4,
+                                            .task.whole_word_mask = random_below(&stream, 2),
+                                            .task.nsp = mode & 1,
                                             .seed = random_u32(&stream),
                                             .single_pass = mode & 2};
             Sampler *sampler = make_sampler(&corpus, options);
-            const SamplerStats stats = sampler_stats(sampler);
+            const RowStats stats = sampler_stats(sampler);
             Coverage coverage = {.rows = stats.rows, .times = {memory_allocate(tokens, 1), memory_allocate(tokens, 1)}};
             visit_steps(&corpus, sampler, 1 + (int)random_below(&stream, 12),
                         divide_up(2 * stats.rows, options.batch_size), cover, &coverage);
@@ -191,7 +193,7 @@ static void a_step_depends_on_the_seed_and_not_on_the_way_to_it(void **state)
 {
     (void)state;
     const Numbered corpus = make_corpus((NumberedShape){5000, 200, 0, 0});
-    SamplerOptions options = {.seq_len = 64, .batch_size = 6, .mask_prob = 0.15, .nsp = true, .seed = 7};
+    SamplerOptions options = {.seq_len = 64, .batch_size = 6, .task.mask_prob = 0.15, .task.nsp = true, .seed = 7};
     Sampler *sampler = make_sampler(&corpus, options);
     options.seed++;
     Sampler *other = make_sampler(&corpus, options);
@@ -283,8 +285,8 @@ static void rows_are_nearly_full_and_a_tenth_of_the_examples_short(void **state)
             assert_between(tally.short_examples / tally.examples, 0.07, 0.13);
         for (int seq_len = 128; seq_len <= 512; seq_len *= 4) {
             Sampler *sampler =
-                make_sampler(&corpus, (SamplerOptions){.seq_len = seq_len, .batch_size = 1, .nsp = true});
-            const SamplerStats stats = sampler_stats(sampler);
+                make_sampler(&corpus, (SamplerOptions){.seq_len = seq_len, .batch_size = 1, .task.nsp = true});
+            const RowStats stats = sampler_stats(sampler);
             assert_between((double)stats.tokens / (double)(stats.rows * seq_len), 0.96, 1);
             sampler_destroy(sampler);
         }
@@ -298,7 +300,7 @@ static void masks_follow_the_rates_and_are_fresh_each_epoch(void **state)
     const Numbered corpus = make_corpus((NumberedShape){40000, 300, 0, 0});
     for (int mode = 0; mode < 3; mode++) {
         const SamplerOptions options = {
-            .seq_len = mode ? 128 : 8, .batch_size = 16, .mask_prob = 0.15, .whole_word_mask = mode == 2};
+            .seq_len = mode ? 128 : 8, .batch_size = 16, .task.mask_prob = 0.15, .task.whole_word_mask = mode == 2};
         const Tally tally = tally_epochs(&corpus, options, 5);
         assert_between(tally.masked / tally.tokens, 0.149, 0.151);
         assert_between(tally.hidden / tally.masked, 0.79, 0.81);
@@ -315,8 +317,8 @@ static void unknown_words_are_masked_only_when_nothing_else_is_left(void **state
 {
     (void)state;
     enum { LENGTH = 22, KNOWN = 5 };
-    static Maskable maskable = {.count = LENGTH - 2};
-    const BatchShape shape = {1, LENGTH, LENGTH, 0};
+    static RowContent maskable = {.count = LENGTH - 2};
+    const BatchShape shape = {1, LENGTH, {LENGTH, 0}};
     void *block = memory_allocate(batch_size_bytes(shape), 1);
     const Batch batch = batch_view(block, shape);
     for (int quota = 1; quota <= maskable.count; quota++) {
@@ -328,7 +330,7 @@ static void unknown_words_are_masked_only_when_nothing_else_is_left(void **state
         }
         const Masking masking = {quota / 20.0 + 1e-12, quota % 2, 50, {PAD, UNK, CLS, SEP, MASK}};
         RandomStream stream = random_stream(0, RANDOM_MASKS, (uint64_t)quota, 0);
-        masking_apply(&masking, &maskable, &stream, &batch, 0);
+        masking_apply(&masking, &maskable, &stream, &batch, 0, 0);
         int known = 0, unknown = 0;
         for (int slot = 0; slot < LENGTH; slot++) {
             known += batch.slot_labels[slot] == FIRST_WORD;
@@ -391,8 +393,8 @@ static void no_length_or_edge_gives_the_nsp_label_away(void **state)
     (void)state;
     const Numbered corpus = make_corpus((NumberedShape){60000, 600, 0, 0});
     Clues clues = {0};
-    visit_epochs(&corpus, (SamplerOptions){.seq_len = 128, .batch_size = 16, .mask_prob = 0.15, .nsp = true}, 20,
-                 gather_clues, &clues);
+    visit_epochs(&corpus, (SamplerOptions){.seq_len = 128, .batch_size = 16, .task.mask_prob = 0.15, .task.nsp = true},
+                 20, gather_clues, &clues);
     assert_between(clues.labelled / clues.examples, 0.95, 1);
     for (int i = 0; i < CLUES * 8; i++) {
         const double *labels = clues.labels[i / 8][i % 8];
@@ -406,7 +408,7 @@ static void one_document_gives_no_nsp_label(void **state)
     (void)state;
     const Numbered corpus = make_corpus((NumberedShape){2000, INT32_MAX, 0, 0});
     Clues clues = {0};
-    visit_epochs(&corpus, (SamplerOptions){.seq_len = 64, .batch_size = 4, .nsp = true}, 1, gather_clues, &clues);
+    visit_epochs(&corpus, (SamplerOptions){.seq_len = 64, .batch_size = 4, .task.nsp = true}, 1, gather_clues, &clues);
     assert_true(clues.examples > 0 && clues.labelled == 0);
     free_corpus(corpus);
 }
@@ -414,12 +416,14 @@ static void one_document_gives_no_nsp_label(void **state)
 static void synthetic_rows_are_full(void **state)
 {
     (void)state;
-    Sampler *sampler =
-        sampler_create_synthetic(50, &(SamplerOptions){.seq_len = 43, .batch_size = 3, .mask_prob = 0.25, .nsp = true});
+    SamplerOptions options = {.seq_len = 43, .batch_size = 3, .task.mask_prob = 0.25, .task.nsp = true};
+    objective_set_labelers(&pretraining_objective, &options);
+    Sampler *sampler = sampler_create_synthetic(50, &options);
     Error error = {0};
     Loader *loader = loader_start(sampler, 3, 1, 1, &error);
     const Batch *batch = loader_next(loader, &error);
-    assert_true(batch->header->mlm_weight == (float)(1.0 / 30) && batch->header->nsp_weight == (float)(1.0 / 3));
+    assert_true(batch->header->loss_weights[0] == (float)(1.0 / 30) &&
+                batch->header->loss_weights[1] == (float)(1.0 / 3));
     for (int64_t token = 0; token < batch_tokens(batch->shape); token++) {
         assert_int_equal(batch->spans[token].end - batch->spans[token].begin, 43);
         assert_in_range(batch->lookups[LOOKUP_WORD].keys[token], 0, 49);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "data/rows/loader.h"
+#include "task/task.h"
 #include "tests/data/corpora.h"
 #include "util/memory.h"
 
@@ -76,7 +77,8 @@ static Error train_an_epoch(void)
 {
     Error error = {0};
     Dataset *dataset = dataset_open(&(DatasetOptions){.path = "a"}, &error);
-    const SamplerOptions options = {.seq_len = 64, .batch_size = 4};
+    SamplerOptions options = {.seq_len = 64, .batch_size = 4};
+    objective_set_labelers(&pretraining_objective, &options);
     Sampler *sampler = dataset ? sampler_create(dataset, &options, &error) : NULL;
     const int64_t steps = sampler ? divide_up(sampler_stats(sampler).rows, options.batch_size) : 0;
     Loader *loader = sampler ? loader_start(sampler, options.batch_size, 1, steps, &error) : NULL;

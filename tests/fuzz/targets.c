@@ -14,11 +14,11 @@
 #include "data/input/json_record.h"
 #include "data/input/reader.h"
 #include "data/input/sentences.h"
-#include "data/rows/sampler.h"
 #include "data/store/block_file.h"
 #include "data/store/manifest.h"
 #include "formats/safetensors.h"
 #include "formats/tfrecord.h"
+#include "task/task.h"
 #include "tokenizer/tokenizer.h"
 #include "util/memory.h"
 
@@ -175,14 +175,15 @@ static void fuzz_tfrecord(Text input)
 static void sample_corpus(void)
 {
     Error error = {0};
-    const SamplerOptions options = {
-        .seq_len = 32, .batch_size = 8, .mask_prob = 0.3, .whole_word_mask = true, .nsp = true};
+    SamplerOptions options = {
+        .seq_len = 32, .batch_size = 8, .task.mask_prob = 0.3, .task.whole_word_mask = true, .task.nsp = true};
+    objective_set_labelers(&pretraining_objective, &options);
     Dataset *dataset = dataset_open(&(DatasetOptions){.path = "scratch"}, &error);
     Sampler *sampler = dataset ? sampler_create(dataset, &options, &error) : NULL;
     if (outcome(sampler, &error)) {
         const BatchShape shape = sampler_shape(sampler, options.batch_size);
         const Batch batch = batch_view(memory_allocate(batch_size_bytes(shape), 1), shape);
-        outcome(sampler_count_labels(sampler, 1, &(LabelCounts){0, 0}, &error), &error);
+        outcome(sampler_count_labels(sampler, 1, &(LabelCounts){0}, &error), &error);
         if (outcome(sampler_fill(sampler, (BatchHeader){.step = 1}, &batch, &error), &error))
             for (int64_t token = 0; token < batch_tokens(shape); token++)
                 assert((uint32_t)batch.lookups[LOOKUP_WORD].keys[token] < (uint32_t)vocab_size(vocab));

@@ -40,10 +40,10 @@ static void assert_agree(const Trial *found, const Trial *expected, double allow
         const StepReport *ours = &found->reports[step], *theirs = &expected->reports[step];
         assert_false(ours->decision.skipped);
         assert_int_equal(ours->scaler.applied_updates, step + 1);
-        assert_int_equal(ours->losses.mlm.count, theirs->losses.mlm.count);
-        assert_int_equal(ours->losses.nsp.count, theirs->losses.nsp.count);
-        assert_near("the MLM loss", ours->losses.mlm.loss, theirs->losses.mlm.loss, allowed / 4);
-        assert_near("the NSP loss", ours->losses.nsp.loss, theirs->losses.nsp.loss, allowed / 4);
+        assert_int_equal(ours->losses.groups[MLM].count, theirs->losses.groups[MLM].count);
+        assert_int_equal(ours->losses.groups[NSP].count, theirs->losses.groups[NSP].count);
+        assert_near("the MLM loss", ours->losses.groups[MLM].loss, theirs->losses.groups[MLM].loss, allowed / 4);
+        assert_near("the NSP loss", ours->losses.groups[NSP].loss, theirs->losses.groups[NSP].loss, allowed / 4);
         assert_near("the gradient norm", ours->decision.grad_norm, theirs->decision.grad_norm, allowed / 4);
     }
     assert_tensors_agree("gradient", found->parameters, found->gradients, expected->gradients, allowed);
@@ -54,8 +54,8 @@ static void check_against_cpu(const Target *target, const void *recipe)
 {
     assert_false(target_is_reference(target));
     Trial *found = trial_run(target, *(const Recipe *)recipe), *expected = trial_run(&portable_cpu, found->recipe);
-    assert_int_equal(expected->reports[0].losses.mlm.count == 0, found->recipe.no_masks);
-    assert_int_equal(expected->reports[0].losses.nsp.count > 0, found->recipe.nsp);
+    assert_int_equal(expected->reports[0].losses.groups[MLM].count == 0, found->recipe.no_masks);
+    assert_int_equal(expected->reports[0].losses.groups[NSP].count > 0, found->recipe.nsp);
     assert_agree(found, expected, tolerance(target->precision));
     trial_free(found);
     trial_free(expected);
@@ -74,8 +74,8 @@ static void check_same_bits(const Target *target, const void *recipe)
     }
     const size_t size_bytes = (size_t)trials[0]->parameters->elements * sizeof(float);
     assert_true(norm_of(trials[0]->changes, NULL, 0, trials[0]->parameters->elements) > 0);
-    assert_int_equal(trials[1]->evaluations.mlm.count > 0, trials[1]->recipe.evaluate);
-    assert_true(isfinite(trials[1]->evaluations.mlm.loss + trials[1]->evaluations.nsp.loss));
+    assert_int_equal(trials[1]->evaluations.groups[MLM].count > 0, trials[1]->recipe.evaluate);
+    assert_true(isfinite(trials[1]->evaluations.groups[MLM].loss + trials[1]->evaluations.groups[NSP].loss));
     assert_int_equal(memcmp(trials[0]->gradients, trials[1]->gradients, size_bytes), 0);
     assert_int_equal(memcmp(trials[0]->changes, trials[1]->changes, size_bytes), 0);
     for (int step = 0; step < plain.steps; step++)
@@ -101,7 +101,7 @@ static void check_no_labels(const Target *target, const void *recipe)
 {
     Trial *trial = trial_run(target, *(const Recipe *)recipe);
     const StepReport *report = &trial->reports[0];
-    assert_true(report->losses.mlm.count == 0 && report->losses.mlm.loss == 0);
+    assert_true(report->losses.groups[MLM].count == 0 && report->losses.groups[MLM].loss == 0);
     assert_true(report->decision.grad_norm == 0 && !report->decision.skipped);
     assert_true(isfinite(norm_of(trial->changes, NULL, 0, trial->parameters->elements)));
     trial_free(trial);
@@ -118,7 +118,7 @@ static void check_overflow(const Target *target, const void *recipe)
         assert_int_equal(report->scaler.skipped_updates, overflows ? step + 1 : 0);
         assert_int_equal(report->scaler.applied_updates, overflows ? 0 : step + 1);
         assert_true(report->scaler.loss_scale == (overflows ? ldexpf(trial->recipe.loss_scale, -step - 1) : 1));
-        assert_true(isfinite(report->losses.mlm.loss));
+        assert_true(isfinite(report->losses.groups[MLM].loss));
     }
     assert_int_equal(norm_of(trial->changes, NULL, 0, trial->parameters->elements) == 0, overflows);
 

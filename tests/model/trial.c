@@ -3,13 +3,14 @@
 
 #include <stdlib.h>
 
+#include "task/task.h"
 #include "util/memory.h"
 
 enum { VOCAB = 203, SEQ_LEN = 37, MASKS_PER_ROW = 7, EXAMPLES_PER_ROW = 3, PAD_ID = 0, MASK_ID = 4, SEED = 11 };
 
 static BatchShape shape_of(const Recipe *recipe, int rows)
 {
-    return (BatchShape){rows, SEQ_LEN, MASKS_PER_ROW, recipe->nsp ? EXAMPLES_PER_ROW : 0};
+    return (BatchShape){rows, SEQ_LEN, {MASKS_PER_ROW, recipe->nsp ? EXAMPLES_PER_ROW : 0}};
 }
 
 /* Rows differ in their examples, their padding and their number of masks, by step and place in the global batch. */
@@ -27,8 +28,8 @@ static void fill_row(const Batch *batch, const Recipe *recipe, int row, int step
         batch->lookups[LOOKUP_TYPE].keys[token] = 2 * position > length;
         if (!masked && !(position == 0 && recipe->nsp))
             continue;
-        const int64_t slot =
-            masked ? row * MASKS_PER_ROW + masks++ : batch_mlm_slots(batch->shape) + (row * EXAMPLES_PER_ROW + example);
+        const int64_t slot = masked ? row * MASKS_PER_ROW + masks++
+                                    : batch_first_slot(batch->shape, 1) + (row * EXAMPLES_PER_ROW + example);
         batch->slot_tokens[slot] = token;
         batch->slot_labels[slot] = masked ? word : word % 2;
     }
@@ -58,11 +59,14 @@ static void accumulate(const Trial *trial, int step)
 {
     const Recipe *recipe = &trial->recipe;
     const Batch whole = make_batch(recipe, step, 0, TRIAL_ROWS);
-    const int64_t mlm_slots = batch_mlm_slots(whole.shape);
+    const int64_t mlm_slots = batch_first_slot(whole.shape, 1);
     for (int row = 0; row < TRIAL_ROWS; row += recipe->micro_rows) {
         const Batch batch = make_batch(recipe, step, row, (int)min_i64(recipe->micro_rows, TRIAL_ROWS - row));
-        *batch.header = (BatchHeader){step, row, inverse_count(whole.slot_labels, mlm_slots),
-                                      inverse_count(whole.slot_labels + mlm_slots, batch_nsp_slots(whole.shape))};
+        *batch.header =
+            (BatchHeader){step,
+                          row,
+                          {inverse_count(whole.slot_labels, mlm_slots),
+                           inverse_count(whole.slot_labels + mlm_slots, batch_group_slots(whole.shape, NSP))}};
         engine_accumulate(trial->engine, &batch);
         if (recipe->evaluate)
             engine_evaluate(trial->engine, &batch);
@@ -123,6 +127,7 @@ static void create_engine(Trial *trial, const Target *target)
                                              .global_rope_theta = 1000,
                                              .local_rope_theta = 30,
                                              .pad_token_id = PAD_ID},
+                                   .heads = objective_heads(&pretraining_objective),
                                    .capacity = shape_of(recipe, recipe->micro_rows),
                                    .training = true,
                                    .recompute = recipe->recompute,
@@ -182,7 +187,7 @@ double trial_loss(Trial *trial)
         keep_gradients(trial);
     engine_update(trial->engine, 0);
     assert_succeeds(engine_next_report(trial->engine, &report, &error), error);
-    const Tally mlm = report.losses.mlm, nsp = report.losses.nsp;
+    const Tally mlm = report.losses.groups[MLM], nsp = report.losses.groups[NSP];
     return mlm.loss / (double)mlm.count + nsp.loss / (double)max_i64(nsp.count, 1);
 }
 

@@ -5,6 +5,8 @@
 #include "engine/engine.h"
 #include "tests/ops/target.h"
 
+/* The groups of slots in pretraining. */
+enum { MLM, NSP };
 enum { TRIAL_ROWS = 6, TRIAL_MAX_STEPS = 3 };
 
 typedef struct {

@@ -26,7 +26,7 @@ static void claim(const Batch *batch, const void *array, int64_t size_bytes)
 static void arrays_are_aligned_and_apart(void **state)
 {
     (void)state;
-    const BatchShape shapes[] = {{1, 1, 1, 0}, {3, 37, 5, 2}, {2, 64, 16, 0}};
+    const BatchShape shapes[] = {{1, 1, {1, 0}}, {3, 37, {5, 2}}, {2, 64, {16, 0}}};
     for (int i = 0; i < COUNT_OF(shapes); i++) {
         const Batch batch = make_batch(shapes[i], 0);
         const int64_t token_bytes = 4 * batch_tokens(shapes[i]), slot_bytes = 4 * batch_slots(shapes[i]);
@@ -46,7 +46,7 @@ static void arrays_are_aligned_and_apart(void **state)
 static void positions_restart_and_slots_invert(void **state)
 {
     (void)state;
-    const Batch batch = make_batch((BatchShape){2, 6, 2, 1}, 0xff);
+    const Batch batch = make_batch((BatchShape){2, 6, {2, 1}}, 0xff);
     batch_clear(&batch, 9);
     for (int column = 0; column < 5; column++)
         batch.spans[6 + column] = column < 2 ? (Span){0, 2} : (Span){2, 5};
@@ -74,7 +74,7 @@ static void orders_sort_by_key_and_then_token(void **state)
     const uint64_t bounds[] = {1, 40, 30522, INT32_MAX};
     RandomStream random = random_stream(1, RANDOM_MASKS, 0, 0);
     for (int i = 0; i < COUNT_OF(bounds); i++) {
-        const Batch batch = make_batch((BatchShape){3, TOKENS / 3, 1, 0}, 0xff);
+        const Batch batch = make_batch((BatchShape){3, TOKENS / 3, {1, 0}}, 0xff);
         const Lookup words = batch.lookups[LOOKUP_WORD];
         batch_clear(&batch, 0);
         for (int token = 0; token < TOKENS; token++)

@@ -14,7 +14,7 @@ static bool print_slot(Session *session, const Batch *batch, int64_t slot, float
         return true;
     if (!engine_read_logits(session->engine, slot, logits, error))
         return false;
-    const int count = slot < batch_mlm_slots(batch->shape) ? session->config.model.vocab_size : 2;
+    const int count = engine_class_count(session->engine, batch_slot_group(batch->shape, slot));
     printf("{\"row\": %u, \"column\": %d, \"logits\": [", batch->header->first_row + token / seq_len, token % seq_len);
     for (int i = 0; i < count; i++)
         printf("%s%.9g", i ? ", " : "", logits[i]);
@@ -24,7 +24,7 @@ static bool print_slot(Session *session, const Batch *batch, int64_t slot, float
 
 static bool print_step(Session *session, Error *error)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     float *logits = memory_allocate(config->model.vocab_size, sizeof *logits);
     Loader *loader = loader_start(session->training.sampler, config->micro_batch, 1, 1, error);
     bool ok = loader != NULL;
@@ -43,11 +43,13 @@ static bool print_step(Session *session, Error *error)
 
 int main(int argc, char **argv)
 {
-    Session session = {0};
+    Config settings;
     Error error = {0};
-    Arguments arguments = {.usage = "--init DIR [KEYS]", .summary = "Prints logits.", .config = &session.config};
-    const bool ok = arguments_parse(&arguments, argc, argv, &error) && session_open_device(&session, &error) &&
-                    corpus_open(&session.training, &session.config, NULL, &error) &&
+    Arguments arguments = {.usage = "--init DIR [KEYS]", .summary = "Prints logits.", .config = &settings};
+    const bool parsed = arguments_parse(&arguments, argc, argv, &error);
+    Session session = session_begin(&settings);
+    const bool ok = parsed && session_open_device(&session, &error) &&
+                    corpus_open(&session.training, session.plan, session.objective, NULL, &error) &&
                     session_create_engine(&session, 0, &error) && session_start_weights(&session, &error) &&
                     print_step(&session, &error);
     if (!ok)

@@ -4,6 +4,7 @@
 
 #include "config/keys.h"
 #include "run/deadline.h"
+#include "run/plan.h"
 #include "run/schedule.h"
 #include "tests/support/ranks.h"
 
@@ -87,7 +88,7 @@ static void both_forms_of_config_json_are_read(void **state)
     assert_true(
         parse(&config, "\"layer_norm_eps\": 0.5, \"global_rope_theta\": 7, \"local_rope_theta\": null", &error));
     assert_true(config.model.norm_eps == 1e-5 && config.model.local_rope_theta == 7);
-    assert_true(config.model.num_hidden_layers == 22 && config.model.intermediate_size == 1152 && !config.nsp);
+    assert_true(config.model.num_hidden_layers == 22 && config.model.intermediate_size == 1152 && !config.task.nsp);
     assert_true(parse(&config,
                       "\"rope_parameters\": {\"sliding_attention\": {\"rope_theta\": 9, \"rope_type\": \"default\"}}, "
                       "\"layer_types\": [\"full_attention\", \"sliding_attention\", \"full_attention\"]",
@@ -108,7 +109,10 @@ static Config race(double limit_s, double step_s, int decay_steps)
     Config config = config_defaults();
     config.schedule = SCHEDULE_WSD, config.steps = CONFIG_OPEN_STEPS, config.time_limit = limit_s;
     config.decay_steps = decay_steps, config.eval_every = 0;
-    assert_true(schedule_resolve(&config, &(Error){0}));
+    Plan *plan = plan_create(&config);
+    assert_true(plan_for_training(plan, &(Error){0}));
+    config = *plan_config(plan);
+    plan_destroy(plan);
     Deadline deadline = {.ends = limit_s, .evaluation_steps = 20, .checkpoint_bytes = 500000000};
     for (int step = 1;; step++) {
         deadline_note_step(&deadline, step, step * step_s);

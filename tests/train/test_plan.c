@@ -3,7 +3,10 @@
 #include <stdio.h>
 
 #include "engine/memory_plan.h"
+#include "model/architecture.h"
+#include "run/plan.h"
 #include "run/schedule.h"
+#include "task/task.h"
 #include "tests/support/fixture.h"
 
 /* What transformers' schedulers give over 8 steps with 2 of warm-up, and for wsd 4 of decay. */
@@ -27,22 +30,31 @@ static void schedules_follow_transformers(void **state)
 static void automatic_phases_follow_the_length_of_the_run(void **state)
 {
     (void)state;
-    Config config = config_defaults();
+    Config settings = config_defaults();
     Error error;
-    config.schedule = SCHEDULE_WSD;
-    config.steps = 500000;
-    assert_true(schedule_resolve(&config, &error));
-    assert_int_equal(config.warmup_steps, 10000);
-    assert_int_equal(config.decay_steps, 100000);
-    config.steps = 105000;
-    assert_false(schedule_resolve(&config, &error));
+    snprintf(settings.data, sizeof settings.data, "corpus.txt");
+    settings.schedule = SCHEDULE_WSD;
+    settings.steps = 500000;
+    Plan *plan = plan_create(&settings);
+    assert_true(plan_for_training(plan, &error));
+    assert_int_equal(plan_config(plan)->warmup_steps, 10000);
+    assert_int_equal(plan_config(plan)->decay_steps, 100000);
+    assert_true(settings.warmup_steps == CONFIG_AUTO && settings.decay_steps == CONFIG_AUTO && !*settings.out);
+    plan_destroy(plan);
+
+    settings.steps = 105000;
+    settings.decay_steps = 100000;
+    plan = plan_create(&settings);
+    assert_false(plan_for_training(plan, &error));
     assert_contains(error.message, "decay_steps = 100000");
+    plan_destroy(plan);
 }
 
 static EngineOptions bert_base(int batch_size, int seq_len)
 {
     EngineOptions options = {.model = config_defaults().model,
-                             .capacity = {1, seq_len, seq_len / 6, 2},
+                             .heads = objective_heads(&pretraining_objective),
+                             .capacity = {1, seq_len, {seq_len / 6, 2}},
                              .training = true,
                              .batch_size = batch_size};
     options.model.vocab_size = 30522;
@@ -52,7 +64,7 @@ static EngineOptions bert_base(int batch_size, int seq_len)
 static int chosen_rows(EngineOptions options, double gigabytes, int wanted, int earlier, Error *error)
 {
     const PlanDevice device = {PRECISION_BF16, true, (int64_t)(gigabytes * 1e9), 132};
-    if (!plan_micro_batch(&options, device, wanted, earlier, error))
+    if (!memory_plan_micro_batch(&options, device, wanted, earlier, error))
         return 0;
     const EnginePlan plan = engine_plan(&options, device.precision);
     assert_true(plan.state_bytes + plan.activation_bytes < device.available_bytes * 0.99);
@@ -98,9 +110,9 @@ static void sizes_are_64_bit(void **state)
 {
     (void)state;
     EngineOptions options = bert_base(138, 512);
-    options.capacity = (BatchShape){138, 512, 512, 0};
+    options.capacity = (BatchShape){138, 512, {512, 0}};
     const EnginePlan plan = engine_plan(&options, PRECISION_BF16);
-    options.capacity.masks_per_row = 1;
+    options.capacity.slots_per_row[0] = 1;
     const int64_t for_logits = plan.activation_bytes - engine_plan(&options, PRECISION_BF16).activation_bytes;
     assert_int_equal(plan.parameters, 110106428);
     assert_true(for_logits >= 2LL * 138 * 511 * 30522);
@@ -112,8 +124,7 @@ static void bert_base_costs_588_megaflops_a_token(void **state)
     (void)state;
     Config config = config_defaults();
     config.model.vocab_size = 30522;
-    config.seq_len = 512;
-    assert_int_equal(llround(plan_flops_per_token(&config)), 587858688);
+    assert_int_equal(llround(architecture_of(&config.model)->flops_per_token(&config.model, 512, 0.15)), 587858688);
 }
 
 int main(void)

@@ -109,7 +109,7 @@ static void the_plot_draws_both_losses_where_they_belong(void **state)
     fputs("{\"step\": 5000, \"loss\": 99", file);
     fclose(file);
     Error error = {0};
-    assert_true(plot_losses(".", 5000, &error));
+    assert_true(plot_losses(".", 5000, "MLM loss", &error));
     /* The axes run from column 96 to 1,216, so the two cross at 656. */
     assert_within(row_of(TRAINING, 650, 662), row_of(VALIDATION, 0, 1280), 4);
     assert_true(row_of(TRAINING, 100, 110) < 135 && row_of(TRAINING, 1200, 1216) > 570);
@@ -120,7 +120,7 @@ static void the_plot_draws_both_losses_where_they_belong(void **state)
     for (int i = 0; i < COUNT_OF(odd); i++) {
         fixture_write("metrics.jsonl", odd[i]);
         unlink("loss.png");
-        assert_true(plot_losses(".", 2, &error));
+        assert_true(plot_losses(".", 2, "MLM loss", &error));
         assert_false(isnan(row_of(TRAINING, 0, 1280)));
     }
 }

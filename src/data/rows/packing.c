@@ -34,7 +34,7 @@ static int cut(const uint8_t *boundaries, int limit, int slack)
     return limit;
 }
 
-/* A pair is split between sentences or, failing that, between words. A document of one sentence has no next one. */
+/* A pair is split between sentences or, failing that, between words. A document of one sentence is not split. */
 static bool can_pair(const uint8_t *boundaries, int length)
 {
     if (memchr(boundaries + 1, BOUNDARY_SENTENCE, (size_t)length - 1))
@@ -56,7 +56,8 @@ static Example plan_example(const uint8_t *boundaries, int columns, bool may_pai
 void packing_plan_row(Packing packing, int64_t first, int64_t tokens_left, const uint8_t *boundaries, RowPlan *plan)
 {
     const int slack = packing_slack(packing), min_fragment = (int)max_i64(slack, MIN_FRAGMENT_TOKENS);
-    /* Every row pays for the most NSP slots that any row needs, so a row of tiny documents may not have too many. */
+    /* Every row pays for as many slots as the row with the most pairs needs, so a row of tiny documents may not have
+     * too many. */
     int pair_slots = packing.pairs ? (int)max_i64(packing.seq_len / 16, MIN_PAIR_SLOTS) : 0;
     int columns = packing.seq_len, first_columns = columns;
     const int min_columns = min_fragment + 3, choices = columns - 2 * min_columns;

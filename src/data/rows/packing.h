@@ -1,7 +1,7 @@
 /* packing.h: how the token stream is cut into rows and a row into examples, from the boundaries alone.
  *
  * Rows are consecutive runs of the stream, so each token is in exactly one. An example never spans two documents. The
- * cuts do not depend on the run's seed, so one row table serves all runs with the same length and NSP setting. */
+ * cuts do not depend on the run's seed, so one row table serves all runs with the same Packing. */
 #ifndef PRETRAIN_DATA_ROWS_PACKING_H
 #define PRETRAIN_DATA_ROWS_PACKING_H
 

@@ -103,12 +103,12 @@ static bool load(RowTable *table, const char *path, const Dataset *dataset, Pack
     }
     table->stream_tokens = tokens;
     table->seq_len = packing.seq_len;
-    table->most_pairs = (int)fields[FIELD_MOST_PAIRS];
-    table->stats = (SamplerStats){.rows = (int64_t)fields[FIELD_ROWS],
-                                  .examples = (int64_t)fields[FIELD_EXAMPLES],
-                                  .tokens = tokens + (int64_t)(2 * fields[FIELD_EXAMPLES] + fields[FIELD_PAIRED]),
-                                  .paired_examples = (int64_t)fields[FIELD_PAIRED],
-                                  .longest_example = (int)fields[FIELD_LONGEST]};
+    table->stats = (RowStats){.rows = (int64_t)fields[FIELD_ROWS],
+                              .examples = (int64_t)fields[FIELD_EXAMPLES],
+                              .tokens = tokens + (int64_t)(2 * fields[FIELD_EXAMPLES] + fields[FIELD_PAIRED]),
+                              .paired_examples = (int64_t)fields[FIELD_PAIRED],
+                              .longest_example = (int)fields[FIELD_LONGEST],
+                              .most_pairs = (int)fields[FIELD_MOST_PAIRS]};
     return true;
 }
 
@@ -124,15 +124,15 @@ static bool open_in(RowTable *table, const char *folder, bool may_build, const D
     return ok;
 }
 
-bool row_table_open(RowTable *table, const Dataset *dataset, Packing packing, const SamplerOptions *options,
-                    Error *error)
+bool row_table_open(RowTable *table, const Dataset *dataset, Packing packing, bool may_write_beside_shards,
+                    const char *cache_folder, Error *error)
 {
     *table = (RowTable){0};
-    const bool writable = !options->leave_shards_alone && access(dataset_folder(dataset), W_OK) == 0;
+    const bool writable = may_write_beside_shards && access(dataset_folder(dataset), W_OK) == 0;
     Error fault = {0};
     bool ok = open_in(table, dataset_folder(dataset), writable, dataset, packing, &fault);
-    if (!ok && !writable && options->cache_folder) {
-        ok = open_in(table, options->cache_folder, true, dataset, packing, &fault);
+    if (!ok && !writable && cache_folder) {
+        ok = open_in(table, cache_folder, true, dataset, packing, &fault);
     } else if (!ok && !writable) {
         char *folder = folder_make_temporary(&fault);
         ok = folder && open_in(table, folder, true, dataset, packing, &fault);

@@ -2,15 +2,14 @@
 #ifndef PRETRAIN_DATA_ROWS_SAMPLER_H
 #define PRETRAIN_DATA_ROWS_SAMPLER_H
 
-#include "data/store/dataset.h"
-#include "kernels/batch.h"
+#include "data/rows/labeler.h"
 
 typedef struct Sampler Sampler;
 
 typedef struct {
     int seq_len, batch_size;
-    double mask_prob;
-    bool whole_word_mask, nsp;
+    TaskConfig task;
+    const Labeler *labelers[BATCH_SLOT_GROUPS]; /* by group of slots; NULL for a group without any */
     uint64_t seed;
     /* For evaluation: every row once, in order, and nothing but padding after the last. */
     bool single_pass;
@@ -19,20 +18,13 @@ typedef struct {
     bool leave_shards_alone;  /* as if it could not */
 } SamplerOptions;
 
-typedef struct {
-    int64_t rows, examples;  /* of an epoch */
-    int64_t tokens;          /* of an epoch, with [CLS] and [SEP] and without padding */
-    int64_t paired_examples; /* those with two segments; each has an NSP label unless no other document can match it */
-    int longest_example;
-} SamplerStats;
-
 /* A run of rows within a step. */
 typedef struct {
     int first, count;
 } Share;
 
 typedef struct {
-    int64_t masks, pairs;
+    int64_t groups[BATCH_SLOT_GROUPS];
 } LabelCounts;
 
 /* The dataset must outlive the sampler. */
@@ -43,7 +35,7 @@ Sampler *sampler_create_synthetic(int32_t vocab_size, const SamplerOptions *opti
 void sampler_destroy(Sampler *sampler);
 
 const SamplerOptions *sampler_options(const Sampler *sampler);
-SamplerStats sampler_stats(const Sampler *sampler);
+RowStats sampler_stats(const Sampler *sampler);
 /* The shape of a micro-batch of `rows` rows. */
 BatchShape sampler_shape(const Sampler *sampler, int rows);
 
@@ -51,7 +43,7 @@ Share sampler_share(const Sampler *sampler);
 /* How many of the first `rows` rows of the run are in the share. */
 int64_t sampler_shared_rows(const Sampler *sampler, int64_t rows);
 
-/* The labels in the share of `step` (from 1), from lengths alone. Fails on a damaged shard. */
+/* The labels in the share of `step` (from 1), without reading any token ids. Fails on a damaged shard. */
 bool sampler_count_labels(const Sampler *sampler, int64_t step, LabelCounts *counts, Error *error);
 /* Sets a header's weights for a step with so many labels over all its shares. */
 void sampler_weigh(BatchHeader *header, LabelCounts counts);

@@ -11,7 +11,8 @@
 
 #include "config/keys.h"
 #include "formats/model_files.h"
-#include "formats/model_folder.h"
+#include "model/architecture.h"
+#include "run/checkpoint/hf_config.h"
 #include "run/checkpoint/weights.h"
 #include "util/file.h"
 #include "util/folder.h"
@@ -126,8 +127,8 @@ bool checkpoint_write(const char *folder, const CheckpointState *state, const Pa
     const ModelConfig *model = &state->config.model;
     const SpecialIds special = vocab_special_ids(vocab);
     return weights_save(parameters, folder, error) &&
-           model_folder_write_config(folder, &state->config, special.cls, special.sep, error) &&
-           (model->model_type == MODEL_TYPE_BERT ? vocab_save : vocab_save_as_json)(
+           hf_config_write(folder, &state->config, special.cls, special.sep, error) &&
+           (architecture_of(model)->needs_tokenizer_json ? vocab_save_as_json : vocab_save)(
                vocab, folder, model->max_position_embeddings, error) &&
            write_state(folder, state, error);
 }

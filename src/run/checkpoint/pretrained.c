@@ -6,33 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/keys.h"
 #include "formats/hub_cache.h"
-#include "formats/model_folder.h"
 #include "model/model.h"
 #include "run/checkpoint/checkpoint.h"
+#include "run/checkpoint/hf_config.h"
 #include "run/checkpoint/weights.h"
 #include "util/log.h"
 #include "util/memory.h"
 
 enum { MOST_LISTED = 12 };
 
-/* The names under which transformers may store the tied decoder too. */
-static const char *const ties[][2] = {{"bert.embeddings.word_embeddings.weight", "cls.predictions.decoder.weight"},
-                                      {"cls.predictions.bias", "cls.predictions.decoder.bias"},
-                                      {"model.embeddings.tok_embeddings.weight", "decoder.weight"},
-                                      {"decoder.bias", "decoder.bias"}};
-
-static const char *tied_name(const Tensor *tensor)
-{
-    for (int i = 0; i < COUNT_OF(ties); i++)
-        if (strcmp(tensor->name, ties[i][0]) == 0)
-            return ties[i][1];
-    return NULL;
-}
-
 static const StoredTensor *find_tied(const Pretrained *pretrained, const Tensor *tensor)
 {
-    return tied_name(tensor) ? model_files_find(pretrained->files, tied_name(tensor)) : NULL;
+    const char *name = architecture_tied_name(pretrained->architecture, tensor->name);
+    return name ? model_files_find(pretrained->files, name) : NULL;
 }
 
 static const StoredTensor *find(const Pretrained *pretrained, const Tensor *tensor)
@@ -42,35 +30,37 @@ static const StoredTensor *find(const Pretrained *pretrained, const Tensor *tens
 }
 
 /* With NULL for `values`, only checks. Once the vocabulary is known to be shorter, its spare rows are left out. */
-static bool read_tensor(const StoredTensor *stored, const Tensor *tensor, float *values, Error *error)
+static bool read_tensor(const Pretrained *pretrained, const StoredTensor *stored, const Tensor *tensor, float *values,
+                        Error *error)
 {
     TensorInfo info = weights_describe(tensor, stored->name);
-    info.may_be_longer = values && tied_name(tensor);
+    info.may_be_longer = values && architecture_tied_name(pretrained->architecture, tensor->name);
     return safetensors_read(stored->file, &info, values, error);
 }
 
-static Parameters list_tensors(const ModelConfig *model)
+static Parameters list_tensors(const Pretrained *pretrained, const ModelConfig *model)
 {
     Parameters parameters = {0};
-    Model *described = model_create(&(ModelOptions){.config = *model, .capacity = {1, 1, 1, 1}}, &parameters);
-    described->destroy(described);
+    model_destroy(
+        model_create(&(EncoderOptions){.config = *model}, objective_heads(pretrained->objective), &parameters));
     return parameters;
 }
 
-static bool check_tensors(Pretrained *pretrained, const ModelConfig *model, bool has_adapters, Error *error)
+static bool check_tensors(Pretrained *pretrained, const ModelConfig *model, Error *error)
 {
-    Parameters parameters = list_tensors(model);
-    pretrained->has_mlm_head = true;
-    pretrained->has_nsp_head = parameters.tensors[parameters.tensor_count - 1].part == PART_NSP_HEAD;
+    Parameters parameters = list_tensors(pretrained, model);
+    bool is_incomplete[BATCH_SLOT_GROUPS] = {0};
     bool ok = true;
     for (const Tensor *tensor = parameters.tensors; ok && tensor < parameters.tensors + parameters.tensor_count;
          tensor++) {
         const StoredTensor *stored = find(pretrained, tensor);
-        pretrained->has_mlm_head &= stored || tensor->part != PART_MLM_HEAD;
-        pretrained->has_nsp_head &= stored || tensor->part != PART_NSP_HEAD;
+        if (tensor->part == PART_HEAD) {
+            is_incomplete[tensor->slot_group] |= !stored;
+            pretrained->has_head[tensor->slot_group] = !is_incomplete[tensor->slot_group];
+        }
         if (stored)
-            ok = read_tensor(stored, tensor, NULL, error);
-        else if (tensor->part == PART_ENCODER || (tensor->part == PART_ADAPTER && has_adapters))
+            ok = read_tensor(pretrained, stored, tensor, NULL, error);
+        else if (tensor->part == PART_ENCODER || (tensor->part == PART_ADAPTER && model->adapter_size))
             ok = error_set(
                 error, ERROR_INPUT,
                 "%s: has no tensor %s, which its config.json calls for; copy or download the whole folder again",
@@ -80,24 +70,50 @@ static bool check_tensors(Pretrained *pretrained, const ModelConfig *model, bool
     return ok;
 }
 
-bool pretrained_open(Pretrained *pretrained, Config *config, Error *error)
+/* Our own checkpoints record their settings, and hold every head whether or not it was trained. Any other model is
+ * taken to have been trained on each task whose head it has. */
+static bool take_trained_keys(const Pretrained *pretrained, Plan *plan, Error *error)
 {
-    ModelConfig stored;
-    if (!(pretrained->folder = hub_cache_resolve(config->init, error)) ||
-        !model_folder_adopt_config(pretrained->folder, config, &stored, error) ||
-        !(pretrained->files = model_files_open(pretrained->folder, error)) ||
-        !check_tensors(pretrained, &stored, stored.adapter_size > 0, error))
-        return false;
-    /* One of our own has an NSP head whether or not it was trained. */
-    CheckpointState state = {.config = *config};
-    state.config.nsp = pretrained->has_nsp_head && stored.type_vocab_size > 1;
+    const Objective *objective = pretrained->objective;
+    const Config *config = plan_config(plan);
+    CheckpointState state = {.config = config_defaults()};
+    for (int group = 0; group < objective->count; group++) {
+        const Task *task = objective->tasks[group];
+        const bool usable = pretrained->has_head[group] && config->model.type_vocab_size >= task->segment_types;
+        if (task->key && !key_set(key_find(task->key), &state.config, usable ? "true" : "false", SOURCE_FILE, error))
+            return false;
+    }
     if (!checkpoint_inspect_model(pretrained->folder, &state, error))
         return false;
-    if (config_source(config, &config->seq_len) == SOURCE_DEFAULT)
-        config->seq_len = (int)min_i64(state.config.seq_len, stored.max_position_embeddings);
-    if (config_source(config, &config->nsp) == SOURCE_DEFAULT)
-        config->nsp = state.config.nsp;
+    plan_default_seq_len(plan, state.config.seq_len);
+    for (int group = 0; group < objective->count; group++)
+        if (objective->tasks[group]->key)
+            plan_take_trained_key(plan, objective->tasks[group]->key, &state.config);
     return true;
+}
+
+bool pretrained_open(Pretrained *pretrained, Plan *plan, const Objective *objective, Error *error)
+{
+    Config stored;
+    pretrained->folder = hub_cache_resolve(plan_model_path(plan), error);
+    if (!pretrained->folder || !hf_config_read(pretrained->folder, &stored, error) ||
+        !plan_take_model(plan, &stored, pretrained->folder, error))
+        return false;
+    pretrained->objective = objective;
+    pretrained->architecture = architecture_of(&stored.model);
+    const TensorNames *names = &pretrained->architecture->names;
+    pretrained->files = model_files_open(pretrained->folder, names->base_prefix, names->base_modules, error);
+    return pretrained->files && check_tensors(pretrained, &stored.model, error) &&
+           take_trained_keys(pretrained, plan, error);
+}
+
+const Task *pretrained_find_missing_head(const Pretrained *pretrained, const TaskConfig *config)
+{
+    const Objective *objective = pretrained->objective;
+    for (int group = 0; group < objective->count; group++)
+        if (task_is_on(objective->tasks[group], config) && !pretrained->has_head[group])
+            return objective->tasks[group];
+    return NULL;
 }
 
 void pretrained_close(Pretrained *pretrained)
@@ -105,14 +121,6 @@ void pretrained_close(Pretrained *pretrained)
     model_files_close(pretrained->files);
     free(pretrained->folder);
     *pretrained = (Pretrained){0};
-}
-
-void pretrained_take_training_defaults(Config *config)
-{
-    if (config_source(config, &config->batch_size) == SOURCE_DEFAULT)
-        config->batch_size = 32;
-    if (config_source(config, &config->learning_rate) == SOURCE_DEFAULT)
-        config->learning_rate = 5e-5;
 }
 
 typedef struct {
@@ -137,7 +145,7 @@ static void log_names(const char *what, const NameList *list)
 
 void pretrained_report(const Pretrained *pretrained, const ModelConfig *model)
 {
-    Parameters parameters = list_tensors(model);
+    Parameters parameters = list_tensors(pretrained, model);
     int count = 0;
     const StoredTensor *all = model_files_list(pretrained->files, &count);
     bool *used = memory_allocate(count, sizeof *used), fresh_adapters = false;
@@ -154,7 +162,7 @@ void pretrained_report(const Pretrained *pretrained, const ModelConfig *model)
     if (fresh_adapters)
         list_name(&drawn, "all adapters");
     for (int i = 0; i < count; i++)
-        if (!used[i] && strcmp(all[i].usual_name, "bert.embeddings.position_ids") != 0)
+        if (!used[i] && !strstr(all[i].usual_name, ".embeddings.position_ids")) /* a buffer, not a weight */
             list_name(&unused, all[i].name);
     log_names("starting from random values", &drawn);
     log_names("not carried over", &unused);
@@ -166,7 +174,7 @@ static bool check_tie(const Pretrained *pretrained, const StoredTensor *copy, co
                       Error *error)
 {
     float *copied = memory_allocate(tensor_elements(tensor), sizeof *copied);
-    bool ok = read_tensor(copy, tensor, copied, error);
+    bool ok = read_tensor(pretrained, copy, tensor, copied, error);
     const bool differs = ok && memcmp(copied, values, (size_t)tensor_elements(tensor) * sizeof *copied) != 0;
     free(copied);
     if (differs)
@@ -182,7 +190,7 @@ static bool load_tensor(const Pretrained *pretrained, const Parameters *paramete
 {
     const StoredTensor *stored = find(pretrained, tensor), *copy = find_tied(pretrained, tensor);
     float *values = memory_allocate(tensor_elements(tensor), sizeof *values);
-    const bool ok = read_tensor(stored, tensor, values, error) &&
+    const bool ok = read_tensor(pretrained, stored, tensor, values, error) &&
                     weights_check_finite(values, tensor, pretrained->folder, error) &&
                     (!has_decoder || !copy || copy == stored || check_tie(pretrained, copy, tensor, values, error));
     if (ok)
@@ -194,7 +202,7 @@ static bool load_tensor(const Pretrained *pretrained, const Parameters *paramete
 bool pretrained_load(const Pretrained *pretrained, const Parameters *parameters, const Config *config, Error *error)
 {
     bool *fresh = memory_allocate(parameters->tensor_count, sizeof *fresh);
-    const bool has_decoder = parameters->tensors[parameters->tensor_count - 1].part >= PART_MLM_HEAD;
+    const bool has_decoder = parameters->tensors[parameters->tensor_count - 1].part == PART_HEAD;
     bool ok = true;
     for (int i = 0; ok && i < parameters->tensor_count; i++) {
         fresh[i] = !find(pretrained, &parameters->tensors[i]);

@@ -1,29 +1,33 @@
-/* pretrained.h: the model that `init` names: one of our checkpoints, or any Hugging Face BERT or ModernBERT. */
+/* pretrained.h: the model that `init` names: one of our checkpoints, or any Hugging Face model of a supported
+ * architecture. */
 #ifndef PRETRAIN_RUN_CHECKPOINT_PRETRAINED_H
 #define PRETRAIN_RUN_CHECKPOINT_PRETRAINED_H
 
-#include "config/config.h"
 #include "formats/model_files.h"
-#include "model/parameters.h"
+#include "model/architecture.h"
+#include "run/plan.h"
+#include "task/task.h"
 
 typedef struct {
     char *folder; /* NULL without `init` */
     ModelFiles *files;
-    bool has_mlm_head, has_nsp_head;
+    const Architecture *architecture;
+    const Objective *objective;
+    bool has_head[BATCH_SLOT_GROUPS]; /* for each of the objective's tasks */
 } Pretrained;
 
-/* Finds the folder and takes the model's keys from it, and also seq_len and nsp unless they were given. Every tensor's
- * shape is checked against those keys, so a folder cannot make a run allocate more than its files hold. */
-bool pretrained_open(Pretrained *pretrained, Config *config, Error *error);
-/* Accepts a zeroed pretrained. */
+/* Finds the folder and gives the plan the model's keys, and also seq_len and the tasks that it was trained with, unless
+ * the user gave those. Every tensor's shape is checked against the keys, so a folder cannot make a run allocate more
+ * than its files hold. */
+bool pretrained_open(Pretrained *pretrained, Plan *plan, const Objective *objective, Error *error);
+/* Accepts a zeroed one. */
 void pretrained_close(Pretrained *pretrained);
 
-/* The batch and the rate that BERT's authors fine-tune with, unless others were given. */
-void pretrained_take_training_defaults(Config *config);
-
-/* Names the tensors that the folder lacks, and those that it has to spare. */
+/* The first task that is on and whose head the folder lacks, or NULL. */
+const Task *pretrained_find_missing_head(const Pretrained *pretrained, const TaskConfig *config);
+/* Names the tensors that the folder lacks, and those in it that are not used. */
 void pretrained_report(const Pretrained *pretrained, const ModelConfig *model);
-/* Draws the tensors that the folder lacks. */
+/* Tensors that the folder lacks get random values. */
 bool pretrained_load(const Pretrained *pretrained, const Parameters *parameters, const Config *config, Error *error);
 
 #endif

@@ -2,15 +2,15 @@
 #include "run/report/metrics.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "util/json_line.h"
 #include "util/memory.h"
-#include "util/units.h"
 
 static const char line_start[] = "{\"step\": ";
 
@@ -18,22 +18,6 @@ struct Metrics {
     char *path;
     FILE *file;
 };
-
-static double mean(double sum, int64_t count)
-{
-    return count ? sum / (double)count : NAN;
-}
-
-Scores metrics_scores(const Losses *losses)
-{
-    const Tally mlm = losses->mlm, nsp = losses->nsp;
-    Scores scores = {.mlm_loss = mean(mlm.loss, mlm.count),
-                     .mlm_accuracy = mean((double)mlm.correct, mlm.count),
-                     .nsp_loss = mean(nsp.loss, nsp.count),
-                     .nsp_accuracy = mean((double)nsp.correct, nsp.count)};
-    scores.loss = !nsp.count ? scores.mlm_loss : !mlm.count ? scores.nsp_loss : scores.mlm_loss + scores.nsp_loss;
-    return scores;
-}
 
 static bool write_failed(const Metrics *metrics, Error *error)
 {
@@ -82,35 +66,41 @@ void metrics_close(Metrics *metrics)
     free(metrics);
 }
 
-static void write_number(FILE *file, const char *prefix, const char *name, double value, int digits)
+static void add_prefixed(JsonLine *json, const char *prefix, const char *name, double value, int digits)
 {
-    fprintf(file, ", \"%s%s\": %s", prefix, name, units_real(value, digits, "null").text);
+    char *key = memory_format("%s%s", prefix, name);
+    json_line_add(json, key, value, digits);
+    free(key);
 }
 
-static void write_scores(FILE *file, const char *prefix, const Losses *losses)
+/* The total loss, then each task's loss, then each task's next metric. */
+static void add_metrics(JsonLine *json, const char *prefix, const Objective *objective, const Losses *losses)
 {
-    const Scores scores = metrics_scores(losses);
-    write_number(file, prefix, "loss", scores.loss, DBL_DECIMAL_DIG);
-    write_number(file, prefix, "mlm_loss", scores.mlm_loss, DBL_DECIMAL_DIG);
-    write_number(file, prefix, "nsp_loss", scores.nsp_loss, DBL_DECIMAL_DIG);
-    write_number(file, prefix, "mlm_accuracy", scores.mlm_accuracy, FLT_DECIMAL_DIG);
-    write_number(file, prefix, "nsp_accuracy", scores.nsp_accuracy, FLT_DECIMAL_DIG);
+    add_prefixed(json, prefix, "loss", objective_loss(objective, losses), DBL_DECIMAL_DIG);
+    for (int i = 0; i < TASK_MAX_METRICS; i++) {
+        for (int group = 0; group < objective->count; group++) {
+            const TaskMetric *metric = &objective->tasks[group]->metrics[i];
+            if (metric->name)
+                add_prefixed(json, prefix, metric->name, metric->compute(losses->groups[group]), metric->digits);
+        }
+    }
 }
 
 bool metrics_write(Metrics *metrics, const StepMetrics *line, Error *error)
 {
-    FILE *file = metrics->file;
-    fprintf(file, "%s%" PRId64, line_start, line->step);
-    write_scores(file, "", &line->report.losses);
-    write_number(file, "", "grad_norm", line->report.decision.grad_norm, FLT_DECIMAL_DIG);
-    write_number(file, "", "learning_rate", line->learning_rate, DBL_DIG);
-    write_number(file, "", "epoch", line->epoch, FLT_DECIMAL_DIG);
-    write_number(file, "", "loss_scale", line->report.scaler.loss_scale, DBL_DIG);
-    write_number(file, "", "skipped_updates", (double)line->report.scaler.skipped_updates, DBL_DIG);
+    JsonLine json = {.file = metrics->file};
+    json_line_add(&json, "step", (double)line->step, DBL_DIG);
+    add_metrics(&json, "", line->objective, &line->report.losses);
+    json_line_add(&json, "grad_norm", line->report.decision.grad_norm, FLT_DECIMAL_DIG);
+    json_line_add(&json, "learning_rate", line->learning_rate, DBL_DIG);
+    json_line_add(&json, "epoch", line->epoch, FLT_DECIMAL_DIG);
+    json_line_add(&json, "loss_scale", line->report.scaler.loss_scale, DBL_DIG);
+    json_line_add(&json, "skipped_updates", (double)line->report.scaler.skipped_updates, DBL_DIG);
     if (line->evaluation)
-        write_scores(file, "eval_", line->evaluation);
-    fprintf(file, ", \"tokens_per_s\": %.1f}\n", line->tokens_per_s);
-    return fflush(file) == 0 || write_failed(metrics, error);
+        add_metrics(&json, "eval_", line->objective, line->evaluation);
+    json_line_add(&json, "tokens_per_s", round(10 * line->tokens_per_s) / 10, DBL_DIG);
+    json_line_end(&json);
+    return (fflush(metrics->file) == 0 && !ferror(metrics->file)) || write_failed(metrics, error);
 }
 
 bool metrics_sync(Metrics *metrics, Error *error)
@@ -136,7 +126,7 @@ bool metrics_read_losses(const char *folder, void (*visit)(const LoggedLosses *l
     for (ssize_t length; file && (length = getline(&line, &capacity, file)) > 0 && line[length - 1] == '\n';)
         if (strncmp(line, line_start, strlen(line_start)) == 0)
             visit(&(LoggedLosses){strtoll(line + strlen(line_start), NULL, 10), number_after(line, "\"loss\": "),
-                                  number_after(line, "\"nsp_loss\": "), number_after(line, "\"eval_loss\": ")},
+                                  number_after(line, "\"eval_loss\": ")},
                   context);
     if (file)
         fclose(file);

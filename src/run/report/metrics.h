@@ -3,15 +3,10 @@
 #define PRETRAIN_RUN_REPORT_METRICS_H
 
 #include "engine/engine.h"
-
-/* Means. One that has no label behind it is NaN, which is written as null. */
-typedef struct {
-    double loss, mlm_loss, mlm_accuracy, nsp_loss, nsp_accuracy;
-} Scores;
-
-Scores metrics_scores(const Losses *losses);
+#include "task/task.h"
 
 typedef struct {
+    const Objective *objective;
     int64_t step;
     StepReport report;
     double learning_rate, epoch, tokens_per_s;
@@ -32,7 +27,7 @@ bool metrics_sync(Metrics *metrics, Error *error);
 /* NaN for what a line lacks. */
 typedef struct {
     int64_t step;
-    double loss, nsp_loss, eval_loss;
+    double loss, eval_loss;
 } LoggedLosses;
 
 /* Shows each whole line to `visit`. */

@@ -2,6 +2,7 @@
 #include "run/report/monitor.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "formats/events.h"
@@ -52,7 +53,7 @@ Monitor *monitor_open(const Session *session, int64_t step, double deadline)
     monitor->deadline = deadline;
     monitor->nvml = nvml_open(session->backend->bus_id);
     Error error;
-    monitor->events = events_open(session->config.out, step + 1, &error);
+    monitor->events = events_open(session->config->out, step + 1, &error);
     if (!monitor->events)
         give_up_events(monitor, &error);
     monitor->started = monitor->step_ended = monitor->last_line = clock_seconds();
@@ -64,7 +65,11 @@ Monitor *monitor_open(const Session *session, int64_t step, double deadline)
 static bool plot(void *context, Error *error)
 {
     const Monitor *monitor = context;
-    return plot_losses(monitor->session->config.out, monitor->plotted_step, error);
+    const Session *session = monitor->session;
+    char *label = objective_describe_loss(session->objective, &session->config->task);
+    const bool ok = plot_losses(session->config->out, monitor->plotted_step, label, error);
+    free(label);
+    return ok;
 }
 
 static void finish_plot(Monitor *monitor)
@@ -101,7 +106,7 @@ void monitor_book(Monitor *monitor, TimeUse use, double seconds, bool recurs)
     double share = 0;
     if (!time_breakdown_book(&monitor->sheet, use, seconds, clock_seconds(), &share) || !recurs)
         return;
-    char *advice = time_breakdown_advise(&monitor->session->config, use, share);
+    char *advice = time_breakdown_advise(monitor->session->config, use, share);
     log_warning("%s", advice);
     free(advice);
 }
@@ -114,9 +119,9 @@ static void add_step(Rate *rate, double seconds, double memory_s)
 
 static double seconds_left(const Monitor *monitor, int64_t step)
 {
-    if (monitor->session->config.steps == CONFIG_OPEN_STEPS)
+    if (monitor->session->config->steps == CONFIG_OPEN_STEPS)
         return fmax(monitor->deadline - clock_seconds(), 0);
-    return (double)(monitor->session->config.steps - step) * monitor->overall.seconds / monitor->overall.steps;
+    return (double)(monitor->session->config->steps - step) * monitor->overall.seconds / monitor->overall.steps;
 }
 
 void monitor_step(Monitor *monitor, int64_t step, const FinishedStep *finished)
@@ -144,43 +149,62 @@ void monitor_step(Monitor *monitor, int64_t step, const FinishedStep *finished)
                       seconds_left(monitor, step), breaks_silence);
 }
 
+enum { TASK_SCALARS = 1 + BATCH_SLOT_GROUPS * TASK_MAX_METRICS, TAG_BYTES = 64 };
+
+typedef struct {
+    Scalar scalars[EVENTS_MOST_SCALARS];
+    char tags[EVENTS_MOST_SCALARS][TAG_BYTES];
+    int count;
+} ScalarList;
+
+static void add_scalar(ScalarList *list, const char *section, const char *name, double value)
+{
+    snprintf(list->tags[list->count], TAG_BYTES, "%s/%s", section, name);
+    list->scalars[list->count] = (Scalar){list->tags[list->count], value};
+    list->count++;
+}
+
+static void add_task_scalars(ScalarList *list, const char *section, const Objective *objective, const Losses *losses)
+{
+    add_scalar(list, section, "loss", objective_loss(objective, losses));
+    for (int group = 0; group < objective->count; group++) {
+        const TaskMetric *metrics = objective->tasks[group]->metrics;
+        for (int i = 0; i < TASK_MAX_METRICS && metrics[i].name; i++)
+            add_scalar(list, section, metrics[i].name, metrics[i].compute(losses->groups[group]));
+    }
+}
+
 static void write_events(Monitor *monitor, const StepMetrics *line, const Pace *pace)
 {
-    const Scores training = metrics_scores(&line->report.losses);
-    const Scores evaluation = metrics_scores(line->evaluation ? line->evaluation : &(Losses){0});
     const bool scales = monitor->session->backend->precision == PRECISION_FP16;
-    const Scalar scalars[] = {{"train/loss", training.loss},
-                              {"train/mlm_loss", training.mlm_loss},
-                              {"train/mlm_accuracy", training.mlm_accuracy},
-                              {"train/nsp_loss", training.nsp_loss},
-                              {"train/nsp_accuracy", training.nsp_accuracy},
-                              {"train/grad_norm", line->report.decision.grad_norm},
-                              {"train/learning_rate", line->learning_rate},
-                              {"train/epoch", line->epoch},
-                              {"train/loss_scale", scales ? line->report.scaler.loss_scale : NAN},
-                              {"eval/loss", evaluation.loss},
-                              {"eval/mlm_loss", evaluation.mlm_loss},
-                              {"eval/mlm_accuracy", evaluation.mlm_accuracy},
-                              {"eval/nsp_loss", evaluation.nsp_loss},
-                              {"eval/nsp_accuracy", evaluation.nsp_accuracy},
-                              {"speed/tokens_per_s", line->tokens_per_s},
-                              {"speed/steps_per_s", pace->steps_per_s},
-                              {"speed/mfu", pace->mfu},
-                              {"gpu/utilization", pace->load.busy},
-                              {"gpu/memory_bytes", pace->load.used_bytes},
-                              {"time/compute", pace->shares[TIME_COMPUTE]},
-                              {"time/data", pace->shares[TIME_DATA]},
-                              {"time/evaluation", pace->shares[TIME_EVALUATION]},
-                              {"time/checkpoints", pace->shares[TIME_CHECKPOINTS]}};
-    _Static_assert(COUNT_OF(scalars) <= EVENTS_MOST_SCALARS, "they make one event");
+    const Scalar others[] = {{"train/grad_norm", line->report.decision.grad_norm},
+                             {"train/learning_rate", line->learning_rate},
+                             {"train/epoch", line->epoch},
+                             {"train/loss_scale", scales ? line->report.scaler.loss_scale : NAN},
+                             {"speed/tokens_per_s", line->tokens_per_s},
+                             {"speed/steps_per_s", pace->steps_per_s},
+                             {"speed/mfu", pace->mfu},
+                             {"gpu/utilization", pace->load.busy},
+                             {"gpu/memory_bytes", pace->load.used_bytes},
+                             {"time/compute", pace->shares[TIME_COMPUTE]},
+                             {"time/data", pace->shares[TIME_DATA]},
+                             {"time/evaluation", pace->shares[TIME_EVALUATION]},
+                             {"time/checkpoints", pace->shares[TIME_CHECKPOINTS]}};
+    _Static_assert(2 * TASK_SCALARS + COUNT_OF(others) <= EVENTS_MOST_SCALARS, "they make one event");
+    ScalarList list = {0};
+    add_task_scalars(&list, "train", line->objective, &line->report.losses);
+    if (line->evaluation)
+        add_task_scalars(&list, "eval", line->objective, line->evaluation);
+    for (int i = 0; i < COUNT_OF(others); i++)
+        list.scalars[list.count++] = others[i];
     Error error;
-    if (monitor->events && !events_write(monitor->events, line->step, scalars, COUNT_OF(scalars), &error))
+    if (monitor->events && !events_write(monitor->events, line->step, list.scalars, list.count, &error))
         give_up_events(monitor, &error);
 }
 
 void monitor_report(Monitor *monitor, const StepMetrics *line)
 {
-    const Config *config = &monitor->session->config;
+    const Config *config = monitor->session->config;
     const double now = clock_seconds();
     Pace pace = {.steps_per_s = line->tokens_per_s / config->batch_size / config->seq_len,
                  .mfu = session_mfu(monitor->session, line->tokens_per_s),

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     int64_t last_step;
     Curve training, validation;
-    bool has_nsp;
+    const char *loss_label;
     double least, most; /* the ends of the loss axis */
 } Plot;
 
@@ -47,7 +47,6 @@ static void add_line(const LoggedLosses *line, void *context)
     Plot *plot = context;
     add_loss(&plot->training, line->step, plot->last_step, line->loss);
     add_loss(&plot->validation, line->step, plot->last_step, line->eval_loss);
-    plot->has_nsp |= isfinite(line->nsp_loss);
 }
 
 static void take_means(Plot *plot, Curve *curve)
@@ -86,15 +85,15 @@ static void draw_axes(Canvas *canvas, Plot *plot)
         canvas_text(canvas, (Point){x, BOTTOM + 27}, 0.5, units_count(step).text, label_pen);
     }
     canvas_text(canvas, (Point){(LEFT + RIGHT) / 2.0, HEIGHT - 28}, 0.5, "optimizer step", label_pen);
-    canvas_text(canvas, (Point){LEFT, TOP - 30}, 0, plot->has_nsp ? "loss (MLM + NSP)" : "MLM loss", label_pen);
+    canvas_text(canvas, (Point){LEFT, TOP - 30}, 0, plot->loss_label, label_pen);
 }
 
-/* Each point is the mean of those within `reach` of it. The window narrows at the ends, so that it lags at neither. */
-static void draw_curve(Canvas *canvas, const Plot *plot, const Curve *curve, int reach, Pen pen, bool dots)
+/* Each point is the mean of those within `radius` of it. The window narrows at the ends, so that it lags at neither. */
+static void draw_curve(Canvas *canvas, const Plot *plot, const Curve *curve, int radius, Pen pen, bool dots)
 {
     Point placed[BINS];
     for (int i = 0; i < curve->count; i++) {
-        const int near = (int)min_i64(reach, min_i64(i / 2, curve->count - 1 - i));
+        const int near = (int)min_i64(radius, min_i64(i / 2, curve->count - 1 - i));
         double sum = 0;
         for (int j = i - near; j <= i + near; j++)
             sum += curve->points[j].y;
@@ -120,20 +119,20 @@ static double draw_legend_entry(Canvas *canvas, double right, const char *name, 
 static void draw(Canvas *canvas, Plot *plot, const char *title)
 {
     const Pen training = {BLUE, 3.5}, validation = {ORANGE, 3.5};
-    const int reach = plot->training.count / SMOOTHED_FROM;
+    const int radius = plot->training.count / SMOOTHED_FROM;
     canvas_text(canvas, (Point){LEFT, 40}, 0, title, title_pen);
     draw_axes(canvas, plot);
-    if (reach)
+    if (radius)
         draw_curve(canvas, plot, &plot->training, 0, (Pen){PALE_BLUE, 2}, false);
-    draw_curve(canvas, plot, &plot->training, reach, training, plot->training.count == 1);
+    draw_curve(canvas, plot, &plot->training, radius, training, plot->training.count == 1);
     draw_curve(canvas, plot, &plot->validation, 0, validation, plot->validation.count <= MOST_DOTS);
     const double right = draw_legend_entry(canvas, RIGHT, "validation", &plot->validation, validation);
     draw_legend_entry(canvas, right, "training", &plot->training, training);
 }
 
-bool plot_losses(const char *folder, int64_t last_step, Error *error)
+bool plot_losses(const char *folder, int64_t last_step, const char *loss_label, Error *error)
 {
-    Plot plot = {.last_step = last_step, .least = INFINITY, .most = -INFINITY};
+    Plot plot = {.last_step = last_step, .loss_label = loss_label, .least = INFINITY, .most = -INFINITY};
     if (!metrics_read_losses(folder, add_line, &plot, error))
         return false;
     take_means(&plot, &plot.training);

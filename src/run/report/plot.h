@@ -7,6 +7,6 @@
 #include "util/error.h"
 
 /* Draws the folder's metrics.jsonl up to `last_step`, while a run may be adding to it. */
-bool plot_losses(const char *folder, int64_t last_step, Error *error);
+bool plot_losses(const char *folder, int64_t last_step, const char *loss_label, Error *error);
 
 #endif

@@ -24,17 +24,45 @@ static UnitText loss_text(double loss, int64_t labels)
     return result;
 }
 
-static void print_evaluation(int64_t step, const Losses *losses)
+static UnitText total_loss_text(const Objective *objective, const Losses *losses)
 {
-    const Scores scores = metrics_scores(losses);
-    char mlm[128] = "no masked token", nsp[128] = "";
-    if (losses->mlm.count)
-        snprintf(mlm, sizeof mlm, "mlm loss %s, accuracy %.1f%%", loss_text(scores.mlm_loss, 1).text,
-                 100 * scores.mlm_accuracy);
-    if (losses->nsp.count)
-        snprintf(nsp, sizeof nsp, "; nsp loss %s, accuracy %.1f%%", loss_text(scores.nsp_loss, 1).text,
-                 100 * scores.nsp_accuracy);
-    log_info("evaluation at step %" PRId64 ": %s%s", step, mlm, nsp);
+    int64_t labels = 0;
+    for (int group = 0; group < objective->count; group++)
+        labels += losses->groups[group].count;
+    return loss_text(objective_loss(objective, losses), labels);
+}
+
+/* Each task's loss, in brackets, or nothing if only one task is on. The caller frees it. */
+static char *describe_task_losses(const Session *session, const Losses *losses)
+{
+    const Objective *objective = session->objective;
+    char *text = memory_format("%s", "");
+    if (objective_count_on(objective, &session->config->task) == 1)
+        return text;
+    for (int group = 0; group < objective->count; group++) {
+        const Tally tally = losses->groups[group];
+        if (task_is_on(objective->tasks[group], &session->config->task))
+            memory_append(&text, "%s%s %s", group ? ", " : " (", objective->tasks[group]->name,
+                          loss_text(task_mean_loss(tally), tally.count).text);
+    }
+    memory_append(&text, ")");
+    return text;
+}
+
+static void print_evaluation(const Objective *objective, int64_t step, const Losses *losses)
+{
+    char *text = memory_format("%s", "");
+    for (int group = 0; group < objective->count; group++) {
+        const Tally tally = losses->groups[group];
+        const char *name = objective->tasks[group]->name;
+        if (tally.count)
+            memory_append(&text, "%s%s loss %s, accuracy %.1f%%", group ? "; " : "", name,
+                          loss_text(task_mean_loss(tally), 1).text, 100 * task_accuracy(tally));
+        else if (group == 0)
+            memory_append(&text, "%s", objective->tasks[group]->no_labels);
+    }
+    log_info("evaluation at step %" PRId64 ": %s", step, text);
+    free(text);
 }
 
 static UnitText steps_text(double steps_per_s)
@@ -63,40 +91,36 @@ static char *describe_speed(const StepMetrics *line, const Pace *pace)
 
 void progress_print_step(const Session *session, const StepMetrics *line, const Pace *pace)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     const Losses *losses = &line->report.losses;
-    const Scores scores = metrics_scores(losses);
-    char parts[128] = "", left[64] = "";
-    if (config->nsp)
-        snprintf(parts, sizeof parts, " (mlm %s, nsp %s)", loss_text(scores.mlm_loss, losses->mlm.count).text,
-                 loss_text(scores.nsp_loss, losses->nsp.count).text);
+    char *parts = describe_task_losses(session, losses), left[64] = "";
     const int columns = log_columns();
     if (!columns) /* a terminal has it in the bar */
         snprintf(left, sizeof left, "  %s left", units_time(pace->seconds_left).text);
     const ValueText steps = key_format(key_find("steps"), config);
-    char *result =
-        memory_format("step %*" PRId64 "/%s  loss %s%s  grad %.2f  rate %.2e", (int)strlen(steps.text), line->step,
-                      steps.text, loss_text(scores.loss, losses->mlm.count + losses->nsp.count).text, parts,
-                      line->report.decision.grad_norm, line->learning_rate);
+    char *result = memory_format("step %*" PRId64 "/%s  loss %s%s  grad %.2f  rate %.2e", (int)strlen(steps.text),
+                                 line->step, steps.text, total_loss_text(session->objective, losses).text, parts,
+                                 line->report.decision.grad_norm, line->learning_rate);
     char *speed = describe_speed(line, pace);
     const bool wraps = columns && strlen(result) + 2 + strlen(speed) >= (size_t)columns;
     log_info("%s%s%s%s", result, wraps ? "\n     " : "  ", speed, left);
     free(speed);
     free(result);
+    free(parts);
     if (line->evaluation)
-        print_evaluation(line->step, line->evaluation);
+        print_evaluation(session->objective, line->step, line->evaluation);
 }
 
 void progress_show_bar(const Session *session, int64_t step, const Losses *losses, double steps_per_s,
                        double seconds_left, bool in_logs_too)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     const int columns = log_columns();
     if (!columns && !in_logs_too)
         return;
     char *figures = memory_format(
         "%" PRId64 "/%s  loss %s  %s tokens/s  %s left", step, key_format(key_find("steps"), config).text,
-        loss_text(metrics_scores(losses).loss, losses->mlm.count + losses->nsp.count).text,
+        total_loss_text(session->objective, losses).text,
         units_count(llround(steps_per_s * config->batch_size * config->seq_len)).text, units_time(seconds_left).text);
     /* In fives, so that the bar does not change its width with every digit. */
     const int64_t room = (columns - (int64_t)strlen(figures) - BAR_TRIMMINGS) / 5 * 5;

@@ -20,9 +20,9 @@ static const char *const labels[LINES] = {"data", "batch", "run"};
 /* The caller frees the text. */
 static char *describe(const Session *session, int line)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     const Dataset *dataset = session->training.dataset;
-    const SamplerStats stats = sampler_stats(session->training.sampler);
+    const RowStats stats = sampler_stats(session->training.sampler);
     const double epochs_a_step = config->batch_size / (double)stats.rows;
     const double tokens_a_step = (double)stats.tokens * epochs_a_step;
     if (line == LINE_DATA)
@@ -31,8 +31,8 @@ static char *describe(const Session *session, int line)
             units_of(dataset_document_count(dataset), "document").text, units_of(stats.rows, "row").text,
             100 * (double)stats.tokens / ((double)stats.rows * config->seq_len));
     char shared[48] = "";
-    if (config->ranks > 1)
-        snprintf(shared, sizeof shared, " over %d ranks", config->ranks);
+    if (group_size(session->group) > 1)
+        snprintf(shared, sizeof shared, " over %d ranks", group_size(session->group));
     if (line == LINE_BATCH)
         return memory_format("%s of %d%s, micro_batch %d; about %s and %s a step",
                              units_of(config->batch_size, "row").text, config->seq_len, shared, config->micro_batch,
@@ -67,7 +67,7 @@ static void print_memory(const Session *session, const EnginePlan *plan)
     } kinds[] = {{"weights", plan->weight_bytes},
                  {"gradients", plan->gradient_bytes},
                  {"optimizer state", plan->state_bytes - plan->weight_bytes - plan->gradient_bytes},
-                 {session->config.recompute ? "activations, recomputed" : "activations", plan->activation_bytes}};
+                 {session->config->recompute ? "activations, recomputed" : "activations", plan->activation_bytes}};
     printf("memory      %s of the %s that are free\n", units_bytes(plan->state_bytes + plan->activation_bytes).text,
            units_bytes(session->available_bytes).text);
     for (int i = 0; i < COUNT_OF(kinds); i++)
@@ -76,7 +76,7 @@ static void print_memory(const Session *session, const EnginePlan *plan)
 
 void summary_print_plan(const Session *session, int64_t first_step)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     const Backend *backend = session->backend;
     const EnginePlan plan = engine_plan(&session->options, backend->precision);
     char *model = session_describe_model(session);
@@ -96,7 +96,7 @@ void summary_print_plan(const Session *session, int64_t first_step)
         printf("start       at step %s\n", units_count(first_step).text);
 }
 
-static void warn_of_positions(const Config *config, SamplerStats stats)
+static void warn_of_positions(const Config *config, RowStats stats)
 {
     const int longest = stats.longest_example, positions = config->model.max_position_embeddings;
     if (!*config->data || *config->init)
@@ -105,7 +105,7 @@ static void warn_of_positions(const Config *config, SamplerStats stats)
         log_warning("the longest example has %d tokens, so this run never trains positions %d to %d; use longer "
                     "documents or a lower seq_len",
                     longest, longest, positions - 1);
-    else if (longest < positions && config->model.model_type == MODEL_TYPE_BERT)
+    else if (longest < positions && !architecture_of(&config->model)->rotary)
         log_info("positions: this run never trains %d to %d; a later one with --init and --seq_len %d would", longest,
                  positions - 1, (int)min_i64(positions, BATCH_MAX_SEQ_LEN));
 }
@@ -119,23 +119,27 @@ static void warn_of_rounded_dropout(const char *key, double probability)
 
 static void warn_of_frozen_noise(const Session *session)
 {
-    const Config *config = &session->config;
-    const Pretrained *pretrained = &session->pretrained;
+    const Config *config = session->config;
     if (!config->model.adapter_size)
         return;
-    if (!*config->init)
+    if (!*config->init) {
         log_warning(
             "the adapters would train on a random, frozen encoder, which teaches little; name a pretrained model "
             "with --init, or set adapter_size = 0");
-    else if (!pretrained->has_mlm_head || (config->nsp && !pretrained->has_nsp_head))
-        log_warning("%s has no %s, and adapters leave a random one frozen; %s", config->init,
-                    pretrained->has_mlm_head ? "NSP head" : "masked-token head",
-                    pretrained->has_mlm_head ? "set nsp = false" : "start from a model that has one");
+        return;
+    }
+    const Task *task = pretrained_find_missing_head(&session->pretrained, &config->task);
+    if (task && task->key)
+        log_warning("%s has no %s, and adapters leave a random one frozen; set %s = false", config->init,
+                    task->head_title, task->key);
+    else if (task)
+        log_warning("%s has no %s, and adapters leave a random one frozen; start from a model that has one",
+                    config->init, task->head_title);
 }
 
 void summary_warn_of_length(const Session *session)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     if (config->warmup_steps >= config->steps)
         log_warning("warmup_steps = %d is not below steps = %d, so the rate never reaches its peak",
                     config->warmup_steps, config->steps);
@@ -148,7 +152,7 @@ void summary_warn_of_length(const Session *session)
 
 void summary_warn(const Session *session)
 {
-    const Config *config = &session->config;
+    const Config *config = session->config;
     warn_of_frozen_noise(session);
     warn_of_positions(config, sampler_stats(session->training.sampler));
     summary_warn_of_length(session);

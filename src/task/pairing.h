@@ -1,6 +1,6 @@
 /* pairing.h: next-sentence prediction's labels and random second segments. */
-#ifndef PRETRAIN_DATA_ROWS_PAIRING_H
-#define PRETRAIN_DATA_ROWS_PAIRING_H
+#ifndef PRETRAIN_TASK_PAIRING_H
+#define PRETRAIN_TASK_PAIRING_H
 
 #include "data/rows/packing.h"
 #include "data/store/dataset.h"

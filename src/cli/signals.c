@@ -1,5 +1,5 @@
-/* interrupt.c: the signal handler. It may run on any thread. */
-#include "run/interrupt.h"
+/* signals.c: the handlers, which may run on any thread. */
+#include "cli/signals.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -9,12 +9,12 @@
 
 #include "ranks/group.h"
 
-/* Wrappers such as `timeout` pass one Ctrl-C on twice, which must not count as impatience. */
+/* Wrappers such as `timeout` pass one Ctrl-C on twice, which must not count as a second one. */
 enum { REPEAT_SECONDS = 2 };
 
 static atomic_int received;
 static atomic_long received_at;
-static atomic_bool answers;
+static atomic_bool tells_user;
 
 static void note_signal(int number)
 {
@@ -23,7 +23,7 @@ static void note_signal(int number)
     if (!atomic_load(&received))
         atomic_store(&received_at, time(NULL));
     if (atomic_compare_exchange_strong(&received, &none, number)) {
-        if (number == SIGINT && answers && write(STDERR_FILENO, message, sizeof message - 1) < 0)
+        if (number == SIGINT && tells_user && write(STDERR_FILENO, message, sizeof message - 1) < 0)
             return;
     } else if (number == SIGINT && time(NULL) - atomic_load(&received_at) >= REPEAT_SECONDS) {
         signal(SIGINT, SIG_DFL);
@@ -31,7 +31,7 @@ static void note_signal(int number)
     }
 }
 
-static void leave(int number)
+static void exit_at_once(int number)
 {
     static const char message[] = "\nstopped before the first step; to go on, run the same command again\n";
     (void)number;
@@ -47,22 +47,24 @@ static void handle_with(void (*handler)(int number))
     sigaction(SIGUSR1, &action, NULL);
 }
 
-void interrupt_leave_at_once(void)
+static void exit_on_signal(void)
 {
-    handle_with(leave);
+    handle_with(exit_at_once);
 }
 
-void interrupt_catch(bool speaks)
+static void defer_signals(bool prints)
 {
-    answers = speaks && isatty(STDERR_FILENO);
+    tells_user = prints && isatty(STDERR_FILENO);
     handle_with(note_signal);
     /* Ctrl-C also ends a `| tee`, and a limit on file sizes should be an error like a full disk. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 }
 
-const char *interrupt_pending(void)
+static const char *pending(void)
 {
     const int number = atomic_load(&received);
     return !number ? NULL : number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : "SIGUSR1";
 }
+
+const RunSignals training_signals = {exit_on_signal, defer_signals, pending};

@@ -1,5 +1,5 @@
 /* masking.c: a partial shuffle of the row's tokens, or of its words, until the quota is met. */
-#include "data/rows/masking.h"
+#include "task/masking.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,21 +25,20 @@ static int draw_below(RandomStream *stream, int bound)
 
 /* A word that would overshoot the quota is passed over, and so is [UNK], which is no use to predict. The step's label
  * count has been fixed from the lengths, so when nothing else is left a part of a word is taken, or else [UNK]. */
-static void choose(const Masking *masking, const Maskable *maskable, const int32_t *row_ids, RandomStream *stream,
+static void choose(const Masking *masking, const RowContent *content, const int32_t *row_ids, RandomStream *stream,
                    bool *chosen)
 {
     uint16_t starts[BATCH_MAX_SEQ_LEN];
-    memset(chosen, 0, (size_t)maskable->count);
-    int quota = masking_quota(masking, maskable->count, stream), units = 0, passed_over = 0;
-    for (int i = 0; i < maskable->count; i++)
-        if ((!masking->whole_words || maskable->starts_word[i]) &&
-            row_ids[maskable->columns[i]] != masking->special.unk)
+    memset(chosen, 0, (size_t)content->count);
+    int quota = masking_quota(masking, content->count, stream), units = 0, passed_over = 0;
+    for (int i = 0; i < content->count; i++)
+        if ((!masking->whole_words || content->starts_word[i]) && row_ids[content->columns[i]] != masking->special.unk)
             starts[units++] = (uint16_t)i;
     while (quota > 0 && units > 0) {
         const int pick = draw_below(stream, units), start = starts[pick];
         starts[pick] = starts[--units];
         int length = 1;
-        while (masking->whole_words && start + length < maskable->count && !maskable->starts_word[start + length])
+        while (masking->whole_words && start + length < content->count && !content->starts_word[start + length])
             length++;
         if (length > quota) {
             passed_over = start;
@@ -69,16 +68,16 @@ static int32_t replacement(const Masking *masking, int32_t id, RandomStream *str
     return id;
 }
 
-void masking_apply(const Masking *masking, const Maskable *maskable, RandomStream *stream, const Batch *batch, int row)
+void masking_apply(const Masking *masking, const RowContent *content, RandomStream *stream, const Batch *batch, int row,
+                   int64_t slot)
 {
     bool chosen[BATCH_MAX_SEQ_LEN];
     int32_t *ids = batch->lookups[LOOKUP_WORD].keys;
-    choose(masking, maskable, ids + (int64_t)row * batch->shape.seq_len, stream, chosen);
-    int64_t slot = (int64_t)row * batch->shape.masks_per_row;
-    for (int i = 0; i < maskable->count; i++) {
+    choose(masking, content, ids + (int64_t)row * batch->shape.seq_len, stream, chosen);
+    for (int i = 0; i < content->count; i++) {
         if (!chosen[i])
             continue;
-        const int32_t token = row * batch->shape.seq_len + maskable->columns[i];
+        const int32_t token = row * batch->shape.seq_len + content->columns[i];
         batch->slot_tokens[slot] = token;
         batch->slot_labels[slot++] = ids[token];
         ids[token] = replacement(masking, ids[token], stream);

@@ -1,5 +1,5 @@
 /* pairing.c: the search for a stand-in scans short windows of boundaries at random places. */
-#include "data/rows/pairing.h"
+#include "task/pairing.h"
 
 #include <assert.h>
 #include <string.h>

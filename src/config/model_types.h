@@ -1,0 +1,30 @@
+/* model_types.h: which keys each value of model_type has, and which of transformers' options it supports. What the
+ * model computes is in model/architecture.h. */
+#ifndef PRETRAIN_CONFIG_MODEL_TYPES_H
+#define PRETRAIN_CONFIG_MODEL_TYPES_H
+
+#include <stdbool.h>
+
+#include "config/model_config.h"
+#include "config/value.h"
+
+typedef struct {
+    const char *name, *value;
+} KeyValue;
+
+/* Both lists end with {0}. */
+typedef struct {
+    const char *key_group;    /* the group in keys.c that holds its own keys; two types may share one */
+    const KeyValue *defaults; /* where transformers' defaults for this type differ from those in keys.c */
+    const KeyValue
+        *required; /* members of config.json that are not keys here, and the one value of each that is supported */
+    bool has_nsp_head;
+    bool rotary; /* it needs heads of an even size, and config.json may hold rope_parameters and layer_types */
+} ModelTypeKeys;
+
+/* The values of the key, ended by {0}. */
+extern const ValueWord model_type_words[];
+extern const ModelTypeKeys model_types[MODEL_TYPE_COUNT];
+extern const char bert_key_group[], modernbert_key_group[];
+
+#endif

@@ -1,0 +1,267 @@
+/* plan.c: the one place where a parsed config changes. */
+#include "run/plan.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/keys.h"
+#include "util/file.h"
+#include "util/memory.h"
+
+/* A config of up to LONGEST_TRIAL steps is taken to be meant for the sample. */
+enum { LONGEST_TRIAL = 5000, TRIAL_STEPS = 300, TRIAL_EVAL_EVERY = 100, TRIAL_LOG_EVERY = 20 };
+enum { CONTINUED_EPOCHS = 3, FEWEST_CONTINUED_STEPS = 10, CONTINUED_BATCH_SIZE = 32 };
+enum { LONGEST_AUTO_WARMUP = 10000, OPEN_AUTO_WARMUP = 200 };
+
+static const double continued_learning_rate = 5e-5;
+static const ValueSpec path_spec = {.type = VALUE_PATH};
+
+struct Plan {
+    const Config *settings;
+    Config config;
+    Placement placement;
+    char model_path[VALUE_TEXT_BYTES];
+};
+
+Plan *plan_create(const Config *settings)
+{
+    Plan *plan = memory_allocate(1, sizeof *plan);
+    plan->settings = settings;
+    plan->config = *settings;
+    plan->placement = (Placement){.ranks = 1, .local_ranks = 1};
+    plan_take_model_path(plan, settings->init);
+    /* Asking for several GPUs rules out the CPU as a fallback. */
+    if (settings->gpus != 1 && settings->device == DEVICE_AUTO)
+        plan->config.device = 0;
+    return plan;
+}
+
+void plan_destroy(Plan *plan)
+{
+    free(plan);
+}
+
+const Config *plan_config(const Plan *plan)
+{
+    return &plan->config;
+}
+
+Config plan_config_for_file(const Plan *plan)
+{
+    Config config = plan->config;
+    if (plan->settings->steps == CONFIG_OPEN_STEPS) {
+        config.steps = CONFIG_OPEN_STEPS;
+        config.decay_steps = plan->settings->decay_steps;
+    }
+    return config;
+}
+
+const Placement *plan_placement(const Plan *plan)
+{
+    return &plan->placement;
+}
+
+const char *plan_model_path(const Plan *plan)
+{
+    return plan->model_path;
+}
+
+static bool is_trial(const Config *config)
+{
+    return !*config->data;
+}
+
+bool plan_is_trial(const Plan *plan)
+{
+    return is_trial(&plan->config);
+}
+
+/* A trial gets a folder of its own, so that the real run can later use the config's, unless that already holds a trial.
+ */
+static bool name_folder(Config *config, Error *error)
+{
+    const ValueText type = key_format(key_find("model_type"), config);
+    const bool typed = *config->out && config_source(config, &config->out) == SOURCE_FLAG;
+    const char *file = *config->file   ? basename(config->file)
+                       : *config->init ? "continued"
+                                       : type.text,
+               *dot = strrchr(file, '.');
+    char *base = *config->out ? memory_format("%s", config->out)
+                              : memory_format("runs/%.*s",
+                                              (int)(dot && dot != file ? (size_t)(dot - file) : strlen(file)), file);
+    char *sample = memory_format("%s/cache/train/sample.txt", base);
+    char *out = memory_format("%s%s", base, is_trial(config) && !typed && !file_exists(sample) ? "-trial" : "");
+    const bool ok = value_parse(&path_spec, out, config->out, error);
+    free(out);
+    free(sample);
+    free(base);
+    return ok;
+}
+
+static void cap_unless_flag(Config *config, int *field, int most)
+{
+    if (config_source(config, field) != SOURCE_FLAG && *field > most)
+        *field = most;
+}
+
+/* The rows are left as they are, so that a trial also shows whether the real run would fit and how fast it would go. */
+static void shorten_to_trial(Config *config)
+{
+    if (config->steps <= LONGEST_TRIAL || config->steps == CONFIG_OPEN_STEPS ||
+        config_source(config, &config->steps) == SOURCE_FLAG)
+        return;
+    config->steps = TRIAL_STEPS;
+    cap_unless_flag(config, &config->eval_every, TRIAL_EVAL_EVERY);
+    cap_unless_flag(config, &config->log_every, TRIAL_LOG_EVERY);
+    cap_unless_flag(config, &config->warmup_steps, config->steps / 10);
+    cap_unless_flag(config, &config->decay_steps, config->steps / 5);
+}
+
+static bool counts_epochs(const Config *config)
+{
+    return *config->init && !is_trial(config) && config_source(config, &config->steps) == SOURCE_DEFAULT;
+}
+
+/* The decay is left to deadline.h, and the rate stays at its peak until then. */
+static bool resolve_open_schedule(Config *config, Error *error)
+{
+    if (config->warmup_steps == CONFIG_AUTO)
+        config->warmup_steps = OPEN_AUTO_WARMUP;
+    return (config->schedule == SCHEDULE_WSD && config->time_limit > 0) ||
+           error_set(error, ERROR_INPUT, "steps = auto trains to a deadline; add%s%s, or give steps a number",
+                     config->schedule == SCHEDULE_WSD ? "" : " --schedule wsd",
+                     config->time_limit > 0 ? "" : " --time_limit TIME");
+}
+
+/* Puts numbers in place of `auto`, and refuses phases that overlap. */
+static bool resolve_schedule(Config *config, Error *error)
+{
+    if (config->steps == CONFIG_OPEN_STEPS)
+        return resolve_open_schedule(config, error);
+    if (config->warmup_steps == CONFIG_AUTO)
+        config->warmup_steps = (int)min_i64(config->steps / 10, LONGEST_AUTO_WARMUP);
+    if (config->schedule != SCHEDULE_WSD)
+        return true;
+    const int after_warmup = (int)max_i64(0, config->steps - config->warmup_steps);
+    if (config->decay_steps == CONFIG_AUTO)
+        config->decay_steps = (int)min_i64(config->steps / 5, after_warmup);
+    return config->decay_steps <= after_warmup ||
+           error_set(error, ERROR_INPUT,
+                     "warmup_steps = %d and decay_steps = %d come to more than steps = %d; shorten one of them",
+                     config->warmup_steps, config->decay_steps, config->steps);
+}
+
+bool plan_for_training(Plan *plan, Error *error)
+{
+    Config *config = &plan->config;
+    if (is_trial(config))
+        shorten_to_trial(config);
+    plan_default_continued_training(plan);
+    return name_folder(config, error) && (counts_epochs(config) || resolve_schedule(config, error));
+}
+
+void plan_for_evaluation(Plan *plan)
+{
+    plan->config.batch_size = (int)max_i64(plan->config.batch_size, plan->config.micro_batch);
+}
+
+void plan_for_prediction(Plan *plan, int rows)
+{
+    plan->config.cuda_graphs = false;
+    plan->config.batch_size = rows;
+}
+
+void plan_default_continued_training(Plan *plan)
+{
+    Config *config = &plan->config;
+    if (*config->init && config_source(config, &config->batch_size) == SOURCE_DEFAULT)
+        config->batch_size = CONTINUED_BATCH_SIZE;
+    if (*config->init && config_source(config, &config->learning_rate) == SOURCE_DEFAULT)
+        config->learning_rate = continued_learning_rate;
+}
+
+void plan_default_seq_len(Plan *plan, int most)
+{
+    Config *config = &plan->config;
+    if (config_source(config, &config->seq_len) == SOURCE_DEFAULT)
+        config->seq_len = (int)min_i64(config->model.max_position_embeddings, most);
+}
+
+void plan_take_model_path(Plan *plan, const char *path)
+{
+    snprintf(plan->model_path, sizeof plan->model_path, "%s", path);
+}
+
+void plan_take_ranks(Plan *plan, const Placement *placement)
+{
+    plan->placement = *placement;
+    if (plan->config.gpus == CONFIG_ALL && (placement->ranks == 1 || placement->launcher == LAUNCHER_OWN))
+        plan->config.gpus = placement->ranks;
+}
+
+bool plan_take_model(Plan *plan, const Config *stored, const char *folder, Error *error)
+{
+    Config *config = &plan->config;
+    if (!config->model.vocab_size)
+        config->model.vocab_size = stored->model.vocab_size;
+    for (const Key *key = config_keys; key->name; key++) {
+        if (!key_is_in_hf_config(key, stored))
+            continue;
+        const ValueText theirs = key_format(key, stored), ours = key_format(key, config);
+        if (key_source(key, config) != SOURCE_DEFAULT && key->change == CHANGE_REFUSED &&
+            strcmp(theirs.text, ours.text) != 0)
+            return error_set(error, ERROR_INPUT,
+                             "%s = %s, but the model in %s has %s; leave the key out, or use that model's config",
+                             key->name, ours.text, folder, theirs.text);
+        if (!key_set(key, config, theirs.text, SOURCE_DEFAULT, error))
+            return false;
+    }
+    return true;
+}
+
+void plan_take_trained_key(Plan *plan, const char *name, const Config *trained)
+{
+    const Key *key = key_find(name);
+    assert(key);
+    key_set(key, &plan->config, key_format(key, trained).text, SOURCE_DEFAULT, &(Error){0});
+}
+
+void plan_take_device(Plan *plan, int device, Precision precision)
+{
+    plan->config.device = device;
+    plan->config.precision = precision;
+}
+
+void plan_take_vocab(Plan *plan, int vocab_size, int pad_id)
+{
+    plan->config.model.vocab_size = vocab_size;
+    plan->config.model.pad_token_id = pad_id;
+}
+
+bool plan_take_holdout(Plan *plan, const char *path, Error *error)
+{
+    return value_parse(&path_spec, path, plan->config.eval_data, error);
+}
+
+bool plan_take_epoch_rows(Plan *plan, int64_t rows, Error *error)
+{
+    Config *config = &plan->config;
+    if (!counts_epochs(config))
+        return true;
+    const int64_t steps = divide_up(CONTINUED_EPOCHS * rows, config->batch_size);
+    config->steps = (int)min_i64(max_i64(steps, FEWEST_CONTINUED_STEPS), config->steps);
+    return resolve_schedule(config, error);
+}
+
+void plan_take_micro_batch(Plan *plan, int micro_batch)
+{
+    plan->config.micro_batch = micro_batch;
+}
+
+void plan_take_length(Plan *plan, int steps, int decay_steps)
+{
+    plan->config.steps = steps;
+    plan->config.decay_steps = decay_steps;
+}

@@ -1,0 +1,57 @@
+/* plan.h: what start-up resolves from the user's settings: every `auto`, and every default that depends on the model,
+ * the data or the device. The settings stay as they were parsed. Only the functions here change a plan, and all other
+ * code reads it through a const Config. */
+#ifndef PRETRAIN_RUN_PLAN_H
+#define PRETRAIN_RUN_PLAN_H
+
+#include "config/config.h"
+#include "ranks/placement.h"
+
+typedef struct Plan Plan;
+
+/* The settings must outlive the plan. */
+Plan *plan_create(const Config *settings);
+/* Accepts NULL. */
+void plan_destroy(Plan *plan);
+
+/* The keys as resolved so far. The pointer is good for the plan's life, and shows later changes. */
+const Config *plan_config(const Plan *plan);
+/* The same as a config file should have them: `steps = auto` stays, since it may come to a length that no file could
+ * ask for. */
+Config plan_config_for_file(const Plan *plan);
+const Placement *plan_placement(const Plan *plan);
+/* Where the model that `init` names is read from. Empty without `init`. */
+const char *plan_model_path(const Plan *plan);
+/* Training without `data` is a trial on the built-in sample. */
+bool plan_is_trial(const Plan *plan);
+
+/* What each command resolves before it opens anything. Training names its folder, shortens a trial, and resolves the
+ * schedule unless that depends on the data. */
+bool plan_for_training(Plan *plan, Error *error);
+void plan_for_evaluation(Plan *plan);
+/* Forward passes of at most `rows` rows, whose shapes vary too much for graphs. */
+void plan_for_prediction(Plan *plan, int rows);
+/* With `init`: the batch size and learning rate that BERT's authors fine-tune with, unless others were given. */
+void plan_default_continued_training(Plan *plan);
+/* Unless seq_len was given: the model's positions, or `most` if that is fewer. */
+void plan_default_seq_len(Plan *plan, int most);
+
+/* The results of each stage of start-up, in the order in which they come. */
+void plan_take_model_path(Plan *plan, const char *path);
+void plan_take_ranks(Plan *plan, const Placement *placement);
+/* The keys in a model folder's config.json. A key that the user gave stands if the weights allow it, as dropout does,
+ * and is refused if it contradicts them. Adapters may be added to a model that has none. */
+bool plan_take_model(Plan *plan, const Config *stored, const char *folder, Error *error);
+/* Unless the user gave the key, it takes the value that the pretrained model was trained with. */
+void plan_take_trained_key(Plan *plan, const char *name, const Config *trained);
+void plan_take_device(Plan *plan, int device, Precision precision);
+void plan_take_vocab(Plan *plan, int vocab_size, int pad_id);
+/* The documents that `prepare` held out become eval_data. */
+bool plan_take_holdout(Plan *plan, const char *path, Error *error);
+/* A training run from `init` goes through its data a few times, unless `steps` was given. */
+bool plan_take_epoch_rows(Plan *plan, int64_t rows, Error *error);
+void plan_take_micro_batch(Plan *plan, int micro_batch);
+/* What `steps = auto` has come to. */
+void plan_take_length(Plan *plan, int steps, int decay_steps);
+
+#endif

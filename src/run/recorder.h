@@ -1,0 +1,35 @@
+/* recorder.h: rank 0's side of the step loop: metrics, progress, checkpoints, the deadline and the check for
+ * divergence. It never communicates with other ranks. They have NULL for a recorder, on which every function does
+ * nothing and succeeds. */
+#ifndef PRETRAIN_RUN_RECORDER_H
+#define PRETRAIN_RUN_RECORDER_H
+
+#include "run/checkpoint/run_folder.h"
+#include "run/session.h"
+
+typedef struct Recorder Recorder;
+
+/* For a run that goes on after state->step. `state` is what each checkpoint records, and is kept up to date. time_limit
+ * counts from `start_seconds`, a value of clock_seconds. The folder is the recorder's until it is closed. */
+Recorder *recorder_open(Session *session, RunFolder *folder, CheckpointState *state, double start_seconds,
+                        Error *error);
+/* Waits for a checkpoint that is being written. */
+void recorder_close(Recorder *recorder);
+
+/* Fails if the checkpoint that was being written has. */
+bool recorder_step_queued(Recorder *recorder, Error *error);
+void recorder_step_finished(Recorder *recorder, int64_t step, const FinishedStep *finished);
+/* Follows recorder_step_finished, and that step's evaluation if it has one. Fails if the run has diverged. */
+bool recorder_log_step(Recorder *recorder, const FinishedStep *finished, const Losses *evaluation,
+                       double evaluation_seconds, Error *error);
+
+/* With steps = auto: the length of the decay if it must begin after the queued `step`, and otherwise 0. */
+int recorder_choose_decay(Recorder *recorder, int64_t step);
+/* Once the plan has taken that length. */
+void recorder_decay_began(Recorder *recorder);
+
+bool recorder_checkpoint_is_due(const Recorder *recorder, int64_t step);
+/* Every report must have been read. While steps are failing, only the `last` checkpoint is saved. */
+bool recorder_save(Recorder *recorder, bool last, Error *error);
+
+#endif
