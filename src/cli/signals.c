@@ -35,7 +35,7 @@ static void exit_at_once(int number)
 {
     static const char message[] = "\nstopped before the first step; to go on, run the same command again\n";
     (void)number;
-    if (!group_dismiss())
+    if (!group_request_stop())
         _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0);
 }
 

@@ -87,7 +87,7 @@ static bool differs_from_baseline(const json_t *operation)
     return strcmp(text_of(operation, "kernel"), baseline) != 0;
 }
 
-void kernel_plan_weigh(json_t *plan, double baseline_s, double planned_s)
+void kernel_plan_record_times(json_t *plan, double baseline_s, double planned_s)
 {
     json_object_set_new(plan, "baseline_pass_ms", json_real(1e3 * baseline_s));
     json_object_set_new(plan, "planned_pass_ms", json_real(1e3 * planned_s));
@@ -121,7 +121,7 @@ static int list_choices(const json_t *plan, Choice choices[MAX_SITES])
     return count;
 }
 
-int kernel_plan_follow(const json_t *plan, Backend *backend)
+int kernel_plan_apply(const json_t *plan, Backend *backend)
 {
     Choice choices[MAX_SITES];
     const int count = list_choices(plan, choices);

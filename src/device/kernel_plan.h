@@ -22,9 +22,9 @@ PlanKey kernel_plan_key(Backend *backend, const Site *sites, int count, int64_t 
 json_t *kernel_plan_create(const PlanKey *key, const Site *sites, int count);
 /* Records a whole pass's time without the plan and with it. If the plan is slower, every operation goes back to the
  * baseline. */
-void kernel_plan_weigh(json_t *plan, double baseline_s, double planned_s);
+void kernel_plan_record_times(json_t *plan, double baseline_s, double planned_s);
 /* Makes the back end use the plan's kernels. Returns how many differ from the baseline. `plan` may be NULL. */
-int kernel_plan_follow(const json_t *plan, Backend *backend);
+int kernel_plan_apply(const json_t *plan, Backend *backend);
 bool kernel_plans_choose_alike(const json_t *plan, const json_t *other);
 
 /* Searches a list, which may be NULL. Without `same_shape`, the fingerprint alone must match. */

@@ -125,7 +125,7 @@ static bool connect_ranks(ProcessGroup *group, double timeout_s, Error *error)
     return group->watchdog != NULL;
 }
 
-bool group_dismiss(void)
+bool group_request_stop(void)
 {
     Watchdog *watchdog = active_watchdog;
     if (watchdog)
@@ -340,7 +340,7 @@ void group_note_progress(ProcessGroup *group)
         watchdog_note_progress(group->watchdog);
 }
 
-void group_be_patient(ProcessGroup *group, bool paused)
+void group_pause_stall_check(ProcessGroup *group, bool paused)
 {
     if (group && group->watchdog)
         watchdog_pause_stall_check(group->watchdog, paused);

@@ -50,11 +50,11 @@ void group_broadcast(ProcessGroup *group, void *bytes, int64_t size_bytes);
 bool group_check_same(ProcessGroup *group, const char *facts, Error *error);
 
 /* For a signal handler during start-up. Stops all ranks cleanly. False if this process is in no group. */
-bool group_dismiss(void);
+bool group_request_stop(void);
 
 /* These call watchdog_note_progress and watchdog_pause_stall_check. */
 void group_note_progress(ProcessGroup *group);
-void group_be_patient(ProcessGroup *group, bool paused);
+void group_pause_stall_check(ProcessGroup *group, bool paused);
 /* For a failure that cannot be returned: the watchdog ends this rank and the others. */
 _Noreturn void group_abort(ProcessGroup *group, const Error *error);
 

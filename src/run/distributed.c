@@ -84,13 +84,13 @@ bool distributed_open_data(Session *session, bool (*open)(void *context, Error *
 {
     const Placement *placement = group_placement(session->group);
     const int own_turn = placement->rank == 0 ? 0 : placement->local_rank == 0 ? 1 : 2;
-    group_be_patient(session->group, true);
+    group_pause_stall_check(session->group, true);
     for (int turn = 0; turn < 3; turn++) {
         if (turn == own_turn && !open(context, error))
             return false;
         group_barrier(session->group);
     }
-    group_be_patient(session->group, false);
+    group_pause_stall_check(session->group, false);
     char *facts = memory_format("data = tokens %016" PRIx64 "\neval_data = tokens %016" PRIx64 "\nvocab_size = %d\n",
                                 fingerprint(&session->training), fingerprint(&session->evaluation),
                                 session->config->model.vocab_size);

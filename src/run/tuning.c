@@ -148,14 +148,14 @@ static bool time_whole_passes(const Tuning *tuning, json_t *plan, Error *error)
     double seconds[2][1 + PASS_ROUNDS] = {0};
     for (int turn = 0; turn < 2 * (1 + PASS_ROUNDS); turn++) {
         const int planned = turn % 2;
-        kernel_plan_follow(planned ? plan : NULL, backend);
+        kernel_plan_apply(planned ? plan : NULL, backend);
         backend->runtime.timer_start(backend);
         engine_rehearse(session->engine, tuning->batch, &graphs[planned]);
         backend->runtime.timer_stop(backend, &seconds[planned][turn / 2]);
     }
     if (!backend->runtime.wait(backend, error))
         return false;
-    kernel_plan_weigh(plan, median(seconds[0] + 1, PASS_ROUNDS), median(seconds[1] + 1, PASS_ROUNDS));
+    kernel_plan_record_times(plan, median(seconds[0] + 1, PASS_ROUNDS), median(seconds[1] + 1, PASS_ROUNDS));
     return renew_engine(session, error);
 }
 
@@ -175,7 +175,7 @@ static json_t *choose(Tuning *tuning, Error *error)
     if (!tried)
         json_object_set_new(plan, "failure", json_string(failure.message));
     if (!renew_engine(session, error) ||
-        (kernel_plan_follow(plan, session->backend) && !time_whole_passes(tuning, plan, error))) {
+        (kernel_plan_apply(plan, session->backend) && !time_whole_passes(tuning, plan, error))) {
         json_decref(plan);
         return NULL;
     }
@@ -251,7 +251,7 @@ static bool agree_on_plans(Tuning *tuning, Error *error)
         return false;
     }
     json_t *plans = pool_plans(session->group, own);
-    kernel_plan_follow(kernel_plan_find(plans, &tuning->key, true), session->backend);
+    kernel_plan_apply(kernel_plan_find(plans, &tuning->key, true), session->backend);
     if (group_is_root(session->group))
         announce(plans, source, clock_seconds() - began);
     session->kernel_plans = plans;
@@ -276,9 +276,9 @@ bool tuning_settle(Session *session, const char *checkpoint, Error *error)
     tuning->resumes = leaders.resumes;
     Loader *loader = loader_start(session->training.sampler, session->config->micro_batch, 1, 1, error);
     tuning->batch = loader ? loader_next(loader, error) : NULL;
-    group_be_patient(session->group, true);
+    group_pause_stall_check(session->group, true);
     const bool ok = tuning->batch && share_given_plans(tuning, checkpoint, error) && agree_on_plans(tuning, error);
-    group_be_patient(session->group, false);
+    group_pause_stall_check(session->group, false);
     loader_stop(loader);
     json_decref(tuning->given);
     json_decref(tuning->saved);
