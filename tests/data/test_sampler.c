@@ -239,11 +239,11 @@ typedef struct {
     double examples, short_examples, broken_words;
     double tokens, masked, hidden, unchanged, masked_again, masked_pieces, torn_words;
     uint8_t *was_masked;
-} Tally;
+} MaskCounts;
 
 static void tally_example(const Numbered *corpus, const Seen *example, void *context)
 {
-    Tally *tally = context;
+    MaskCounts *tally = context;
     tally->examples++;
     tally->short_examples += example->length < 112;
     tally->broken_words += corpus->boundaries[example->places[0]] == BOUNDARY_NONE;
@@ -264,9 +264,9 @@ static void tally_example(const Numbered *corpus, const Seen *example, void *con
     }
 }
 
-static Tally tally_epochs(const Numbered *corpus, SamplerOptions options, int epochs)
+static MaskCounts tally_epochs(const Numbered *corpus, SamplerOptions options, int epochs)
 {
-    Tally tally = {.was_masked = memory_allocate(corpus->tokens, 1)};
+    MaskCounts tally = {.was_masked = memory_allocate(corpus->tokens, 1)};
     visit_epochs(corpus, options, epochs, tally_example, &tally);
     free(tally.was_masked);
     tally.was_masked = NULL;
@@ -279,7 +279,7 @@ static void rows_are_nearly_full_and_a_tenth_of_the_examples_short(void **state)
     static const int documents[] = {20, 150, 1000000};
     for (int i = 0; i < COUNT_OF(documents); i++) {
         const Numbered corpus = make_corpus((NumberedShape){200000, documents[i], 0, 0});
-        const Tally tally = tally_epochs(&corpus, (SamplerOptions){.seq_len = 128, .batch_size = 1}, 1);
+        const MaskCounts tally = tally_epochs(&corpus, (SamplerOptions){.seq_len = 128, .batch_size = 1}, 1);
         assert_between(tally.broken_words, 0, 0.001 * tally.examples);
         if (documents[i] > corpus.tokens)
             assert_between(tally.short_examples / tally.examples, 0.07, 0.13);
@@ -301,14 +301,14 @@ static void masks_follow_the_rates_and_are_fresh_each_epoch(void **state)
     for (int mode = 0; mode < 3; mode++) {
         const SamplerOptions options = {
             .seq_len = mode ? 128 : 8, .batch_size = 16, .task.mask_prob = 0.15, .task.whole_word_mask = mode == 2};
-        const Tally tally = tally_epochs(&corpus, options, 5);
+        const MaskCounts tally = tally_epochs(&corpus, options, 5);
         assert_between(tally.masked / tally.tokens, 0.149, 0.151);
         assert_between(tally.hidden / tally.masked, 0.79, 0.81);
         assert_between(tally.unchanged / tally.masked, 0.093, 0.107);
         /* Four epochs of the five have one before them. */
         assert_between(tally.masked_again / tally.masked, 0.11, 0.13);
         assert_between(tally.masked_pieces / tally.masked, 0.18, 0.21);
-        assert_int_equal(tally.torn_words == 0, options.whole_word_mask);
+        assert_int_equal(tally.torn_words == 0, options.task.whole_word_mask);
     }
     free_corpus(corpus);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/signals.h"
 #include "run/trainer.h"
 #include "tests/support/runs.h"
 #include "util/clock.h"
@@ -86,7 +87,7 @@ static Sample minimum_of(const Sample *samples, int count)
 
 static bool train(void *config, Error *error)
 {
-    return trainer_run(config, error);
+    return trainer_run(config, &training_signals, error);
 }
 
 static void twenty_thousand_steps_leak_nothing(void **state)

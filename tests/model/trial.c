@@ -100,7 +100,7 @@ static float *set_weights(const Trial *trial)
     return values;
 }
 
-static void create_engine(Trial *trial, const Target *target)
+static void create_engine(Trial *trial)
 {
     const Recipe *recipe = &trial->recipe;
     /* With a usual epsilon, Adam would blow the rounding noise in a zero gradient up to a whole step. */
@@ -160,7 +160,7 @@ Trial *trial_run(const Target *target, Recipe recipe)
     trial->recipe = recipe;
     trial->backend = target->open(target, !recipe.no_graphs, &error);
     assert_succeeds(trial->backend, error);
-    create_engine(trial, target);
+    create_engine(trial);
     float *first_weights = set_weights(trial);
     for (int step = 1; step <= recipe.steps; step++) {
         accumulate(trial, step);
