@@ -29,7 +29,8 @@ def assert_same_values(found: list[Record], expected: list[Record]) -> None:
     """`found` may have more keys."""
     assert expected
     for ours, theirs in zip(found, expected, strict=True):
-        assert {key: ours[key] for key in theirs} == pytest.approx(theirs, rel=TOLERANCE)
+        for key, value in theirs.items():
+            assert ours[key] == (None if value is None else pytest.approx(value, rel=TOLERANCE)), key
 
 
 def modification_times(folder: Path) -> dict[Path, int]:
@@ -43,7 +44,9 @@ def pretrained(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_half_finished_run_resumes_to_the_same_metrics(recipe: str, pretrained: Path, tmp_path: Path) -> None:
-    settings = SMALL | TEXT | RECIPES[recipe] | {"eval_every": 3} | ({"init": pretrained} if recipe == "adapters" else {})
+    settings = (
+        SMALL | TEXT | RECIPES[recipe] | {"eval_every": 3} | ({"init": pretrained} if recipe == "adapters" else {})
+    )
     whole = train(tmp_path / "whole", settings, binary=RELEASED_BINARY)
     stopped = train(tmp_path / "run", settings | {"stop_after": 4}, binary=RELEASED_BINARY)
     assert stopped.latest.name.endswith("4")
@@ -67,7 +70,16 @@ def test_a_run_resumes_from_its_own_config_file_without_its_cache(tmp_path: Path
 
 
 def test_a_checkpoint_scores_the_same(pretrained: Path) -> None:
-    words = ["eval", "--model", pretrained, "--data", SAMPLE / "valid.txt", "--json", "--device=cpu", "--precision=fp32"]
+    words = [
+        "eval",
+        "--model",
+        pretrained,
+        "--data",
+        SAMPLE / "valid.txt",
+        "--json",
+        "--device=cpu",
+        "--precision=fp32",
+    ]
     found, expected = (json_lines(succeed([binary, *words]).stdout) for binary in (BINARY, RELEASED_BINARY))
     assert_same_values(found, expected)
 
