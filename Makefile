@@ -6,6 +6,7 @@
 #
 # CUDA_ARCH="75 90" chooses the GPU architectures, NVCC=PATH the toolkit, and NVCC= builds for the CPU alone.
 # NCCL_HOME=DIR names an NCCL outside the usual paths, MPICC=PATH an Open MPI, and MPICC= leaves that out.
+# FONT=FILE names a TrueType font for the plots, where DejaVu Sans is not installed.
 
 BUILD ?= build
 BINARY ?= pretrain
@@ -14,6 +15,9 @@ CFLAGS ?= -O2 -g
 # CI sets WERROR=-Werror. It is off by default so that a newer compiler's new warning does not stop a user's build.
 WERROR ?=
 MPICC ?= mpicc
+# Debian's path is also the one that a missing font is installed to.
+DEBIAN_FONT := /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
+FONT := $(firstword $(wildcard $(DEBIAN_FONT) /usr/share/fonts/*/DejaVuSans.ttf) $(DEBIAN_FONT))
 
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 .DELETE_ON_ERROR:
@@ -35,7 +39,7 @@ EMBEDDED_FILES := $(sort $(wildcard data/configs/*.cfg data/sample/*.txt))
 # Each back end names its objects: CPU_OBJECTS; GPU_OBJECTS and GPU_LIBS.
 include kernels/cpu/cpu.mk kernels/cuda/cuda.mk
 
-CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/%.o)
+CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/font.o
 LIBRARY := $(BUILD)/libpretrain.a
 
 all: $(BINARY)
@@ -55,10 +59,15 @@ $(BUILD)/embedded.c: scripts/embed-files.sh $(EMBEDDED_FILES)
 	@mkdir -p $(@D)
 	$(call show,EMBED,data/) scripts/embed-files.sh $(EMBEDDED_FILES) >$@
 
+$(BUILD)/font.o: src/formats/font.S $(BUILD)/font.flags
+	$(call show,EMBED,$(FONT)) $(CC) $(CFLAGS) -DFONT='"$(FONT)"' -c $< -o $@
+
 # A .flags file changes when its command line does, and so rebuilds what was made with the old one.
 remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
 $(BUILD)/c.flags: FORCE
 	$(call remember,$(CC) $(C_FLAGS))
+$(BUILD)/font.flags: FORCE
+	$(call remember,$(FONT))
 
 # Asked late, since `make test` installs Open MPI. No other MPI's compiler answers --showme.
 ask_mpi = $(if $(MPICC),$(shell $(MPICC) --showme:$(1) 2>/dev/null))

@@ -2,7 +2,7 @@
 # Installs the system packages that are missing for some purposes, on Debian and Ubuntu. Elsewhere it names them.
 # It looks for the tools and headers themselves, so a library installed by other means is left alone.
 # Usage: install-packages.sh PURPOSE...   (build, test, lint, python, simulator, fuzz, download, history).
-# Reads CC, CXX and CFLAGS.
+# Reads CC, CXX, CFLAGS and FONT.
 set -eu
 
 cc=${CC:-cc}
@@ -40,7 +40,8 @@ missing_for() {
         # nvcc compiles its host code with g++.
         [ -z "${NVCC:-}" ] || need_command "$cxx" g++
         need_headers stdio.h:libc6-dev jansson.h:libjansson-dev utf8proc.h:libutf8proc-dev xxhash.h:libxxhash-dev \
-            zlib.h:zlib1g-dev zstd.h:libzstd-dev stb/stb_easy_font.h:libstb-dev
+            zlib.h:zlib1g-dev zstd.h:libzstd-dev stb/stb_truetype.h:libstb-dev
+        [ -f "${FONT:-/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf}" ] || echo fonts-dejavu-core
         ;;
     test)
         need_command "$cxx" g++

@@ -21,7 +21,7 @@ PURPOSES_lint := test lint python
 PURPOSES_format := lint python
 FORCE: packages
 packages:
-	@CC='$(CC)' CXX='$(CXX)' AR='$(AR)' CFLAGS='$(CFLAGS)' NVCC='$(NVCC)' \
+	@CC='$(CC)' CXX='$(CXX)' AR='$(AR)' CFLAGS='$(CFLAGS)' NVCC='$(NVCC)' FONT='$(FONT)' \
 	    scripts/install-packages.sh build $(sort $(foreach goal,$(MAKECMDGOALS),$(PURPOSES_$(goal))))
 
 python-environment: packages

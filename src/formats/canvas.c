@@ -1,23 +1,27 @@
-/* canvas.c: text is drawn as lines, in stb_easy_font's built-in ASCII font, so no font need be installed. */
+/* canvas.c: text is set in the TrueType font that was linked into the binary, so none need be installed to run it. */
 #include "formats/canvas.h"
 
 #include <math.h>
-#include <stb/stb_easy_font.h>
 #include <stb/stb_image_write.h>
+#include <stb/stb_truetype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "util/base.h"
 #include "util/file.h"
 #include "util/memory.h"
 
 enum { CHANNELS = 3, PNG_FILTER_NONE = 0, PIECE_PIXELS = 8 };
-enum { MAX_TEXT_BYTES = 128, FONT_HEIGHT = 12, MAX_QUADS_PER_CHARACTER = 16 };
+
+/* In font.S. */
+extern const uint8_t canvas_font[];
 
 struct Canvas {
     int width, height;
     uint8_t *pixels;
     uint8_t *coverage; /* of the line being drawn, so that its joints are not blended twice */
+    stbtt_fontinfo font;
 };
 
 Canvas *canvas_create(int width, int height)
@@ -28,6 +32,7 @@ Canvas *canvas_create(int width, int height)
                        .height = height,
                        .pixels = memset(memory_allocate(count, CHANNELS), UINT8_MAX, (size_t)count * CHANNELS),
                        .coverage = memory_allocate(count, 1)};
+    stbtt_InitFont(&canvas->font, canvas_font, 0);
     return canvas;
 }
 
@@ -92,25 +97,39 @@ void canvas_line(Canvas *canvas, const Point *points, int count, Pen pen)
             visit_pieces(canvas, points[i ? i - 1 : 0], points[i], pen, blending);
 }
 
-/* The font gives each stroke as a rectangle one unit thick, and the line runs along its middle. */
-double canvas_text(Canvas *canvas, Point at, double align, const char *text, Pen pen)
+static void draw_glyph(Canvas *canvas, int32_t character, float scale, Point origin, uint32_t color)
 {
-    char ascii[MAX_TEXT_BYTES] = "";
-    for (int i = 0; text[i] && i < MAX_TEXT_BYTES - 1; i++)
-        ascii[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
-    const double scale = pen.size / FONT_HEIGHT, width = scale * stb_easy_font_width(ascii);
-    const double left = at.x - align * width;
-    struct {
-        float x, y, z;
-        uint8_t color[4];
-    } corners[MAX_TEXT_BYTES * MAX_QUADS_PER_CHARACTER][4];
-    const int quads = stb_easy_font_print(0, 0, ascii, NULL, corners, sizeof corners);
-    for (int i = 0; i < quads; i++) {
-        const Point ends[] = {{left + (corners[i][0].x + 0.5) * scale, at.y + (corners[i][0].y - 3) * scale},
-                              {left + (corners[i][2].x - 0.5) * scale, at.y + (corners[i][2].y - 4) * scale}};
-        canvas_line(canvas, ends, COUNT_OF(ends), (Pen){pen.color, 1.2 * scale});
+    int width = 0, height = 0, left = 0, top = 0;
+    const double column = floor(origin.x);
+    uint8_t *bitmap = stbtt_GetCodepointBitmapSubpixel(&canvas->font, scale, scale, (float)(origin.x - column), 0,
+                                                       character, &width, &height, &left, &top);
+    for (int i = 0; bitmap && i < width * height; i++)
+        blend(canvas, (int)column + left + i % width, (int)lround(origin.y) + top + i / width, color, bitmap[i]);
+    stbtt_FreeBitmap(bitmap, NULL);
+}
+
+/* Returns the text's width, and only measures it unless `drawing`. */
+static double lay_out_text(Canvas *canvas, Point at, const char *text, Pen pen, bool drawing)
+{
+    const float scale = stbtt_ScaleForPixelHeight(&canvas->font, (float)pen.size);
+    double width = 0;
+    for (const uint8_t *rest = (const uint8_t *)text; *rest;) {
+        int32_t character = 0;
+        rest += max_i64(utf8proc_iterate(rest, -1, &character), 1);
+        character = character < 0 ? '?' : character;
+        int advance = 0;
+        stbtt_GetCodepointHMetrics(&canvas->font, character, &advance, NULL);
+        if (drawing)
+            draw_glyph(canvas, character, scale, (Point){at.x + width, at.y + 0.31 * pen.size}, pen.color);
+        width += (double)scale * advance;
     }
     return width;
+}
+
+double canvas_text(Canvas *canvas, Point at, double align, const char *text, Pen pen)
+{
+    at.x -= align * lay_out_text(canvas, at, text, pen, false);
+    return lay_out_text(canvas, at, text, pen, true);
 }
 
 typedef struct {

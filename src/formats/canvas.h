@@ -23,7 +23,7 @@ void canvas_destroy(Canvas *canvas);
 /* Joins the points, with round ends. One point gives a dot. */
 void canvas_line(Canvas *canvas, const Point *points, int count, Pen pen);
 /* `at` is level with the middle of the capitals. `align` is 0 for text that starts there, 0.5 for text centred on it
- * and 1 for text that ends there. Bytes outside ASCII are drawn as '?'. Returns the width. */
+ * and 1 for text that ends there. The text is UTF-8. Returns the width. */
 double canvas_text(Canvas *canvas, Point at, double align, const char *text, Pen pen);
 
 bool canvas_save(const Canvas *canvas, const char *path, Error *error);

@@ -1,4 +1,4 @@
-/* stb.c: compiles the system's stb_image_write.h into the binary, so that it needs no libstb when it runs. */
+/* stb.c: compiles the system's stb headers into the binary, so that it needs no libstb when it runs. */
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -18,4 +18,6 @@ static unsigned char *deflate_image(unsigned char *bytes, int size_bytes, int *p
 
 #define STBIW_ZLIB_COMPRESS deflate_image
 #define STB_IMAGE_WRITE_IMPLEMENTATION
+#define STB_TRUETYPE_IMPLEMENTATION
 #include <stb/stb_image_write.h>
+#include <stb/stb_truetype.h>
