@@ -1,8 +1,8 @@
 /* batch.h: one micro-batch, laid out in a single block so that one copy takes it to the device.
  *
- * A row of `seq_len` tokens packs whole examples, then padding. The losses read a fixed number of slots, each
- * of which names a token and its label. The slots come in groups, one for each loss. A group has the same number of
- * slots for every row, and row r owns its r-th run. A spare slot has token and label -1. No token is in two slots. */
+ * A row of `seq_len` tokens packs whole examples, then padding. The losses read a fixed number of slots, each of which
+ * names a token and its label. The slots come in groups, one for each loss. A group has the same number of slots for
+ * every row, stored row by row. An unused ("spare") slot has token and label -1. No token is in two slots. */
 #ifndef PRETRAIN_KERNELS_BATCH_H
 #define PRETRAIN_KERNELS_BATCH_H
 
@@ -17,8 +17,8 @@ typedef struct {
 
 /* What changes from one replay of a graph to the next, besides the tokens. */
 typedef struct {
-    uint32_t step;                         /* from 1; keys dropout */
-    uint32_t first_row;                    /* where this micro-batch starts in the global batch; keys dropout */
+    uint32_t step;                         /* from 1; seeds dropout */
+    uint32_t first_row;                    /* where this micro-batch starts in the global batch; seeds dropout */
     float loss_weights[BATCH_SLOT_GROUPS]; /* 1 / the group's labels in the global batch, or 0 if it has none */
 } BatchHeader;
 
@@ -42,7 +42,7 @@ typedef struct {
     Lookup lookups[LOOKUP_COUNT]; /* the caller fills the word and type keys */
     Span *spans;                  /* [tokens] */
     int32_t *slot_tokens;         /* [slots]: token numbers within this micro-batch */
-    int32_t *slot_labels;         /* [slots]: the right class */
+    int32_t *slot_labels;         /* [slots]: the target class */
     int32_t *token_slots;         /* [tokens]: the inverse of slot_tokens, BATCH_SPARE where there is none */
 } Batch;
 

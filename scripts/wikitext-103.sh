@@ -2,7 +2,7 @@
 # Downloads WikiText-103 (raw, 192 MB; Merity, Xiong, Bradbury and Socher, 2016; CC BY-SA 3.0) and prepares it.
 # Usage: scripts/wikitext-103.sh FOLDER [VOCAB]
 #
-# Writes shards to FOLDER/train, FOLDER/valid and FOLDER/test. Without VOCAB, a vocabulary is learnt from the training
+# Writes shards to FOLDER/train, FOLDER/valid and FOLDER/test. Without VOCAB, a vocabulary is trained on the training
 # text. PRETRAIN names the binary, and WIKITEXT_URL and WIKITEXT_SHA256 name another copy of the archive.
 set -eu
 

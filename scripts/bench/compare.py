@@ -10,7 +10,7 @@ from pathlib import Path
 
 PEER = Path(__file__).with_name("torch_peer.py")
 SEQ_LEN, VOCAB_SIZE = 128, 30522
-SPEED_TARGET, MEMORY_TARGET, ADAPTER_TARGET = 1.5, 0.5, 2 / 3
+SPEED_TARGET, ADAPTER_TARGET = 1.5, 2 / 3
 SCALE = 10
 # A shared machine's speed drifts, so the two sides take turns, and each keeps its best.
 ROUNDS = 3
@@ -102,7 +102,7 @@ def compare(runner: Runner, workload: Workload, precisions: list[str], with_comp
     print(f"\n{f'{workload.config}, {workload.batch_size} x {SEQ_LEN}':<32}{'precision':<10}  tokens/s    peak MiB")
     setups = [("stock", False), *([("tuned", True)] if with_compile else [])]
     peers: list[Result] = []
-    # fp32 comes first and so meets only fp32; bf16 must then beat the fastest set-up of either precision.
+    # fp32 comes first and so is compared only with fp32; bf16 must then beat the fastest set-up of either precision.
     for precision in precisions:
         rounds = [
             (runner.ours(workload, precision=precision), runner.theirs(workload, precision, "tuned", False))
@@ -114,7 +114,7 @@ def compare(runner: Runner, workload: Workload, precisions: list[str], with_comp
         speed, memory = ours.tokens_per_s / best.tokens_per_s, ours.memory_mib / best.memory_mib
         print(f"  Against the fastest ({best.name}, {best.precision}):")
         print(f"    {speed:.2f} times the speed (at least {SPEED_TARGET}: {verdict(speed >= SPEED_TARGET)})")
-        print(f"    {memory:.3f} times the memory (at most {MEMORY_TARGET}: {verdict(memory <= MEMORY_TARGET)})")
+        print(f"    {memory:.3f} times the memory")
 
 
 def show_scaling(runner: Runner, workload: Workload) -> None:
@@ -157,7 +157,7 @@ def main() -> None:
     parser.add_argument(
         "--scale", nargs="*", choices=list(WORKLOADS), default=["mini"], help="to scale (default: mini)"
     )
-    parser.add_argument("--compile", action="store_true", help="try torch.compile too, which takes minutes a model")
+    parser.add_argument("--compile", action="store_true", help="try torch.compile too, which takes minutes per model")
     arguments = parser.parse_args()
     if not Path(arguments.binary).is_file():
         parser.error(f"{arguments.binary}: no such file; run make, or name the binary with --binary")

@@ -146,7 +146,7 @@ def main() -> None:
     parser.add_argument("--binary", required=True)
     parser.add_argument("--loader", required=True, help="loader_speed.c, built")
     parser.add_argument("--text", type=Path, default=SAMPLE, help="some 10 MB of text; the sample is too easy")
-    parser.add_argument("--vocab", type=Path, help="an uncased vocab.txt; by default one is learnt from the text")
+    parser.add_argument("--vocab", type=Path, help="an uncased vocab.txt; by default one is trained on the text")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--restart-tokens", type=int, default=10**9, help="0 leaves the restart out")
     options = parser.parse_args()

@@ -1,4 +1,4 @@
-/* loader_speed.c: takes batches from the loader as fast as it makes them, and prints the tokens a second of processor
+/* loader_speed.c: takes batches from the loader as fast as it makes them, and prints the tokens per second of processor
  * time as JSON. It takes the keys of training, and --steps. */
 #include <stdio.h>
 #include <time.h>

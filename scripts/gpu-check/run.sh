@@ -16,7 +16,7 @@ export PRETRAIN_CACHE=$work/cache # so that each benchmark times its kernels now
 readonly SKIPPED=77 TIMED_OUT=124
 # Each benchmark is "preset seq_len".
 benchmarks=("bert_base 128" "bert_base 512" "bert_large 512")
-# The first is also run on packed text and in the narrow modes, and meets PyTorch before the time can run out.
+# The first is also run on packed text and in fp8 and fp16 accumulation, and is compared with PyTorch early.
 long_benchmark="bert_base 512" modern_benchmark="modern_base 1024"
 step_tokens=65536 timed_steps=5 heat_seconds=10 vocab_size=30522 patience=1
 if [ "${SIZE:-}" = tiny ]; then

@@ -92,8 +92,8 @@ static bool unknown_flag(const Arguments *arguments, const char *name, Error *er
     for (const Key *key = config_keys; key->name; key++)
         if (takes_key(arguments, key))
             suggest_offer(&suggestion, key->name);
-    if (takes_key(arguments, key_find_foreign(name)))
-        suggestion.best = key_find_foreign(name)->name;
+    if (takes_key(arguments, key_find_equivalent(name)))
+        suggestion.best = key_find_equivalent(name)->name;
     if (suggestion.best)
         return error_set(error, ERROR_INPUT, "unknown flag --%s; did you mean --%s?", name, suggestion.best);
     return error_set(error, ERROR_INPUT, "unknown flag --%s; --help lists the flags of this command", name);

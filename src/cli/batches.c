@@ -205,7 +205,7 @@ bool command_batches(int argc, char **argv, Error *error)
     const Option flags[] = {
         OPTION_INT("steps", &steps, 1, INT32_MAX, "How many steps to show (default: 1)."),
         OPTION_SWITCH("json", &json,
-                      "Print an example a line: step, row, column, input_ids, token_type_ids, "
+                      "Print one example per line: step, row, column, input_ids, token_type_ids, "
                       "and each task's labels, with -100 where there is no label."),
         OPTION_SWITCH("evaluation", &evaluation, "Show eval_data instead, with the masks that evaluation uses."),
         {0}};
@@ -218,7 +218,7 @@ bool command_batches(int argc, char **argv, Error *error)
         .config = &settings};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
-    /* After `| head`, the signal waits until the temporary shards are gone. */
+    /* With `| head`, SIGPIPE is held back until the temporary shards have been removed. */
     sigset_t broken_pipe;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);

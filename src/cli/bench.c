@@ -30,7 +30,7 @@ typedef struct {
     int steps;
     double tokens_per_s, steps_per_s;
     double least_ms, median_ms, most_ms;
-    double exposed_ms; /* a step's wait for the sums over the ranks */
+    double exposed_ms; /* per step: the all-reduce time that compute does not hide */
     int64_t peak_bytes;
 } Timing;
 
@@ -75,7 +75,7 @@ static bool run_steps(Session *session, Loader *loader, int steps, double *step_
         }
     }
     if (skipped && group_is_root(session->group))
-        log_warning("%d of %d steps skipped their update, which flatters the speed; lower learning_rate", skipped,
+        log_warning("%d of %d steps skipped their update, which overstates the speed; lower learning_rate", skipped,
                     steps);
     return true;
 }
@@ -103,7 +103,7 @@ static bool run_profiled_steps(Session *session, Loader *loader, BenchProfile *b
     return profile_end(session->backend, error) && ran;
 }
 
-/* Rank 0's clock counts, so that all ranks take the same steps. */
+/* Rank 0's clock decides, so that all ranks take the same steps. */
 static bool keep_busy(Session *session, Loader *loader, double seconds, Error *error)
 {
     const double ends = clock_seconds() + seconds;
@@ -137,11 +137,11 @@ static bool measure(Session *session, double heat_s, Timing *timing, BenchProfil
     bool ok = loader && run_steps(session, loader, warmup, step_ms, error) && keep_busy(session, loader, heat_s, error);
     double exposed_s = 0;
     if (ok) {
-        engine_time_sums(session->engine, &exposed_s);
+        engine_time_all_reduce(session->engine, &exposed_s);
         backend->runtime.set_profiling(backend, true);
         ok = run_steps(session, loader, steps, step_ms, error);
         backend->runtime.set_profiling(backend, false);
-        engine_time_sums(session->engine, NULL);
+        engine_time_all_reduce(session->engine, NULL);
         ok = ok && backend->runtime.wait(backend, error);
     }
     if (ok) {
@@ -205,12 +205,12 @@ static void print_table(const Session *session, const Timing *timing, const Benc
                session->collective->name, units_count(llround(timing->tokens_per_s / ranks)).text, timing->exposed_ms,
                timing->exposed_ms * timing->steps_per_s / 10);
     printf("peak memory  %s\n", units_bytes(timing->peak_bytes).text);
-    printf("compute      %.3g TFLOP/s%s, ", timing->tokens_per_s * flops / ranks / 1e12, ranks > 1 ? " a rank" : "");
+    printf("compute      %.3g TFLOP/s%s, ", timing->tokens_per_s * flops / ranks / 1e12, ranks > 1 ? " per rank" : "");
     if (peak > 0)
         printf("MFU %.1f%% of %g\n", 100 * session_mfu(session, timing->tokens_per_s), peak / 1e12);
     else
         printf("no MFU, as no peak is known for this device and precision\n");
-    printf("FLOPs        %s a token = %s\n", units_count(llround(flops)).text,
+    printf("FLOPs        %s per token = %s\n", units_count(llround(flops)).text,
            architecture_of(model)->flops_formula(model));
     printf("             with L = %d layers, H = %d, I = %d, S = %d, p = %g masked, V = %d\n", model->num_hidden_layers,
            model->hidden_size, model->intermediate_size, config->seq_len, config->task.mask_prob, model->vocab_size);
@@ -229,7 +229,7 @@ bool command_bench(int argc, char **argv, Error *error)
         OPTION_SWITCH("json", &json, "Print one JSON object."),
         OPTION_SWITCH("profile", &profile, "Also time each operation, beside the device's measured roofline."),
         OPTION_REAL("heat", &heat_s, 0, 3600,
-                    "Train for so many seconds more before timing, so that a card's throttling shows."),
+                    "Train for this many extra seconds before timing, so that a card's throttling shows."),
         {0}};
     Arguments arguments = {.usage = "bench --config FILE [--steps N] [--heat SECONDS] [--profile] [--json]",
                            .summary =
@@ -247,7 +247,7 @@ bool command_bench(int argc, char **argv, Error *error)
     Session session = session_begin(&settings);
     const bool ok = distributed_open(&session, false, error) &&
                     distributed_open_data(&session, open_rows, &session, error) &&
-                    session_create_engine(&session, 0, error) && tuning_settle(&session, NULL, error) &&
+                    session_create_engine(&session, 0, error) && tuning_choose_kernels(&session, NULL, error) &&
                     distributed_load_state(&session, start_weights, &session, error) &&
                     measure(&session, heat_s, &timing, profile ? &breakdown : NULL, error);
     if (ok && group_is_root(session.group))

@@ -12,7 +12,7 @@
 #include "run/self_test.h"
 #include "util/units.h"
 
-/* A sound card that is left alone multiplies at well over half its peak; a T4 is held to about that by its power. */
+/* A healthy, otherwise idle card reaches well over half its peak in a GEMM. A T4 is power-limited to about half. */
 static const double lowest_usual_share = 0.4;
 
 static void print_gpus(const char *label, int count)
@@ -65,20 +65,20 @@ static bool check_kernels(Backend *backend, int head_size, Error *error)
     return ok ||
            error_set(error, ERROR_SYSTEM,
                      "%s gives wrong results, in %s; check it for overclocking and for memory errors (`nvidia-smi "
-                     "-q -d ECC`), and if it is sound, report this output",
+                     "-q -d ECC`), and if it is healthy, report this output",
                      backend->name, backend->has_faulty_kernel ? "tensor-core attention" : test.worst_tensor);
 }
 
 static bool check_speed(Backend *backend, Error *error)
 {
-    Roofline ceilings;
-    if (!roofline_measure(backend, &ceilings, error))
+    Roofline roofline;
+    if (!roofline_measure(backend, &roofline, error))
         return false;
     const double peak = device_peak_flops(backend->name, backend->precision);
-    printf("bandwidth   %.4g GB/s\nGEMM rate   %.4g TFLOP/s", ceilings.bytes_per_s / 1e9, ceilings.flops_per_s / 1e12);
+    printf("bandwidth   %.4g GB/s\nGEMM rate   %.4g TFLOP/s", roofline.bytes_per_s / 1e9, roofline.flops_per_s / 1e12);
     if (peak > 0)
-        printf(", %.0f%% of the card's peak of %g", 100 * ceilings.flops_per_s / peak, peak / 1e12);
-    if (ceilings.flops_per_s < lowest_usual_share * peak)
+        printf(", %.0f%% of the card's peak of %g", 100 * roofline.flops_per_s / peak, peak / 1e12);
+    if (roofline.flops_per_s < lowest_usual_share * peak)
         printf("\n            that is low: look for other programs, or a power or heat limit, with `nvidia-smi`");
     printf("\n");
     return true;
@@ -134,5 +134,5 @@ bool command_doctor(int argc, char **argv, Error *error)
     else
         printf("verdict     not ready: %s\n", error->message);
     fflush(stdout);
-    return ok || error_set(error, error->kind, "no GPU passed; the verdict has the cause and the mend");
+    return ok || error_set(error, error->kind, "no GPU passed; the verdict has the cause and the fix");
 }

@@ -76,9 +76,9 @@ static bool check_input(Source *source, Error *error)
     if (!source_check(source, error))
         return false;
     if (sample.length == 0)
-        return error_set(error, ERROR_INPUT, "%s: is empty; give a file with one text a line", source->name);
+        return error_set(error, ERROR_INPUT, "%s: is empty; give a file with one text per line", source->name);
     return !memchr(sample.bytes, '\0', (size_t)min_i64(sample.length, SAMPLE_BYTES)) ||
-           error_set(error, ERROR_INPUT, "%s: is not text; give a file with one text a line", source->name);
+           error_set(error, ERROR_INPUT, "%s: is not text; give a file with one text per line", source->name);
 }
 
 static bool embed(Job *job, const char *input, const char *out, Error *error)
@@ -117,7 +117,7 @@ bool command_embed(int argc, char **argv, Error *error)
     Config *config = &job.settings;
     const char *out = NULL;
     const Option options[] = {OPTION_MODEL(config),
-                              OPTION_TEXT("out", "FILE", &out, "The .npy file to write: float32, a row a line."),
+                              OPTION_TEXT("out", "FILE", &out, "The .npy file to write: float32, one row per line."),
                               OPTION_CHOICE("pooling", &job.pooling, poolings,
                                             "The last layer's mean over a line's tokens, [CLS] and [SEP] among them, "
                                             "which is the default, or its state at [CLS]."),

@@ -29,7 +29,7 @@ typedef struct {
     int64_t printed;
 } Job;
 
-/* Likeliest first, and of equal ones the lowest id. */
+/* The top-k tokens, likeliest first. Ties go to the lowest id. */
 static bool choose(Job *job, int64_t slot, Choice *choices, Error *error)
 {
     const int32_t classes = vocab_size(job->predictor.vocab);
@@ -135,7 +135,7 @@ static bool answer_waiting(Job *job, Error *error)
 static bool lacks_mask(Text prompt, Error *error)
 {
     return error_set(error, ERROR_INPUT,
-                     "\"%.*s\" has no [MASK]; write it so, in capitals, where a word should be guessed",
+                     "\"%.*s\" has no [MASK]; write [MASK], in capitals, where a word should be predicted",
                      (int)min_i64(prompt.length, 80), prompt.bytes);
 }
 
@@ -162,7 +162,7 @@ static bool take_lines(Job *job, Error *error)
     if (!source_open(&source, "-", error))
         return false;
     if (source.terminal)
-        fputs("Type a sentence with [MASK] in it. Ctrl-D leaves.\n", stderr);
+        fputs("Type a sentence with [MASK] in it. Ctrl-D exits.\n", stderr);
     source_decode_text(&source);
     source.split = tokenizer_splitter(job->predictor.tokenizer);
     bool ok = true;
@@ -176,7 +176,7 @@ static bool take_lines(Job *job, Error *error)
     }
     ok = ok && source_check(&source, error) &&
          (job->printed || job->predictor.count || source.terminal ||
-          error_set(error, ERROR_INPUT, "no prompt was given; put one in quotes, or one a line on standard input"));
+          error_set(error, ERROR_INPUT, "no prompt was given; put one in quotes, or one per line on standard input"));
     source_close(&source);
     return ok;
 }
@@ -205,20 +205,20 @@ bool command_fill(int argc, char **argv, Error *error)
     Config *config = &job.settings;
     const Option options[] = {
         OPTION_MODEL(config),
-        OPTION_INT("top-k", &job.top, 1, MOST_CHOICES, "How many tokens to show a mask; 5 by default."),
+        OPTION_INT("top-k", &job.top, 1, MOST_CHOICES, "How many tokens to show per mask; 5 by default."),
         OPTION_SWITCH("json", &job.json,
-                      "Print a line a prompt: an array of {token, id, probability} for each mask, in an array."),
+                      "Print one line per prompt: an array of {token, id, probability} for each mask, in an array."),
         {0}};
-    Arguments arguments = {.usage = "fill --model DIR [PROMPT]... [--json]",
-                           .summary = "Shows the likeliest tokens for each [MASK]. Without a prompt, reads one a line "
-                                      "from standard input.",
-                           .examples =
-                               "  pretrain fill --model runs/bert_base/latest \"The river flows into the [MASK].\"\n"
-                               "  pretrain fill --model google-bert/bert-base-uncased --json <prompts.txt\n",
-                           .options = options,
-                           .config = config,
-                           .keys = "seq_len device precision threads",
-                           .takes_operands = true};
+    Arguments arguments = {
+        .usage = "fill --model DIR [PROMPT]... [--json]",
+        .summary = "Shows the likeliest tokens for each [MASK]. Without a prompt, reads one per line "
+                   "from standard input.",
+        .examples = "  pretrain fill --model runs/bert_base/latest \"The river flows into the [MASK].\"\n"
+                    "  pretrain fill --model google-bert/bert-base-uncased --json <prompts.txt\n",
+        .options = options,
+        .config = config,
+        .keys = "seq_len device precision threads",
+        .takes_operands = true};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     if (!*config->init)

@@ -18,7 +18,7 @@ static atomic_bool tells_user;
 
 static void note_signal(int number)
 {
-    static const char message[] = "\nfinishing the step and saving; Ctrl-C again leaves without saving\n";
+    static const char message[] = "\nfinishing the step and saving; Ctrl-C again exits without saving\n";
     int none = 0;
     if (!atomic_load(&received))
         atomic_store(&received_at, time(NULL));

@@ -28,7 +28,8 @@ ConfigSource config_source(const Config *config, const void *field)
     return key_source(key, config);
 }
 
-/* Names the config file, if one of the two keys at fault stands in it and no flag has changed either. Always false. */
+/* Names the config file, if one of the two conflicting keys was set there and neither was set by a flag. Returns
+ * false. */
 static bool blame(const Config *config, const void *field, const void *other_field, Error *error)
 {
     if (*config->file && max_i64(config_source(config, field), config_source(config, other_field)) == SOURCE_FILE)
@@ -50,8 +51,8 @@ static bool check_heads(const Config *config, Error *error)
     const int width = config->model.hidden_size, heads = config->model.num_attention_heads;
     if (width % heads != 0)
         error_write(error, ERROR_INPUT,
-                    "hidden_size = %d is not a multiple of num_attention_heads = %d; change one of them (64 values a "
-                    "head is usual)",
+                    "hidden_size = %d is not a multiple of num_attention_heads = %d; change one of them (a head size "
+                    "of 64 is usual)",
                     width, heads);
     else if (width / heads > OPS_MAX_HEAD_SIZE)
         error_write(error, ERROR_INPUT,
@@ -133,7 +134,7 @@ bool config_check(const Config *config, Error *error)
 
 bool config_check_training(const Config *config, Error *error)
 {
-    /* An unset shell variable gives this, and a job that was meant to train must not pass as a trial. */
+    /* An unset shell variable gives an empty --data. A job that was meant to train must not silently become a trial. */
     if (!*config->data && config_source(config, &config->data) == SOURCE_FLAG)
         return error_set(error, ERROR_INPUT,
                          "--data is empty; give text or a shard folder, or leave it out for a trial");
@@ -150,10 +151,8 @@ char *config_format(const Config *config)
         const ValueText value = key_format(key, config);
         const char *quote = !strpbrk(value.text, "#\"' \t") ? "" : strchr(value.text, '"') ? "'" : "\"";
         const bool new_group = key != config_keys && strcmp(key->group, key[-1].group) != 0;
-        char *longer = memory_format("%s%s%s =%s%s%s%s\n", text, new_group ? "\n" : "", key->name,
-                                     *value.text ? " " : "", quote, value.text, quote);
-        free(text);
-        text = longer;
+        memory_append(&text, "%s%s =%s%s%s%s\n", new_group ? "\n" : "", key->name, *value.text ? " " : "", quote,
+                      value.text, quote);
     }
     return text;
 }

@@ -9,7 +9,7 @@
 #include "kernels/ops.h"
 
 enum { CONFIG_MAX_KEYS = 96, CONFIG_AUTO = -1, CONFIG_NEVER = -1, CONFIG_ALL = -1 };
-/* `steps = auto`, until the run has chosen. */
+/* The value of `steps = auto` until the run has chosen its length. */
 enum { CONFIG_OPEN_STEPS = INT32_MAX };
 /* The values of `device` that are not a GPU's number. */
 enum { DEVICE_AUTO = -1, DEVICE_CPU = -2 };
@@ -64,7 +64,8 @@ Config config_defaults(void);
 /* Reads `key = value` lines or Hugging Face's JSON from a file or, if there is no such file, from the preset of that
  * name. Keys that a flag has set keep their values. */
 bool config_load(Config *config, const char *path, Error *error);
-/* Reads the model's keys from a model folder's config.json, where any other key is another program's. */
+/* Reads the model's keys from a model folder's config.json, and ignores all other keys, which belong to other
+ * programs. */
 bool config_load_model(Config *config, const char *path, Error *error);
 /* The same as config_load for text in memory, which is followed by a NUL. `name` is for messages. */
 bool config_parse(Config *config, const char *name, const char *text, int64_t size_bytes, Error *error);
@@ -74,7 +75,7 @@ ConfigSource config_source(const Config *config, const void *field);
 
 /* The rules that involve more than one key. */
 bool config_check(const Config *config, Error *error);
-/* Settings that other commands accept, and training does not. */
+/* Rejects the settings that other commands accept but training cannot use. */
 bool config_check_training(const Config *config, Error *error);
 
 /* Every key that applies, as text that config_parse reads back. The caller frees it. */

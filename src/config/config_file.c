@@ -14,7 +14,8 @@ enum { CONFIG_LIMIT_BYTES = 1 << 20 };
 
 static const char preset_folder[] = "configs/";
 
-/* The bytes of the blank at `text`: a space, a tab, or what comes of pasting and joining files. */
+/* The length in bytes of the whitespace character at `text`, or 0. Includes the invisible characters that pasting and
+ * concatenating files leave behind. */
 static size_t blank_length(const char *text)
 {
     static const char *const blanks[] = {" ", "\t", "\f", "\x1a", "\xc2\xa0", "\xef\xbb\xbf", "\xe2\x80\x8b"};
@@ -40,7 +41,7 @@ static char *trim(char *text)
     return start;
 }
 
-/* Takes off quotes and a comment. In a path, `#` starts a comment only after a blank. */
+/* Strips quotes and a trailing comment. In a path, `#` starts a comment only after a blank. */
 static char *bare_value(char *text, const Key *key, Error *error)
 {
     text = skip_blanks(text);
@@ -64,7 +65,7 @@ static char *bare_value(char *text, const Key *key, Error *error)
 
 static bool unknown_key(const char *name, Error *error)
 {
-    const char *meant = key_find_foreign(name) ? key_find_foreign(name)->name : key_nearest(name).best;
+    const char *meant = key_find_equivalent(name) ? key_find_equivalent(name)->name : key_nearest(name).best;
     if (meant)
         return error_set(error, ERROR_INPUT, "unknown key \"%.80s\"; did you mean %s?", name, meant);
     return error_set(error, ERROR_INPUT, "unknown key \"%.80s\"; `pretrain --help` lists the keys", name);

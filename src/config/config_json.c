@@ -1,4 +1,5 @@
-/* config_json.c: these files hold many members that mean nothing here, and a few that would make it another model. */
+/* config_json.c: reads a model's JSON config. Most unknown members are ignored, but those that would change what the
+ * model computes are checked. */
 #include "config/config_json.h"
 
 #include <jansson.h>
@@ -83,9 +84,9 @@ bool config_parse_json(Config *config, const char *name, const char *text, bool 
     json_error_t fault;
     json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
     if (!root)
-        return error_set(error, ERROR_INPUT, "%s:%d: is not valid JSON: %s; mend that line", name, fault.line,
+        return error_set(error, ERROR_INPUT, "%s:%d: is not valid JSON: %s; fix that line", name, fault.line,
                          fault.text);
-    /* It decides which of the others apply. */
+    /* model_type comes first, because it decides which other keys apply. */
     bool ok = take_member(config, "model_type", json_object_get(root, "model_type"), model_only, error);
     for (void *at = json_object_iter(root); at && ok; at = json_object_iter_next(root, at))
         ok = take_member(config, json_object_iter_key(at), json_object_iter_value(at), model_only, error);

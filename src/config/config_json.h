@@ -4,7 +4,7 @@
 
 #include "config/config.h"
 
-/* With `model_only`, a member named like one of our training keys is taken for another program's. */
+/* With `model_only`, only model keys are read: a member named like one of our training keys is ignored. */
 bool config_parse_json(Config *config, const char *name, const char *text, bool model_only, Error *error);
 
 #endif

@@ -187,7 +187,7 @@ Suggestion key_nearest(const char *name)
     return suggestion;
 }
 
-const Key *key_find_foreign(const char *name)
+const Key *key_find_equivalent(const char *name)
 {
     static const char *const names[][2] = {
         {"lr", "learning_rate"},
@@ -235,7 +235,7 @@ static void set_default(Config *config, const Key *key, const char *text)
         value_parse(&key->spec, text, (char *)config + key->offset, &(Error){0});
 }
 
-/* First undoes those of any type that was set before. */
+/* Resets the defaults of any model type that was set earlier, then applies this type's. */
 static void take_architecture_defaults(Config *config)
 {
     for (int type = 0; type < MODEL_TYPE_COUNT; type++)

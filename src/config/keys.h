@@ -5,11 +5,11 @@
 #include "config/config.h"
 #include "config/suggest.h"
 
-/* What happens when a run is resumed with another value than its checkpoint has. */
+/* What happens when a run is resumed with a value that differs from its checkpoint's. */
 typedef enum {
     CHANGE_REFUSED,
-    CHANGE_APPLIED, /* and named */
-    CHANGE_FREE,    /* the key belongs to one start of the program, not to the run */
+    CHANGE_APPLIED, /* and logged */
+    CHANGE_FREE,    /* the key applies to one invocation, and is not saved with the run */
 } KeyChange;
 
 typedef struct {
@@ -28,11 +28,11 @@ extern const Key config_keys[];
 const Key *key_find(const char *name);
 Suggestion key_nearest(const char *name);
 /* The key that other trainers mean by this name, such as learning_rate for lr, or NULL. */
-const Key *key_find_foreign(const char *name);
+const Key *key_find_equivalent(const char *name);
 
-/* Does nothing if a stronger source has set the key, but still checks the text. */
+/* Does nothing if a source of higher precedence has set the key, but still checks the text. */
 bool key_set(const Key *key, Config *config, const char *text, ConfigSource source, Error *error);
-/* False for a key of the other architecture. Its counterpart is this architecture's nearest key, or NULL. */
+/* A key of another architecture does not apply. key_counterpart gives its closest equivalent, or NULL. */
 bool key_applies(const Key *key, const Config *config);
 const Key *key_counterpart(const Key *key);
 ValueText key_format(const Key *key, const Config *config);

@@ -16,14 +16,14 @@ typedef struct {
     double initializer_range;
     int pad_token_id; /* the vocabulary's */
 
-    /* BERT's alone. */
+    /* BERT only. */
     int type_vocab_size;
     HiddenAct hidden_act;
     double hidden_dropout_prob, attention_probs_dropout_prob;
     double layer_norm_eps;
     int adapter_size; /* a multiple of 8; 0 for none */
 
-    /* ModernBERT's alone. */
+    /* ModernBERT only. */
     HiddenAct hidden_activation;
     double embedding_dropout, attention_dropout, mlp_dropout;
     double norm_eps, initializer_cutoff_factor;

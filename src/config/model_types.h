@@ -16,8 +16,7 @@ typedef struct {
 typedef struct {
     const char *key_group;    /* the group in keys.c that holds its own keys; two types may share one */
     const KeyValue *defaults; /* where transformers' defaults for this type differ from those in keys.c */
-    const KeyValue
-        *required; /* members of config.json that are not keys here, and the one value of each that is supported */
+    const KeyValue *required; /* members of config.json that are not keys here, with their only supported value */
     bool has_nsp_head;
     bool rotary; /* it needs heads of an even size, and config.json may hold rope_parameters and layer_types */
 } ModelTypeKeys;

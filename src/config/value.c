@@ -57,7 +57,7 @@ static void store_number(ValueType type, void *value, double number)
         *(int *)value = (int)number;
 }
 
-/* The readers give NaN for text that is not of their form. */
+/* The read_ functions return NaN for text that they cannot parse. */
 static double read_real(const char *text)
 {
     char digits[64], *end = NULL;

@@ -33,8 +33,8 @@ typedef struct {
 
 typedef struct {
     ValueType type;
-    double least, most;     /* of a number, both allowed */
-    const ValueWord *words; /* NULL, or ended by a NULL text. Of two with one value, the first is printed */
+    double least, most;     /* inclusive bounds of a number */
+    const ValueWord *words; /* NULL, or ended by a NULL text. Among synonyms, the first is printed */
 } ValueSpec;
 
 typedef struct {

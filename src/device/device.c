@@ -30,7 +30,7 @@ static bool take_own_gpu(const Machine *machine, const Placement *placement, int
                machine->visible_devices ? machine->visible_devices : "");
 }
 
-/* A rank that its launcher has bound to some processors has those to itself. */
+/* Local ranks split the CPU cores, but a rank that its launcher has pinned to some cores need not split those again. */
 static int own_threads(const Config *config, const Placement *placement)
 {
     if (config->threads || placement->local_ranks <= 1)

@@ -17,7 +17,7 @@ typedef struct {
 
 _Static_assert(sizeof(StepReport) <= OPS_MAX_FETCH_BYTES, "a report is one fetch");
 
-/* Large enough that a link's latency does not count, unless the model is too small for a few of those. */
+/* All-reduce buckets are large enough to hide the link's latency, but a small model still gets FEWEST_BUCKETS. */
 enum { BUCKET_ELEMENTS = 6 << 20, FEWEST_BUCKETS = 4 };
 
 /* Stages of the backward pass that make one graph, and the gradients that are final after them. The first bucket's
@@ -42,15 +42,15 @@ struct Engine {
     Model *model;
     void *memory, *batch_block;
     DeviceState *state;
-    Pass pass; /* the latest */
+    Pass pass; /* the most recent pass */
     Bucket *buckets;
     int bucket_count, bucket; /* how many, and which is being queued */
     Collective *collective;
-    double *sum_seconds;
+    double *all_reduce_seconds;
     RecordedPass *recorded;
     int recorded_count;
     Graph *update_graph;
-    Fp8Products fp8; /* none outside fp8 */
+    Fp8Products fp8; /* empty unless in fp8 */
     bool has_fp8_scales;
     Graph *cast_graph;
     Lookup groups; /* with `group_sums`, for a headless model */
@@ -118,8 +118,8 @@ EnginePlan engine_plan(const EngineOptions *options, Precision precision)
     return plan;
 }
 
-/* A token's gradient shrinks as the batch grows, so a scale in proportion to the batch starts every run at about the
- * same distance from overflow, and no early steps are skipped to find it. */
+/* Per-token gradients shrink as the batch grows. A loss scale proportional to the batch therefore starts every run
+ * about equally far from overflow, and no early steps are skipped while searching for it. */
 static float first_loss_scale(const Engine *engine)
 {
     if (engine->backend->precision != PRECISION_FP16)
@@ -220,7 +220,7 @@ void engine_write_fp8_scales(Engine *engine, const Fp8Exponents *scales)
 
 static const Store saved[] = {STORE_MASTER, STORE_FIRST_MOMENT, STORE_SECOND_MOMENT};
 
-void engine_share(Engine *engine, Collective *collective)
+void engine_distribute(Engine *engine, Collective *collective)
 {
     Backend *backend = engine->backend;
     const Parameters *parameters = &engine->parameters;
@@ -233,9 +233,9 @@ void engine_share(Engine *engine, Collective *collective)
         backend->ops.convert(backend, parameters->weights, parameters->stores[STORE_MASTER], parameters->elements);
 }
 
-void engine_time_sums(Engine *engine, double *seconds)
+void engine_time_all_reduce(Engine *engine, double *seconds)
 {
-    engine->sum_seconds = seconds;
+    engine->all_reduce_seconds = seconds;
 }
 
 const Parameters *engine_begin_snapshot(Engine *engine)
@@ -291,25 +291,25 @@ static Graph **pass_graph(Engine *engine, BatchShape shape, bool training)
     return &engine->recorded[engine->recorded_count++].graph;
 }
 
-static void sum_tally(Collective *collective, Tally *tally)
+static void all_reduce_tally(Collective *collective, Tally *tally)
 {
-    _Static_assert(offsetof(Tally, count) == offsetof(Tally, correct) + sizeof(int64_t), "one sum takes both");
+    _Static_assert(offsetof(Tally, count) == offsetof(Tally, correct) + sizeof(int64_t), "one all-reduce covers both");
     collective->sum(collective, &tally->loss, 1, ELEMENT_DOUBLE);
     collective->sum(collective, &tally->correct, 2, ELEMENT_INT64);
 }
 
-/* A GPU waits at the fence, and a CPU in the calls themselves. */
-static void sum_bucket(const Engine *engine)
+/* For timing: a GPU waits only at the final fence, while a CPU blocks in each all-reduce. */
+static void all_reduce_bucket(const Engine *engine)
 {
     Backend *backend = engine->backend;
     Collective *collective = engine->collective;
     const Bucket *bucket = &engine->buckets[engine->bucket];
     const bool is_last = engine->bucket == engine->bucket_count - 1;
-    const bool timed = engine->sum_seconds && (is_last || !backend->is_gpu);
+    const bool timed = engine->all_reduce_seconds && (is_last || !backend->is_gpu);
     if (timed)
         backend->runtime.timer_start(backend);
     for (int group = 0; engine->bucket == 0 && group < BATCH_SLOT_GROUPS; group++)
-        sum_tally(collective, &engine->pass.losses->groups[group]);
+        all_reduce_tally(collective, &engine->pass.losses->groups[group]);
     if (bucket->count)
         collective->sum(collective, engine->parameters.stores[STORE_GRADIENT] + bucket->offset, bucket->count,
                         ELEMENT_FLOAT);
@@ -319,7 +319,7 @@ static void sum_bucket(const Engine *engine)
     if (is_last)
         collective->fence(collective);
     if (timed)
-        backend->runtime.timer_stop(backend, engine->sum_seconds);
+        backend->runtime.timer_stop(backend, engine->all_reduce_seconds);
 }
 
 static Arithmetic training_arithmetic(const Engine *engine)
@@ -355,7 +355,7 @@ static void begin_pass(Engine *engine, const Batch *batch, bool training, Arithm
     backend->runtime.upload(backend, engine->batch_block, batch->header, batch_size_bytes(shape));
 }
 
-static void record_rehearsal(void *context)
+static void record_dry_run(void *context)
 {
     Engine *engine = context;
     record_casts(engine);
@@ -363,13 +363,13 @@ static void record_rehearsal(void *context)
         record_pass(engine);
 }
 
-void engine_rehearse(Engine *engine, const Batch *batch, Graph **graph)
+void engine_dry_run(Engine *engine, const Batch *batch, Graph **graph)
 {
     begin_pass(engine, batch, true, engine->fp8.count ? ARITHMETIC_FP8 : training_arithmetic(engine));
-    engine->backend->runtime.replay(engine->backend, graph, record_rehearsal, engine);
+    engine->backend->runtime.replay(engine->backend, graph, record_dry_run, engine);
 }
 
-static void run_pass(Engine *engine, const Batch *batch, bool training, bool sums)
+static void run_pass(Engine *engine, const Batch *batch, bool training, bool all_reduce)
 {
     Backend *backend = engine->backend;
     if (training && !engine->holds_gradients && engine->fp8.count)
@@ -379,8 +379,8 @@ static void run_pass(Engine *engine, const Batch *batch, bool training, bool sum
     begin_pass(engine, batch, training, training ? training_arithmetic(engine) : ARITHMETIC_PLAIN);
     for (engine->bucket = 0; engine->bucket < (training ? engine->bucket_count : 1); engine->bucket++) {
         backend->runtime.replay(backend, pass_graph(engine, batch->shape, training), record_pass, engine);
-        if (sums)
-            sum_bucket(engine);
+        if (all_reduce)
+            all_reduce_bucket(engine);
     }
     backend->runtime.name_range(backend, NULL);
 }
@@ -472,7 +472,7 @@ bool engine_read_logits(Engine *engine, int64_t slot, float *logits, Error *erro
     return ok;
 }
 
-/* Summing rows by key is what an embedding's backward pass does. */
+/* Reuses the embedding's backward kernel, which sums rows by key. */
 bool engine_sum_states(Engine *engine, const int32_t *groups, int32_t count, float *sums, Error *error)
 {
     Backend *backend = engine->backend;

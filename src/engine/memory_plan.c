@@ -6,9 +6,9 @@
 #include "util/memory.h"
 #include "util/units.h"
 
-/* Beyond these a pass is no faster: the largest GPUs are full, and a CPU's activations have long left its caches. */
+/* Beyond these a pass is no faster: the largest GPUs are saturated, and a CPU's activations no longer fit in cache. */
 enum { GPU_PASS_TOKENS = 65536, CPU_PASS_TOKENS = 2048 };
-/* Two 128 x 128 tiles of a [tokens, hidden] product for each multiprocessor. */
+/* Two 128 x 128 tiles of a [tokens, hidden] matmul per SM. */
 enum { FILLING_ELEMENTS = 2 * 128 * 128, MOST_HINTED_TOKENS = 16384 };
 /* Left for cuBLAS, graphs and kernel code, or on the CPU for the rest of the process. */
 enum { RESERVE_BYTES = 512 << 20 };
@@ -18,7 +18,7 @@ static int64_t usable_bytes(PlanDevice device)
     return device.available_bytes - min_i64(RESERVE_BYTES, device.available_bytes / 8);
 }
 
-/* Of the rank that has the most. */
+/* Rows per step on the rank with the largest share. */
 static int step_rows(const EngineOptions *options)
 {
     return (int)divide_up(options->batch_size, max_i64(options->ranks, 1));
@@ -52,7 +52,7 @@ static int most_rows(const EngineOptions *options, PlanDevice device, int limit)
     return fitting;
 }
 
-/* Equal passes share one graph, which is worth up to a quarter of their size. */
+/* Micro-batches of equal size share one graph, so give up to a quarter of the size to divide the batch evenly. */
 static int split_evenly(int batch_size, int most)
 {
     assert(most > 0 && batch_size >= most);
@@ -67,7 +67,7 @@ static bool refuse(const EngineOptions *options, PlanDevice device, int rows, in
     const int seq_len = options->capacity.seq_len;
     if ((int64_t)rows * seq_len > BATCH_MAX_TOKENS && fitting)
         return error_set(error, ERROR_INPUT,
-                         "micro_batch = %d rows of %d tokens exceeds the limit of %s tokens a pass; the largest that "
+                         "micro_batch = %d rows of %d tokens exceeds the limit of %s tokens per pass; the largest that "
                          "fits is %d, or set micro_batch = auto",
                          rows, seq_len, units_count(BATCH_MAX_TOKENS).text, fitting);
     rows = fitting ? rows : 1;
@@ -109,17 +109,17 @@ char *memory_plan_hint(const EngineOptions *options, PlanDevice device, bool aut
     const int rows = options->capacity.rows, seq_len = options->capacity.seq_len;
     const int64_t tokens = (int64_t)device.multiprocessors * FILLING_ELEMENTS / options->model.hidden_size;
     const int wanted = (int)divide_up(min_i64(tokens, MOST_HINTED_TOKENS), seq_len);
-    /* Recomputing costs a third more work, so it pays only where memory holds a pass far below that. */
-    const bool cramped = most_rows(options, device, wanted) < wanted;
-    const char *mend = NULL;
+    /* Recomputing costs a third more work, so it is suggested only when memory limits the pass to half of `wanted`. */
+    const bool short_of_memory = most_rows(options, device, wanted) < wanted;
+    const char *fix = NULL;
     if (!automatic && rows < step_rows(options) && most_rows(options, device, rows + 1) > rows)
-        mend = "raise micro_batch, or set it to auto";
-    else if (rows == step_rows(options) && !cramped)
-        mend = "raise batch_size";
-    else if (cramped && !options->recompute && 2 * rows <= wanted)
-        mend = "set recompute = true to make room";
-    if (rows >= wanted || !mend)
+        fix = "raise micro_batch, or set it to auto";
+    else if (rows == step_rows(options) && !short_of_memory)
+        fix = "raise batch_size";
+    else if (short_of_memory && !options->recompute && 2 * rows <= wanted)
+        fix = "set recompute = true to make room";
+    if (rows >= wanted || !fix)
         return NULL;
     return memory_format("a pass of %d x %d tokens leaves much of this GPU idle, and %d rows would fill it; %s", rows,
-                         seq_len, wanted, mend);
+                         seq_len, wanted, fix);
 }

@@ -1,4 +1,4 @@
-/* memory_plan.h: how many rows a pass takes. Arithmetic only: no device is touched. */
+/* memory_plan.h: chooses the micro-batch size. Arithmetic only: no device is touched. */
 #ifndef PRETRAIN_ENGINE_MEMORY_PLAN_H
 #define PRETRAIN_ENGINE_MEMORY_PLAN_H
 
@@ -12,8 +12,8 @@ typedef struct {
     int multiprocessors; /* of a GPU */
 } PlanDevice;
 
-/* Sets options->capacity.rows: to `wanted`, which is refused if it does not fit, or for CONFIG_AUTO to `earlier` while
- * that fits (0 if there is none) and otherwise to the best that does. */
+/* Sets options->capacity.rows to `wanted`, or fails if that does not fit. With CONFIG_AUTO it keeps `earlier`, a
+ * resumed run's choice (0 for none), if that still fits, and otherwise picks the best size that fits. */
 bool memory_plan_micro_batch(EngineOptions *options, PlanDevice device, int wanted, int earlier, Error *error);
 
 /* What to change if the planned pass is too small to fill the GPU, or else NULL. The caller frees it. */

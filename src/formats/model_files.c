@@ -25,16 +25,16 @@ static bool holds(const char *folder, const char *name)
     return exists;
 }
 
-static char *usual_name(const ModelFiles *files, const char *name)
+static char *canonical_name(const ModelFiles *files, const char *name)
 {
     const char *prefix = "", *dot = strrchr(name, '.'), *ending = dot ? dot : "";
     for (const char *const *module = files->base_modules; *module; module++)
         if (strncmp(name, *module, strlen(*module)) == 0)
             prefix = files->base_prefix;
-    const char *usual_ending = strcmp(ending, ".gamma") == 0  ? ".weight"
-                               : strcmp(ending, ".beta") == 0 ? ".bias"
-                                                              : ending;
-    return memory_format("%s%.*s%s", prefix, (int)(strlen(name) - strlen(ending)), name, usual_ending);
+    const char *canonical_ending = strcmp(ending, ".gamma") == 0  ? ".weight"
+                                   : strcmp(ending, ".beta") == 0 ? ".bias"
+                                                                  : ending;
+    return memory_format("%s%.*s%s", prefix, (int)(strlen(name) - strlen(ending)), name, canonical_ending);
 }
 
 static bool add_file(ModelFiles *files, const char *folder, const char *name, Error *error)
@@ -50,7 +50,7 @@ static bool add_file(ModelFiles *files, const char *folder, const char *name, Er
         if ((files->tensor_count & (files->tensor_count - 1)) == 0)
             files->tensors =
                 memory_resize(files->tensors, 2 * (int64_t)files->tensor_count + 1, sizeof *files->tensors);
-        files->tensors[files->tensor_count++] = (StoredTensor){file, stored, usual_name(files, stored)};
+        files->tensors[files->tensor_count++] = (StoredTensor){file, stored, canonical_name(files, stored)};
     }
     return true;
 }
@@ -103,7 +103,7 @@ static bool add_weights(ModelFiles *files, const char *folder, Error *error)
 
 static int compare_tensors(const void *a, const void *b)
 {
-    return strcmp(((const StoredTensor *)a)->usual_name, ((const StoredTensor *)b)->usual_name);
+    return strcmp(((const StoredTensor *)a)->canonical_name, ((const StoredTensor *)b)->canonical_name);
 }
 
 ModelFiles *model_files_open(const char *folder, const char *base_prefix, const char *const *base_modules, Error *error)
@@ -119,7 +119,7 @@ ModelFiles *model_files_open(const char *folder, const char *base_prefix, const 
         if (compare_tensors(&files->tensors[i - 1], &files->tensors[i]) == 0)
             ok = error_set(error, ERROR_INPUT,
                            "%s: holds the tensor %.200s twice; save the model again, into a new folder", folder,
-                           files->tensors[i].usual_name);
+                           files->tensors[i].canonical_name);
     if (ok)
         return files;
     model_files_close(files);
@@ -131,7 +131,7 @@ void model_files_close(ModelFiles *files)
     if (!files)
         return;
     for (int i = 0; i < files->tensor_count; i++)
-        free(files->tensors[i].usual_name);
+        free(files->tensors[i].canonical_name);
     for (int i = 0; i < files->file_count; i++)
         safetensors_close(files->files[i]);
     free(files->tensors);
@@ -147,6 +147,6 @@ const StoredTensor *model_files_list(const ModelFiles *files, int *count)
 
 const StoredTensor *model_files_find(const ModelFiles *files, const char *name)
 {
-    const StoredTensor wanted = {.usual_name = (char *)name};
+    const StoredTensor wanted = {.canonical_name = (char *)name};
     return bsearch(&wanted, files->tensors, (size_t)files->tensor_count, sizeof wanted, compare_tensors);
 }

@@ -1,9 +1,10 @@
-/* adapter.c: the adapter's own skip joins the layer's residual, so that its second product ends in an ordinary norm. */
+/* adapter.c: the adapter's skip connection is added to the layer's residual, so its second matmul feeds an ordinary
+ * fused layernorm. */
 #include "model/adapter.h"
 
 #include <stdio.h>
 
-static const float initial_deviation = 1e-3f;
+static const float initial_std = 1e-3f;
 
 Adapter adapter_create(Parameters *parameters, const ModelConfig *config, Activation activation, const char *prefix,
                        const char *block)
@@ -15,8 +16,8 @@ Adapter adapter_create(Parameters *parameters, const ModelConfig *config, Activa
     adapter.down = dense_create(parameters, config->hidden_size, config->adapter_size, name, "down");
     adapter.up = dense_create(parameters, config->adapter_size, config->hidden_size, name, "up");
     parameters_mark(parameters, first, PART_ADAPTER);
-    parameters->tensors[adapter.down.weight].deviation = initial_deviation;
-    parameters->tensors[adapter.up.weight].deviation = initial_deviation;
+    parameters->tensors[adapter.down.weight].std = initial_std;
+    parameters->tensors[adapter.up.weight].std = initial_std;
     return adapter;
 }
 
@@ -24,7 +25,7 @@ AdapterTensors adapter_plan(Arena *arena, const ModelConfig *config, int64_t row
 {
     AdapterTensors kept;
     kept.input = arena_take_tensor(arena, rows, config->hidden_size);
-    kept.product = arena_take_tensor(arena, rows, config->adapter_size);
+    kept.pre_activation = arena_take_tensor(arena, rows, config->adapter_size);
     kept.activated = arena_take_tensor(arena, rows, config->adapter_size);
     return kept;
 }
@@ -45,7 +46,7 @@ void adapted_norm_forward(const Pass *pass, Dense *dense, Adapter *adapter, Norm
                                    .seq_len = pass->batch.shape.seq_len,
                                    .row_tokens = rows.tokens};
     pass->backend->ops.dropout(pass->backend, &adapter->dropout);
-    dense_activation_forward(pass, &adapter->down, adapter->activation, rows.count, kept.input, kept.product,
+    dense_activation_forward(pass, &adapter->down, adapter->activation, rows.count, kept.input, kept.pre_activation,
                              kept.activated);
     dense_norm_forward(pass, &adapter->up, norm, rows, kept.activated, (Dropout){0}, spare, sum, output);
 }

@@ -1,4 +1,4 @@
-/* adapter.h: Houlsby and others' bottleneck adapter, x + up(GELU(down(x))), between a projection's dropout and its
+/* adapter.h: the bottleneck adapter of Houlsby et al., x + up(GELU(down(x))), between a projection's dropout and its
  * residual and norm. The projection is frozen. */
 #ifndef PRETRAIN_MODEL_ADAPTER_H
 #define PRETRAIN_MODEL_ADAPTER_H
@@ -12,9 +12,9 @@ typedef struct {
     DropoutOp dropout;
 } Adapter;
 
-/* What the backward pass needs: [rows, hidden], and twice [rows, size]. */
+/* What the backward pass needs: `input` is [rows, hidden], and the other two are [rows, adapter_size]. */
 typedef struct {
-    void *input, *product, *activated;
+    void *input, *pre_activation, *activated;
 } AdapterTensors;
 
 /* Adds tensors named PREFIX.BLOCK.adapter.down and .up, which start near zero. */

@@ -18,7 +18,7 @@ typedef struct {
     const char *prefix, *name;
 } ModuleName;
 
-/* As transformers has them. */
+/* Tensor names, as in transformers. */
 typedef struct {
     /* A model that was saved without heads, as by AutoModel, has no `base_prefix` before the modules in this list,
      * which ends with NULL. */
@@ -36,7 +36,7 @@ typedef struct {
     const char *title;         /* for messages */
     const char *hf_class;      /* "architectures" in config.json */
     int default_vocab_size;    /* what transformers assumes when config.json has none */
-    bool rotary;               /* positions are rotary, and not a table that training fills */
+    bool rotary;               /* positions are rotary, not learned embeddings */
     bool needs_tokenizer_json; /* transformers reads its tokenizer from that file only */
     bool needs_special_ids;    /* config.json must give the ids of [CLS] and [SEP] */
     TensorNames names;
@@ -45,7 +45,7 @@ typedef struct {
     Encoder *(*create_encoder)(const EncoderOptions *options, Parameters *parameters);
     LmHeadOptions (*lm_head)(const ModelConfig *config);
     /* Forward and backward, as MFU counts them: the model's FLOPs, whatever the engine skips or recomputes. The head
-     * that predicts tokens runs on `predicted_share` of them. */
+     * that predicts tokens runs on the fraction `predicted_share` of the tokens. */
     double (*flops_per_token)(const ModelConfig *config, int seq_len, double predicted_share);
     const char *(*flops_formula)(const ModelConfig *config);
 } Architecture;

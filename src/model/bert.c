@@ -1,7 +1,8 @@
 /* bert.c: BERT's encoder, as transformers' BertModel computes it, and its row of the table of architectures.
  *
- * Only the batch's slots reach a loss, so the last layer narrows to them as soon as its attention has mixed the tokens.
- * Dropout sites: 0 after the embeddings, then three a layer (probabilities, attention output, MLP output). */
+ * Only the batch's slots reach a loss, so the last layer gathers them right after its attention, and runs the rest on
+ * those rows only. Dropout sites: 0 after the embeddings, then three per layer (probabilities, attention output, MLP
+ * output). */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -17,7 +18,7 @@ typedef struct {
     void *qkv, *context;
     float *log_sums;
     uint32_t *keep_bits;
-    void *attention_sum, *product, *activated, *output_sum;
+    void *attention_sum, *pre_activation, *activated, *output_sum;
     NormOutput attended;
     AdapterTensors attention_adapter, output_adapter;
 } Intermediates;
@@ -54,7 +55,7 @@ static int last_layer(const Bert *bert)
     return bert->options.config.num_hidden_layers - 1;
 }
 
-static bool is_narrow(const Bert *bert, int number)
+static bool gathers_slots(const Bert *bert, int number)
 {
     return number == last_layer(bert) && !bert->options.every_token;
 }
@@ -64,7 +65,7 @@ static bool has_adapters(const Bert *bert)
     return bert->options.config.adapter_size > 0;
 }
 
-/* Three tensors to checkpoints and to LAMB, but side by side, so that one product computes them. */
+/* Checkpoints and LAMB see three tensors, but they are contiguous, so one matmul computes Q, K and V. */
 static Dense create_qkv(Parameters *parameters, int32_t hidden, const char *prefix)
 {
     static const char *const names[] = {"query", "key", "value"};
@@ -93,7 +94,7 @@ static void create_layer(Bert *bert, Parameters *parameters, int number)
     layer->contract = dense_create(parameters, wide, hidden, prefix, "output.dense");
     layer->output_norm = norm_create(parameters, hidden, config->layer_norm_eps, prefix, "output.LayerNorm");
     dense_join_layer((Dense *[]){&layer->qkv, &layer->project, &layer->expand, &layer->contract}, &bert->options,
-                     is_narrow(bert, number));
+                     gathers_slots(bert, number));
     dense_join_mlp(&layer->expand, &layer->contract);
     (number ? &layer[-1].output_norm : &bert->embedding_norm)->reader = &layer->qkv;
     layer->attention_norm.reader = &layer->expand;
@@ -117,8 +118,8 @@ static void create_embeddings(Bert *bert, Parameters *parameters)
         norm_create(parameters, config->hidden_size, config->layer_norm_eps, "bert.embeddings", "LayerNorm");
 }
 
-/* `rows` is how many go on after the attention. Only a weight's gradient reads `activated` again, so frozen layers
- * may all take a `common_activated`. */
+/* `rows` is the number of rows after the attention. The backward pass reads `activated` only for the weight gradient,
+ * so frozen layers may all share `common_activated`. */
 static Intermediates plan_intermediates(const EncoderOptions *options, Arena *arena, int64_t tokens, int64_t rows,
                                         void *const *common_activated)
 {
@@ -130,7 +131,7 @@ static Intermediates plan_intermediates(const EncoderOptions *options, Arena *ar
     kept.keep_bits = attention_plan_keep_bits(arena, options, config->attention_probs_dropout_prob);
     kept.attention_sum = arena_take_tensor(arena, rows, config->hidden_size);
     kept.attended = norm_plan(arena, rows, config->hidden_size);
-    kept.product = arena_take_tensor(arena, rows, config->intermediate_size);
+    kept.pre_activation = arena_take_tensor(arena, rows, config->intermediate_size);
     kept.activated = common_activated ? *common_activated : arena_take_tensor(arena, rows, config->intermediate_size);
     kept.output_sum = arena_take_tensor(arena, rows, config->hidden_size);
     if (config->adapter_size) {
@@ -171,7 +172,7 @@ static void plan(Encoder *encoder, Arena *arena)
     const Intermediates shared =
         layers_share ? plan_intermediates(options, arena, tokens, most_rows, activated) : (Intermediates){0};
     for (int i = 0; i <= last_layer(bert); i++) {
-        const int64_t rows = is_narrow(bert, i) ? slots : tokens;
+        const int64_t rows = gathers_slots(bert, i) ? slots : tokens;
         bert->layers[i].kept = layers_share ? shared : plan_intermediates(options, arena, tokens, rows, activated);
         /* A layer has read its input for the last time before it writes its output. */
         bert->layers[i].output = options->training ? norm_plan(arena, rows, hidden) : bert->embedded;
@@ -207,7 +208,7 @@ static void embeddings_backward(const Encoder *encoder, const Pass *pass)
     pass->backend->ops.embed_backward(pass->backend, &bert->embed, &gradients);
 }
 
-/* How each half of a layer ends: a product, dropout, an adapter if there are any, the residual and a norm. */
+/* How each half of a layer ends: a matmul, dropout, an adapter if there are any, the residual and a norm. */
 typedef struct {
     Dense *dense;
     Adapter *adapter;
@@ -258,11 +259,11 @@ static void layer_forward(Bert *bert, const Pass *pass, int number)
                                      .log_sums = kept->log_sums,
                                      .dropout = pass_dropout(pass, config->attention_probs_dropout_prob, site),
                                      .keep_bits = pass->training ? kept->keep_bits : NULL,
-                                     .wanted = is_narrow(bert, number) ? batch->token_slots : NULL,
+                                     .wanted = gathers_slots(bert, number) ? batch->token_slots : NULL,
                                      .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT),
                                      .unfinished_sums = pass->training ? bert->unfinished_sums : NULL};
     pass->backend->ops.attention(pass->backend, &layer->attention);
-    if (is_narrow(bert, number)) {
+    if (gathers_slots(bert, number)) {
         rows = (Rows){batch_slots(batch->shape), batch->slot_tokens};
         pass_gather(pass, rows.count, config->hidden_size, context, rows.tokens, bert->slot_context);
         pass_gather(pass, rows.count, config->hidden_size, input, rows.tokens, bert->slot_input);
@@ -274,7 +275,7 @@ static void layer_forward(Bert *bert, const Pass *pass, int number)
     const Ending output_end = {&layer->contract,     &layer->output_adapter, &layer->output_norm,
                                kept->output_adapter, kept->output_sum,       layer->output};
     end_forward(bert, pass, attention_end, rows, context, site + 1, input);
-    dense_activation_forward(pass, &layer->expand, bert->activation, rows.count, kept->attended.y, kept->product,
+    dense_activation_forward(pass, &layer->expand, bert->activation, rows.count, kept->attended.y, kept->pre_activation,
                              kept->activated);
     end_forward(bert, pass, output_end, rows, kept->activated, site + 2, kept->attended.y);
 }
@@ -283,14 +284,14 @@ static void layer_forward(Bert *bert, const Pass *pass, int number)
 static void layer_backward(const Bert *bert, const Pass *pass, int number)
 {
     const Layer *layer = &bert->layers[number];
-    const bool narrow = is_narrow(bert, number);
-    void *d_residual = narrow ? bert->d_slots : bert->d_hidden;
+    const bool gathered = gathers_slots(bert, number);
+    void *d_residual = gathered ? bert->d_slots : bert->d_hidden;
 
     end_backward(bert, pass, &layer->output_adapter, &layer->output_norm, d_residual, bert->d_wide);
     dense_activation_backward(pass, &layer->expand, bert->d_wide, d_residual, true);
     end_backward(bert, pass, &layer->attention_adapter, &layer->attention_norm, d_residual,
-                 narrow ? bert->d_wide : bert->d_context);
-    if (narrow) {
+                 gathered ? bert->d_wide : bert->d_context);
+    if (gathered) {
         const int64_t tokens = batch_tokens(pass->batch.shape);
         const int32_t hidden = bert->options.config.hidden_size;
         pass_gather(pass, tokens, hidden, bert->d_wide, pass->batch.token_slots, bert->d_context);
@@ -355,13 +356,13 @@ static LmHeadOptions lm_head(const ModelConfig *config)
         .activation = model_activation(config->hidden_act), .norm_epsilon = config->layer_norm_eps, .has_biases = true};
 }
 
-/* A frozen weight has no gradient, so it costs 4 FLOPs a token and not 6. */
+/* A frozen weight has no gradient, so it costs 4 FLOPs per token instead of 6. */
 static double flops_per_token(const ModelConfig *config, int seq_len, double predicted_share)
 {
     const double width = config->hidden_size, layers = config->num_hidden_layers,
-                 a_weight = config->adapter_size ? 4 : 6;
-    return a_weight * layers * (4 * width * width + 2 * width * config->intermediate_size) +
-           12 * layers * seq_len * width + a_weight * predicted_share * (width * width + width * config->vocab_size) +
+                 per_weight = config->adapter_size ? 4 : 6;
+    return per_weight * layers * (4 * width * width + 2 * width * config->intermediate_size) +
+           12 * layers * seq_len * width + per_weight * predicted_share * (width * width + width * config->vocab_size) +
            24 * layers * width * config->adapter_size;
 }
 

@@ -33,7 +33,7 @@ Dense dense_create(Parameters *parameters, int32_t inputs, int32_t outputs, cons
 Norm norm_create_unbiased(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name)
 {
     Norm norm = {.beta = NO_TENSOR, .op = {.width = width, .epsilon = (float)epsilon}};
-    norm.gamma = parameters_add(parameters, TENSOR_GAIN, width, width, 1, "%s.%s.weight", prefix, name);
+    norm.gamma = parameters_add(parameters, TENSOR_NORM_WEIGHT, width, width, 1, "%s.%s.weight", prefix, name);
     parameters->tensors[norm.gamma].is_norm = true;
     return norm;
 }
@@ -62,12 +62,12 @@ NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width)
     return output;
 }
 
-void dense_join_layer(Dense *const products[LAYER_PRODUCTS], const EncoderOptions *options, bool narrows)
+void dense_join_layer(Dense *const matmuls[LAYER_MATMULS], const EncoderOptions *options, bool gathers_slots)
 {
-    for (int i = 0; i < LAYER_PRODUCTS; i++) {
-        Dense *dense = products[i];
+    for (int i = 0; i < LAYER_MATMULS; i++) {
+        Dense *dense = matmuls[i];
         dense->in_layer = true;
-        dense->has_fp8 = options->fp8 && (i == PRODUCT_QKV || !narrows);
+        dense->has_fp8 = options->fp8 && (i == MATMUL_QKV || !gathers_slots);
         if (dense->has_fp8)
             dense->fp8_product = fp8_products_add(options->fp8, dense->weight, dense->inputs, dense->outputs);
     }
@@ -85,7 +85,7 @@ Fp8Copy dense_fp8_copy(const Pass *pass, const Dense *dense, Fp8Operand operand)
     return in_fp8 ? fp8_products_copy(pass->fp8, dense->fp8_product, operand) : (Fp8Copy){0};
 }
 
-/* Writes the copy of an input or a gradient, and so its maximum, if the pass has the given arithmetic. */
+/* If the pass has the given arithmetic, writes the fp8 copy of an input or a gradient and records its maximum. */
 static void cast_under(const Pass *pass, Arithmetic arithmetic, const Dense *dense, Fp8Operand operand, const void *x)
 {
     if (pass->arithmetic != arithmetic || !dense->has_fp8)
@@ -122,7 +122,7 @@ void *pass_row(const Pass *pass, const void *tensor, int64_t row, int32_t width)
     return (char *)tensor + row * width * precision_bytes(pass->backend->precision);
 }
 
-static void prepare_product(const Pass *pass, Dense *dense, int64_t rows, const void *x, const void *bias, void *y)
+static void prepare_matmul(const Pass *pass, Dense *dense, int64_t rows, const void *x, const void *bias, void *y)
 {
     dense->linear = (LinearOp){.rows = rows,
                                .inputs = dense->inputs,
@@ -141,7 +141,7 @@ static void prepare_product(const Pass *pass, Dense *dense, int64_t rows, const 
 
 static void multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x, const void *bias, void *y)
 {
-    prepare_product(pass, dense, rows, x, bias, y);
+    prepare_matmul(pass, dense, rows, x, bias, y);
     pass->backend->ops.linear(pass->backend, &dense->linear);
 }
 
@@ -160,8 +160,8 @@ static ActivationGradients activation_gradients(const Pass *pass, const Dense *d
     return (ActivationGradients){d_y, gradient(pass, dense->bias), dense_fp8_copy(pass, dense, OPERAND_GRADIENT)};
 }
 
-static void product_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x,
-                             float *d_bias)
+static void matmul_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x,
+                            float *d_bias)
 {
     Backend *backend = pass->backend;
     const Dense *source = dense->source;
@@ -182,17 +182,17 @@ static void product_backward(const Pass *pass, const Dense *dense, const void *d
 
 void dense_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x)
 {
-    product_backward(pass, dense, d_y, d_x, add_to_d_x, dense->linear.bias ? gradient(pass, dense->bias) : NULL);
+    matmul_backward(pass, dense, d_y, d_x, add_to_d_x, dense->linear.bias ? gradient(pass, dense->bias) : NULL);
 }
 
 void dense_activation_forward(const Pass *pass, Dense *dense, Activation activation, int64_t rows, const void *x,
-                              void *product, void *y)
+                              void *pre_activation, void *y)
 {
-    prepare_product(pass, dense, rows, x, NULL, product);
+    prepare_matmul(pass, dense, rows, x, NULL, pre_activation);
     dense->activation = (ActivationOp){rows,
                                        dense->outputs,
                                        activation,
-                                       product,
+                                       pre_activation,
                                        master(pass, dense->bias),
                                        y,
                                        dense_fp8_copy(pass, dense->reader, OPERAND_INPUT)};
@@ -230,7 +230,7 @@ void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, cons
     gradients.d_bias = gradient(pass, qkv->bias);
     gradients.d_qkv_fp8 = dense_fp8_copy(pass, qkv, OPERAND_GRADIENT);
     pass->backend->ops.attention_backward(pass->backend, attention, &gradients);
-    product_backward(pass, qkv, gradients.d_qkv, d_x, add_to_d_x, NULL);
+    matmul_backward(pass, qkv, gradients.d_qkv, d_x, add_to_d_x, NULL);
 }
 
 static void normalize(const Pass *pass, Norm *norm, Rows rows, void *x, Dropout dropout, NormOutput output)
@@ -274,9 +274,9 @@ void dense_norm_forward(const Pass *pass, Dense *dense, Norm *norm, Rows rows, c
 
 void dense_norm_backward(const Pass *pass, const Norm *norm, void *d_y, const void *d_sum, void *spare, void *d_x)
 {
-    void *d_product = norm->op.dropout.threshold ? spare : NULL;
-    normalize_backward(pass, norm, d_y, d_sum, d_product);
-    dense_backward(pass, norm->source, d_product ? d_product : d_y, d_x, false);
+    void *d_matmul = norm->op.dropout.threshold ? spare : NULL;
+    normalize_backward(pass, norm, d_y, d_sum, d_matmul);
+    dense_backward(pass, norm->source, d_matmul ? d_matmul : d_y, d_x, false);
 }
 
 void norm_forward(const Pass *pass, Norm *norm, int64_t rows, void *x, Dropout dropout, NormOutput output)

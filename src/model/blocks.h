@@ -5,16 +5,16 @@
 
 #include "model/head.h"
 
-/* A matrix product. Its bias is added by whatever follows it: an activation, a norm, or nothing but the product. */
+/* A linear layer. Its bias is fused into the activation or norm that follows it, or else added by the matmul itself. */
 typedef struct Dense Dense;
 
 struct Dense {
     int weight, bias; /* tensor numbers; the second may be NO_TENSOR */
     int32_t inputs, outputs;
-    bool in_layer; /* it takes the pass's arithmetic */
+    bool in_layer; /* in an encoder layer, so it uses the pass's arithmetic */
     bool has_fp8;
     int fp8_product;
-    /* Within an MLP: the product that reads this one's activation, and the one whose activation this reads. */
+    /* Within an MLP: `reader` consumes this layer's activation, and `source` produces this layer's input. */
     const Dense *reader, *source;
     LinearOp linear;
     ActivationOp activation;
@@ -23,7 +23,7 @@ struct Dense {
 /* A layernorm, with the bias, dropout and residual before it. */
 typedef struct {
     int gamma, beta;              /* tensor numbers; the second may be NO_TENSOR */
-    const Dense *source, *reader; /* the products before and after it; either may be NULL */
+    const Dense *source, *reader; /* the linear layers before and after it; either may be NULL */
     NormOp op;
 } Norm;
 
@@ -46,26 +46,27 @@ Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const ch
 Dense dense_create_unbiased(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix,
                             const char *name);
 Norm norm_create_unbiased(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name);
-/* The word embeddings, with rows of padding so that a decoder that is tied to them multiplies fast. */
+/* The word embeddings, padded with extra rows so that the tied decoder's matmul is aligned. */
 int word_embeddings_create(Parameters *parameters, const ModelConfig *config, const char *name);
 NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width);
 
-/* Marks a layer's products, given in the order of LayerProduct. A layer that narrows to the slots has only its first
- * product in fp8. */
-void dense_join_layer(Dense *const products[LAYER_PRODUCTS], const EncoderOptions *options, bool narrows);
-/* Makes an MLP of the two, whose activation a back end may then fuse with the products. */
+/* Registers an encoder layer's matmuls, given in the order of LayerMatmul. In a layer that gathers the slots, only the
+ * QKV matmul runs in fp8. */
+void dense_join_layer(Dense *const matmuls[LAYER_MATMULS], const EncoderOptions *options, bool gathers_slots);
+/* Links the two as an MLP, so that a back end may fuse the activation with the matmuls. */
 void dense_join_mlp(Dense *expand, Dense *contract);
-/* Where the producer of a product's input, or of its output's gradient, must write an fp8 copy. None unless the pass
- * runs that product in fp8. `dense` may be NULL. */
+/* Where the operation that produces a matmul's input, or its output's gradient, must write an fp8 copy. Empty unless
+ * the pass runs that matmul in fp8. `dense` may be NULL. */
 Fp8Copy dense_fp8_copy(const Pass *pass, const Dense *dense, Fp8Operand operand);
-/* For a gradient whose producer writes no copy. */
+/* Writes the fp8 copy of a gradient whose producer does not. */
 void dense_cast_gradient(const Pass *pass, const Dense *dense, const void *d_y);
 
-/* Room for a layer's attention, or NULL if it would go unused. */
+/* The buffer for one layer's attention dropout mask, or NULL if it would go unused. */
 uint32_t *attention_plan_keep_bits(Arena *arena, const EncoderOptions *options, double dropout_probability);
-/* The same for all the layers together. */
+/* The buffer for attention's partial sums, which all layers share, or NULL if it would go unused. */
 float *attention_plan_unfinished_sums(Arena *arena, const EncoderOptions *options);
-/* The gradient of `qkv`'s output, which d_qkv takes, and from there those of its parameters and of its input. */
+/* The backward pass of attention, into gradients.d_qkv, and then of the `qkv` projection, into its parameters'
+ * gradients and d_x. */
 void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,
                             AttentionGradients gradients, void *d_x, bool add_to_d_x);
 
@@ -81,10 +82,10 @@ void dense_multiply(const Pass *pass, Dense *dense, int64_t rows, const void *x,
 void dense_forward(const Pass *pass, Dense *dense, int64_t rows, const void *x, void *y);
 void dense_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x);
 
-/* product = x W^T and y = activation(product + b). Backward spoils d_y. In an MLP, the second product's
- * backward call has already taken the gradient through the activation. */
+/* pre_activation = x W^T and y = activation(pre_activation + b). Backward overwrites d_y. In an MLP, the second
+ * matmul's backward call has already applied the activation's derivative. */
 void dense_activation_forward(const Pass *pass, Dense *dense, Activation activation, int64_t rows, const void *x,
-                              void *product, void *y);
+                              void *pre_activation, void *y);
 void dense_activation_backward(const Pass *pass, const Dense *dense, void *d_y, void *d_x, bool add_to_d_x);
 
 /* sum = residual + dropout(x W^T + b) and y = layernorm(sum). Backward turns d_y into the residual's gradient and sets
@@ -97,7 +98,7 @@ void dense_norm_backward(const Pass *pass, const Norm *norm, void *d_y, const vo
 void norm_forward(const Pass *pass, Norm *norm, int64_t rows, void *x, Dropout dropout, NormOutput output);
 void norm_backward(const Pass *pass, const Norm *norm, void *d_y);
 
-/* Scores the output of dense_forward. A training pass overwrites it with its gradient. */
+/* Cross-entropy of dense_forward's output. A training pass overwrites the logits with their gradient. */
 void dense_loss(const Pass *pass, const Dense *dense, const HeadInput *input);
 
 #endif

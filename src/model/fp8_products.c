@@ -1,4 +1,4 @@
-/* fp8_products.c: where the fp8 copies lie, and the life of their scales. */
+/* fp8_products.c: allocates the fp8 copies, and updates, saves and restores their scales. */
 #include "model/fp8_products.h"
 
 #include <stdlib.h>
@@ -28,15 +28,15 @@ void fp8_products_plan_state(Fp8Products *fp8, Arena *arena)
     }
 }
 
-/* All layers share their gradients' copies. With `recompute` they share their inputs' too, except the first product's,
- * which the layer before writes. */
+/* All layers share their gradients' copies. With `recompute` they share their inputs' too, except for the QKV matmul,
+ * whose input the previous layer writes. */
 void fp8_products_plan_pass(Fp8Products *fp8, Arena *arena, int64_t tokens, bool recompute)
 {
     int64_t scratch_bytes = 0;
     for (int i = 0; i < fp8->count; i++) {
         Fp8Product *product = &fp8->products[i];
-        const Fp8Product *first = i >= LAYER_PRODUCTS ? &fp8->products[i % LAYER_PRODUCTS] : NULL;
-        const bool shares_input = first && recompute && i % LAYER_PRODUCTS != PRODUCT_QKV;
+        const Fp8Product *first = i >= LAYER_MATMULS ? &fp8->products[i % LAYER_MATMULS] : NULL;
+        const bool shares_input = first && recompute && i % LAYER_MATMULS != MATMUL_QKV;
         product->copies[OPERAND_INPUT] =
             shares_input ? first->copies[OPERAND_INPUT] : arena_take(arena, tokens, product->inputs);
         product->copies[OPERAND_GRADIENT] =

@@ -17,7 +17,7 @@ typedef struct Head Head;
 
 /* The first member of each head's own state, which is one allocation and is released with free(). */
 struct Head {
-    /* Takes the activations for so many slots from the arena, and sets `logits`. */
+    /* Takes the activations for `slots` slots from the arena, and sets `logits`. */
     void (*plan)(Head *head, Arena *arena, int64_t slots);
     /* Adds the loss to the tally. Neither direction is called on a batch without slots of its group. */
     void (*forward)(Head *head, const Pass *pass, const HeadInput *input);

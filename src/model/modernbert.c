@@ -2,8 +2,8 @@
  * architectures.
  *
  * The norms come before each half of a layer. Here each is fused with the residual sum that feeds it, so a layer ends
- * with the next one's first norm, or with the final norm. The last layer narrows to the batch's slots, as BERT's does.
- * Dropout sites: 0 after the embeddings, then three a layer (probabilities, attention output, gate). */
+ * with the next one's first norm, or with the final norm. The last layer gathers the batch's slots, as BERT's does.
+ * Dropout sites: 0 after the embeddings, then three per layer (probabilities, attention output, gate). */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@
 
 enum { SITES_PER_LAYER = 3 };
 
-/* The residual stream, and its norm, which is what a product reads. */
+/* The residual stream, and its norm, which the next matmul reads. */
 typedef struct {
     void *sum;
     NormOutput normed;
@@ -26,7 +26,7 @@ typedef struct {
     float *log_sums;
     uint32_t *keep_bits;
     Stream attended;
-    void *product, *gated;
+    void *pre_activation, *gated;
 } Intermediates;
 
 typedef struct {
@@ -65,7 +65,7 @@ static int last_layer(const ModernBert *modern)
     return modern->options.config.num_hidden_layers - 1;
 }
 
-static bool is_narrow(const ModernBert *modern, int number)
+static bool gathers_slots(const ModernBert *modern, int number)
 {
     return number == last_layer(modern) && !modern->options.every_token;
 }
@@ -75,8 +75,8 @@ static int32_t head_size(const ModelConfig *config)
     return config->hidden_size / config->num_attention_heads;
 }
 
-/* Matmuls that write to the residual stream start with smaller weights, the more of them there are. */
-static float output_deviation(const ModelConfig *config)
+/* Matmuls that write to the residual stream are initialized with a smaller std in deeper models. */
+static float output_std(const ModelConfig *config)
 {
     return (float)(config->initializer_range / sqrt(2.0 * config->num_hidden_layers));
 }
@@ -85,7 +85,7 @@ static Dense create_output(const ModelConfig *config, Parameters *parameters, in
                            const char *name)
 {
     const Dense dense = dense_create_unbiased(parameters, inputs, config->hidden_size, prefix, name);
-    parameters->tensors[dense.weight].deviation = output_deviation(config);
+    parameters->tensors[dense.weight].std = output_std(config);
     return dense;
 }
 
@@ -106,7 +106,7 @@ static void create_layer(ModernBert *modern, Parameters *parameters, int number)
                            ? norm_create_unbiased(parameters, hidden, config->norm_eps, "model", "final_norm")
                            : norm_create_unbiased(parameters, hidden, config->norm_eps, prefix, "attn_norm");
     dense_join_layer((Dense *[]){&layer->qkv, &layer->project, &layer->expand, &layer->contract}, &modern->options,
-                     is_narrow(modern, number));
+                     gathers_slots(modern, number));
     (number ? &layer[-1].next_norm : &modern->embedding_norm)->reader = &layer->qkv;
     layer->mlp_norm.reader = &layer->expand;
 }
@@ -117,7 +117,7 @@ static Stream plan_stream(Arena *arena, int64_t rows, int32_t width)
     return (Stream){sum, norm_plan(arena, rows, width)};
 }
 
-/* `rows` is how many go on after the attention. */
+/* `rows` is the number of rows after the attention. */
 static Intermediates plan_intermediates(const EncoderOptions *options, Arena *arena, int64_t tokens, int64_t rows)
 {
     const ModelConfig *config = &options->config;
@@ -127,7 +127,7 @@ static Intermediates plan_intermediates(const EncoderOptions *options, Arena *ar
     kept.log_sums = arena_take(arena, tokens * config->num_attention_heads, sizeof(float));
     kept.keep_bits = attention_plan_keep_bits(arena, options, config->attention_dropout);
     kept.attended = plan_stream(arena, rows, config->hidden_size);
-    kept.product = arena_take_tensor(arena, rows, 2 * (int64_t)config->intermediate_size);
+    kept.pre_activation = arena_take_tensor(arena, rows, 2 * (int64_t)config->intermediate_size);
     kept.gated = arena_take_tensor(arena, rows, config->intermediate_size);
     return kept;
 }
@@ -165,7 +165,7 @@ static void plan(Encoder *encoder, Arena *arena)
     const Intermediates shared =
         layers_share ? plan_intermediates(options, arena, tokens, most_rows) : (Intermediates){0};
     for (int i = 0; i <= last_layer(modern); i++) {
-        const int64_t rows = is_narrow(modern, i) ? slots : tokens;
+        const int64_t rows = gathers_slots(modern, i) ? slots : tokens;
         modern->layers[i].kept = layers_share ? shared : plan_intermediates(options, arena, tokens, rows);
         /* A layer has read its input for the last time before it writes its output. */
         modern->layers[i].output =
@@ -239,7 +239,7 @@ static void attend(ModernBert *modern, const Pass *pass, int number, const void 
                       .window_radius = global ? 0 : config->local_attention / 2,
                       .rotary = modern->rotary[global],
                       .keep_bits = pass->training ? layer->kept.keep_bits : NULL,
-                      .wanted = is_narrow(modern, number) ? batch->token_slots : NULL,
+                      .wanted = gathers_slots(modern, number) ? batch->token_slots : NULL,
                       .y_fp8 = dense_fp8_copy(pass, &layer->project, OPERAND_INPUT),
                       .unfinished_sums = pass->training ? modern->unfinished_sums : NULL};
     pass->backend->ops.attention(pass->backend, &layer->attention);
@@ -258,7 +258,7 @@ static void layer_forward(ModernBert *modern, const Pass *pass, int number)
     Rows rows = {batch_tokens(batch->shape), NULL};
 
     attend(modern, pass, number, input.normed.y);
-    if (is_narrow(modern, number)) {
+    if (gathers_slots(modern, number)) {
         rows = (Rows){batch_slots(batch->shape), batch->slot_tokens};
         pass_gather(pass, rows.count, config->hidden_size, context, rows.tokens, modern->slot_context);
         pass_gather(pass, rows.count, config->hidden_size, residual, rows.tokens, modern->slot_input);
@@ -268,11 +268,11 @@ static void layer_forward(ModernBert *modern, const Pass *pass, int number)
     dense_norm_forward(pass, &layer->project, &layer->mlp_norm, rows, context,
                        pass_dropout(pass, config->attention_dropout, site + 1), residual, kept->attended.sum,
                        kept->attended.normed);
-    dense_forward(pass, &layer->expand, rows.count, kept->attended.normed.y, kept->product);
+    dense_forward(pass, &layer->expand, rows.count, kept->attended.normed.y, kept->pre_activation);
     layer->gate = (GateOp){.rows = rows.count,
                            .width = config->intermediate_size,
                            .activation = model_activation(config->hidden_activation),
-                           .x = kept->product,
+                           .x = kept->pre_activation,
                            .y = kept->gated,
                            .dropout = pass_dropout(pass, config->mlp_dropout, site + 2),
                            .seq_len = batch->shape.seq_len,
@@ -283,22 +283,22 @@ static void layer_forward(ModernBert *modern, const Pass *pass, int number)
                        layer->output.sum, layer->output.normed);
 }
 
-/* Takes the gradients of the layer's output, and leaves those of its input in d_tokens. Within, the two buffers swap
- * their parts twice. The first layer's input is one tensor, whose gradient is left as the sum's. */
+/* Takes the gradients of the layer's output, and leaves those of its input in d_tokens. The two buffers swap roles
+ * twice on the way. The first layer's input has no separate norm, so its whole gradient ends up in d_tokens.sum. */
 static void layer_backward(const ModernBert *modern, const Pass *pass, int number)
 {
     const Layer *layer = &modern->layers[number];
-    const bool narrow = is_narrow(modern, number);
-    const StreamGradients d = narrow ? modern->d_slots : modern->d_tokens;
+    const bool gathered = gathers_slots(modern, number);
+    const StreamGradients d = gathered ? modern->d_slots : modern->d_tokens;
 
-    dense_norm_backward(pass, &layer->next_norm, d.normed, narrow ? NULL : d.sum, NULL, modern->d_gated);
+    dense_norm_backward(pass, &layer->next_norm, d.normed, gathered ? NULL : d.sum, NULL, modern->d_gated);
     pass->backend->ops.gate_backward(
         pass->backend, &layer->gate,
         &(GateGradients){modern->d_gated, modern->d_wide, dense_fp8_copy(pass, &layer->expand, OPERAND_GRADIENT)});
     dense_backward(pass, &layer->expand, modern->d_wide, d.sum, false);
     dense_norm_backward(pass, &layer->mlp_norm, d.sum, d.normed, modern->spare,
-                        narrow ? modern->d_wide : modern->d_context);
-    if (narrow) {
+                        gathered ? modern->d_wide : modern->d_context);
+    if (gathered) {
         const int64_t tokens = batch_tokens(pass->batch.shape);
         const int32_t hidden = modern->options.config.hidden_size;
         pass_gather(pass, tokens, hidden, modern->d_wide, pass->batch.token_slots, modern->d_context);
@@ -363,9 +363,8 @@ static Encoder *create_encoder(const EncoderOptions *options, Parameters *parame
 
 static LmHeadOptions lm_head(const ModelConfig *config)
 {
-    return (LmHeadOptions){.activation = ACTIVATION_GELU_ERF,
-                           .norm_epsilon = config->norm_eps,
-                           .dense_deviation = output_deviation(config)};
+    return (LmHeadOptions){
+        .activation = ACTIVATION_GELU_ERF, .norm_epsilon = config->norm_eps, .dense_deviation = output_std(config)};
 }
 
 static double flops_per_token(const ModelConfig *config, int seq_len, double predicted_share)
@@ -381,7 +380,7 @@ static double flops_per_token(const ModelConfig *config, int seq_len, double pre
 static const char *flops_formula(const ModelConfig *config)
 {
     (void)config;
-    return "6 L (4 H^2 + 3 H I) + 12 H (S a global layer, min(S, local_attention + 1) a local one) + 6 p (H^2 + H V)";
+    return "6 L (4 H^2 + 3 H I) + 12 H (S per global layer, min(S, local_attention + 1) per local) + 6 p (H^2 + H V)";
 }
 
 const Architecture modernbert_architecture = {

@@ -44,7 +44,7 @@ void parameters_mark(Parameters *parameters, int first, TensorPart part)
         parameters->tensors[i].part = part;
 }
 
-/* Returns where they end. */
+/* Assigns offsets to the frozen or to the trained tensors, and returns the end offset. */
 static int64_t place_tensors(Parameters *parameters, bool frozen, int64_t offset)
 {
     for (Tensor *tensor = parameters->tensors; tensor < parameters->tensors + parameters->tensor_count; tensor++) {

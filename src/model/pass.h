@@ -14,7 +14,7 @@ typedef struct {
     Fp8Products *fp8;  /* the encoder adds to this the matmuls that may run in fp8; or NULL */
 } EncoderOptions;
 
-/* Of the matmuls in the encoder's layers. The heads always use the first. */
+/* How the matmuls in the encoder's layers are computed. The heads always use ARITHMETIC_PLAIN. */
 typedef enum {
     ARITHMETIC_PLAIN,
     ARITHMETIC_FP16_ACCUMULATION,

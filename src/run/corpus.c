@@ -34,17 +34,15 @@ SamplerOptions corpus_sampler_options(const Plan *plan, const Objective *objecti
     return options;
 }
 
-/* Joins the embedded files whose names start with `prefix`. An equal file is left alone, so that its shards stay good.
- */
+/* Joins the embedded files whose names start with `prefix`. An identical file is not rewritten, so that its cached
+ * shards stay valid. */
 static bool write_sample(const char *prefix, const char *path, Error *error)
 {
     char *text = memory_format("%s", "");
     for (const EmbeddedFile *file = embedded_files; file->name; file++) {
         if (strncmp(file->name, prefix, strlen(prefix)) != 0)
             continue;
-        char *longer = memory_format("%s%s%s", text, *text ? "\n" : "", file->text);
-        free(text);
-        text = longer;
+        memory_append(&text, "%s%s", *text ? "\n" : "", file->text);
     }
     int64_t size_bytes = 0;
     char *old = file_exists(path) ? file_read(path, INT32_MAX, &size_bytes, error) : NULL;
@@ -57,9 +55,9 @@ static bool write_sample(const char *prefix, const char *path, Error *error)
 /* An empty path stands for the sample's files that start with `sample_prefix`. */
 static bool open_rows(Corpus *corpus, DatasetOptions data, SamplerOptions rows, const char *sample_prefix, Error *error)
 {
-    rows.leave_shards_alone = !data.cache_folder;
+    rows.read_only_shards = !data.cache_folder;
     char host[256] = "", own_folder[VALUE_TEXT_BYTES + 2 * sizeof host];
-    /* Rank 0 is reading its own cache by now. */
+    /* Rank 0 is already reading its cache, so other ranks write to a folder per host. */
     if (data.cache_folder && rows.rank > 0) {
         gethostname(host, sizeof host - 1);
         snprintf(own_folder, sizeof own_folder, "%s-%s", data.cache_folder, host);
@@ -160,7 +158,7 @@ bool corpus_open(Corpus *corpus, Plan *plan, const Objective *objective, const c
                                  .vocab_size = config->model.vocab_size,
                                  .cache_folder = cache_folder,
                                  .threads = config->threads};
-    /* A learnt vocabulary may come out smaller than asked for, but that of shards must match. */
+    /* A trained vocabulary may come out smaller than asked for, but that of shards must match. */
     if (!open_rows(corpus, data, corpus_sampler_options(plan, objective), "sample/train", error) ||
         (!corpus->given_vocab && holds_vocab(config->data) &&
          !check_vocab_size(config, dataset_vocab(corpus->dataset), config->data, error))) {

@@ -1,14 +1,15 @@
-/* deadline.c: the choice is put off as long as it can be, since the pace is then best known. */
+/* deadline.c: the decision is made as late as possible, when the speed is best known. */
 #include "run/deadline.h"
 
 #include <math.h>
 
-/* The decay may run a twentieth slower than the steps before it. The disk is taken to be a slow one. */
+/* Safety margins: the decay may run 5% slower than the steps before it, and the disk is assumed to be slow. */
 static const double usable_share = 0.95, disk_bytes_per_s = 100e6;
-/* Until one has been timed, an evaluation's row is allowed half of a training row's time. It needs a third. */
+/* Until an evaluation has been timed, each of its rows is budgeted at half a training row. It really costs about a
+ * third. */
 static const double evaluation_share = 0.5;
-/* The choice cannot be undone, so the pace is watched for this share of the time that is left first. */
-static const double watched_share = 0.05;
+/* The choice cannot be undone, so the speed must first have been measured for this fraction of the remaining time. */
+static const double measured_share = 0.05;
 
 void deadline_note_step(Deadline *deadline, int64_t step, double ended)
 {
@@ -27,7 +28,7 @@ void deadline_note_evaluation(Deadline *deadline, double seconds)
     deadline->evaluation_seconds = seconds;
 }
 
-/* A quarter of the steps so far is a fifth of all. */
+/* By default the decay is a fifth of all steps, which is a quarter of the steps before it. */
 double deadline_wanted_decay(const Config *config, int64_t step)
 {
     return config->decay_steps == CONFIG_AUTO ? (double)step / 4 : config->decay_steps;
@@ -37,7 +38,7 @@ int deadline_decay_steps(const Deadline *deadline, const Config *config, int64_t
 {
     const double watched = deadline->latest_ended - deadline->first_ended - deadline->evaluating_seconds;
     const double left = deadline->ends - deadline->latest_ended - (double)deadline->checkpoint_bytes / disk_bytes_per_s;
-    if (deadline->latest_step == deadline->first_step || watched < watched_share * left)
+    if (deadline->latest_step == deadline->first_step || watched < measured_share * left)
         return 0;
     const double step_s = fmax(watched / (double)(deadline->latest_step - deadline->first_step), 1e-9);
     const double evaluation_s = deadline->evaluation_seconds > 0

@@ -1,22 +1,23 @@
-/* deadline.h: when a run with `steps = auto` must begin its decay, to end it as the time does. Arithmetic only. */
+/* deadline.h: when a run with `steps = auto` must begin its decay, so that it ends when the time is up. Arithmetic
+ * only. */
 #ifndef PRETRAIN_RUN_DEADLINE_H
 #define PRETRAIN_RUN_DEADLINE_H
 
 #include "config/config.h"
 
-/* What one start of the program has seen of its own pace. Times are by clock_seconds. */
+/* The speed that this invocation has measured. Times are by clock_seconds. */
 typedef struct {
     double ends;                     /* when the run's time is up */
     int64_t first_step, latest_step; /* that have finished, or 0; the first is left out, as it loads kernels */
     double first_ended, latest_ended;
-    double evaluating_seconds; /* in between */
+    double evaluating_seconds; /* total between those two steps */
     double evaluation_seconds; /* of the latest evaluation, or 0 */
     double evaluation_steps;   /* the rows of an evaluation, in steps */
     int64_t checkpoint_bytes;
 } Deadline;
 
 void deadline_note_step(Deadline *deadline, int64_t step, double ended);
-/* Of one that followed the latest step. */
+/* Records an evaluation that followed the latest step. */
 void deadline_note_evaluation(Deadline *deadline, double seconds);
 
 /* What the decay should be if it began after `step`. */

@@ -12,7 +12,7 @@
 #include "util/memory.h"
 #include "util/units.h"
 
-/* Paths may differ between machines, and what they lead to is compared instead. */
+/* Paths may differ between machines, so their contents are compared instead. */
 static bool may_differ(const Key *key)
 {
     return key->spec.type == VALUE_PATH || key->offset == offsetof(Config, device) ||
@@ -25,9 +25,7 @@ static bool check_settings(Session *session, Error *error)
     for (const Key *key = config_keys; key->name; key++) {
         if (may_differ(key))
             continue;
-        char *longer = memory_format("%s%s = %s\n", facts, key->name, key_format(key, session->config).text);
-        free(facts);
-        facts = longer;
+        memory_append(&facts, "%s = %s\n", key->name, key_format(key, session->config).text);
     }
     const bool ok = group_check_same(session->group, facts, error);
     free(facts);
@@ -107,7 +105,7 @@ bool distributed_load_state(Session *session, bool (*load)(void *context, Error 
     if (!group)
         return true;
     group_barrier(group);
-    engine_share(session->engine, session->collective);
+    engine_distribute(session->engine, session->collective);
     if (group_is_root(group))
         return true;
     /* Until now a warning would have repeated rank 0's. */
@@ -124,11 +122,11 @@ bool distributed_compare_weights(Session *session, Error *error)
         return true;
     if (!parameters_fingerprint(engine_parameters(session->engine), &own, error))
         return false;
-    uint64_t leaders = own;
-    group_broadcast(session->group, &leaders, sizeof leaders);
-    int64_t differing = own != leaders;
+    uint64_t root_hash = own;
+    group_broadcast(session->group, &root_hash, sizeof root_hash);
+    int64_t differing = own != root_hash;
     group_all_reduce(session->group, &differing, 1, ELEMENT_INT64);
-    if (own != leaders)
+    if (own != root_hash)
         log_warning("its weights differ from rank 0's, which the checkpoints hold; the ranks have different kinds of "
                     "device, or this one is faulty");
     if (!differing)

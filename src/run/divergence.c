@@ -11,7 +11,7 @@ enum { MOST_FAILED_STEPS = 10 };
 static bool fail(const Divergence *divergence, const char *symptom, Error *error)
 {
     return error_set(error, ERROR_SYSTEM, "the run has diverged: %s; lower learning_rate or raise warmup_steps%s",
-                     symptom, divergence->is_fp16 ? ", or leave fp16" : "");
+                     symptom, divergence->is_fp16 ? ", or use another precision than fp16" : "");
 }
 
 bool divergence_exceeds_limit(const Divergence *divergence, const Losses *losses)
@@ -28,7 +28,8 @@ bool divergence_check_finite(const Divergence *divergence, const Losses *losses,
 bool divergence_check_step(Divergence *divergence, int64_t step, const StepReport *report, Error *error)
 {
     const Tally tally = report->losses.groups[0];
-    /* Three times a uniform guess's loss, unless large initial weights start near that. */
+    /* The limit is three times the loss of a uniform guess, or twice the first loss if large initial weights make that
+     * higher. */
     if (divergence->loss_limit == 0 && tally.count)
         divergence->loss_limit = fmax(3 * log(divergence->classes), 2 * tally.loss / (double)tally.count);
     const bool skipped = report->decision.skipped;
@@ -40,7 +41,7 @@ bool divergence_check_step(Divergence *divergence, int64_t step, const StepRepor
     else if (++divergence->failed_steps == 1)
         log_warning("step %" PRId64 " %s", step,
                     skipped ? "was skipped, because its gradient is not finite"
-                            : "has a loss far above a blind guess's");
+                            : "has a loss far above a uniform guess's");
     return divergence->failed_steps < MOST_FAILED_STEPS ||
            fail(divergence, skipped ? "its gradients are no longer finite" : "its loss has blown up", error);
 }

@@ -74,7 +74,7 @@ static bool begin_decay(Loop *loop)
     return true;
 }
 
-/* NULL to go on. The ranks vote, so one rank's reason stops all after the same step. */
+/* NULL to continue. The ranks vote, so one rank's reason stops all after the same step. */
 static const char *reason_to_stop(const Loop *loop)
 {
     static const char *const reasons[] = {"time_limit", "SIGINT", "SIGTERM", "SIGUSR1"};
@@ -93,7 +93,7 @@ static const char *reason_to_stop(const Loop *loop)
     return NULL;
 }
 
-/* Leaves every report read. */
+/* On success, every step's report has been read. */
 static bool take_steps(Loop *loop, const char **reason, Error *error)
 {
     Session *session = loop->session;

@@ -4,11 +4,11 @@
 
 #include "run/recorder.h"
 
-/* How a run meets the signals that ask it to save and exit. The command layer installs the handlers. */
+/* How a run handles the signals that ask it to save and exit. The command layer installs the handlers. */
 typedef struct {
     /* During start-up there is nothing to save, so a signal ends the process with status 0. */
     void (*exit_on_signal)(void);
-    /* From now on a signal is only noted. A process that `prints` tells the user so. */
+    /* From now on a signal is only recorded. With `prints`, the handler also tells the user. */
     void (*defer_signals)(bool prints);
     /* "SIGINT", "SIGTERM", "SIGUSR1", or NULL if none has come. */
     const char *(*pending)(void);

@@ -10,7 +10,7 @@
 #include "util/file.h"
 #include "util/memory.h"
 
-/* A config of up to LONGEST_TRIAL steps is taken to be meant for the sample. */
+/* A config of at most LONGEST_TRIAL steps is assumed to be meant for the sample, and is not shortened. */
 enum { LONGEST_TRIAL = 5000, TRIAL_STEPS = 300, TRIAL_EVAL_EVERY = 100, TRIAL_LOG_EVERY = 20 };
 enum { CONTINUED_EPOCHS = 3, FEWEST_CONTINUED_STEPS = 10, CONTINUED_BATCH_SIZE = 32 };
 enum { LONGEST_AUTO_WARMUP = 10000, OPEN_AUTO_WARMUP = 200 };
@@ -78,8 +78,8 @@ bool plan_is_trial(const Plan *plan)
     return is_trial(&plan->config);
 }
 
-/* A trial gets a folder of its own, so that the real run can later use the config's, unless that already holds a trial.
- */
+/* A trial gets its own folder, which keeps the config's folder free for the real run. If the config's folder already
+ * holds a trial, that one is reused. */
 static bool name_folder(Config *config, Error *error)
 {
     const ValueText type = key_format(key_find("model_type"), config);
@@ -106,7 +106,8 @@ static void cap_unless_flag(Config *config, int *field, int most)
         *field = most;
 }
 
-/* The rows are left as they are, so that a trial also shows whether the real run would fit and how fast it would go. */
+/* The batch size and seq_len are kept, so that a trial also shows whether the real run would fit and how fast it would
+ * go. */
 static void shorten_to_trial(Config *config)
 {
     if (config->steps <= LONGEST_TRIAL || config->steps == CONFIG_OPEN_STEPS ||

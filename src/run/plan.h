@@ -16,8 +16,8 @@ void plan_destroy(Plan *plan);
 
 /* The keys as resolved so far. The pointer is good for the plan's life, and shows later changes. */
 const Config *plan_config(const Plan *plan);
-/* The same as a config file should have them: `steps = auto` stays, since it may come to a length that no file could
- * ask for. */
+/* The keys to write to config.cfg. `steps = auto` is kept, since the length that it chose may not be valid in a config
+ * file. */
 Config plan_config_for_file(const Plan *plan);
 const Placement *plan_placement(const Plan *plan);
 /* Where the model that `init` names is read from. Empty without `init`. */
@@ -33,14 +33,14 @@ void plan_for_evaluation(Plan *plan);
 void plan_for_prediction(Plan *plan, int rows);
 /* With `init`: the batch size and learning rate that BERT's authors fine-tune with, unless others were given. */
 void plan_default_continued_training(Plan *plan);
-/* Unless seq_len was given: the model's positions, or `most` if that is fewer. */
+/* Unless seq_len was given: the model's positions, capped at `most`. */
 void plan_default_seq_len(Plan *plan, int most);
 
 /* The results of each stage of start-up, in the order in which they come. */
 void plan_take_model_path(Plan *plan, const char *path);
 void plan_take_ranks(Plan *plan, const Placement *placement);
-/* The keys in a model folder's config.json. A key that the user gave stands if the weights allow it, as dropout does,
- * and is refused if it contradicts them. Adapters may be added to a model that has none. */
+/* The keys in a model folder's config.json. The user's value wins for a key that does not affect the weights, such as
+ * dropout, and is an error if it contradicts them. Adapters may be added to a model that has none. */
 bool plan_take_model(Plan *plan, const Config *stored, const char *folder, Error *error);
 /* Unless the user gave the key, it takes the value that the pretrained model was trained with. */
 void plan_take_trained_key(Plan *plan, const char *name, const Config *trained);
@@ -51,7 +51,7 @@ bool plan_take_holdout(Plan *plan, const char *path, Error *error);
 /* A training run from `init` goes through its data a few times, unless `steps` was given. */
 bool plan_take_epoch_rows(Plan *plan, int64_t rows, Error *error);
 void plan_take_micro_batch(Plan *plan, int micro_batch);
-/* What `steps = auto` has come to. */
+/* The length that `steps = auto` has chosen. */
 void plan_take_length(Plan *plan, int steps, int decay_steps);
 
 #endif

@@ -28,7 +28,7 @@ void predictor_close(Predictor *predictor);
 /* A text may be read in parts. A literal [MASK] or [SEP] is that token, as in Hugging Face's pipelines. */
 void predictor_begin_text(Predictor *predictor);
 void predictor_read(Predictor *predictor, Text part);
-/* Cuts the text to seq_len, and says whether that lost anything. */
+/* Cuts the text to seq_len, and returns whether any tokens were dropped. */
 bool predictor_end_text(Predictor *predictor);
 
 /* Adds the text to the next pass. False if that is full, and must be run first. */
@@ -37,7 +37,7 @@ bool predictor_add(Predictor *predictor);
 void predictor_run(Predictor *predictor);
 /* After a pass for states: a vector for each of its texts, the mean over its tokens or its first token's. */
 bool predictor_pool(Predictor *predictor, bool first_only, float *vectors, Error *error);
-/* Makes way for the next pass. */
+/* Empties the pass, for the next texts. */
 void predictor_clear(Predictor *predictor);
 
 #endif

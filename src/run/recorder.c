@@ -1,5 +1,5 @@
 /* recorder.c: what is logged depends only on the step's number, never on where a run stopped, so a resumed run writes
- * the same metrics as an unbroken one. */
+ * the same metrics as an uninterrupted one. */
 #include "run/recorder.h"
 
 #include <math.h>
@@ -69,7 +69,7 @@ bool recorder_step_queued(Recorder *recorder, Error *error)
 {
     if (!recorder)
         return true;
-    monitor_book(recorder->monitor, TIME_DATA, recorder->session->starved_seconds, true);
+    monitor_record_time(recorder->monitor, TIME_DATA, recorder->session->starved_seconds, true);
     return saver_advance(recorder->saver, error);
 }
 
@@ -111,7 +111,7 @@ bool recorder_log_step(Recorder *recorder, const FinishedStep *finished, const L
     const Config *config = recorder->session->config;
     const int64_t step = recorder->state->step;
     if (evaluation) {
-        monitor_book(recorder->monitor, TIME_EVALUATION, evaluation_seconds, step < config->steps);
+        monitor_record_time(recorder->monitor, TIME_EVALUATION, evaluation_seconds, step < config->steps);
         deadline_note_evaluation(&recorder->deadline, evaluation_seconds);
     }
     const bool logs = step == 1 || step == config->steps || schedule_is_due(step, config->log_every) || evaluation;
@@ -158,8 +158,8 @@ bool recorder_save(Recorder *recorder, bool last, Error *error)
     const Divergence *divergence = &recorder->divergence;
     CheckpointState *state = recorder->state;
     const double began = clock_seconds();
-    /* No report has shown the latest update yet. It can leave weights that are finite, but so large that the model's
-     * output is not. One row through the model shows that before they replace a good checkpoint. */
+    /* The latest update has not been checked by any step yet. It can leave weights that are finite, but so large that
+     * the model's output is not. Evaluating one row detects that before they replace a good checkpoint. */
     Losses probe;
     if (!session_score(session, session->training.sampler, 1, 1, &probe, error) ||
         !divergence_check_finite(divergence, &probe, error) ||
@@ -175,6 +175,6 @@ bool recorder_save(Recorder *recorder, bool last, Error *error)
         return false;
     recorder->saved_seconds = clock_seconds();
     recorder->window_seconds += recorder->saved_seconds - began;
-    monitor_book(recorder->monitor, TIME_CHECKPOINTS, recorder->saved_seconds - began, !last);
+    monitor_record_time(recorder->monitor, TIME_CHECKPOINTS, recorder->saved_seconds - began, !last);
     return true;
 }

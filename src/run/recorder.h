@@ -9,14 +9,14 @@
 
 typedef struct Recorder Recorder;
 
-/* For a run that goes on after state->step. `state` is what each checkpoint records, and is kept up to date. time_limit
- * counts from `start_seconds`, a value of clock_seconds. The folder is the recorder's until it is closed. */
+/* For a run that continues after state->step. `state` is what each checkpoint records, and is kept up to date.
+ * time_limit counts from `start_seconds`, a value of clock_seconds. The folder is the recorder's until it is closed. */
 Recorder *recorder_open(Session *session, RunFolder *folder, CheckpointState *state, double start_seconds,
                         Error *error);
 /* Waits for a checkpoint that is being written. */
 void recorder_close(Recorder *recorder);
 
-/* Fails if the checkpoint that was being written has. */
+/* Fails if writing the previous checkpoint has failed. */
 bool recorder_step_queued(Recorder *recorder, Error *error);
 void recorder_step_finished(Recorder *recorder, int64_t step, const FinishedStep *finished);
 /* Follows recorder_step_finished, and that step's evaluation if it has one. Fails if the run has diverged. */
@@ -25,7 +25,7 @@ bool recorder_log_step(Recorder *recorder, const FinishedStep *finished, const L
 
 /* With steps = auto: the length of the decay if it must begin after the queued `step`, and otherwise 0. */
 int recorder_choose_decay(Recorder *recorder, int64_t step);
-/* Once the plan has taken that length. */
+/* Call after plan_take_length has stored that length. */
 void recorder_decay_began(Recorder *recorder);
 
 bool recorder_checkpoint_is_due(const Recorder *recorder, int64_t step);

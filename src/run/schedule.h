@@ -7,7 +7,7 @@
 /* `step` counts from 1, and the config is resolved. */
 double schedule_rate(const Config *config, int64_t step);
 
-/* For something that happens every so many steps, or with 0 never. */
+/* For something that happens every `every` steps; 0 means never. */
 static inline bool schedule_is_due(int64_t step, int every)
 {
     return every && step % every == 0;

@@ -31,7 +31,7 @@ static bool read_store(const Parameters *parameters, Store store, float *values,
     return ok;
 }
 
-/* A row a pass, so that the second is replayed from a graph. */
+/* One row per pass, so that the second is replayed from a graph. */
 static bool take_step(Outcome *outcome, const Sampler *sampler, Error *error)
 {
     Loader *loader = loader_start(sampler, 1, 1, 1, error);
@@ -101,7 +101,7 @@ static SelfTest compare(const Outcome *got, const Outcome *wanted, Precision pre
     const int64_t all = parameters->elements;
     SelfTest result = {.loss = fabs(got->loss / wanted->loss - 1),
                        .update = distance(got->changes, wanted->changes, all) / distance(wanted->changes, NULL, all)};
-    /* The keys' biases have a gradient of zero, so a tensor is never measured against less than this. */
+    /* The key biases have zero gradient, so relative errors are taken against at least this norm. */
     const double least_norm = 0.01 * distance(wanted->gradients, NULL, all);
     for (const Tensor *tensor = parameters->tensors; tensor < parameters->tensors + parameters->tensor_count;
          tensor++) {

@@ -1,11 +1,11 @@
-/* self_test.h: one training step of a small BERT on a device, beside the same step in fp32 on the CPU. It goes through
- * every kernel, the library's products and the graphs. */
+/* self_test.h: one training step of a small BERT on a device, compared with the same step in fp32 on the CPU. It
+ * exercises every kernel, cuBLAS and the graphs. */
 #ifndef PRETRAIN_RUN_SELF_TEST_H
 #define PRETRAIN_RUN_SELF_TEST_H
 
 #include "kernels/ops.h"
 
-/* Relative errors, of which the gradients' is that of the worst tensor. */
+/* Relative errors. `gradients` is that of the worst tensor. */
 typedef struct {
     double loss, gradients, update;
     char worst_tensor[96];

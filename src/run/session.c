@@ -78,8 +78,8 @@ static void mention_arithmetic(const Session *session)
         log_info("fp8 is for training steps only, so this command computes in bf16");
     if (session->options.training && !backend->fp8 && backend->precision != PRECISION_FP32 &&
         !session->config->fp16_accumulation && fp16_accumulation_is_faster(backend))
-        log_info(
-            "hint: this card multiplies up to twice as fast with fp16_accumulation = true, which rounds more coarsely");
+        log_info("hint: matmuls on this card are up to twice as fast with fp16_accumulation = true, which rounds more "
+                 "coarsely");
 }
 
 bool session_plan(Session *session, int earlier_micro_batch, Error *error)
@@ -175,7 +175,7 @@ static bool fetch_step(Session *session, Error *error)
     return ok;
 }
 
-/* Waiting for the loader costs nothing while the device has work left, so only the rest of the wait counts. */
+/* Waiting for the loader costs nothing while the device has work left, so only the time after it goes idle counts. */
 static const Batch *next_batch(Session *session, Loader *loader, Error *error)
 {
     Backend *backend = session->backend;
@@ -205,7 +205,7 @@ bool session_queue_step(Session *session, Loader *loader, double learning_rate, 
         if (!batch)
             return false;
         labels = pass == 1 ? count_all_labels(session, loader) : labels;
-        sampler_weigh(batch->header, labels);
+        sampler_set_loss_weights(batch->header, labels);
         (pass == passes ? engine_accumulate_last : engine_accumulate)(session->engine, batch);
         group_note_progress(session->group);
         const int64_t unfetched = session->queued_steps - session->fetched_steps;
@@ -264,7 +264,7 @@ bool session_score(Session *session, const Sampler *sampler, int64_t rows, int m
     return ok && engine_finish_evaluation(session->engine, losses, error);
 }
 
-static void sum_tally(ProcessGroup *group, Tally *tally)
+static void all_reduce_tally(ProcessGroup *group, Tally *tally)
 {
     double sums[] = {tally->loss, (double)tally->correct, (double)tally->count};
     group_all_reduce(group, sums, COUNT_OF(sums), ELEMENT_DOUBLE);
@@ -278,6 +278,6 @@ bool session_evaluate(Session *session, Losses *losses, Error *error)
     if (!session_score(session, sampler, rows, session->config->micro_batch, losses, error))
         return false;
     for (int group = 0; group < BATCH_SLOT_GROUPS; group++)
-        sum_tally(session->group, &losses->groups[group]);
+        all_reduce_tally(session->group, &losses->groups[group]);
     return true;
 }

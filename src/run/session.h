@@ -32,32 +32,32 @@ typedef struct {
     bool headless;     /* the engine gives hidden states, not logits */
     EngineOptions options;
     int64_t available_bytes; /* on the device, when the plan was made */
-    json_t *kernel_plans;    /* of all ranks, once tuning.h has settled them; or NULL */
+    json_t *kernel_plans;    /* of all ranks, once autotuning has chosen them; or NULL */
     Engine *engine;          /* trains if `training` is open */
 
-    /* Counts of steps, in falling order. `finished` holds those fetched and not yet taken. */
+    /* Step counts, with queued >= fetched >= taken. `finished` holds those fetched and not yet taken. */
     int64_t queued_steps, fetched_steps, taken_steps;
     FinishedStep finished[OPS_MAX_FETCHES];
-    double starved_seconds; /* in which the device has stood idle for want of a batch */
+    double starved_seconds; /* how long the device was idle, waiting for a batch */
 } Session;
 
 /* The settings must outlive the session. */
 Session session_begin(const Config *settings);
 /* Takes the model's shape from `init` if that is given, and checks the config. */
 bool session_open_model(Session *session, Error *error);
-/* Does that too. */
+/* Calls session_open_model first. */
 bool session_open_device(Session *session, Error *error);
 /* For commands whose results would be noise if the pretrained model lacked a head. */
 bool session_require_heads(const Session *session, Error *error);
-/* Chooses the micro-batch, for which `earlier_micro_batch` is as in memory_plan.h. Takes no memory. */
+/* Chooses the micro-batch, for which `earlier_micro_batch` is as in memory_plan.h. Allocates no device memory. */
 bool session_plan(Session *session, int earlier_micro_batch, Error *error);
-/* Of a planned session. The caller frees it. */
+/* Call after session_plan. The caller frees it. */
 char *session_describe_model(const Session *session);
-/* Plans, says what the model takes, and takes it. */
+/* Calls session_plan, logs the model's size and memory, and allocates it. */
 bool session_create_engine(Session *session, int earlier_micro_batch, Error *error);
 /* From `init`, or at random. */
 bool session_start_weights(Session *session, Error *error);
-/* At any stage. Accepts a zeroed session. */
+/* May be called at any stage. Accepts a zeroed session. */
 void session_close(Session *session);
 
 /* Queues the loader's next step and its update. It waits for an earlier step only while the device has later passes to
@@ -69,14 +69,14 @@ bool session_has_step(const Session *session, bool drain);
 bool session_take_step(Session *session, FinishedStep *step, Error *error);
 /* As MFU counts them. */
 double session_flops_per_token(const Session *session);
-/* Of one device, where the speed is that of all. NaN where the device's peak is unknown. */
+/* MFU per device, from the tokens/s of all ranks together. NaN where the device's peak is unknown. */
 double session_mfu(const Session *session, double tokens_per_s);
 
 /* Scores this rank's first `rows` rows of a sampler, rounded up to micro-batches of `micro_batch`, without dropout.
  * Waits. */
 bool session_score(Session *session, const Sampler *sampler, int64_t rows, int micro_batch, Losses *losses,
                    Error *error);
-/* Scores all the evaluation data, shared out among the ranks. */
+/* Scores all the evaluation data, split among the ranks. */
 bool session_evaluate(Session *session, Losses *losses, Error *error);
 
 #endif

@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     int64_t step;
     int earlier_micro_batch;
-    int steps, decay_steps; /* what `steps = auto` came to in an earlier start, or else as they were given */
+    int steps, decay_steps; /* as `steps = auto` chose them in an earlier invocation, or else as given */
     bool resumes;
     Fp8Exponents fp8_scales;
 } Start;
@@ -131,7 +131,7 @@ static Start agree_on_start(Trainer *trainer)
 {
     const CheckpointState *saved = &trainer->resume.state;
     const bool resumes = trainer->resume.checkpoint != NULL;
-    /* The split into passes decides the last bits, so `auto` keeps its earlier choice on the same kind of device. */
+    /* The micro-batch size affects rounding, so `auto` keeps its earlier choice on the same kind of device. */
     const bool same_kind = (saved->config.device != DEVICE_CPU) == trainer->session.backend->is_gpu;
     const Config *config = trainer->session.config;
     const bool is_open = config->steps == CONFIG_OPEN_STEPS;
@@ -177,7 +177,7 @@ static bool create_engine(Trainer *trainer, Start start, Error *error)
     Session *session = &trainer->session;
     const bool automatic = session->config->micro_batch == CONFIG_AUTO;
     if (!session_create_engine(session, start.earlier_micro_batch, error) ||
-        !tuning_settle(session, trainer->resume.checkpoint, error))
+        !tuning_choose_kernels(session, trainer->resume.checkpoint, error))
         return false;
     engine_write_fp8_scales(session->engine, &start.fp8_scales);
     trainer->state.kernel_plans = session->kernel_plans;
@@ -201,8 +201,9 @@ static bool load_weights(void *context, Error *error)
     return weights_load(engine_parameters(session->engine), resume->checkpoint, error);
 }
 
-/* The folder is still mended, since the last start may have been killed between its checkpoint and its link. */
-static bool leave_finished_run(Trainer *trainer, Error *error)
+/* The folder is still repaired, since the last invocation may have been killed between saving its checkpoint and
+ * updating `latest`. */
+static bool exit_finished_run(Trainer *trainer, Error *error)
 {
     const Config *config = trainer->session.config;
     const int64_t step = trainer->state.step;
@@ -288,7 +289,7 @@ static bool train(Trainer *trainer, Error *error)
     if (trainer->dry)
         return !is_root || print_plan(trainer, start, error);
     if (start.resumes && start.step >= loop_last_step(config))
-        return !is_root || leave_finished_run(trainer, error);
+        return !is_root || exit_finished_run(trainer, error);
     if (!create_engine(trainer, start, error))
         return false;
     summary_log(session);

@@ -1,5 +1,5 @@
-/* tuning.c: the micro-batch is fixed before anything is timed, and of the ranks that need the same plan, the lowest
- * finds it. */
+/* tuning.c: kernel autotuning. The micro-batch is fixed before anything is timed. Of the ranks that need the same plan,
+ * the lowest finds it and shares it. */
 #include "run/tuning.h"
 
 #include <stdlib.h>
@@ -58,8 +58,8 @@ bool tuning_check_key(const Session *session, Error *error)
     return plans != NULL;
 }
 
-/* Each rank's list, or NULL, becomes all the ranks' lists in one. */
-static json_t *pool_plans(ProcessGroup *group, const json_t *own)
+/* All-gather: concatenates every rank's list of plans, which may be NULL. */
+static json_t *all_gather_plans(ProcessGroup *group, const json_t *own)
 {
     const int ranks = group_size(group), rank = group_placement(group)->rank;
     char *text = own ? json_dumps(own, JSON_COMPACT) : NULL;
@@ -83,7 +83,7 @@ static json_t *pool_plans(ProcessGroup *group, const json_t *own)
     return all;
 }
 
-/* A checkpoint without plans is no fault. */
+/* It is not an error for a checkpoint to have no plans. */
 static bool share_given_plans(Tuning *tuning, const char *checkpoint, Error *error)
 {
     ProcessGroup *group = tuning->session->group;
@@ -98,18 +98,18 @@ static bool share_given_plans(Tuning *tuning, const char *checkpoint, Error *err
         saved = kernel_plans_read(path, &(Error){0});
         free(path);
     }
-    tuning->given = pool_plans(group, given);
-    tuning->saved = pool_plans(group, saved);
+    tuning->given = all_gather_plans(group, given);
+    tuning->saved = all_gather_plans(group, saved);
     json_decref(given);
     json_decref(saved);
     return true;
 }
 
-static void survey(Tuning *tuning)
+static void list_operations(Tuning *tuning)
 {
     Session *session = tuning->session;
     gpu_begin_dry_run(session->backend, tuning->sites);
-    engine_rehearse(session->engine, tuning->batch, &(Graph *){NULL});
+    engine_dry_run(session->engine, tuning->batch, &(Graph *){NULL});
     tuning->count = gpu_end_dry_run(session->backend);
     const RowStats data = sampler_stats(session->training.sampler);
     tuning->key = kernel_plan_key(session->backend, tuning->sites, tuning->count,
@@ -137,7 +137,8 @@ static bool renew_engine(Session *session, Error *error)
     return session->engine != NULL;
 }
 
-/* Winners that were timed alone may lose among their neighbours. The first round records the graphs. */
+/* A kernel that wins in isolation may lose within a whole pass, so the plan is timed against the baseline. The first
+ * round records the graphs. */
 static bool time_whole_passes(const Tuning *tuning, json_t *plan, Error *error)
 {
     Session *session = tuning->session;
@@ -146,12 +147,12 @@ static bool time_whole_passes(const Tuning *tuning, json_t *plan, Error *error)
     parameters_randomize(engine_parameters(session->engine), NULL, 0, config->model.initializer_range, config->threads);
     Graph *graphs[2] = {0};
     double seconds[2][1 + PASS_ROUNDS] = {0};
-    for (int turn = 0; turn < 2 * (1 + PASS_ROUNDS); turn++) {
-        const int planned = turn % 2;
+    for (int run = 0; run < 2 * (1 + PASS_ROUNDS); run++) {
+        const int planned = run % 2;
         kernel_plan_apply(planned ? plan : NULL, backend);
         backend->runtime.timer_start(backend);
-        engine_rehearse(session->engine, tuning->batch, &graphs[planned]);
-        backend->runtime.timer_stop(backend, &seconds[planned][turn / 2]);
+        engine_dry_run(session->engine, tuning->batch, &graphs[planned]);
+        backend->runtime.timer_stop(backend, &seconds[planned][run / 2]);
     }
     if (!backend->runtime.wait(backend, error))
         return false;
@@ -159,7 +160,8 @@ static bool time_whole_passes(const Tuning *tuning, json_t *plan, Error *error)
     return renew_engine(session, error);
 }
 
-/* The trials get the engine's memory. If they cannot be made, the plan is the baseline, and is not cached. */
+/* The engine is destroyed to free its memory for the trials. If they cannot run, the plan is the baseline and is not
+ * cached. */
 static json_t *choose(Tuning *tuning, Error *error)
 {
     Session *session = tuning->session;
@@ -184,7 +186,7 @@ static json_t *choose(Tuning *tuning, Error *error)
     return plan;
 }
 
-/* A plan for another shape serves the operations that the two have in common. */
+/* A plan for another shape is used for the operations that both shapes have. */
 static json_t *take_from_file(const Tuning *tuning, Error *error)
 {
     const char *path = tuning->session->config->kernels;
@@ -245,12 +247,12 @@ static bool agree_on_plans(Tuning *tuning, Error *error)
     const double began = clock_seconds();
     const char *source = NULL;
     json_t *own = json_array();
-    survey(tuning);
+    list_operations(tuning);
     if (is_lowest_with_key(tuning) && json_array_append_new(own, find_plan(tuning, &source, error)) != 0) {
         json_decref(own);
         return false;
     }
-    json_t *plans = pool_plans(session->group, own);
+    json_t *plans = all_gather_plans(session->group, own);
     kernel_plan_apply(kernel_plan_find(plans, &tuning->key, true), session->backend);
     if (group_is_root(session->group))
         announce(plans, source, clock_seconds() - began);
@@ -259,21 +261,21 @@ static bool agree_on_plans(Tuning *tuning, Error *error)
     return true;
 }
 
-bool tuning_settle(Session *session, const char *checkpoint, Error *error)
+bool tuning_choose_kernels(Session *session, const char *checkpoint, Error *error)
 {
     struct {
         Mode mode;
         int resumes;
-    } leaders = {mode_of(session->config), checkpoint != NULL};
+    } root = {mode_of(session->config), checkpoint != NULL};
     if (!session->backend->is_gpu)
         return true;
-    group_broadcast(session->group, &leaders, sizeof leaders);
-    if (leaders.mode == MODE_BASELINE || leaders.mode == MODE_SPECIALIZED)
+    group_broadcast(session->group, &root, sizeof root);
+    if (root.mode == MODE_BASELINE || root.mode == MODE_SPECIALIZED)
         return true;
     Tuning *tuning = memory_allocate(1, sizeof *tuning);
     tuning->session = session;
-    tuning->mode = leaders.mode;
-    tuning->resumes = leaders.resumes;
+    tuning->mode = root.mode;
+    tuning->resumes = root.resumes;
     Loader *loader = loader_start(session->training.sampler, session->config->micro_batch, 1, 1, error);
     tuning->batch = loader ? loader_next(loader, error) : NULL;
     group_pause_stall_check(session->group, true);

@@ -39,7 +39,7 @@ typedef struct {
     Dense transform, decoder;
     Norm norm;
     Activation activation;
-    void *product, *activated;
+    void *pre_activation, *activated;
     NormOutput normed;
 } MlmHead;
 
@@ -47,7 +47,7 @@ static void plan(Head *head, Arena *arena, int64_t slots)
 {
     MlmHead *mlm = (MlmHead *)head;
     const int32_t hidden = mlm->transform.outputs;
-    mlm->product = arena_take_tensor(arena, slots, hidden);
+    mlm->pre_activation = arena_take_tensor(arena, slots, hidden);
     mlm->activated = arena_take_tensor(arena, slots, hidden);
     mlm->normed = norm_plan(arena, slots, hidden);
     head->logits = arena_take_tensor(arena, slots, head->padded_classes);
@@ -56,7 +56,7 @@ static void plan(Head *head, Arena *arena, int64_t slots)
 static void forward(Head *head, const Pass *pass, const HeadInput *input)
 {
     MlmHead *mlm = (MlmHead *)head;
-    dense_activation_forward(pass, &mlm->transform, mlm->activation, input->count, input->states, mlm->product,
+    dense_activation_forward(pass, &mlm->transform, mlm->activation, input->count, input->states, mlm->pre_activation,
                              mlm->activated);
     norm_forward(pass, &mlm->norm, input->count, mlm->activated, (Dropout){0}, mlm->normed);
     dense_forward(pass, &mlm->decoder, input->count, mlm->normed.y, head->logits);
@@ -90,7 +90,7 @@ static Head *create_head(const ModelConfig *config, const Encoder *encoder, Para
     mlm->activation = options.activation;
     mlm->transform = (options.has_biases ? dense_create : dense_create_unbiased)(
         parameters, hidden, hidden, names->lm_dense.prefix, names->lm_dense.name);
-    parameters->tensors[mlm->transform.weight].deviation = options.dense_deviation;
+    parameters->tensors[mlm->transform.weight].std = options.dense_deviation;
     mlm->norm = (options.has_biases ? norm_create : norm_create_unbiased)(parameters, hidden, options.norm_epsilon,
                                                                           names->lm_norm.prefix, names->lm_norm.name);
     mlm->decoder = tie_decoder(parameters, encoder->word_embeddings, names->lm_bias);

@@ -23,8 +23,8 @@ static int draw_below(RandomStream *stream, int bound)
     return (int)((uint64_t)random_u32(stream) * (uint64_t)bound >> 32);
 }
 
-/* A word that would overshoot the quota is passed over, and so is [UNK], which is no use to predict. The step's label
- * count has been fixed from the lengths, so when nothing else is left a part of a word is taken, or else [UNK]. */
+/* Skips a word that would exceed the quota, and [UNK], which is useless to predict. The step's label count is already
+ * fixed by the row lengths, so when nothing else is left, part of a word or [UNK] is taken after all. */
 static void choose(const Masking *masking, const RowContent *content, const int32_t *row_ids, RandomStream *stream,
                    bool *chosen)
 {

@@ -39,7 +39,7 @@ static void warn(const RowSource *source, const char *what)
 /* Reads the random segment over the example's second one. Both start with the same kind of boundary. */
 static bool replace_second_segment(const Dataset *dataset, const TokenRun *example, Pair pair, Error *error)
 {
-    TokenRun run = {.first = pair.stand_in,
+    TokenRun run = {.first = pair.random_start,
                     .count = example->count - pair.split,
                     .ids = example->ids + pair.split,
                     .boundaries = example->boundaries + pair.split};
@@ -96,13 +96,13 @@ static void label(const Row *row, const Batch *batch, int index, int64_t slot)
 typedef struct {
     Head head;
     Dense pooler, classifier;
-    void *product, *pooled;
+    void *pre_activation, *pooled;
 } NspHead;
 
 static void plan(Head *head, Arena *arena, int64_t slots)
 {
     NspHead *nsp = (NspHead *)head;
-    nsp->product = arena_take_tensor(arena, slots, nsp->pooler.outputs);
+    nsp->pre_activation = arena_take_tensor(arena, slots, nsp->pooler.outputs);
     nsp->pooled = arena_take_tensor(arena, slots, nsp->pooler.outputs);
     head->logits = arena_take_tensor(arena, slots, head->padded_classes);
 }
@@ -110,7 +110,7 @@ static void plan(Head *head, Arena *arena, int64_t slots)
 static void forward(Head *head, const Pass *pass, const HeadInput *input)
 {
     NspHead *nsp = (NspHead *)head;
-    dense_activation_forward(pass, &nsp->pooler, ACTIVATION_TANH, input->count, input->states, nsp->product,
+    dense_activation_forward(pass, &nsp->pooler, ACTIVATION_TANH, input->count, input->states, nsp->pre_activation,
                              nsp->pooled);
     dense_forward(pass, &nsp->classifier, input->count, nsp->pooled, head->logits);
     dense_loss(pass, &nsp->classifier, input);

@@ -1,4 +1,4 @@
-/* pairing.c: the search for a stand-in scans short windows of boundaries at random places. */
+/* pairing.c: the search for a random segment scans short windows of boundaries at random places. */
 #include "task/pairing.h"
 
 #include <assert.h>
@@ -16,7 +16,8 @@ static int end_form(const uint8_t *segment, int length, int slack)
     return memchr(segment + length - tail, BOUNDARY_SENTENCE, (size_t)tail) ? EDGE_JUST_PAST_SENTENCE : segment[length];
 }
 
-/* Splitting at a random sentence makes a real segment's sentences shorter than a stand-in's would be. */
+/* Splitting at a random sentence makes a real segment's sentences shorter than a random segment's would be, so the two
+ * are matched on this count. */
 static int inner_sentences(const uint8_t *segment, int length)
 {
     return (int)min_i64(boundary_count(segment + 1, length - 1, BOUNDARY_SENTENCE), MANY_SENTENCES);
@@ -34,7 +35,7 @@ static int draw_split(const TokenRun *example, RandomStream *stream)
     return split;
 }
 
-/* The first offset in [from, to) of the window at which a stand-in starts, or -1. */
+/* The first offset in [from, to) of the window at which a matching segment starts, or -1. */
 static int64_t scan_window(const TokenRun *window, int64_t from, int64_t to, const TokenRun *real, int slack)
 {
     const int length = (int)real->count, form = end_form(real->boundaries, length, slack);
@@ -71,7 +72,7 @@ bool pairing_draw(const Dataset *dataset, Packing packing, const TokenRun *examp
             offset = scan_window(&window, 0, from, &real, slack);
         if (offset >= 0) {
             pair->label = (int)(random_u32(stream) & 1);
-            pair->stand_in = window.first + offset;
+            pair->random_start = window.first + offset;
             break;
         }
     }

@@ -10,8 +10,8 @@ enum { TASK_MAX_METRICS = 2 };
 
 typedef struct {
     const char *name;               /* its key in metrics.jsonl, TensorBoard and `eval` */
-    double (*compute)(Tally tally); /* NaN without any label */
-    int digits;                     /* how many are significant */
+    double (*compute)(Tally tally); /* NaN if there are no labels */
+    int digits;                     /* significant digits to print */
 } TaskMetric;
 
 typedef struct {

@@ -59,7 +59,7 @@ static void files_as_people_save_them_read_like_clean_ones(void **state)
                      7);
 }
 
-static void a_fault_names_the_file_the_line_and_the_mend(void **state)
+static void a_fault_names_the_file_the_line_and_the_fix(void **state)
 {
     (void)state;
     const char *cases[][2] = {
@@ -180,7 +180,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_default_is_allowed_and_prints_as_written),
         cmocka_unit_test(files_as_people_save_them_read_like_clean_ones),
-        cmocka_unit_test(a_fault_names_the_file_the_line_and_the_mend),
+        cmocka_unit_test(a_fault_names_the_file_the_line_and_the_fix),
         cmocka_unit_test(a_hugging_face_config_is_read_for_what_applies),
         cmocka_unit_test(a_formatted_config_reads_back_exactly),
         fixture_test(presets_load_by_name_unless_a_file_has_it),

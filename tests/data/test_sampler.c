@@ -132,7 +132,7 @@ typedef struct {
     uint8_t *times[2]; /* by epoch and place */
 } Coverage;
 
-/* A random second segment counts for the real one that it stands in for. */
+/* A random second segment counts for the real one that it replaces. */
 static void cover(const Numbered *corpus, const Seen *example, void *context)
 {
     Coverage *coverage = context;
@@ -228,7 +228,7 @@ static void the_shuffle_sends_any_row_anywhere(void **state)
             places[index][permutation_at(5, epoch, ROWS, index)]++;
         neighbours += permutation_at(5, epoch, ROWS, 1) == permutation_at(5, epoch, ROWS, 0) + 1;
     }
-    /* Each count has mean 1,000 and deviation 30. */
+    /* Each count has mean 1,000 and standard deviation 30. */
     for (int index = 0; index < ROWS; index++)
         for (int row = 0; row < ROWS; row++)
             assert_between(places[index][row], 860, 1140);

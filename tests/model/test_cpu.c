@@ -17,9 +17,9 @@ static double loss_along(Trial *trial, const Tensor *tensor, const float *weight
     return loss;
 }
 
-/* Along a tensor's own gradient the loss must rise at that gradient's length. Dropout is on, so this also shows that
- * the backward pass drops what the forward pass did. */
-static void check_slopes(const Target *target, const void *recipe)
+/* Along a tensor's own gradient the loss's directional derivative must equal that gradient's norm. Dropout is on, so
+ * this also shows that the backward pass drops what the forward pass did. */
+static void check_derivatives(const Target *target, const void *recipe)
 {
     const double distance = 0.005, loss_noise = 4e-7;
     Trial *trial = trial_run(target, *(const Recipe *)recipe);
@@ -38,26 +38,28 @@ static void check_slopes(const Target *target, const void *recipe)
         const double rise = loss_along(trial, tensor, weights, distance / length) -
                             loss_along(trial, tensor, weights, -distance / length);
         if (!(fabs(rise - 2 * distance * length) <= 0.002 * fabs(rise) + loss_noise))
-            fail_msg("%s has a gradient of length %g, and a slope of %g", tensor->name, length, rise / distance / 2);
+            fail_msg("%s has a gradient of length %g, and a derivative of %g", tensor->name, length,
+                     rise / distance / 2);
     }
     free(weights);
     trial_free(trial);
 }
 
-static const Case slope_cases[] = {
-    {"gradients are the slope of the loss", check_slopes, &(Recipe){.micro_rows = 4, .heads = 2, .nsp = true}},
-    {"gradients are the slope of the loss, ModernBERT", check_slopes,
+static const Case derivative_cases[] = {
+    {"gradients are the derivative of the loss", check_derivatives,
+     &(Recipe){.micro_rows = 4, .heads = 2, .nsp = true}},
+    {"gradients are the derivative of the loss, ModernBERT", check_derivatives,
      &(Recipe){.type = MODEL_TYPE_MODERNBERT, .micro_rows = 4, .heads = 2}},
-    {"gradients are the slope of the loss, with tanh GELU and one head", check_slopes,
+    {"gradients are the derivative of the loss, with tanh GELU and one head", check_derivatives,
      &(Recipe){.micro_rows = 6, .heads = 1, .nsp = true, .activation = HIDDEN_ACT_GELU_TANH}},
-    {"gradients are the slope of the loss, ModernBERT with tanh GELU and one head", check_slopes,
+    {"gradients are the derivative of the loss, ModernBERT with tanh GELU and one head", check_derivatives,
      &(Recipe){.type = MODEL_TYPE_MODERNBERT, .micro_rows = 6, .heads = 1, .activation = HIDDEN_ACT_GELU_TANH}},
     {0},
 };
 
 int main(void)
 {
-    return target_run(portable_cpu, (const Case *[]){slope_cases, NULL}) +
+    return target_run(portable_cpu, (const Case *[]){derivative_cases, NULL}) +
                target_run_on_cpu((const Case *[]){step_cases, NULL}) !=
            0;
 }

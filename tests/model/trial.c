@@ -85,7 +85,8 @@ static float *read_store(const Trial *trial, Store store)
     return values;
 }
 
-/* Large weights, and biases and gains away from 0 and 1, so that no term of a gradient is too small to miss. */
+/* Large weights, and biases and layernorm weights away from 0 and 1, so that no term of a gradient is too small to
+ * miss. */
 static float *set_weights(const Trial *trial)
 {
     const Parameters *parameters = trial->parameters;
@@ -94,7 +95,8 @@ static float *set_weights(const Trial *trial)
     for (const Tensor *tensor = parameters->tensors; tensor < parameters->tensors + parameters->tensor_count;
          tensor++) {
         for (int64_t i = 0; i < tensor_elements(tensor); i++)
-            values[tensor->offset + i] = (float)((tensor->role == TENSOR_GAIN) + 0.4 * (random_uniform(&random) - 0.5));
+            values[tensor->offset + i] =
+                (float)((tensor->role == TENSOR_NORM_WEIGHT) + 0.4 * (random_uniform(&random) - 0.5));
         parameters_write(parameters, STORE_MASTER, tensor, values + tensor->offset);
     }
     return values;

@@ -42,7 +42,7 @@ BASE: Settings = {
     "steps": 10,
 }
 
-# The window is far shorter than an example, and the bases are so low that every feature turns.
+# The window is far shorter than an example, and the bases are so low that every feature is rotated.
 BERT_KEYS = ("hidden_dropout_prob", "attention_probs_dropout_prob")
 MODERN: Settings = {key: value for key, value in BASE.items() if key not in BERT_KEYS} | {
     "model_type": "modernbert",
@@ -55,7 +55,7 @@ MODERN: Settings = {key: value for key, value in BASE.items() if key not in BERT
 
 
 def worn_model(folder: Path, settings: Settings) -> Path:
-    """A model whose biases are not 0 and whose gains are not 1, since those values hide a missing term."""
+    """A model whose biases are not 0 and whose layernorm weights are not 1, since those would hide a missing term."""
     model = train(folder, {**settings, "stop_after": 0}).latest
     generator = torch.Generator().manual_seed(0)
     weights = {

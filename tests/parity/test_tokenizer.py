@@ -1,4 +1,4 @@
-"""Tokenizing and learning a vocabulary, beside Hugging Face's tokenizers.
+"""Tokenizing and training a vocabulary, beside Hugging Face's tokenizers.
 
 The tests that need Google's vocabularies, its TFRecord example and WikiText-2 look in the folder that REFERENCE_DATA
 names, and are skipped without it.
@@ -158,7 +158,7 @@ def test_googles_tfrecords(reference: Path, tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("size", [8000, 30000])
-def test_learnt_vocabulary_is_as_compact(reference: Path, tmp_path: Path, size: int) -> None:
+def test_trained_vocabulary_is_as_compact(reference: Path, tmp_path: Path, size: int) -> None:
     train, valid = reference / "data/wikitext-2/train.txt", read_lines(reference / "data/wikitext-2/valid.txt")
     succeed([BINARY, "vocab", train, "--size", size, "--out", tmp_path / "vocab.txt"])
     assert len(set(read_lines(tmp_path / "vocab.txt"))) == size

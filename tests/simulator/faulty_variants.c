@@ -46,7 +46,7 @@ static void launch_unsteadily(Queue *queue, const NormOp *op)
     __real_launch_norm(queue, &changed);
 }
 
-/* Only where there is a residual, and only in the gain's gradient. */
+/* Only where there is a residual, and only in the layernorm weight's gradient. */
 static void launch_wrong_backward(Queue *queue, const NormOp *op, const NormGradients *gradients)
 {
     launch_norm_backward(queue, op, gradients);
@@ -62,7 +62,7 @@ static void launch_with_a_blot(Queue *queue, const NormOp *op)
         launch_fill_normal(queue, (TypedTensor){op->y, 16, DTYPE_BF16}, 0, 0);
 }
 
-/* It loses an odd last row, which no call of the surveyed pass has. */
+/* It loses an odd last row, which no call of the dry-run pass has. */
 static void launch_in_pairs(Queue *queue, const NormOp *op)
 {
     NormOp even = *op;

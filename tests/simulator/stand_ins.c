@@ -1,4 +1,4 @@
-/* stand_ins.c: built as libnvidia-ml.so.1, it is a driver's NVML that knows one card. Preloaded, it hides cuBLAS. */
+/* stand_ins.c: built as libnvidia-ml.so.1, it is a mock NVML that knows one card. Preloaded, it hides cuBLAS. */
 #include <dlfcn.h>
 #include <string.h>
 

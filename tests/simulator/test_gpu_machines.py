@@ -34,7 +34,7 @@ def on(machine: str, *words: object, variables: Variables = None) -> subprocess.
 
 
 @pytest.fixture(scope="module")
-def stand_ins(tmp_path_factory: pytest.TempPathFactory) -> Path:
+def mocks(tmp_path_factory: pytest.TempPathFactory) -> Path:
     library = tmp_path_factory.mktemp("driver") / "libnvidia-ml.so.1"
     source = Path(__file__).with_name("stand_ins.c")
     succeed([os.environ.get("CC", "cc"), "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library])
@@ -57,13 +57,13 @@ def test_doctor_passes_a_sound_card(tmp_path: Path, gpu: str, precision: str) ->
         ("--gpu rtx2080super", {"CUDA_VISIBLE_DEVICES": "1"}, ['CUDA_VISIBLE_DEVICES="1"', "GPU 0: NVIDIA GeForce"]),
         ("--gpus 2", {"CUDA_VISIBLE_DEVICES": ""}, ['CUDA_VISIBLE_DEVICES=""', "GPU 0: NVIDIA H100", "1: NVIDIA H100"]),
         ("--memory 16M", {}, ["out of memory", "stop other programs"]),
-        ("--gpus 1", {"LD_PRELOAD": "the stand-ins"}, ["cannot load cuBLAS", "LD_LIBRARY_PATH"]),
+        ("--gpus 1", {"LD_PRELOAD": "the mocks"}, ["cannot load cuBLAS", "LD_LIBRARY_PATH"]),
     ],
 )
 def test_auto_and_doctor_name_the_same_cause(
-    tmp_path: Path, stand_ins: Path, machine: str, variables: dict[str, str], words: list[str]
+    tmp_path: Path, mocks: Path, machine: str, variables: dict[str, str], words: list[str]
 ) -> None:
-    variables = {name: str(stand_ins) if name == "LD_PRELOAD" else value for name, value in variables.items()}
+    variables = {name: str(mocks) if name == "LD_PRELOAD" else value for name, value in variables.items()}
     run = on(machine, *flags({**SMALL, "device": "auto", "out": tmp_path / "run"}), variables=variables)
     doctor = on(machine, "doctor", variables=variables)
     assert (run.returncode, doctor.returncode) == (1, 1)
@@ -72,8 +72,8 @@ def test_auto_and_doctor_name_the_same_cause(
     assert not (tmp_path / "run").exists()
 
 
-def test_reports_show_nvml_where_it_exists_and_no_peak_for_an_unknown_card(tmp_path: Path, stand_ins: Path) -> None:
-    with_it = train(tmp_path / "with", SMALL, [GPUSIM, "--"], {"LD_LIBRARY_PATH": str(stand_ins.parent)}).messages
+def test_reports_show_nvml_where_it_exists_and_no_peak_for_an_unknown_card(tmp_path: Path, mocks: Path) -> None:
+    with_it = train(tmp_path / "with", SMALL, [GPUSIM, "--"], {"LD_LIBRARY_PATH": str(mocks.parent)}).messages
     assert "tokens/s  GPU 87%  6.25 GB  compute" in with_it
     assert "tokens/s  compute" in train(tmp_path / "without", SMALL, [GPUSIM, "--"]).messages
 

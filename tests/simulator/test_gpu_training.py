@@ -137,12 +137,12 @@ def test_follows_the_cpu(case: Case) -> None:
 
 
 def test_takes_the_kernels_and_the_arithmetic_that_it_was_asked_for(case: Case) -> None:
-    kernels, products = (" ".join(row["name"] for row in case.report[table]) for table in ("kernels", "library_calls"))
+    kernels, matmuls = (" ".join(row["name"] for row in case.report[table]) for table in ("kernels", "library_calls"))
     for name in VARIANTS[case.gpu].get(case.model, []):
         assert (name in kernels) == (case.settings["kernels"] == "specialized"), name
     assert ("rotary" in kernels) == (case.model == "ModernBERT" and case.settings["precision"] != "fp32")
-    assert ("e4m3" in products) == (case.settings["precision"] == "fp8")
-    assert ("fp16-sums" in products) == ("fp16_accumulation" in case.settings)
+    assert ("e4m3" in matmuls) == (case.settings["precision"] == "fp8")
+    assert ("fp16-sums" in matmuls) == ("fp16_accumulation" in case.settings)
 
 
 def test_replays_graphs_without_float_atomics(case: Case) -> None:

@@ -140,7 +140,7 @@ static void the_decay_ends_just_before_the_time_does(void **state)
     assert_true(schedule_rate(&config, config.steps) < 0.01 * config.learning_rate);
     assert_int_equal(race(1, 0.1, CONFIG_AUTO).steps, 3);
 
-    /* Neither an evaluation nor a slow step just after a resume passes for the pace. */
+    /* Neither an evaluation nor a slow step just after a resume is mistaken for the training speed. */
     config.steps = CONFIG_OPEN_STEPS, config.decay_steps = CONFIG_AUTO, config.eval_every = 1000;
     Deadline deadline = {.ends = 1000};
     deadline_note_step(&deadline, 1000, 1);

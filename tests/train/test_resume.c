@@ -1,4 +1,4 @@
-/* test_resume.c: however a run is stopped, the same command takes it to the bits of an unbroken one. */
+/* test_resume.c: however a run is stopped, the same command takes it to the same bits as an uninterrupted one. */
 #include <math.h>
 #include <string.h>
 

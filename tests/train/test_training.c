@@ -81,11 +81,11 @@ static void a_diverged_run_stops_and_keeps_its_good_weights(void **state)
 {
     (void)state;
     runs_train("--steps 100 --stop_after 4");
-    const char *wild = "--steps 100 --learning_rate 1e30 --keep_checkpoints 1";
-    assert_contains(runs_fail(1, "%s --checkpoint_every 1", wild), "diverged");
+    const char *diverging = "--steps 100 --learning_rate 1e30 --keep_checkpoints 1";
+    assert_contains(runs_fail(1, "%s --checkpoint_every 1", diverging), "diverged");
     assert_string_equal(fixture_run("ls run/checkpoints").out, "step-4\n");
 
-    const char *messages = runs_fail(1, "%s --checkpoint_every 50", wild);
+    const char *messages = runs_fail(1, "%s --checkpoint_every 50", diverging);
     assert_contains(messages, "step 6 was skipped");
     assert_contains(messages, "after step 15: the run has diverged");
     assert_true(isnan(runs_metric("run", 15, "grad_norm")));
@@ -97,12 +97,12 @@ static void a_diverged_run_stops_and_keeps_its_good_weights(void **state)
     runs_assert_same("whole", "run");
 }
 
-static void a_finite_but_wild_loss_stops_the_run_too(void **state)
+static void a_finite_but_diverged_loss_stops_the_run_too(void **state)
 {
     (void)state;
     runs_train("--steps 100 --stop_after 4");
     const char *messages = runs_fail(1, "--steps 100 --learning_rate 30 --keep_checkpoints 1 --checkpoint_every 1");
-    assert_contains(messages, "far above a blind guess");
+    assert_contains(messages, "far above a uniform guess");
     assert_contains(messages, "the run has diverged");
     assert_contains(fixture_run("ls run/checkpoints").out, "step-4\n");
 }
@@ -253,7 +253,7 @@ int main(void)
         runs_test(every_split_of_a_batch_gives_the_same_update),
         runs_test(a_loss_without_labels_is_null),
         runs_test(a_diverged_run_stops_and_keeps_its_good_weights),
-        runs_test(a_finite_but_wild_loss_stops_the_run_too),
+        runs_test(a_finite_but_diverged_loss_stops_the_run_too),
         runs_test(settings_that_would_waste_the_run_are_named),
         runs_test(evaluation_repeats_and_does_not_alter_training),
         runs_test(held_out_documents_are_found),

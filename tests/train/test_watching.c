@@ -134,13 +134,13 @@ static void the_plot_appears_while_the_run_goes_on(void **state)
     assert_contains(outcome.err, "(SIGTERM)");
 }
 
-/* Books `seconds` of a use after every second of compute, and returns how many warnings that gave. */
-static int book(TimeBreakdown *sheet, double *now, TimeUse use, double seconds, int times)
+/* Records `seconds` in a category after every second of compute, and returns how many warnings that gave. */
+static int record(TimeBreakdown *breakdown, double *now, TimeCategory use, double seconds, int times)
 {
     int warnings = 0;
     for (double share = 0; times > 0; times--) {
         *now += 1 + seconds;
-        if (time_breakdown_book(sheet, use, seconds, *now, &share)) {
+        if (time_breakdown_record(breakdown, use, seconds, *now, &share)) {
             assert_within(share, seconds / (1 + seconds), 0.05);
             warnings++;
         }
@@ -151,16 +151,16 @@ static int book(TimeBreakdown *sheet, double *now, TimeUse use, double seconds, 
 static void one_warning_comes_when_a_use_passes_a_tenth(void **state)
 {
     (void)state;
-    for (TimeUse use = TIME_DATA; use < TIME_USES; use++) {
-        double now = 50, shares[TIME_USES];
-        TimeBreakdown sheet = time_breakdown_start(now);
-        assert_int_equal(book(&sheet, &now, use, 30, 1), 0); /* the first is slow for reasons of its own */
-        time_breakdown_split(&sheet, now, shares);
-        assert_int_equal(book(&sheet, &now, use, 0.1, 999), 0);
-        time_breakdown_split(&sheet, now, shares);
+    for (TimeCategory use = TIME_DATA; use < TIME_CATEGORIES; use++) {
+        double now = 50, shares[TIME_CATEGORIES];
+        TimeBreakdown breakdown = time_breakdown_start(now);
+        assert_int_equal(record(&breakdown, &now, use, 30, 1), 0); /* the first is slow for reasons of its own */
+        time_breakdown_split(&breakdown, now, shares);
+        assert_int_equal(record(&breakdown, &now, use, 0.1, 999), 0);
+        time_breakdown_split(&breakdown, now, shares);
         assert_within(shares[use], 1 / 11.0, 1e-6);
         assert_within(shares[TIME_COMPUTE], 10 / 11.0, 1e-6);
-        assert_int_equal(book(&sheet, &now, use, 0.125, 100), 1);
+        assert_int_equal(record(&breakdown, &now, use, 0.125, 100), 1);
     }
     Config config = config_defaults();
     char *advice[] = {time_breakdown_advise(&config, TIME_EVALUATION, 0.5),

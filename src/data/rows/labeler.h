@@ -31,17 +31,18 @@ typedef struct {
     const RowSource *source;
     int64_t number;
     uint32_t epoch;
-    TokenRun run; /* lends the two arrays below; its `ids` is NULL while labels are only being counted */
+    TokenRun run; /* points at the two arrays below; its `ids` is NULL while labels are only being counted */
     int32_t ids[BATCH_MAX_SEQ_LEN];
     uint8_t boundaries[BATCH_MAX_SEQ_LEN];
     RowPlan plan;
-    /* By example, and set by Labeler.edit. A split is the length of a paired example's first segment. */
+    /* One entry per example, set by Labeler.edit. A split is the length of a paired example's first segment. */
     int splits[PACKING_MAX_EXAMPLES];
     int32_t example_labels[PACKING_MAX_EXAMPLES];
     RowContent content; /* set when the row is written into a batch */
 } Row;
 
-/* Every draw must come from here, so that a step depends only on the data, the config, the seed and its number. */
+/* All randomness must come from this stream, so that a step depends only on the data, the config, the seed and its
+ * number. */
 static inline RandomStream row_stream(const Row *row, RandomPurpose purpose)
 {
     return random_stream(row->source->seed, purpose, (uint64_t)row->number, row->epoch);

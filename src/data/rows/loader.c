@@ -24,7 +24,7 @@ struct Loader {
     pthread_cond_t changed;
     int64_t made, lent, returned; /* counts of micro-batches; a block is free again once it has been returned */
     bool stopping, finished;
-    Error fault; /* why it finished, for whoever asks for more */
+    Error fault; /* why the producer finished; reported by the next loader_next */
 };
 
 /* False if the loader is being stopped. */
@@ -46,7 +46,7 @@ static bool make_step(Loader *loader, int64_t step, Error *error)
     if (!sampler_count_labels(loader->sampler, step, &labels, error))
         return false;
     BatchHeader header = {.step = (uint32_t)step};
-    sampler_weigh(&header, labels);
+    sampler_set_loss_weights(&header, labels);
     for (int first_row = share.first; first_row < end_row; first_row += loader->micro_batch) {
         if (!await_free_block(loader))
             return false;

@@ -9,14 +9,15 @@ typedef struct Loader Loader;
 /* Delivers the sampler's share of steps `first_step` to `last_step`, each as micro-batches of `micro_batch` rows, of
  * which the last may be short. The sampler must outlive the loader. */
 Loader *loader_start(const Sampler *sampler, int micro_batch, int64_t first_step, int64_t last_step, Error *error);
-/* At any time. Accepts NULL. */
+/* May be called at any time. Accepts NULL. */
 void loader_stop(Loader *loader);
 
 /* Waits for at most `seconds`, and says whether loader_next would return at once. */
 bool loader_await(Loader *loader, double seconds);
-/* Lends the next micro-batch until the next call. NULL on failure. */
+/* Returns the next micro-batch, which is valid until the next call. NULL on failure. */
 const Batch *loader_next(Loader *loader, Error *error);
-/* Of the share that the lent micro-batch is part of. Its header is weighed with these, as if there were no other. */
+/* The label counts of this rank's share of the current step. The batch's loss weights come from these alone, so with
+ * several ranks the caller must set them again from the global counts. */
 LabelCounts loader_labels(const Loader *loader);
 
 #endif

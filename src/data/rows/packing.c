@@ -18,8 +18,8 @@ int packing_slack(Packing packing)
     return (int)min_i64(packing.seq_len / 16, MAX_SLACK_TOKENS);
 }
 
-/* The length of an example of at most `limit` tokens: the rest of the document, or up to a sentence if that is close,
- * or up to a word. */
+/* The length of an example of at most `limit` tokens. It ends with the document if that fits, else at a sentence
+ * boundary within `slack` of the limit, else at a word boundary. */
 static int cut(const uint8_t *boundaries, int limit, int slack)
 {
     const uint8_t *end = memchr(boundaries + 1, BOUNDARY_DOCUMENT, (size_t)limit);
@@ -56,8 +56,7 @@ static Example plan_example(const uint8_t *boundaries, int columns, bool may_pai
 void packing_plan_row(Packing packing, int64_t first, int64_t tokens_left, const uint8_t *boundaries, RowPlan *plan)
 {
     const int slack = packing_slack(packing), min_fragment = (int)max_i64(slack, MIN_FRAGMENT_TOKENS);
-    /* Every row pays for as many slots as the row with the most pairs needs, so a row of tiny documents may not have
-     * too many. */
+    /* Every row gets as many slots as the row with the most pairs needs, so the pairs per row are capped. */
     int pair_slots = packing.pairs ? (int)max_i64(packing.seq_len / 16, MIN_PAIR_SLOTS) : 0;
     int columns = packing.seq_len, first_columns = columns;
     const int min_columns = min_fragment + 3, choices = columns - 2 * min_columns;
@@ -70,7 +69,7 @@ void packing_plan_row(Packing packing, int64_t first, int64_t tokens_left, const
         const uint8_t *start = boundaries + plan->tokens;
         const Example example = plan_example(start, plan->tokens ? columns : first_columns, pair_slots > 0, slack);
         if (plan->tokens && columns < min_columns && start[example.length] != BOUNDARY_DOCUMENT)
-            break; /* a few tokens torn from their context teach less than they cost */
+            break; /* a fragment this short has too little context to be worth training on */
         plan->examples[plan->example_count++] = example;
         plan->tokens += example.length;
         columns -= example_width(example);

@@ -26,9 +26,10 @@ typedef struct {
     Example examples[PACKING_MAX_EXAMPLES];
 } RowPlan;
 
-/* Plans the row that starts at token `first`, of which `tokens_left` follow. `boundaries` holds seq_len from there. */
+/* Plans the row that starts at token `first`, with `tokens_left` tokens remaining in the stream. `boundaries` holds
+ * seq_len entries from `first` on. */
 void packing_plan_row(Packing packing, int64_t first, int64_t tokens_left, const uint8_t *boundaries, RowPlan *plan);
-/* How far a cut moves back to fall between sentences. */
+/* How many tokens a cut may move back to land on a sentence boundary. */
 int packing_slack(Packing packing);
 
 /* The columns that an example takes. */

@@ -1,11 +1,11 @@
-/* permutation.h: a keyed shuffle of which any element can be had at once, with no table. */
+/* permutation.h: a keyed random permutation with random access to any element, and no table. */
 #ifndef PRETRAIN_DATA_ROWS_PERMUTATION_H
 #define PRETRAIN_DATA_ROWS_PERMUTATION_H
 
 #include "util/random.h"
 
-/* A Feistel network permutes the next power of four; applying it again until the result is below `count` permutes
- * [0, count). Small halves mix badly, hence their least width. */
+/* A Feistel network permutes the next power of four; applying it again until the result is below `count` permutes [0,
+ * count). Small halves mix badly, hence MIN_HALF_BITS. */
 static inline int64_t permutation_at(uint64_t key, uint32_t occasion, int64_t count, int64_t index)
 {
     enum { ROUNDS = 6, MIN_HALF_BITS = 3 };

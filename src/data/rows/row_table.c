@@ -23,7 +23,7 @@ enum {
     FIELD_MOST_PAIRS
 };
 
-/* The version also stands for the rules in packing.c. */
+/* The version must also change whenever the rules in packing.c do. */
 static const BlockFormat format = {
     {'P', 'T', 'R', 'O', 'W', 'S', '\0', '\n'}, 1, "row table", "delete it, and the next run will build it again"};
 

@@ -37,7 +37,7 @@ Sampler *sampler_create(const Dataset *dataset, const SamplerOptions *options, E
     Sampler *sampler =
         allocate(options, vocab_size(vocab), vocab_special_ids(vocab), dataset_document_count(dataset) > 1);
     sampler->source.dataset = dataset;
-    if (!row_table_open(&sampler->table, dataset, sampler->source.packing, !options->leave_shards_alone,
+    if (!row_table_open(&sampler->table, dataset, sampler->source.packing, !options->read_only_shards,
                         options->cache_folder, error)) {
         sampler_destroy(sampler);
         return NULL;
@@ -99,7 +99,7 @@ Share sampler_share(const Sampler *sampler)
 {
     const SamplerOptions *options = &sampler->options;
     const int ranks = (int)max_i64(options->ranks, 1), least = options->batch_size / ranks;
-    const int longer = options->batch_size % ranks; /* the first so many shares */
+    const int longer = options->batch_size % ranks; /* this many ranks get one extra row */
     return (Share){options->rank * least + (int)min_i64(options->rank, longer), least + (options->rank < longer)};
 }
 
@@ -110,7 +110,7 @@ int64_t sampler_shared_rows(const Sampler *sampler, int64_t rows)
     return rows / batch_size * share.count + min_i64(max_i64(rows % batch_size - share.first, 0), share.count);
 }
 
-/* Finds which row stands at `index` in a step's batch, and how many tokens it has. */
+/* Finds which row is at `index` in a step's batch, and how many tokens it has. */
 static bool place_row(const Sampler *sampler, int64_t step, int64_t index, Row *row, Error *error)
 {
     const SamplerOptions *options = &sampler->options;
@@ -130,7 +130,7 @@ static bool place_row(const Sampler *sampler, int64_t step, int64_t index, Row *
     return row_table_find(&sampler->table, row->number, &row->run, error);
 }
 
-static void invent_row(Row *row)
+static void synthesize_row(Row *row)
 {
     const int count = (int)row->run.count;
     RandomStream stream = row_stream(row, RANDOM_SYNTHETIC_ROWS);
@@ -163,7 +163,7 @@ static bool read_examples(const Sampler *sampler, Row *row, Error *error)
 static bool read_row(const Sampler *sampler, Row *row, Error *error)
 {
     if (!sampler->source.dataset)
-        invent_row(row);
+        synthesize_row(row);
     else if (!read_examples(sampler, row, error))
         return false;
     for (int group = 0; group < BATCH_SLOT_GROUPS; group++) {
@@ -200,7 +200,7 @@ bool sampler_count_labels(const Sampler *sampler, int64_t step, LabelCounts *cou
     return ok;
 }
 
-void sampler_weigh(BatchHeader *header, LabelCounts counts)
+void sampler_set_loss_weights(BatchHeader *header, LabelCounts counts)
 {
     for (int group = 0; group < BATCH_SLOT_GROUPS; group++)
         header->loss_weights[group] = counts.groups[group] ? (float)(1.0 / (double)counts.groups[group]) : 0;

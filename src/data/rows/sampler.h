@@ -13,12 +13,12 @@ typedef struct {
     uint64_t seed;
     /* For evaluation: every row once, in order, and nothing but padding after the last. */
     bool single_pass;
-    int rank, ranks;          /* whose share of each step it makes; 0 of 0 is all */
-    const char *cache_folder; /* for the row table, if it cannot lie beside the shards */
-    bool leave_shards_alone;  /* as if it could not */
+    int rank, ranks;          /* it builds this rank's share of each step; 0 of 0 is the whole step */
+    const char *cache_folder; /* for the row table, if it cannot be written beside the shards */
+    bool read_only_shards;    /* never write beside the shards */
 } SamplerOptions;
 
-/* A run of rows within a step. */
+/* The consecutive rows of a step that belong to one rank. */
 typedef struct {
     int first, count;
 } Share;
@@ -29,7 +29,7 @@ typedef struct {
 
 /* The dataset must outlive the sampler. */
 Sampler *sampler_create(const Dataset *dataset, const SamplerOptions *options, Error *error);
-/* Endless full rows of random ids, an example each, for benchmarks. */
+/* Endless full rows of random ids, one example per row, for benchmarks. */
 Sampler *sampler_create_synthetic(int32_t vocab_size, const SamplerOptions *options);
 /* Accepts NULL. */
 void sampler_destroy(Sampler *sampler);
@@ -45,9 +45,9 @@ int64_t sampler_shared_rows(const Sampler *sampler, int64_t rows);
 
 /* The labels in the share of `step` (from 1), without reading any token ids. Fails on a damaged shard. */
 bool sampler_count_labels(const Sampler *sampler, int64_t step, LabelCounts *counts, Error *error);
-/* Sets a header's weights for a step with so many labels over all its shares. */
-void sampler_weigh(BatchHeader *header, LabelCounts counts);
-/* Builds and finishes the micro-batch that `header` places. Fails on a damaged shard. */
+/* Sets a header's loss weights from the step's label counts over all ranks. */
+void sampler_set_loss_weights(BatchHeader *header, LabelCounts counts);
+/* Builds and finishes the micro-batch at the step and first row that `header` gives. Fails on a damaged shard. */
 bool sampler_fill(const Sampler *sampler, BatchHeader header, const Batch *batch, Error *error);
 
 #endif

@@ -20,8 +20,8 @@
 
 enum { FORMAT_VERSION = 1, STATE_LIMIT_BYTES = 1 << 20, HASH_BLOCK_BYTES = 1 << 20 };
 
-/* The first three make a model. Its other files are for people to edit, unless the run is to be resumed. A checkpoint
- * need not have all of them, and state.json lists those that it has. */
+/* Loading a model verifies only the first three, so users may edit the others. Resuming verifies all. A checkpoint need
+ * not have every file, and state.json lists those that it has. */
 enum { MODEL_FILES = 3 };
 static const char *const checked_files[] = {MODEL_FILES_WEIGHTS, MODEL_FILES_ADAPTERS,    "vocab.txt",
                                             "config.json",       "tokenizer_config.json", "optimizer.safetensors",
@@ -52,7 +52,7 @@ static json_t *hash_file(const char *folder, const char *name, Error *error)
     return json;
 }
 
-/* Of the values and not of the text, so that re-indenting the file does no harm. */
+/* Hashes the values, not the text, so that re-indenting the file does no harm. */
 static json_t *hash_json(const json_t *json)
 {
     char *text = json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS);
@@ -61,7 +61,7 @@ static json_t *hash_json(const json_t *json)
     return hash;
 }
 
-/* A path need not be UTF-8, which JSON strings must be. Such a one is left out. */
+/* A path need not be UTF-8, which JSON strings must be. Such a path is left out. */
 static json_t *settings_to_json(const Config *config)
 {
     json_t *settings = json_object();
@@ -133,7 +133,7 @@ bool checkpoint_write(const char *folder, const CheckpointState *state, const Pa
            write_state(folder, state, error);
 }
 
-/* The state without its checksum, if that holds. */
+/* Verifies the checksum, and returns the state without it. */
 static json_t *read_state(const char *path, Error *error)
 {
     int64_t size_bytes = 0;
@@ -206,7 +206,7 @@ static CheckpointHealth inspect(const char *folder, int file_count, CheckpointSt
     CheckpointHealth health = json ? CHECKPOINT_GOOD : CHECKPOINT_DAMAGED;
     if (json && !parse_state(json, state, error)) {
         error_prefix(error, "%s", path);
-        health = CHECKPOINT_FOREIGN;
+        health = CHECKPOINT_UNSUPPORTED;
     }
     for (int i = 0; i < file_count && health == CHECKPOINT_GOOD; i++)
         if (json_object_get(json_object_get(json, "files"), checked_files[i]) &&

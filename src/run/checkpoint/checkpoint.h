@@ -15,8 +15,8 @@ typedef struct {
     Fp8Exponents fp8_scales; /* for the next step */
     json_t *kernel_plans;    /* borrowed, and only written: device/kernel_plan.h reads them; or NULL */
     int auto_micro_batch;    /* what micro_batch = auto chose, or 0 if it was given */
-    bool chose_steps;        /* steps and decay_steps in `config` are what steps = auto came to */
-    double spent_seconds;    /* of time_limit, in all starts, until it has chosen */
+    bool chose_steps;        /* steps and decay_steps in `config` were chosen by steps = auto */
+    double spent_seconds;    /* time used over all invocations, while steps = auto has not yet chosen */
     uint64_t vocab_fingerprint, data_fingerprint;
     uint64_t eval_fingerprint; /* 0 without evaluation data */
     Config config;             /* as resolved */
@@ -25,7 +25,7 @@ typedef struct {
 typedef enum {
     CHECKPOINT_GOOD,
     CHECKPOINT_DAMAGED,
-    CHECKPOINT_FOREIGN, /* whole, but written by a version that this one cannot follow */
+    CHECKPOINT_UNSUPPORTED, /* intact, but written by a version that this one cannot read */
 } CheckpointHealth;
 
 /* Fills an existing, empty folder. The caller makes that atomic. */
@@ -33,7 +33,7 @@ bool checkpoint_write(const char *folder, const CheckpointState *state, const Pa
                       const Vocab *vocab, Error *error);
 
 /* Reads state.json and checks every file against it. Unless the result is CHECKPOINT_GOOD, the error names the file and
- * the fault, and leaves the mend to the caller. */
+ * the fault, and the caller adds the fix. */
 CheckpointHealth checkpoint_inspect(const char *folder, CheckpointState *state, Error *error);
 
 /* Checks the weights and the vocabulary alone. A folder without state.json passes, and leaves `state` as it is. */

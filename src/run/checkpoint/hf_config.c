@@ -47,7 +47,7 @@ static bool check_shape(Config *stored, Error *error)
     return config_check(stored, error);
 }
 
-/* Comes first, since another architecture's keys would give stranger errors. */
+/* Comes first, since another architecture's keys would give more confusing errors. */
 static bool check_architecture(const char *path, Error *error)
 {
     json_t *json = json_load_file(path, 0, NULL);

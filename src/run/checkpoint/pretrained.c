@@ -1,4 +1,4 @@
-/* pretrained.c: matching a folder's tensors with a model's. The encoder must be whole; heads and adapters may be
+/* pretrained.c: matching a folder's tensors with a model's. The encoder must be complete; heads and adapters may be
  * absent. */
 #include "run/checkpoint/pretrained.h"
 
@@ -29,7 +29,7 @@ static const StoredTensor *find(const Pretrained *pretrained, const Tensor *tens
     return stored ? stored : find_tied(pretrained, tensor);
 }
 
-/* With NULL for `values`, only checks. Once the vocabulary is known to be shorter, its spare rows are left out. */
+/* With NULL for `values`, only checks. When loading, rows beyond the vocabulary's size are dropped. */
 static bool read_tensor(const Pretrained *pretrained, const StoredTensor *stored, const Tensor *tensor, float *values,
                         Error *error)
 {
@@ -162,7 +162,7 @@ void pretrained_report(const Pretrained *pretrained, const ModelConfig *model)
     if (fresh_adapters)
         list_name(&drawn, "all adapters");
     for (int i = 0; i < count; i++)
-        if (!used[i] && !strstr(all[i].usual_name, ".embeddings.position_ids")) /* a buffer, not a weight */
+        if (!used[i] && !strstr(all[i].canonical_name, ".embeddings.position_ids")) /* a buffer, not a weight */
             list_name(&unused, all[i].name);
     log_names("starting from random values", &drawn);
     log_names("not carried over", &unused);

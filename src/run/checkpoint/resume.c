@@ -21,7 +21,7 @@ static bool find_newest(Resume *resume, const RunFolder *folder, const char *out
             return true;
         }
         free(path);
-        if (health == CHECKPOINT_FOREIGN)
+        if (health == CHECKPOINT_UNSUPPORTED)
             return error_set(error, ERROR_INPUT, "%s; resume with the version of pretrain that wrote it",
                              error->message);
         log_warning("passing over a damaged checkpoint: %s", error->message);
@@ -35,7 +35,8 @@ static bool find_newest(Resume *resume, const RunFolder *folder, const char *out
     return true;
 }
 
-/* Going back within a folder would overwrite what came later, so the checkpoint must be its newest, or it be empty. */
+/* Resuming from an older checkpoint would overwrite the later ones, so the named checkpoint must be the run folder's
+ * newest, unless the folder has none. */
 static bool find_named(Resume *resume, const RunFolder *folder, const Config *config, Error *error)
 {
     if (!file_is_folder(config->resume))
@@ -67,7 +68,7 @@ bool resume_find(Resume *resume, const RunFolder *folder, const Config *config, 
                      config->out);
 }
 
-/* "seed was 1 and is now 2", or false if the key is as it was. A path that was not saved is taken on trust. */
+/* "seed was 1 and is now 2", or false if the key is as it was. A path that was not saved counts as unchanged. */
 static bool describe_change(const Key *key, const Config *before, const Config *now, ValueText *change)
 {
     const ValueText old = key_format(key, before), new = key_format(key, now);
@@ -92,19 +93,17 @@ bool resume_check_settings(const Resume *resume, const Config *config, Error *er
 {
     if (!resume->checkpoint)
         return true;
-    /* The vocabulary's fingerprint speaks for its size. */
+    /* The vocabulary's fingerprint already covers its size. */
     Config now = *config;
     now.model.vocab_size = resume->state.config.model.vocab_size;
-    char *all = NULL;
+    char *all = memory_format("%s", "");
     for (const Key *key = config_keys; key->name; key++) {
         ValueText change;
         if (key->change != CHANGE_REFUSED || !describe_change(key, &resume->state.config, &now, &change))
             continue;
-        char *longer = memory_format("%s%s%s", all ? all : "", all ? "; " : "", change.text);
-        free(all);
-        all = longer;
+        memory_append(&all, "%s%s", *all ? "; " : "", change.text);
     }
-    const bool ok = !all || refuse(resume, all, error);
+    const bool ok = !*all || refuse(resume, all, error);
     free(all);
     return ok;
 }
@@ -121,12 +120,9 @@ bool resume_check_data(const Resume *resume, const CheckpointState *now, Error *
         return true;
     char *difference = memory_format("the data (%s) is not what the run was trained on (%s as it was then)",
                                      data_name(&now->config), data_name(&before->config));
-    if (before->vocab_fingerprint != now->vocab_fingerprint) {
-        char *longer = memory_format("%s, as the vocabulary or its casing differs (%d entries then, %d now)",
-                                     difference, before->config.model.vocab_size, now->config.model.vocab_size);
-        free(difference);
-        difference = longer;
-    }
+    if (before->vocab_fingerprint != now->vocab_fingerprint)
+        memory_append(&difference, ", as the vocabulary or its casing differs (%d entries then, %d now)",
+                      before->config.model.vocab_size, now->config.model.vocab_size);
     refuse(resume, difference, error);
     free(difference);
     return false;

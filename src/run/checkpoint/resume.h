@@ -1,4 +1,4 @@
-/* resume.h: which checkpoint a run goes on from, and whether it is still the same run. */
+/* resume.h: which checkpoint a run resumes from, and whether it is still the same run. */
 #ifndef PRETRAIN_RUN_CHECKPOINT_RESUME_H
 #define PRETRAIN_RUN_CHECKPOINT_RESUME_H
 
@@ -9,14 +9,14 @@ typedef struct {
     CheckpointState state;
 } Resume;
 
-/* Follows the `resume` key. Warns of each damaged checkpoint that it passes over, and changes nothing on disk. */
+/* Follows the `resume` key. Warns of each damaged checkpoint that it skips, and changes nothing on disk. */
 bool resume_find(Resume *resume, const RunFolder *folder, const Config *config, Error *error);
 
-/* Refuses, naming them all, the settings that a run cannot change. */
+/* Fails if any setting has changed that must not, and names all of them. */
 bool resume_check_settings(const Resume *resume, const Config *config, Error *error);
 /* Refuses other data or another vocabulary. */
 bool resume_check_data(const Resume *resume, const CheckpointState *now, Error *error);
-/* Names each change that is applied. */
+/* Logs each change that is applied. */
 void resume_announce(const Resume *resume, const CheckpointState *now);
 
 #endif

@@ -1,4 +1,4 @@
-/* run_folder.c: a folder named step-N is always whole: it is written, and removed, under the name step-N.partial. */
+/* run_folder.c: a folder named step-N is always complete: it is written, and removed, under the name step-N.partial. */
 #include "run/checkpoint/run_folder.h"
 
 #include <dirent.h>
@@ -26,7 +26,7 @@ struct RunFolder {
     char *path;
     int lock;
     bool was_used;
-    int64_t *steps; /* of the checkpoints, rising */
+    int64_t *steps; /* of the checkpoints, ascending */
     int count;
 };
 
@@ -119,7 +119,7 @@ static bool remove_matches(const RunFolder *folder, const char *subfolder, const
     return ok;
 }
 
-/* Under the lock, whatever is partial can only be a killed run's. */
+/* While we hold the lock, any partial file can only have been left by a killed run. */
 static bool tidy(const RunFolder *folder, Error *error)
 {
     return remove_matches(folder, "/checkpoints", "step-+([0-9]).partial", error) &&
@@ -219,8 +219,8 @@ static void link_latest(const RunFolder *folder)
     char *target = memory_format("checkpoints/step-%" PRId64, folder->steps[folder->count - 1]);
     char *link = memory_format("%s/latest", folder->path), *partial = memory_format("%s.partial", link);
     unlink(partial);
-    /* Resuming does not need the link, so a file system without links, or a copy that made it a folder, stops nothing.
-     */
+    /* Resuming does not need the link, so it is only a warning if the file system has no links or a copy made it a
+     * folder. */
     if (symlink(target, partial) != 0 || rename(partial, link) != 0)
         log_warning("%s: cannot make it a link to %s: %s", link, target, strerror(errno));
     unlink(partial);

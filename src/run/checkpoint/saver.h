@@ -1,4 +1,4 @@
-/* saver.h: checkpoints that are written while training goes on. The state is copied to host memory beside the next
+/* saver.h: checkpoints that are written while training goes on. The state is copied to host memory during the next
  * step's passes, and a thread writes the files from there. One checkpoint is under way at a time. */
 #ifndef PRETRAIN_RUN_CHECKPOINT_SAVER_H
 #define PRETRAIN_RUN_CHECKPOINT_SAVER_H
@@ -11,7 +11,7 @@ typedef struct Saver Saver;
 
 /* The folder is the saver's until saver_finish or saver_destroy returns. */
 Saver *saver_create(Session *session, RunFolder *folder, Metrics *metrics);
-/* Lets files that are being written be finished, and warns if that fails. */
+/* Waits for any files that are being written, and warns if that fails. */
 void saver_destroy(Saver *saver);
 
 /* Saves the engine as it is after the queued work, and then keeps the newest `keep` checkpoints, or all for 0. With

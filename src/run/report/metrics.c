@@ -1,4 +1,4 @@
-/* metrics.c: appending to metrics.jsonl, cutting it back and reading it. Numbers have enough digits for their bits. */
+/* metrics.c: appending to metrics.jsonl, truncating it and reading it. Numbers have enough digits to round-trip. */
 #include "run/report/metrics.h"
 
 #include <errno.h>

@@ -15,13 +15,14 @@ typedef struct {
 
 typedef struct Metrics Metrics;
 
-/* Drops the lines after `step`, and a torn last line, so that the file goes on as an unbroken run's would. */
+/* Drops the lines after `step`, and an incomplete last line, so that the file ends up as an uninterrupted run's
+ * would. */
 Metrics *metrics_open(const char *folder, int64_t step, Error *error);
 /* Accepts NULL. */
 void metrics_close(Metrics *metrics);
 
 bool metrics_write(Metrics *metrics, const StepMetrics *line, Error *error);
-/* Comes before a checkpoint, which must never be ahead of the file. Any thread may call it. */
+/* Call before saving a checkpoint, which must never be ahead of the file. Any thread may call it. */
 bool metrics_sync(Metrics *metrics, Error *error);
 
 /* NaN for what a line lacks. */
@@ -30,7 +31,7 @@ typedef struct {
     double loss, eval_loss;
 } LoggedLosses;
 
-/* Shows each whole line to `visit`. */
+/* Calls `visit` for each complete line. */
 bool metrics_read_losses(const char *folder, void (*visit)(const LoggedLosses *line, void *context), void *context,
                          Error *error);
 

@@ -1,4 +1,4 @@
-/* monitor.c: gathers the figures that depend on the clock, and paces what is shown. */
+/* monitor.c: gathers the figures that depend on the clock, and limits how often they are shown. */
 #include "run/report/monitor.h"
 
 #include <math.h>
@@ -15,21 +15,21 @@
 
 static const double bar_period_s = 0.1, longest_silence_s = 60, load_period_s = 1;
 static const double first_plot_s = 2, plot_period_s = 10, longest_plot_period_s = 120;
-/* How long the bar's speed, and the estimate of the time left, remember. */
-static const double speed_memory_s = 5, estimate_memory_s = 3600;
+/* Time constants of the moving averages for the bar's speed and for the time left. */
+static const double speed_decay_s = 5, estimate_decay_s = 3600;
 
-/* Steps and seconds, of which the older count for less. */
+/* Exponentially decayed sums of steps and seconds. */
 typedef struct {
     double steps, seconds;
 } Rate;
 
 struct Monitor {
     const Session *session;
-    double started, step_ended, booked_seconds; /* booked since the last step ended */
+    double started, step_ended, paused_seconds; /* in evaluation and checkpoints since the last step */
     double deadline;
     int64_t steps_seen, logged_step;
     Rate recent, overall;
-    TimeBreakdown sheet;
+    TimeBreakdown breakdown;
     double next_bar, last_line, next_load, next_plot;
     Nvml *nvml;
     GpuLoad load;
@@ -58,7 +58,7 @@ Monitor *monitor_open(const Session *session, int64_t step, double deadline)
         give_up_events(monitor, &error);
     monitor->started = monitor->step_ended = monitor->last_line = clock_seconds();
     monitor->next_plot = monitor->started + first_plot_s;
-    monitor->sheet = time_breakdown_start(monitor->started);
+    monitor->breakdown = time_breakdown_start(monitor->started);
     return monitor;
 }
 
@@ -100,20 +100,20 @@ void monitor_close(Monitor *monitor)
     free(monitor);
 }
 
-void monitor_book(Monitor *monitor, TimeUse use, double seconds, bool recurs)
+void monitor_record_time(Monitor *monitor, TimeCategory category, double seconds, bool recurs)
 {
-    monitor->booked_seconds += use == TIME_DATA ? 0 : seconds;
+    monitor->paused_seconds += category == TIME_DATA ? 0 : seconds;
     double share = 0;
-    if (!time_breakdown_book(&monitor->sheet, use, seconds, clock_seconds(), &share) || !recurs)
+    if (!time_breakdown_record(&monitor->breakdown, category, seconds, clock_seconds(), &share) || !recurs)
         return;
-    char *advice = time_breakdown_advise(monitor->session->config, use, share);
+    char *advice = time_breakdown_advise(monitor->session->config, category, share);
     log_warning("%s", advice);
     free(advice);
 }
 
-static void add_step(Rate *rate, double seconds, double memory_s)
+static void add_step(Rate *rate, double seconds, double decay_s)
 {
-    const double kept = exp(-seconds / memory_s);
+    const double kept = exp(-seconds / decay_s);
     *rate = (Rate){kept * rate->steps + 1, kept * rate->seconds + fmax(seconds, 1e-9)};
 }
 
@@ -130,12 +130,12 @@ void monitor_step(Monitor *monitor, int64_t step, const FinishedStep *finished)
     if (++monitor->steps_seen == 2)
         monitor->recent = monitor->overall = (Rate){0, 0};
     const double now = finished->seconds, seconds = now - monitor->step_ended;
-    add_step(&monitor->recent, seconds - monitor->booked_seconds, speed_memory_s);
-    add_step(&monitor->overall, seconds, estimate_memory_s);
+    add_step(&monitor->recent, seconds - monitor->paused_seconds, speed_decay_s);
+    add_step(&monitor->overall, seconds, estimate_decay_s);
     monitor->step_ended = now;
-    monitor->booked_seconds = 0;
+    monitor->paused_seconds = 0;
 
-    /* Now, while the device has steps to work on; a report may come just after a pause. */
+    /* Sample the GPU's load here, while it has steps queued: a report may come just after a pause. */
     if (now >= monitor->next_load) {
         monitor->load = nvml_read(monitor->nvml);
         monitor->next_load = now + load_period_s;
@@ -210,7 +210,7 @@ void monitor_report(Monitor *monitor, const StepMetrics *line)
                  .mfu = session_mfu(monitor->session, line->tokens_per_s),
                  .load = monitor->load,
                  .seconds_left = seconds_left(monitor, line->step)};
-    time_breakdown_split(&monitor->sheet, now, pace.shares);
+    time_breakdown_split(&monitor->breakdown, now, pace.shares);
     progress_print_step(monitor->session, line, &pace);
     write_events(monitor, line, &pace);
     monitor->last_line = now;

@@ -1,4 +1,4 @@
-/* monitor.h: how a run is watched while it goes: the bar and the reports on standard error, TensorBoard's events and
+/* monitor.h: live monitoring of a run: the progress bar and the reports on standard error, TensorBoard's events and
  * loss.png. A failure here is a warning and never stops the run. */
 #ifndef PRETRAIN_RUN_REPORT_MONITOR_H
 #define PRETRAIN_RUN_REPORT_MONITOR_H
@@ -9,13 +9,13 @@
 
 typedef struct Monitor Monitor;
 
-/* For a run that goes on after `step`, and with `steps = auto` until `deadline`, by clock_seconds. */
+/* For a run that continues after `step`, and with `steps = auto` until `deadline`, by clock_seconds. */
 Monitor *monitor_open(const Session *session, int64_t step, double deadline);
-/* Wipes the bar, and draws the plot a last time. */
+/* Clears the bar, and draws the plot a last time. */
 void monitor_close(Monitor *monitor);
 
-/* Time that has just gone to something other than compute. It is warned of only if it `recurs`. */
-void monitor_book(Monitor *monitor, TimeUse use, double seconds, bool recurs);
+/* Records time just spent on something other than compute. A warning is given only if it `recurs`. */
+void monitor_record_time(Monitor *monitor, TimeCategory category, double seconds, bool recurs);
 /* After every step. */
 void monitor_step(Monitor *monitor, int64_t step, const FinishedStep *finished);
 /* After a line of metrics has been written. */

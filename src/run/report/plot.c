@@ -104,7 +104,7 @@ static void draw_curve(Canvas *canvas, const Plot *plot, const Curve *curve, int
     canvas_line(canvas, placed, curve->count, pen);
 }
 
-/* Returns where the entry to its left may end. */
+/* Returns the right edge for the next entry, which goes to its left. */
 static double draw_legend_entry(Canvas *canvas, double right, const char *name, const Curve *curve, Pen pen)
 {
     if (!curve->count)

@@ -122,7 +122,7 @@ void progress_show_bar(const Session *session, int64_t step, const Losses *losse
         "%" PRId64 "/%s  loss %s  %s tokens/s  %s left", step, key_format(key_find("steps"), config).text,
         total_loss_text(session->objective, losses).text,
         units_count(llround(steps_per_s * config->batch_size * config->seq_len)).text, units_time(seconds_left).text);
-    /* In fives, so that the bar does not change its width with every digit. */
+    /* Rounded to a multiple of 5, so that the bar does not change its width with every digit. */
     const int64_t room = (columns - (int64_t)strlen(figures) - BAR_TRIMMINGS) / 5 * 5;
     const int64_t steps =
         config->steps == CONFIG_OPEN_STEPS ? step + llround(seconds_left * steps_per_s) : config->steps;

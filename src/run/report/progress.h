@@ -1,4 +1,4 @@
-/* progress.h: the words in which a training run reports on standard error. */
+/* progress.h: the text of a training run's progress reports on standard error. */
 #ifndef PRETRAIN_RUN_REPORT_PROGRESS_H
 #define PRETRAIN_RUN_REPORT_PROGRESS_H
 
@@ -11,11 +11,11 @@
 typedef struct {
     double steps_per_s, mfu, seconds_left;
     GpuLoad load;
-    double shares[TIME_USES];
+    double shares[TIME_CATEGORIES];
 } Pace;
 
 void progress_print_step(const Session *session, const StepMetrics *line, const Pace *pace);
-/* Redraws the bar on a terminal. Elsewhere it prints the same as a plain line, and only `in_logs_too`. */
+/* Redraws the bar on a terminal. Elsewhere it prints the same as a plain line, but only with `in_logs_too`. */
 void progress_show_bar(const Session *session, int64_t step, const Losses *losses, double steps_per_s,
                        double seconds_left, bool in_logs_too);
 

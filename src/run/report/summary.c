@@ -12,7 +12,7 @@
 #include "util/units.h"
 
 enum { LINE_DATA, LINE_BATCH, LINE_RUN, LINES };
-/* BERT took 40. */
+/* For comparison, BERT was trained for 40 epochs. */
 enum { MOST_SENSIBLE_EPOCHS = 1000 };
 
 static const char *const labels[LINES] = {"data", "batch", "run"};
@@ -23,8 +23,8 @@ static char *describe(const Session *session, int line)
     const Config *config = session->config;
     const Dataset *dataset = session->training.dataset;
     const RowStats stats = sampler_stats(session->training.sampler);
-    const double epochs_a_step = config->batch_size / (double)stats.rows;
-    const double tokens_a_step = (double)stats.tokens * epochs_a_step;
+    const double epochs_per_step = config->batch_size / (double)stats.rows;
+    const double tokens_per_step = (double)stats.tokens * epochs_per_step;
     if (line == LINE_DATA)
         return memory_format(
             "%s in %s, packed into %s, %.1f%% full", units_of(dataset_token_count(dataset), "token").text,
@@ -34,16 +34,16 @@ static char *describe(const Session *session, int line)
     if (group_size(session->group) > 1)
         snprintf(shared, sizeof shared, " over %d ranks", group_size(session->group));
     if (line == LINE_BATCH)
-        return memory_format("%s of %d%s, micro_batch %d; about %s and %s a step",
+        return memory_format("%s of %d%s, micro_batch %d; about %s and %s per step",
                              units_of(config->batch_size, "row").text, config->seq_len, shared, config->micro_batch,
-                             units_of(llround(tokens_a_step), "token").text,
-                             units_of(llround((double)stats.examples * epochs_a_step), "example").text);
+                             units_of(llround(tokens_per_step), "token").text,
+                             units_of(llround((double)stats.examples * epochs_per_step), "example").text);
     char length[160];
     if (config->steps == CONFIG_OPEN_STEPS)
         snprintf(length, sizeof length, "as many steps as fit in %s", units_time(config->time_limit).text);
     else
         snprintf(length, sizeof length, "%s, %s, %.2f epochs", units_of(config->steps, "step").text,
-                 units_of(llround(tokens_a_step * config->steps), "token").text, config->steps * epochs_a_step);
+                 units_of(llround(tokens_per_step * config->steps), "token").text, config->steps * epochs_per_step);
     return memory_format("%s; %s, rate %g, %s schedule with %s of warm-up; in %s", length,
                          key_format(key_find("optimizer"), config).text, config->learning_rate,
                          key_format(key_find("schedule"), config).text, units_count(config->warmup_steps).text,
@@ -117,7 +117,7 @@ static void warn_of_rounded_dropout(const char *key, double probability)
         log_warning("%s = %g acts as %.3g, since dropout comes in steps of 1/256", key, probability, realised);
 }
 
-static void warn_of_frozen_noise(const Session *session)
+static void warn_of_frozen_random_weights(const Session *session)
 {
     const Config *config = session->config;
     if (!config->model.adapter_size)
@@ -146,14 +146,14 @@ void summary_warn_of_length(const Session *session)
     const double epochs =
         (double)config->steps * config->batch_size / (double)sampler_stats(session->training.sampler).rows;
     if (*config->data && config->steps != CONFIG_OPEN_STEPS && epochs > MOST_SENSIBLE_EPOCHS)
-        log_warning("the run goes through the data %s times, and will learn it by heart; lower steps, or add data",
+        log_warning("the run goes through the data %s times, and will memorize it; lower steps, or add data",
                     units_count(llround(epochs)).text);
 }
 
 void summary_warn(const Session *session)
 {
     const Config *config = session->config;
-    warn_of_frozen_noise(session);
+    warn_of_frozen_random_weights(session);
     warn_of_positions(config, sampler_stats(session->training.sampler));
     summary_warn_of_length(session);
     for (const Key *key = config_keys; key->name; key++)

@@ -10,7 +10,7 @@ void summary_log(const Session *session);
 void summary_print_plan(const Session *session, int64_t first_step);
 /* A warning for each thing that looks unintended. */
 void summary_warn(const Session *session);
-/* The part of those that depends on the number of steps, for when `steps = auto` has chosen it. */
+/* Only the warnings that depend on the number of steps, for when `steps = auto` has chosen it. */
 void summary_warn_of_length(const Session *session);
 
 #endif

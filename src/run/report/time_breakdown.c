@@ -1,5 +1,6 @@
-/* time_breakdown.c: a use is judged from the end of one of its bookings to the end of a later one, which is a whole
- * number of its periods. That also leaves out the first, which loads kernels and takes memory. */
+/* time_breakdown.c: a category's share is measured from the end of one of its occurrences to the end of a later one, so
+ * over a whole number of its periods. This also excludes the first occurrence, which loads kernels and allocates
+ * memory. */
 #include "run/report/time_breakdown.h"
 
 #include <math.h>
@@ -7,50 +8,52 @@
 #include "util/memory.h"
 #include "util/units.h"
 
-static const double most_share = 0.1, advised_share = 0.03, shortest_stretch_s = 3;
+static const double most_share = 0.1, advised_share = 0.03, shortest_interval_s = 3;
 
 TimeBreakdown time_breakdown_start(double now)
 {
     return (TimeBreakdown){.latest = {.at = now}, .reported = {.at = now}};
 }
 
-static double share_since(const TimeBreakdown *sheet, const TimeMark *mark, TimeUse use)
+static double share_since(const TimeBreakdown *breakdown, const TimeMark *mark, TimeCategory category)
 {
-    return fmin((sheet->latest.spent[use] - mark->spent[use]) / fmax(sheet->latest.at - mark->at, 1e-9), 1);
+    return fmin(
+        (breakdown->latest.spent[category] - mark->spent[category]) / fmax(breakdown->latest.at - mark->at, 1e-9), 1);
 }
 
-bool time_breakdown_book(TimeBreakdown *sheet, TimeUse use, double seconds, double now, double *share)
+bool time_breakdown_record(TimeBreakdown *breakdown, TimeCategory category, double seconds, double now, double *share)
 {
-    sheet->latest.at = now;
-    sheet->latest.spent[use] += seconds;
-    if (sheet->warned[use] || (sheet->watching[use] && now - sheet->watched[use].at < shortest_stretch_s))
+    breakdown->latest.at = now;
+    breakdown->latest.spent[category] += seconds;
+    if (breakdown->warned[category] ||
+        (breakdown->watching[category] && now - breakdown->watched[category].at < shortest_interval_s))
         return false;
-    *share = share_since(sheet, &sheet->watched[use], use);
-    sheet->warned[use] = sheet->watching[use] && *share > most_share;
-    sheet->watched[use] = sheet->latest;
-    sheet->watching[use] = true;
-    return sheet->warned[use];
+    *share = share_since(breakdown, &breakdown->watched[category], category);
+    breakdown->warned[category] = breakdown->watching[category] && *share > most_share;
+    breakdown->watched[category] = breakdown->latest;
+    breakdown->watching[category] = true;
+    return breakdown->warned[category];
 }
 
-void time_breakdown_split(TimeBreakdown *sheet, double now, double shares[TIME_USES])
+void time_breakdown_split(TimeBreakdown *breakdown, double now, double shares[TIME_CATEGORIES])
 {
-    sheet->latest.at = now;
+    breakdown->latest.at = now;
     shares[TIME_COMPUTE] = 1;
-    for (TimeUse use = TIME_DATA; use < TIME_USES; use++) {
-        shares[use] = fmin(share_since(sheet, &sheet->reported, use), shares[TIME_COMPUTE]);
-        shares[TIME_COMPUTE] -= shares[use];
+    for (TimeCategory category = TIME_DATA; category < TIME_CATEGORIES; category++) {
+        shares[category] = fmin(share_since(breakdown, &breakdown->reported, category), shares[TIME_COMPUTE]);
+        shares[TIME_COMPUTE] -= shares[category];
     }
-    sheet->reported = sheet->latest;
+    breakdown->reported = breakdown->latest;
 }
 
-char *time_breakdown_advise(const Config *config, TimeUse use, double share)
+char *time_breakdown_advise(const Config *config, TimeCategory category, double share)
 {
     const double rarer = share / fmax(1 - share, 1e-3) / advised_share;
-    if (use == TIME_DATA)
+    if (category == TIME_DATA)
         return memory_format("the device waits for data %.0f%% of the time; move `data` to a faster, local disk, or "
                              "give the job another CPU core",
                              100 * share);
-    if (use == TIME_EVALUATION)
+    if (category == TIME_EVALUATION)
         return memory_format("evaluation takes %.0f%% of the time; raise eval_every from %d to %.0f, or evaluate on "
                              "less data",
                              100 * share, config->eval_every, units_round_up(config->eval_every * rarer));

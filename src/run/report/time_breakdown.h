@@ -4,28 +4,28 @@
 
 #include "config/config.h"
 
-/* Compute is whatever the others leave. */
-typedef enum { TIME_COMPUTE, TIME_DATA, TIME_EVALUATION, TIME_CHECKPOINTS, TIME_USES } TimeUse;
+/* Compute is the time that remains after the other categories. */
+typedef enum { TIME_COMPUTE, TIME_DATA, TIME_EVALUATION, TIME_CHECKPOINTS, TIME_CATEGORIES } TimeCategory;
 
 typedef struct {
     double at;
-    double spent[TIME_USES];
+    double spent[TIME_CATEGORIES];
 } TimeMark;
 
 typedef struct {
     TimeMark latest, reported;
-    TimeMark watched[TIME_USES]; /* the start of the stretch by which each use is next judged */
-    bool watching[TIME_USES], warned[TIME_USES];
+    TimeMark watched[TIME_CATEGORIES]; /* the start of each category's current measuring interval */
+    bool watching[TIME_CATEGORIES], warned[TIME_CATEGORIES];
 } TimeBreakdown;
 
 TimeBreakdown time_breakdown_start(double now);
-/* Books `seconds`, which had ended by `now`. Returns true, once for each use, when it has taken over a tenth of a
- * stretch that is long enough to judge, and stores that share. */
-bool time_breakdown_book(TimeBreakdown *sheet, TimeUse use, double seconds, double now, double *share);
+/* Records `seconds` that ended by `now`. Returns true, at most once per category, when the category has taken over a
+ * tenth of a long enough interval, and stores that share. */
+bool time_breakdown_record(TimeBreakdown *breakdown, TimeCategory category, double seconds, double now, double *share);
 /* The shares since the last call. They add up to 1. */
-void time_breakdown_split(TimeBreakdown *sheet, double now, double shares[TIME_USES]);
+void time_breakdown_split(TimeBreakdown *breakdown, double now, double shares[TIME_CATEGORIES]);
 
-/* What to change when a use takes such a share. The caller frees it. */
-char *time_breakdown_advise(const Config *config, TimeUse use, double share);
+/* What to change when a category takes this share of the time. The caller frees it. */
+char *time_breakdown_advise(const Config *config, TimeCategory category, double share);
 
 #endif
