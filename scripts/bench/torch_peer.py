@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--precision", choices=list(DTYPES), default="fp32", help="16 bits means autocast")
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
     parser.add_argument("--batch_size", type=int, help="rows a step (default: the config's)")
-    parser.add_argument("--micro_batch", type=int, help="rows a pass (default: the whole batch)")
+    parser.add_argument("--micro_batch", type=int, help="rows per pass (default: the whole batch)")
     parser.add_argument("--seq_len", type=int, help="(default: the config's)")
     parser.add_argument("--vocab_size", type=int, default=30522)
     parser.add_argument("--steps", type=int, default=10)

@@ -151,7 +151,7 @@ benchmark_peer() {
     echo "$result"
     awk -v json="$result" -v rows="$rows" '$1 == "speed" {
         sub(/.*"tokens_per_s": /, "", json); gsub(/,/, "", $2)
-        printf "pretrain %d tokens/s, PyTorch %d (%d rows a pass): %.2f times\n", $2, json, rows, $2 / (json + 0) }' "$ours"
+        printf "pretrain %d tokens/s, PyTorch %d (%d rows per pass): %.2f times\n", $2, json, rows, $2 / (json + 0) }' "$ours"
 }
 
 stage() {

@@ -9,8 +9,8 @@
 typedef struct {
     Activation activation;
     double norm_epsilon;
-    bool has_biases;       /* in the dense layer and the layernorm; the decoder always has one */
-    float dense_deviation; /* of the dense layer's initial weights, or 0 for initializer_range */
+    bool has_biases; /* in the dense layer and the layernorm; the decoder always has one */
+    float dense_std; /* of the dense layer's initial weights, or 0 for initializer_range */
 } LmHeadOptions;
 
 /* A name in two parts, which are joined by a dot and followed by .weight or .bias. */

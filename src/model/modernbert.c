@@ -364,7 +364,7 @@ static Encoder *create_encoder(const EncoderOptions *options, Parameters *parame
 static LmHeadOptions lm_head(const ModelConfig *config)
 {
     return (LmHeadOptions){
-        .activation = ACTIVATION_GELU_ERF, .norm_epsilon = config->norm_eps, .dense_deviation = output_std(config)};
+        .activation = ACTIVATION_GELU_ERF, .norm_epsilon = config->norm_eps, .dense_std = output_std(config)};
 }
 
 static double flops_per_token(const ModelConfig *config, int seq_len, double predicted_share)

@@ -217,7 +217,7 @@ static json_t *find_plan(Tuning *tuning, const char **source, Error *error)
         return NULL;
     if (tuning->resumes && !(saved && kernel_plans_choose_alike(saved, plan)))
         log_info("the checkpoint has %s kernel plan for this card, build and batch, so from here on the last bits may "
-                 "differ from those of an unbroken run",
+                 "differ from those of an uninterrupted run",
                  saved ? "another" : "no");
     if (plan)
         return plan;

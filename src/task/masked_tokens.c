@@ -90,7 +90,7 @@ static Head *create_head(const ModelConfig *config, const Encoder *encoder, Para
     mlm->activation = options.activation;
     mlm->transform = (options.has_biases ? dense_create : dense_create_unbiased)(
         parameters, hidden, hidden, names->lm_dense.prefix, names->lm_dense.name);
-    parameters->tensors[mlm->transform.weight].std = options.dense_deviation;
+    parameters->tensors[mlm->transform.weight].std = options.dense_std;
     mlm->norm = (options.has_biases ? norm_create : norm_create_unbiased)(parameters, hidden, options.norm_epsilon,
                                                                           names->lm_norm.prefix, names->lm_norm.name);
     mlm->decoder = tie_decoder(parameters, encoder->word_embeddings, names->lm_bias);

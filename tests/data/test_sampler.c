@@ -206,12 +206,13 @@ static void a_step_depends_on_the_seed_and_not_on_the_way_to_it(void **state)
     assert_int_not_equal(hashes[0], hashes[1]);
 
     Error error = {0};
-    Loader *unbroken = loader_start(sampler, 6, 1, 1000, &error), *resumed = loader_start(sampler, 6, 29, 1000, &error);
+    Loader *continuous = loader_start(sampler, 6, 1, 1000, &error),
+           *resumed = loader_start(sampler, 6, 29, 1000, &error);
     for (int step = 1; step < 29; step++)
-        loader_next(unbroken, &error);
-    assert_memory_equal(loader_next(unbroken, &error)->header, loader_next(resumed, &error)->header,
+        loader_next(continuous, &error);
+    assert_memory_equal(loader_next(continuous, &error)->header, loader_next(resumed, &error)->header,
                         (size_t)batch_size_bytes(sampler_shape(sampler, 6)));
-    loader_stop(unbroken);
+    loader_stop(continuous);
     loader_stop(resumed);
     sampler_destroy(sampler);
     sampler_destroy(other);

@@ -74,7 +74,7 @@ def test_goes_on_past_failures_and_reports_them(tmp_path: Path) -> None:
         "hopper-gelu-gemm",
     ):
         assert part in report
-    ratio = re.search(r"pretrain (\d+) tokens/s, PyTorch \d+ \(1 rows a pass\): ([\d.]+) times", report)
+    ratio = re.search(r"pretrain (\d+) tokens/s, PyTorch \d+ \(1 rows per pass\): ([\d.]+) times", report)
     assert ratio
     assert float(ratio[2]) == 2 * int(ratio[1])
 
