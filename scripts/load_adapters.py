@@ -38,7 +38,8 @@ def load_with_adapters(folder: str | Path, model_class: Any = transformers.AutoM
     for name, block in list(encoder.named_modules()):
         if name.endswith(".output"):
             adapter = Adapter(model.config).to(block.dense.weight)
-            adapter.load_state_dict({key: stored[f"bert.{name}.adapter.{key}"] for key in adapter.state_dict()})
+            prefix = f"{model.base_model_prefix}.{name}.adapter."
+            adapter.load_state_dict({key: stored[prefix + key] for key in adapter.state_dict()})
             block.adapter = adapter
             block.dropout.register_forward_hook(adapter.after_dropout)
     return model
@@ -48,7 +49,8 @@ def save_with_adapters(model: Any, folder: str | Path) -> None:
     """Writes a fine-tuned model and its tokenizer so that load_with_adapters and `pretrain` read them back."""
     transformers.AutoTokenizer.from_pretrained(model.name_or_path).save_pretrained(folder)
     model.save_pretrained(folder, state_dict={k: v for k, v in model.state_dict().items() if ".adapter." not in k})
-    adapters = {f"bert.{k}": v for k, v in model.base_model.state_dict().items() if ".adapter." in k}
+    prefix = model.base_model_prefix
+    adapters = {f"{prefix}.{k}": v for k, v in model.base_model.state_dict().items() if ".adapter." in k}
     save_file(adapters, Path(folder, "adapters.safetensors"))
 
 

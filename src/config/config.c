@@ -71,7 +71,7 @@ static bool check_architecture(const Config *config, Error *error)
     for (const Key *key = config_keys; key->name; key++) {
         if (key_applies(key, config) || key_source(key, config) == SOURCE_DEFAULT)
             continue;
-        const Key *other = key_counterpart(key);
+        const Key *other = key_counterpart(key, config);
         return error_set(error, ERROR_INPUT, "%s is a key of the %s, and model_type = %s; %s%s", key->name, key->group,
                          type.text, other ? "use " : "leave it out", other ? other->name : "");
     }

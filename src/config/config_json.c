@@ -90,7 +90,7 @@ bool config_parse_json(Config *config, const char *name, const char *text, bool 
     bool ok = take_member(config, "model_type", json_object_get(root, "model_type"), model_only, error);
     for (void *at = json_object_iter(root); at && ok; at = json_object_iter_next(root, at))
         ok = take_member(config, json_object_iter_key(at), json_object_iter_value(at), model_only, error);
-    ok = ok && (!model_types[config->model.model_type].rotary || take_newer_forms(config, root, error));
+    ok = ok && (!key_applies(key_find("local_rope_theta"), config) || take_newer_forms(config, root, error));
     if (!ok)
         error_prefix(error, "%s", name);
     json_decref(root);

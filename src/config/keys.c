@@ -38,8 +38,8 @@ static const ValueWord to_deadline[] = {{"auto", CONFIG_OPEN_STEPS}, {0}};
 
 /* clang-format off */
 #define MODEL(name) "model", #name, offsetof(Config, model.name)
-#define BERT(name) bert_key_group, #name, offsetof(Config, model.name)
-#define MODERNBERT(name) modernbert_key_group, #name, offsetof(Config, model.name)
+#define BERT(name) "BERT model", #name, offsetof(Config, model.name)
+#define MODERNBERT(name) "ModernBERT model", #name, offsetof(Config, model.name)
 #define TASK(name) "data", #name, offsetof(Config, task.name)
 #define KEY(group, name) group, #name, offsetof(Config, name)
 #define INT(least, most) {VALUE_INT, least, most, NULL}
@@ -259,24 +259,34 @@ bool key_set(const Key *key, Config *config, const char *text, ConfigSource sour
     return true;
 }
 
+static bool is_listed(const Key *key, const char *const *names)
+{
+    while (*names && strcmp(*names, key->name) != 0)
+        names++;
+    return *names != NULL;
+}
+
 bool key_applies(const Key *key, const Config *config)
 {
     for (int type = 0; type < MODEL_TYPE_COUNT; type++)
-        if (key->group == model_types[type].key_group)
-            return key->group == model_types[config->model.model_type].key_group;
+        if (is_listed(key, model_types[type].keys))
+            return is_listed(key, model_types[config->model.model_type].keys);
     return true;
 }
 
-const Key *key_counterpart(const Key *key)
+const Key *key_counterpart(const Key *key, const Config *config)
 {
-    static const char *const pairs[][2] = {{"hidden_act", "hidden_activation"},
-                                           {"layer_norm_eps", "norm_eps"},
-                                           {"attention_probs_dropout_prob", "attention_dropout"},
-                                           {"hidden_dropout_prob", "mlp_dropout"},
-                                           {"hidden_dropout_prob", "embedding_dropout"}};
-    for (int i = 0; i < 2 * COUNT_OF(pairs); i++)
-        if (strcmp(key->name, pairs[i / 2][i % 2]) == 0)
-            return key_find(pairs[i / 2][1 - i % 2]);
+    static const char *const similar[][8] = {{"hidden_act", "hidden_activation"},
+                                             {"layer_norm_eps", "norm_eps"},
+                                             {"attention_probs_dropout_prob", "attention_dropout"},
+                                             {"hidden_dropout_prob", "mlp_dropout", "embedding_dropout"}};
+    for (int i = 0; i < COUNT_OF(similar); i++) {
+        if (!is_listed(key, similar[i]))
+            continue;
+        for (const char *const *name = similar[i]; *name; name++)
+            if (key_applies(key_find(*name), config))
+                return key_find(*name);
+    }
     return NULL;
 }
 

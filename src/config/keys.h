@@ -32,9 +32,9 @@ const Key *key_find_equivalent(const char *name);
 
 /* Does nothing if a source of higher precedence has set the key, but still checks the text. */
 bool key_set(const Key *key, Config *config, const char *text, ConfigSource source, Error *error);
-/* A key of another architecture does not apply. key_counterpart gives its closest equivalent, or NULL. */
+/* A key of another architecture does not apply. key_counterpart gives the closest one that does, or NULL. */
 bool key_applies(const Key *key, const Config *config);
-const Key *key_counterpart(const Key *key);
+const Key *key_counterpart(const Key *key, const Config *config);
 ValueText key_format(const Key *key, const Config *config);
 ConfigSource key_source(const Key *key, const Config *config);
 

@@ -1,10 +1,13 @@
 /* model_types.c: a name and a row for each model type. */
 #include "config/model_types.h"
 
+#include <stddef.h>
+
 const ValueWord model_type_words[] = {{"bert", MODEL_TYPE_BERT}, {"modernbert", MODEL_TYPE_MODERNBERT}, {0}};
 
-const char bert_key_group[] = "BERT model", modernbert_key_group[] = "ModernBERT model";
-
+static const char *const bert_keys[] = {
+    "type_vocab_size", "hidden_act", "hidden_dropout_prob", "attention_probs_dropout_prob", "layer_norm_eps",
+    "adapter_size",    NULL};
 static const KeyValue no_defaults[] = {{0}};
 static const KeyValue bert_required[] = {{"position_embedding_type", "absolute"},
                                          {"is_decoder", "false"},
@@ -12,6 +15,17 @@ static const KeyValue bert_required[] = {{"position_embedding_type", "absolute"}
                                          {"tie_word_embeddings", "true"},
                                          {0}};
 
+static const char *const modernbert_keys[] = {"hidden_activation",
+                                              "embedding_dropout",
+                                              "attention_dropout",
+                                              "mlp_dropout",
+                                              "norm_eps",
+                                              "initializer_cutoff_factor",
+                                              "local_attention",
+                                              "global_attn_every_n_layers",
+                                              "global_rope_theta",
+                                              "local_rope_theta",
+                                              NULL};
 static const KeyValue modernbert_defaults[] = {{"num_hidden_layers", "22"},
                                                {"intermediate_size", "1152"},
                                                {"max_position_embeddings", "8192"},
@@ -28,6 +42,6 @@ static const KeyValue modernbert_required[] = {{"tie_word_embeddings", "true"},
                                                {0}};
 
 const ModelTypeKeys model_types[MODEL_TYPE_COUNT] = {
-    [MODEL_TYPE_BERT] = {bert_key_group, no_defaults, bert_required, .has_nsp_head = true},
-    [MODEL_TYPE_MODERNBERT] = {modernbert_key_group, modernbert_defaults, modernbert_required, .rotary = true},
+    [MODEL_TYPE_BERT] = {bert_keys, no_defaults, bert_required, .has_nsp_head = true},
+    [MODEL_TYPE_MODERNBERT] = {modernbert_keys, modernbert_defaults, modernbert_required, .rotary = true},
 };

@@ -12,18 +12,17 @@ typedef struct {
     const char *name, *value;
 } KeyValue;
 
-/* Both lists end with {0}. */
+/* Each list ends with a NULL name. */
 typedef struct {
-    const char *key_group;    /* the group in keys.c that holds its own keys; two types may share one */
+    const char *const *keys;  /* those that not every type has; several types may list the same key */
     const KeyValue *defaults; /* where transformers' defaults for this type differ from those in keys.c */
     const KeyValue *required; /* members of config.json that are not keys here, with their only supported value */
     bool has_nsp_head;
-    bool rotary; /* it needs heads of an even size, and config.json may hold rope_parameters and layer_types */
+    bool rotary; /* positions are rotary, not learned embeddings */
 } ModelTypeKeys;
 
 /* The values of the key, ended by {0}. */
 extern const ValueWord model_type_words[];
 extern const ModelTypeKeys model_types[MODEL_TYPE_COUNT];
-extern const char bert_key_group[], modernbert_key_group[];
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "config/model_types.h"
 #include "util/memory.h"
 
 static const Architecture *const architectures[] = {
@@ -14,6 +15,11 @@ _Static_assert(sizeof architectures / sizeof(Architecture *) == MODEL_TYPE_COUNT
 const Architecture *architecture_of(const ModelConfig *config)
 {
     return architectures[config->model_type];
+}
+
+bool architecture_is_rotary(const ModelConfig *config)
+{
+    return model_types[config->model_type].rotary;
 }
 
 char *architecture_list_titles(void)

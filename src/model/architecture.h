@@ -36,7 +36,6 @@ typedef struct {
     const char *title;         /* for messages */
     const char *hf_class;      /* "architectures" in config.json */
     int default_vocab_size;    /* what transformers assumes when config.json has none */
-    bool rotary;               /* positions are rotary, not learned embeddings */
     bool needs_tokenizer_json; /* transformers reads its tokenizer from that file only */
     bool needs_special_ids;    /* config.json must give the ids of [CLS] and [SEP] */
     TensorNames names;
@@ -54,6 +53,7 @@ typedef struct {
 extern const Architecture bert_architecture, modernbert_architecture;
 
 const Architecture *architecture_of(const ModelConfig *config);
+bool architecture_is_rotary(const ModelConfig *config);
 /* All titles, as "A, B and C". The caller frees it. */
 char *architecture_list_titles(void);
 /* The other name under which a tied tensor may be stored, or NULL. */

@@ -84,8 +84,8 @@ static void create_layer(Bert *bert, Parameters *parameters, int number)
     const ModelConfig *config = &bert->options.config;
     Layer *layer = &bert->layers[number];
     const int32_t hidden = config->hidden_size, wide = config->intermediate_size;
-    char prefix[40];
-    snprintf(prefix, sizeof prefix, "bert.encoder.layer.%d", number);
+    char prefix[48];
+    snprintf(prefix, sizeof prefix, "%sencoder.layer.%d", architecture_of(config)->names.base_prefix, number);
     layer->qkv = create_qkv(parameters, hidden, prefix);
     layer->project = dense_create(parameters, hidden, hidden, prefix, "attention.output.dense");
     layer->attention_norm =
@@ -108,14 +108,16 @@ static void create_embeddings(Bert *bert, Parameters *parameters)
 {
     const ModelConfig *config = &bert->options.config;
     const int32_t positions = config->max_position_embeddings, types = config->type_vocab_size;
-    bert->tables[LOOKUP_WORD] = word_embeddings_create(parameters, config, bert_architecture.names.word_embeddings);
+    const TensorNames *names = &architecture_of(config)->names;
+    char prefix[48];
+    snprintf(prefix, sizeof prefix, "%sembeddings", names->base_prefix);
+    bert->tables[LOOKUP_WORD] = word_embeddings_create(parameters, config, names->word_embeddings);
     bert->tables[LOOKUP_POSITION] = parameters_add(parameters, TENSOR_MATRIX, positions, positions, config->hidden_size,
-                                                   "bert.embeddings.position_embeddings.weight");
+                                                   "%s.position_embeddings.weight", prefix);
     bert->tables[LOOKUP_TYPE] = parameters_add(parameters, TENSOR_MATRIX, types, types, config->hidden_size,
-                                               "bert.embeddings.token_type_embeddings.weight");
+                                               "%s.token_type_embeddings.weight", prefix);
     parameters->tensors[bert->tables[LOOKUP_WORD]].zero_row = config->pad_token_id;
-    bert->embedding_norm =
-        norm_create(parameters, config->hidden_size, config->layer_norm_eps, "bert.embeddings", "LayerNorm");
+    bert->embedding_norm = norm_create(parameters, config->hidden_size, config->layer_norm_eps, prefix, "LayerNorm");
 }
 
 /* `rows` is the number of rows after the attention. The backward pass reads `activated` only for the weight gradient,

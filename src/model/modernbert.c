@@ -387,7 +387,6 @@ const Architecture modernbert_architecture = {
     .title = "ModernBERT",
     .hf_class = "ModernBertForMaskedLM",
     .default_vocab_size = 50368,
-    .rotary = true,
     .needs_tokenizer_json = true,
     .needs_special_ids = true,
     .names = {.base_prefix = "model.",

@@ -39,7 +39,7 @@ bool session_open_device(Session *session, Error *error)
         return false;
     int device = 0;
     session->backend =
-        device_open(config, plan_placement(session->plan), architecture_of(&config->model)->rotary, &device, error);
+        device_open(config, plan_placement(session->plan), architecture_is_rotary(&config->model), &device, error);
     if (session->backend)
         plan_take_device(session->plan, device, backend_precision(session->backend));
     return session->backend != NULL;

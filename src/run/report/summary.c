@@ -105,7 +105,7 @@ static void warn_of_positions(const Config *config, RowStats stats)
         log_warning("the longest example has %d tokens, so this run never trains positions %d to %d; use longer "
                     "documents or a lower seq_len",
                     longest, longest, positions - 1);
-    else if (longest < positions && !architecture_of(&config->model)->rotary)
+    else if (longest < positions && !architecture_is_rotary(&config->model))
         log_info("positions: this run never trains %d to %d; a later one with --init and --seq_len %d would", longest,
                  positions - 1, (int)min_i64(positions, BATCH_MAX_SEQ_LEN));
 }
@@ -157,6 +157,6 @@ void summary_warn(const Session *session)
     warn_of_positions(config, sampler_stats(session->training.sampler));
     summary_warn_of_length(session);
     for (const Key *key = config_keys; key->name; key++)
-        if (strstr(key->name, "dropout") && key_applies(key, config))
+        if (key->spec.type == VALUE_REAL && strstr(key->name, "dropout") && key_applies(key, config))
             warn_of_rounded_dropout(key->name, *(const double *)((const char *)config + key->offset));
 }
