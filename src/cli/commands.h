@@ -4,12 +4,11 @@
 
 #include "util/error.h"
 
-/* A line for each command, for --help. The caller frees it. */
-char *commands_describe(void);
 /* The version, and what CUDA this binary was built with. The caller frees it. */
 char *commands_describe_build(void);
 
-bool command_train(int argc, char **argv, Error *error);
+/* `command_list` is printed by --help. */
+bool command_train(int argc, char **argv, const char *command_list, Error *error);
 bool command_bench(int argc, char **argv, Error *error);
 bool command_doctor(int argc, char **argv, Error *error);
 bool command_eval(int argc, char **argv, Error *error);

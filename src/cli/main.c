@@ -21,8 +21,10 @@ typedef struct {
     const char *summary;
 } Command;
 
+static bool run_train(int argc, char **argv, Error *error);
+
 static const Command commands[] = {
-    {"train", command_train, "trains or resumes; the default command"},
+    {"train", run_train, "trains or resumes; the default command"},
     {"doctor", command_doctor, "says whether this machine can train on a GPU, and if not, why"},
     {"bench", command_bench, "times optimizer steps"},
     {"eval", command_eval, "scores a model on held-out data"},
@@ -35,15 +37,15 @@ static const Command commands[] = {
     {"version", command_version, "prints the version, the CUDA version and the GPU targets"},
 };
 
-char *commands_describe(void)
+/* The default command's help is also the program's, so it lists the others. */
+static bool run_train(int argc, char **argv, Error *error)
 {
-    char *text = memory_format("Commands (each has its own --help):");
-    for (int i = 0; i < COUNT_OF(commands); i++) {
-        char *longer = memory_format("%s\n  %-10s %s", text, commands[i].name, commands[i].summary);
-        free(text);
-        text = longer;
-    }
-    return text;
+    char *list = memory_format("Commands (each has its own --help):");
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        memory_append(&list, "\n  %-10s %s", commands[i].name, commands[i].summary);
+    const bool ok = command_train(argc, argv, list, error);
+    free(list);
+    return ok;
 }
 
 static bool run_command(const char *name, int argc, char **argv, Error *error)

@@ -7,18 +7,17 @@
 #include "run/trainer.h"
 #include "util/memory.h"
 
-bool command_train(int argc, char **argv, Error *error)
+bool command_train(int argc, char **argv, const char *command_list, Error *error)
 {
     Config settings;
     bool dry = false;
     const Option options[] = {OPTION_SWITCH("dry-run", &dry, "Check everything, print the plan and change nothing."),
                               {0}};
-    char *commands = commands_describe();
     char *summary =
         memory_format("Pretrains BERT or ModernBERT. The same command again resumes from the newest checkpoint.\n"
                       "Presets: bert_tiny.cfg, bert_mini.cfg, bert_base.cfg, bert_large.cfg, bert_base_adapter.cfg,\n"
                       "modern_tiny.cfg, modern_mini.cfg and modern_base.cfg.\n\n%s",
-                      commands);
+                      command_list);
     Arguments arguments = {
         .usage = "[COMMAND] [--config FILE] [--KEY VALUE]...",
         .summary = summary,
@@ -35,6 +34,5 @@ bool command_train(int argc, char **argv, Error *error)
     const bool ok = arguments_parse(&arguments, argc, argv, error) &&
                     (dry ? trainer_dry_run(&settings, error) : trainer_run(&settings, &training_signals, error));
     free(summary);
-    free(commands);
     return ok;
 }

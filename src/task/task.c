@@ -13,16 +13,6 @@ bool task_is_on(const Task *task, const TaskConfig *config)
     return !task->is_on || task->is_on(config);
 }
 
-double task_mean_loss(Tally tally)
-{
-    return tally.count ? tally.loss / (double)tally.count : NAN;
-}
-
-double task_accuracy(Tally tally)
-{
-    return tally.count ? (double)tally.correct / (double)tally.count : NAN;
-}
-
 HeadFactories objective_heads(const Objective *objective)
 {
     HeadFactories heads = {0};

@@ -3,6 +3,8 @@
 #ifndef PRETRAIN_TASK_TASK_H
 #define PRETRAIN_TASK_TASK_H
 
+#include <math.h>
+
 #include "data/rows/sampler.h"
 #include "model/head.h"
 
@@ -45,9 +47,17 @@ typedef struct {
 extern const Objective pretraining_objective;
 
 bool task_is_on(const Task *task, const TaskConfig *config);
+
 /* For TaskMetric.compute. */
-double task_mean_loss(Tally tally);
-double task_accuracy(Tally tally);
+static inline double task_mean_loss(Tally tally)
+{
+    return tally.count ? tally.loss / (double)tally.count : NAN;
+}
+
+static inline double task_accuracy(Tally tally)
+{
+    return tally.count ? (double)tally.correct / (double)tally.count : NAN;
+}
 
 HeadFactories objective_heads(const Objective *objective);
 /* Sets the labelers of the tasks that options->task turns on. */
