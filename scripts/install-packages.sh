@@ -87,6 +87,9 @@ missing() {
 
 give_up() {
     printf '%s\n' "$@" >&2
+    case ${packages:-} in
+    *fonts-dejavu-core*) echo "Any TrueType font can stand in for fonts-dejavu-core: make FONT=FILE.ttf" >&2 ;;
+    esac
     exit 1
 }
 
