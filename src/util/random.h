@@ -49,24 +49,24 @@ PORTABLE RandomBlock random_block(uint64_t key, uint32_t c0, uint32_t c1, uint32
     return block;
 }
 
-/* A sequence of draws for one item on one occasion, such as a row in an epoch. */
+/* A sequence of draws for one item in one iteration, such as a row in an epoch. */
 typedef struct {
-    uint64_t key, thing;
-    uint32_t occasion, drawn;
+    uint64_t key, item;
+    uint32_t iteration, drawn;
     RandomBlock block;
 } RandomStream;
 
-PORTABLE RandomStream random_stream(uint64_t seed, RandomPurpose purpose, uint64_t thing, uint32_t occasion)
+PORTABLE RandomStream random_stream(uint64_t seed, RandomPurpose purpose, uint64_t item, uint32_t iteration)
 {
-    const RandomStream stream = {random_key(seed, purpose), thing, occasion, 0, {{0, 0, 0, 0}}};
+    const RandomStream stream = {random_key(seed, purpose), item, iteration, 0, {{0, 0, 0, 0}}};
     return stream;
 }
 
 PORTABLE uint32_t random_u32(RandomStream *stream)
 {
     if (stream->drawn % 4 == 0)
-        stream->block = random_block(stream->key, stream->drawn / 4, (uint32_t)stream->thing,
-                                     (uint32_t)(stream->thing >> 32), stream->occasion);
+        stream->block = random_block(stream->key, stream->drawn / 4, (uint32_t)stream->item,
+                                     (uint32_t)(stream->item >> 32), stream->iteration);
     return stream->block.word[stream->drawn++ % 4];
 }
 

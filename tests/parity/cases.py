@@ -54,7 +54,7 @@ MODERN: Settings = {key: value for key, value in BASE.items() if key not in BERT
 }
 
 
-def worn_model(folder: Path, settings: Settings) -> Path:
+def perturbed_model(folder: Path, settings: Settings) -> Path:
     """A model whose biases are not 0 and whose layernorm weights are not 1, since those would hide a missing term."""
     model = train(folder, {**settings, "stop_after": 0}).latest
     generator = torch.Generator().manual_seed(0)

@@ -8,7 +8,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from cases import BASE, TOLERANCE, assert_within_tolerance, errors, read_moments, read_weights, worn_model
+from cases import BASE, TOLERANCE, assert_within_tolerance, errors, perturbed_model, read_moments, read_weights
 from load_adapters import load_with_adapters, save_with_adapters
 from runs import BINARY, Settings, examples_by_step, succeed, train
 from twin import Twin
@@ -30,9 +30,9 @@ CASES: dict[str, Settings] = {
 }
 
 
-def worn_adapters(folder: Path, settings: Settings) -> Path:
+def perturbed_adapters(folder: Path, settings: Settings) -> Path:
     """Fresh adapters are so near the identity that a misplaced one would pass."""
-    model = worn_model(folder, settings)
+    model = perturbed_model(folder, settings)
     generator = torch.Generator().manual_seed(1)
     stored = sorted(load_file(model / "adapters.safetensors").items())
     save_file(
@@ -45,7 +45,7 @@ def worn_adapters(folder: Path, settings: Settings) -> Path:
 @pytest.mark.parametrize("case", CASES)
 def test_gradients_and_steps_agree_and_the_rest_keeps_its_bits(tmp_path: Path, case: str) -> None:
     settings = {**BASE, **CASES[case], "adapter_size": 16, "steps": 4}
-    settings["init"] = worn_adapters(tmp_path / "worn", settings)
+    settings["init"] = perturbed_adapters(tmp_path / "perturbed", settings)
     twin, before = Twin(settings["init"], settings), read_weights(settings["init"])
     for step, examples in enumerate(examples_by_step(settings), start=1):
         run = train(tmp_path / "run", {**settings, "stop_after": step})
@@ -60,7 +60,7 @@ def test_gradients_and_steps_agree_and_the_rest_keeps_its_bits(tmp_path: Path, c
 
 
 def test_fresh_adapters_are_near_the_identity(tmp_path: Path) -> None:
-    base = worn_model(tmp_path / "base", BASE)
+    base = perturbed_model(tmp_path / "base", BASE)
     checkpoint = train(tmp_path / "run", {**BASE, "init": base, "adapter_size": 64, "stop_after": 0}).latest
     adapters = load_file(checkpoint / "adapters.safetensors")
     assert len(adapters) == 8 * BASE["num_hidden_layers"]
@@ -69,7 +69,7 @@ def test_fresh_adapters_are_near_the_identity(tmp_path: Path) -> None:
 
 
 def test_the_script_gives_what_fill_gives_and_fine_tunes(tmp_path: Path) -> None:
-    checkpoint, prompt = worn_adapters(tmp_path, {**BASE, "adapter_size": 16}), "the mill stands by the [MASK] ."
+    checkpoint, prompt = perturbed_adapters(tmp_path, {**BASE, "adapter_size": 16}), "the mill stands by the [MASK] ."
     tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
     theirs = transformers.pipeline("fill-mask", load_with_adapters(checkpoint), tokenizer=tokenizer, device="cpu")(
         prompt

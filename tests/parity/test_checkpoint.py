@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 
-from cases import BASE, TOLERANCE, assert_within_tolerance, errors, read_weights, worn_model
+from cases import BASE, TOLERANCE, assert_within_tolerance, errors, perturbed_model, read_weights
 from runs import BINARY, BUILD, SAMPLE, Settings, examples_by_step, flags, json_lines, succeed, train
 from twin import UNSCORED, collate, load_model
 
@@ -53,7 +53,7 @@ def test_initial_weights_are_drawn_as_transformers_draws_them(tmp_path: Path) ->
 @pytest.mark.parametrize("case", MODELS)
 def test_gives_the_same_logits(tmp_path: Path, case: str) -> None:
     settings = {**BASE, **MODELS[case], "steps": 1}
-    settings["init"] = worn_model(tmp_path, settings)
+    settings["init"] = perturbed_model(tmp_path, settings)
     examples = examples_by_step(settings)[0]
     slots = json_lines(succeed([PRINT_LOGITS, *flags(settings)]).stdout)
     ours = {(slot["row"], slot["column"]): torch.tensor(slot["logits"], dtype=torch.float64) for slot in slots}

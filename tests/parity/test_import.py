@@ -10,7 +10,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from cases import BASE, read_weights, worn_model
+from cases import BASE, perturbed_model, read_weights
 from runs import BINARY, SAMPLE, Run, attempt, flags, succeed, train
 from twin import Tensors
 
@@ -20,7 +20,7 @@ START = {"device": "cpu", "data": SAMPLE / "valid.txt", "stop_after": 0}
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return worn_model(tmp_path_factory.mktemp("source"), {**BASE, "lower_case": False})
+    return perturbed_model(tmp_path_factory.mktemp("source"), {**BASE, "lower_case": False})
 
 
 def saved(

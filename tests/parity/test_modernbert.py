@@ -12,7 +12,7 @@ import transformers
 from huggingface_hub import snapshot_download
 from torch.nn.functional import cross_entropy
 
-from cases import MODERN, TOLERANCE, read_weights, worn_model
+from cases import MODERN, TOLERANCE, perturbed_model, read_weights
 from runs import BINARY, BUILD, SAMPLE, Settings, attempt, examples_by_step, flags, json_lines, succeed, train
 from simulated import GPUSIM, Simulation
 from twin import UNSCORED, collate, load_model, run_modernbert
@@ -24,7 +24,7 @@ DATA: Settings = {key: MODERN[key] for key in ("device", "precision", "data", "s
 
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return worn_model(tmp_path_factory.mktemp("ours"), {**MODERN, "lower_case": False})
+    return perturbed_model(tmp_path_factory.mktemp("ours"), {**MODERN, "lower_case": False})
 
 
 def assert_same_logits(folder: Path) -> None:

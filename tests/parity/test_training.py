@@ -11,9 +11,9 @@ from cases import (
     assert_within_tolerance,
     errors,
     is_inert,
+    perturbed_model,
     read_moments,
     read_weights,
-    worn_model,
 )
 from runs import Settings, examples_by_step, train
 from twin import Tensors, Twin
@@ -111,7 +111,7 @@ STEP_CASES: dict[str, Settings] = {
 def start(folder: Path, changes: Settings) -> tuple[Settings, Path]:
     """The settings of a run in folder/run, and the checkpoint that it holds before its first step."""
     settings = {**(MODERN if "model_type" in changes else BASE), **changes}
-    settings["init"] = worn_model(folder / "worn", settings)
+    settings["init"] = perturbed_model(folder / "perturbed", settings)
     del settings["vocab_size"]
     return settings, train(folder / "run", {**settings, "stop_after": 0}).latest
 
