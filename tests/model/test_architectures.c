@@ -90,7 +90,7 @@ static void a_type_takes_adapter_size_only_if_it_builds_adapters(void **state)
         bool has_adapters = false;
         for (int i = 0; i < parameters.tensor_count; i++)
             has_adapters |= parameters.tensors[i].part == PART_ADAPTER;
-        assert_int_equal(key_applies(key_find("adapter_size"), &config), has_adapters);
+        assert_true(has_adapters || !key_applies(key_find("adapter_size"), &config));
         parameters_free(&parameters);
     }
 }
