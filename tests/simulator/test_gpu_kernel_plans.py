@@ -106,7 +106,7 @@ def test_every_candidate_is_sound_and_bench_has_its_time(
 
 def test_faulty_and_slower_variants_are_named_and_left_out(tmp_path: Path, baseline: Run) -> None:
     done = succeed([*FAULTY, *flags({**SETTINGS, "log_every": 1, "out": tmp_path})], cache(tmp_path))
-    for warning in ("wrong gave WRONG RESULTS", "unsteady did not repeat", "trapping crashed", "hanging hung"):
+    for warning in ("wrong gave WRONG RESULTS", "unsteady was not deterministic", "trapping crashed", "hanging hung"):
         assert done.stderr.count(f"warning: {warning}") == 1, done.stderr
     assert re.search(r"trapping crashed in its trial \(norm .*: the GPU failed: .*CUDA error \d+", done.stderr)
     norms = [each for each in plans_of(tmp_path / "kernels.json")[0]["operations"] if "norm" in each["operation"]]
