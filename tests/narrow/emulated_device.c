@@ -4,19 +4,19 @@
 #include "tests/narrow/emulation.h"
 #include "util/log.h"
 
-Backend *real_device_open(Config *config, const Placement *placement, Error *error) __asm__("__real_device_open");
-Backend *emulated_device_open(Config *config, const Placement *placement, Error *error) __asm__("__wrap_device_open");
+/* The linker checks no types, so these take the real declaration's. */
+__typeof__(device_open) real_device_open __asm__("__real_device_open");
+__typeof__(device_open) emulated_device_open __asm__("__wrap_device_open");
 
-Backend *emulated_device_open(Config *config, const Placement *placement, Error *error)
+Backend *emulated_device_open(const Config *config, const Placement *placement, bool rotary, int *device, Error *error)
 {
-    const bool fp8 = config->precision == PRECISION_FP8, fp16_accumulation = config->fp16_accumulation;
-    if (config->device != DEVICE_CPU || !(fp8 || fp16_accumulation))
-        return real_device_open(config, placement, error);
-    config->precision = fp8 ? PRECISION_BF16 : PRECISION_FP32;
-    config->fp16_accumulation = false;
-    Backend *backend = real_device_open(config, placement, error);
-    config->precision = fp8 ? PRECISION_FP8 : PRECISION_FP16;
-    config->fp16_accumulation = fp16_accumulation;
+    const bool fp8 = config->precision == PRECISION_FP8;
+    if (config->device != DEVICE_CPU || !(fp8 || config->fp16_accumulation))
+        return real_device_open(config, placement, rotary, device, error);
+    Config plain = *config;
+    plain.precision = fp8 ? PRECISION_BF16 : PRECISION_FP32;
+    plain.fp16_accumulation = false;
+    Backend *backend = real_device_open(&plain, placement, rotary, device, error);
     if (!backend)
         return NULL;
     /* The loss scale stays where an fp16 run starts it. */
