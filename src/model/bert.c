@@ -240,8 +240,9 @@ static void end_backward(const Bert *bert, const Pass *pass, const Adapter *adap
         dense_norm_backward(pass, norm, d_y, NULL, bert->spare, d_x);
 }
 
-static void layer_forward(Bert *bert, const Pass *pass, int number)
+static void layer_forward(Encoder *encoder, const Pass *pass, int number)
 {
+    Bert *bert = (Bert *)encoder;
     const ModelConfig *config = &bert->options.config;
     const Batch *batch = &pass->batch;
     Layer *layer = &bert->layers[number];
@@ -283,8 +284,9 @@ static void layer_forward(Bert *bert, const Pass *pass, int number)
 }
 
 /* Leaves the gradient of the layer's input in d_hidden. */
-static void layer_backward(const Bert *bert, const Pass *pass, int number)
+static void layer_backward(const Encoder *encoder, const Pass *pass, int number)
 {
+    const Bert *bert = (const Bert *)encoder;
     const Layer *layer = &bert->layers[number];
     const bool gathered = gathers_slots(bert, number);
     void *d_residual = gathered ? bert->d_slots : bert->d_hidden;
@@ -309,15 +311,7 @@ static void forward(Encoder *encoder, const Pass *pass)
     Bert *bert = (Bert *)encoder;
     embeddings_forward(bert, pass);
     for (int i = 0; i <= last_layer(bert); i++)
-        layer_forward(bert, pass, i);
-}
-
-static void recompute_and_backward(Encoder *encoder, const Pass *pass, int number)
-{
-    Bert *bert = (Bert *)encoder;
-    if (bert->options.recompute && number != last_layer(bert))
-        layer_forward(bert, pass, number);
-    layer_backward(bert, pass, number);
+        layer_forward(encoder, pass, i);
 }
 
 static int first_tensor(const Encoder *encoder, int number)
@@ -338,7 +332,8 @@ static Encoder *create_encoder(const EncoderOptions *options, Parameters *parame
     Bert *bert = memory_allocate(1, sizeof *bert);
     bert->encoder = (Encoder){.plan = plan,
                               .forward = forward,
-                              .layer_backward = recompute_and_backward,
+                              .layer_forward = layer_forward,
+                              .layer_backward = layer_backward,
                               .embeddings_backward = embeddings_backward,
                               .first_tensor = first_tensor,
                               .destroy = destroy};

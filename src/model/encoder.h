@@ -14,8 +14,10 @@ struct Encoder {
     /* Uploads its constants, once the arena has memory. May be NULL. */
     void (*attach)(Encoder *encoder, Backend *backend);
     void (*forward)(Encoder *encoder, const Pass *pass);
+    /* With `recompute`, runs a layer again before its backward pass. The last layer is never run again. */
+    void (*layer_forward)(Encoder *encoder, const Pass *pass, int layer);
     /* These follow a training forward pass: the layers from the last to the first, and then the embeddings. */
-    void (*layer_backward)(Encoder *encoder, const Pass *pass, int layer);
+    void (*layer_backward)(const Encoder *encoder, const Pass *pass, int layer);
     void (*embeddings_backward)(const Encoder *encoder, const Pass *pass);
     /* The number of a layer's first tensor. Tensors are added in the order of the forward pass. */
     int (*first_tensor)(const Encoder *encoder, int layer);

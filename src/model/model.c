@@ -107,12 +107,19 @@ static void heads_backward(const Model *model, const Pass *pass)
     }
 }
 
+static void layer_backward(Model *model, const Pass *pass, int layer)
+{
+    if (model->options.recompute && layer != model->options.config.num_hidden_layers - 1)
+        model->encoder->layer_forward(model->encoder, pass, layer);
+    model->encoder->layer_backward(model->encoder, pass, layer);
+}
+
 void model_backward(Model *model, const Pass *pass, int stage)
 {
     if (stage == 0)
         heads_backward(model, pass);
     else if (layer_of(model, stage) >= 0)
-        model->encoder->layer_backward(model->encoder, pass, layer_of(model, stage));
+        layer_backward(model, pass, layer_of(model, stage));
     else
         model->encoder->embeddings_backward(model->encoder, pass);
 }

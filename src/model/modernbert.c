@@ -245,8 +245,9 @@ static void attend(ModernBert *modern, const Pass *pass, int number, const void 
     pass->backend->ops.attention(pass->backend, &layer->attention);
 }
 
-static void layer_forward(ModernBert *modern, const Pass *pass, int number)
+static void layer_forward(Encoder *encoder, const Pass *pass, int number)
 {
+    ModernBert *modern = (ModernBert *)encoder;
     const ModelConfig *config = &modern->options.config;
     const Batch *batch = &pass->batch;
     Layer *layer = &modern->layers[number];
@@ -285,8 +286,9 @@ static void layer_forward(ModernBert *modern, const Pass *pass, int number)
 
 /* Takes the gradients of the layer's output, and leaves those of its input in d_tokens. The two buffers swap roles
  * twice on the way. The first layer's input has no separate norm, so its whole gradient ends up in d_tokens.sum. */
-static void layer_backward(const ModernBert *modern, const Pass *pass, int number)
+static void layer_backward(const Encoder *encoder, const Pass *pass, int number)
 {
+    const ModernBert *modern = (const ModernBert *)encoder;
     const Layer *layer = &modern->layers[number];
     const bool gathered = gathers_slots(modern, number);
     const StreamGradients d = gathered ? modern->d_slots : modern->d_tokens;
@@ -315,15 +317,7 @@ static void forward(Encoder *encoder, const Pass *pass)
     ModernBert *modern = (ModernBert *)encoder;
     embeddings_forward(modern, pass);
     for (int i = 0; i <= last_layer(modern); i++)
-        layer_forward(modern, pass, i);
-}
-
-static void recompute_and_backward(Encoder *encoder, const Pass *pass, int number)
-{
-    ModernBert *modern = (ModernBert *)encoder;
-    if (modern->options.recompute && number != last_layer(modern))
-        layer_forward(modern, pass, number);
-    layer_backward(modern, pass, number);
+        layer_forward(encoder, pass, i);
 }
 
 static int first_tensor(const Encoder *encoder, int number)
@@ -345,7 +339,8 @@ static Encoder *create_encoder(const EncoderOptions *options, Parameters *parame
     modern->encoder = (Encoder){.plan = plan,
                                 .attach = attach,
                                 .forward = forward,
-                                .layer_backward = recompute_and_backward,
+                                .layer_forward = layer_forward,
+                                .layer_backward = layer_backward,
                                 .embeddings_backward = embeddings_backward,
                                 .first_tensor = first_tensor,
                                 .destroy = destroy};
