@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "util/base.h"
+#include "util/folder.h"
 #include "util/memory.h"
 
 enum { INDEX_LIMIT_BYTES = 8 << 20 };
@@ -16,14 +17,6 @@ struct ModelFiles {
     StoredTensor *tensors;
     int file_count, tensor_count;
 };
-
-static bool holds(const char *folder, const char *name)
-{
-    char *path = memory_format("%s/%s", folder, name);
-    const bool exists = file_exists(path);
-    free(path);
-    return exists;
-}
 
 static char *canonical_name(const ModelFiles *files, const char *name)
 {
@@ -82,11 +75,11 @@ static bool add_shards(ModelFiles *files, const char *folder, Error *error)
 
 static bool add_weights(ModelFiles *files, const char *folder, Error *error)
 {
-    if (holds(folder, MODEL_FILES_WEIGHTS))
+    if (folder_holds(folder, MODEL_FILES_WEIGHTS))
         return add_file(files, folder, MODEL_FILES_WEIGHTS, error);
-    if (holds(folder, MODEL_FILES_WEIGHTS ".index.json"))
+    if (folder_holds(folder, MODEL_FILES_WEIGHTS ".index.json"))
         return add_shards(files, folder, error);
-    if (holds(folder, "pytorch_model.bin") || holds(folder, "pytorch_model.bin.index.json"))
+    if (folder_holds(folder, "pytorch_model.bin") || folder_holds(folder, "pytorch_model.bin.index.json"))
         return error_set(
             error, ERROR_INPUT,
             "%s: has its weights only as a pickle (pytorch_model.bin), which can run code and is not read; "
@@ -113,7 +106,7 @@ ModelFiles *model_files_open(const char *folder, const char *base_prefix, const 
     files->base_modules = base_modules;
     files->tensors = memory_allocate(1, sizeof *files->tensors);
     bool ok = add_weights(files, folder, error) &&
-              (!holds(folder, MODEL_FILES_ADAPTERS) || add_file(files, folder, MODEL_FILES_ADAPTERS, error));
+              (!folder_holds(folder, MODEL_FILES_ADAPTERS) || add_file(files, folder, MODEL_FILES_ADAPTERS, error));
     qsort(files->tensors, (size_t)files->tensor_count, sizeof *files->tensors, compare_tensors);
     for (int i = 1; ok && i < files->tensor_count; i++)
         if (compare_tensors(&files->tensors[i - 1], &files->tensors[i]) == 0)

@@ -83,10 +83,7 @@ static bool open_rows(Corpus *corpus, DatasetOptions data, SamplerOptions rows, 
 
 static bool holds_vocab(const char *folder)
 {
-    char *path = memory_format("%s/vocab.txt", folder);
-    const bool holds = *folder && file_exists(path);
-    free(path);
-    return holds;
+    return *folder && folder_holds(folder, "vocab.txt");
 }
 
 static bool check_vocab_size(const Config *config, const Vocab *vocab, const char *source, Error *error)

@@ -224,10 +224,7 @@ CheckpointHealth checkpoint_inspect(const char *folder, CheckpointState *state, 
 
 bool checkpoint_inspect_model(const char *folder, CheckpointState *state, Error *error)
 {
-    char *path = memory_format("%s/state.json", folder);
-    const bool has_state = file_exists(path);
-    free(path);
-    return !has_state || inspect(folder, MODEL_FILES, state, error) == CHECKPOINT_GOOD ||
+    return !folder_holds(folder, "state.json") || inspect(folder, MODEL_FILES, state, error) == CHECKPOINT_GOOD ||
            error_set(error, ERROR_INPUT, "%s; use another checkpoint, or remove its state.json to load it unchecked",
                      error->message);
 }

@@ -14,6 +14,7 @@
 
 #include "device/kernel_plan.h"
 #include "util/file.h"
+#include "util/folder.h"
 #include "util/log.h"
 #include "util/memory.h"
 
@@ -33,14 +34,6 @@ struct RunFolder {
 static char *step_path(const RunFolder *folder, int64_t step, const char *suffix)
 {
     return memory_format("%s/checkpoints/step-%" PRId64 "%s", folder->path, step, suffix);
-}
-
-static bool holds(const RunFolder *folder, const char *name)
-{
-    char *path = memory_format("%s/%s", folder->path, name);
-    const bool exists = file_exists(path);
-    free(path);
-    return exists;
 }
 
 /* The kernel drops the lock with the process, so a killed run leaves none behind. */
@@ -136,7 +129,7 @@ static bool check_owner(RunFolder *folder, Error *error)
     free(path);
     static const char *const names[] = {"config.cfg", "metrics.jsonl", "latest"};
     for (int i = 0; i < COUNT_OF(names) && !folder->was_used; i++)
-        if (holds(folder, names[i]))
+        if (folder_holds(folder->path, names[i]))
             return error_set(error, ERROR_INPUT,
                              "%s/%s: was not written by a run, and this one would replace it; choose another --out",
                              folder->path, names[i]);
