@@ -176,11 +176,8 @@ static void print_json(const Session *session, const Timing *timing, const Bench
         timing->median_ms, "step_ms_max", timing->most_ms, "flops_per_token", session_flops_per_token(session), "ranks",
         group_size(session->group), "tokens_per_s_per_rank", timing->tokens_per_s / group_size(session->group),
         "exposed_communication_ms", timing->exposed_ms);
-    if (breakdown) {
-        json_t *profile = bench_profile_to_json(breakdown);
-        json_object_update(json, profile);
-        json_decref(profile);
-    }
+    if (breakdown)
+        json_object_update_new(json, bench_profile_to_json(breakdown));
     if (session->kernel_plans)
         json_object_set(json, "kernel_plans", session->kernel_plans);
     json_dumpf(json, stdout, JSON_REAL_PRECISION(12));

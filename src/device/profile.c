@@ -56,7 +56,7 @@ static void stop_gemm(Backend *backend, ProfileKind kind, const LinearOp *op, do
 
 static double weight_bytes_of(const Backend *backend, const LinearOp *op)
 {
-    return (double)op->outputs * op->inputs * (double)precision_bytes(backend->precision);
+    return tensor_bytes(backend, op->outputs, op->inputs);
 }
 
 static void linear(Backend *backend, const LinearOp *op)

@@ -22,7 +22,6 @@ struct Recorder {
     Monitor *monitor;
     Saver *saver;
     Deadline deadline;
-    double wanted_decay_steps;
     Divergence divergence;
     double saved_seconds; /* when the last checkpoint was taken, or the loop began */
 
@@ -123,7 +122,6 @@ int recorder_choose_decay(Recorder *recorder, int64_t step)
 {
     if (!recorder)
         return 0;
-    recorder->wanted_decay_steps = deadline_wanted_decay(recorder->session->config, step);
     return deadline_decay_steps(&recorder->deadline, recorder->session->config, step);
 }
 
@@ -132,11 +130,13 @@ void recorder_decay_began(Recorder *recorder)
     if (!recorder)
         return;
     const Config *config = recorder->session->config;
+    /* The state still has decay_steps as the user gave it. */
+    const double wanted = deadline_wanted_decay(&recorder->state->config, config->steps - config->decay_steps);
     recorder->state->config = *config;
     recorder->state->chose_steps = true;
-    if (config->decay_steps < recorder->wanted_decay_steps / 2)
+    if (config->decay_steps < wanted / 2)
         log_warning("the time left allows a decay of only %d steps, where %.0f were wanted", config->decay_steps,
-                    recorder->wanted_decay_steps);
+                    wanted);
     summary_warn_of_length(recorder->session);
 }
 
