@@ -1,4 +1,5 @@
 /* tokenize.c: `pretrain tokenize`, which prints the ids of each line of standard input. */
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -33,20 +34,17 @@ static bool take_field(Job *job, Text *line, Error *error)
     return true;
 }
 
-/* The array is streamed by hand: a line may come in parts, and printf or jansson would take most of the command's
- * time. */
-static void print_id(int32_t id, bool first)
+/* A long line comes in parts, so this prints a run of the array's items, without its brackets. */
+static void print_ids(Job *job, int64_t count)
 {
-    char digits[16];
-    size_t start = sizeof digits;
-    do
-        digits[--start] = (char)('0' + id % 10);
-    while ((id /= 10) > 0);
-    if (!first) {
-        digits[--start] = ' ';
-        digits[--start] = ',';
-    }
-    fwrite_unlocked(digits + start, 1, sizeof digits - start, stdout);
+    json_t *ids = json_array();
+    for (int64_t i = 0; i < count; i++)
+        json_array_append_new(ids, json_integer(job->ids[i]));
+    if (job->printed > 0 && count > 0)
+        fputs(", ", stdout);
+    json_dumpf(ids, stdout, JSON_EMBED);
+    json_decref(ids);
+    job->printed += count;
 }
 
 static bool print_line(Job *job, const Source *source, Text line, bool begun, Error *error)
@@ -67,8 +65,7 @@ static bool print_line(Job *job, const Source *source, Text line, bool begun, Er
         putchar('[');
         job->printed = 0;
     }
-    for (int64_t i = 0; i < count; i++)
-        print_id(job->ids[i], job->printed++ == 0);
+    print_ids(job, count);
     if (!source->inside_line)
         puts("]");
     return true;
