@@ -60,6 +60,8 @@ $(BUILD)/embedded.c: scripts/embed-files.sh $(EMBEDDED_FILES)
 	$(call show,EMBED,data/) scripts/embed-files.sh $(EMBEDDED_FILES) >$@
 
 $(BUILD)/font.o: src/formats/font.S $(BUILD)/font.flags
+	@od -An -tx1 -N4 '$(FONT)' | grep -qE '00 01 00 00|74 72 75 65|4f 54 54 4f' || \
+	    { echo '$(FONT) is not a single TrueType font; name a .ttf file with FONT=' >&2; exit 1; }
 	$(call show,EMBED,$(FONT)) $(CC) $(CFLAGS) -DFONT='"$(FONT)"' -c $< -o $@
 
 # A .flags file changes when its command line does, and so rebuilds what was made with the old one.
