@@ -1,4 +1,4 @@
-/* distributed.c: shell functions that stand for a launcher. */
+/* ranks.c: shell functions that stand for a launcher. */
 #include "tests/support/ranks.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* distributed.h: starting runs.h's run on several ranks, and comparing it with one rank's. */
+/* ranks.h: starting runs.h's run on several ranks, and comparing it with one rank's. */
 #ifndef PRETRAIN_TESTS_RANKS_H
 #define PRETRAIN_TESTS_RANKS_H
 

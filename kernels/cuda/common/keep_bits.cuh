@@ -1,9 +1,9 @@
 /* keep_bits.cuh: the layout of the attention dropout mask, which the forward kernels save for the backward ones.
  *
  * AttentionOp.keep_bits is [rows, heads, query tiles, key tiles, 32] words, for tiles of 32 x 32 and a row that is
- * rounded up to 128 tokens. In a tile, the pair (q, k) is in word 4 * (q % 8) + k % 8 / 2, at bit 8 * (k / 8) + 7 - (4
- * * (k % 2) + q / 8). So word i holds the two lattices (kernels/dropout.h) of mma lane i. A tile in which no query
- * attends to any key need not be written. */
+ * rounded up to 128 tokens. In a tile, the pair (q, k) is in word 4 * (q % 8) + k % 8 / 2, at bit
+ * 8 * (k / 8) + 7 - (4 * (k % 2) + q / 8). So word i holds the two lattices (kernels/dropout.h) of mma lane i. A tile
+ * in which no query attends to any key need not be written. */
 #ifndef PRETRAIN_KERNELS_CUDA_KEEP_BITS_CUH
 #define PRETRAIN_KERNELS_CUDA_KEEP_BITS_CUH
 

@@ -184,8 +184,8 @@ __device__ __forceinline__ void for_result_vectors(const Accumulator &values, Sh
 
 /* ---- Launching. ---- */
 
-/* The tensor map of a tensor shaped [rows, seq_len, parts, heads, HEAD_SIZE]. Head h of part p has the index p * heads
- * + h. */
+/* The tensor map of a tensor shaped [rows, seq_len, parts, heads, HEAD_SIZE]. Head h of part p has the index
+ * p * heads + h. */
 static inline CUtensorMap head_tiles(Queue *queue, const AttentionOp *op, const void *tensor, int parts)
 {
     return tensor_map(queue, tensor, 2, op->rows, op->seq_len, (int64_t)parts * op->heads * HEAD_SIZE, TILE_TOKENS);

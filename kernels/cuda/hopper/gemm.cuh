@@ -165,8 +165,8 @@ __device__ __forceinline__ void gemm_store_piece(const Gemm &gemm, GemmShared &s
 
 /* The body of a kernel. Each consumer thread makes an Epilogue of `args`, and calls its prepare(tile) before a tile's
  * main loop, its finish(tile, sums) after it, and its end() last. Element is the operand's type. */
-template <typename Element, Major MAJOR, typename Epilogue, typename Given>
-__device__ __forceinline__ void gemm_run(const Given &args)
+template <typename Element, Major MAJOR, typename Epilogue, typename Args>
+__device__ __forceinline__ void gemm_run(const Args &args)
 {
     GemmShared &shared = *(GemmShared *)aligned_shared_memory();
     if (threadIdx.x == 0) {

@@ -85,7 +85,7 @@ __device__ __forceinline__ void pin_registers(uint32_t (&words)[COUNT])
     "{.reg .pred p; setp.ne.b32 p, " accumulates ", 0; wgmma.mma_async.sync.aligned.m64n" #N kind " {" NAMES_N##N      \
         "}, " operands ";}"
 
-/* wgmma(T{}, d, a, b, adds), for N of 64 or 128. Without `accumulates`, d is overwritten. */
+/* wgmma(T{}, d, a, b, accumulates), for N of 64 or 128. Without `accumulates`, d is overwritten. */
 #define DEFINE_WGMMA(T, kind, N, o0, o1, o2, o3, o4, o5, o6)                                                           \
     template <Major A, Major B>                                                                                        \
     __device__ __forceinline__ void wgmma(T, float(&d)[(N) / 2], SharedOperand<A> a, SharedOperand<B> b,               \

@@ -8,7 +8,7 @@
 
 constexpr int EMBED_THREADS = 256, SCATTER_THREADS = 64, SCATTER_BATCH = 8, MIN_CHUNK_TOKENS = 32;
 
-/* Threads  One thread per 16-byte vector of y.
+/* Threads  One thread per eight elements of y.
  * Bytes    Reads a word's row and writes one; the position and type rows stay in cache. */
 template <typename T>
 static __global__ void __launch_bounds__(EMBED_THREADS) embed_kernel(EmbedOp op)

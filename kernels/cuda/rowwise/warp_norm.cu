@@ -269,9 +269,9 @@ static __device__ __forceinline__ void reduce_registers(const Floats<8> (&sums)[
     reduce_warps(rows, factor, partials, width);
 }
 
-/* One row of the backward pass. With n the normalised sum and g = d_y * gamma, the sum's gradient is rstd * (g -
- * mean(g) - n * mean(g * n)). The row stays packed between its two passes, to save registers. So with dropout_last, the
- * mask only zeroes d_y, and its scale is applied to the results. */
+/* One row of the backward pass. With n the normalised sum and g = d_y * gamma, the sum's gradient is
+ * rstd * (g - mean(g) - n * mean(g * n)). The row stays packed between its two passes, to save registers. So with
+ * dropout_last, the mask only zeroes d_y, and its scale is applied to the results. */
 template <typename T, int VECTORS, bool BIAS_IN_REGISTERS>
 struct BackwardRow {
     const NormOp &op;
