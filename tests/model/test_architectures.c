@@ -23,6 +23,16 @@ static Parameters encoder_tensors(const ModelConfig *config)
     return parameters;
 }
 
+static void every_type_has_its_three_lists(void **state)
+{
+    (void)state;
+    for (int type = 0; type < MODEL_TYPE_COUNT; type++) {
+        assert_non_null(model_types[type].keys);
+        assert_non_null(model_types[type].defaults);
+        assert_non_null(model_types[type].required);
+    }
+}
+
 static void key_names_are_unique_and_every_listed_key_exists(void **state)
 {
     (void)state;
@@ -98,6 +108,7 @@ static void a_type_takes_adapter_size_only_if_it_builds_adapters(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_type_has_its_three_lists),
         cmocka_unit_test(key_names_are_unique_and_every_listed_key_exists),
         cmocka_unit_test(a_key_of_another_type_is_refused_with_advice_that_works),
         cmocka_unit_test(a_type_takes_nsp_only_if_it_has_that_head),

@@ -29,7 +29,7 @@ static void fill_row(const Batch *batch, const Recipe *recipe, int row, int step
         if (!masked && !(position == 0 && recipe->nsp))
             continue;
         const int64_t slot = masked ? row * MASKS_PER_ROW + masks++
-                                    : batch_first_slot(batch->shape, 1) + (row * EXAMPLES_PER_ROW + example);
+                                    : batch_first_slot(batch->shape, NSP) + (row * EXAMPLES_PER_ROW + example);
         batch->slot_tokens[slot] = token;
         batch->slot_labels[slot] = masked ? word : word % 2;
     }
@@ -59,7 +59,7 @@ static void accumulate(const Trial *trial, int step)
 {
     const Recipe *recipe = &trial->recipe;
     const Batch whole = make_batch(recipe, step, 0, TRIAL_ROWS);
-    const int64_t mlm_slots = batch_first_slot(whole.shape, 1);
+    const int64_t mlm_slots = batch_first_slot(whole.shape, NSP);
     for (int row = 0; row < TRIAL_ROWS; row += recipe->micro_rows) {
         const Batch batch = make_batch(recipe, step, row, (int)min_i64(recipe->micro_rows, TRIAL_ROWS - row));
         *batch.header =

@@ -310,6 +310,6 @@ const void *rig_result(Buffer *buffer)
 
 void assert_near(const char *name, double found, double expected, double relative_tolerance)
 {
-    if (!(fabs(found - expected) <= relative_tolerance * fabs(expected)))
+    if (!fixture_is_within(found, expected, relative_tolerance * fabs(expected)))
         fail_msg("%s is %.9g, not %.9g", name, found, expected);
 }

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "engine/memory_plan.h"
-#include "model/architecture.h"
 #include "run/plan.h"
 #include "run/schedule.h"
+#include "run/session.h"
 #include "task/task.h"
 #include "tests/support/fixture.h"
 
@@ -124,7 +124,8 @@ static void bert_base_costs_588_megaflops_a_token(void **state)
     (void)state;
     Config config = config_defaults();
     config.model.vocab_size = 30522;
-    assert_int_equal(llround(architecture_of(&config.model)->flops_per_token(&config.model, 512, 0.15)), 587858688);
+    config.seq_len = 512;
+    assert_int_equal(llround(session_flops_per_token(&(Session){.config = &config})), 587858688);
 }
 
 int main(void)
