@@ -14,6 +14,7 @@
 #include "ranks/group.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/quote.h"
 
 typedef struct {
     const char *name;
@@ -86,8 +87,10 @@ static bool dispatch(int argc, char **argv, Error *error)
 static int report(const Error *error)
 {
     log_status("");
-    if (*error->message)
-        fprintf(stderr, "error: %s\n", error->message);
+    char *message = quote_for_terminal(text_of(error->message));
+    if (*message)
+        fprintf(stderr, "error: %s\n", message);
+    free(message);
     return error->kind == ERROR_NONE ? ERROR_SYSTEM : (int)error->kind;
 }
 

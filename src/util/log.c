@@ -11,6 +11,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "util/quote.h"
+
 #define CLEAR_LINE "\r\033[K"
 
 enum { DEFAULT_COLUMNS = 80, LINE_BYTES = 4096, REMEMBERED_WARNINGS = 16 };
@@ -23,9 +25,11 @@ __attribute__((format(printf, 2, 0))) static void write_line(const char *prefix,
 {
     char line[LINE_BYTES];
     vsnprintf(line, sizeof line, format, arguments);
+    char *shown = quote_for_terminal(text_of(line));
     pthread_mutex_lock(&lock);
-    fprintf(stderr, "%s%s%s\n%s", *status ? CLEAR_LINE : "", prefix, line, status);
+    fprintf(stderr, "%s%s%s\n%s", *status ? CLEAR_LINE : "", prefix, shown, status);
     pthread_mutex_unlock(&lock);
+    free(shown);
 }
 
 void log_restrict(LogLevel level, int rank)
