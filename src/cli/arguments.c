@@ -78,7 +78,11 @@ static void print_help(const Arguments *arguments)
         if (!arguments->keys && strcmp(group, key->group) != 0)
             printf("\nKeys of the %s, with their defaults:\n", key->group);
         group = key->group;
-        print_described_flag(key->name, *key->default_text ? key->default_text : "PATH", key->help, &key->spec);
+        print_described_flag(key->name,
+                             *key->default_text             ? key->default_text
+                             : key->spec.type == VALUE_PATH ? "PATH"
+                                                            : "NAME",
+                             key->help, &key->spec);
     }
 }
 

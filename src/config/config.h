@@ -25,6 +25,9 @@ typedef struct {
     char init[VALUE_TEXT_BYTES];
 
     char data[VALUE_TEXT_BYTES], eval_data[VALUE_TEXT_BYTES], vocab[VALUE_TEXT_BYTES];
+    char layout[VALUE_NAME_BYTES], field[VALUE_NAME_BYTES], encoding[VALUE_NAME_BYTES];
+    bool skip_bad_records;
+    double holdout;
     LowerCase lower_case;
     int seq_len;
     TaskConfig task;

@@ -55,7 +55,7 @@ static char *bare_value(char *text, const Key *key, Error *error)
         return text + 1;
     }
     for (char *hash = strchr(text, '#'); hash; hash = strchr(hash + 1, '#')) {
-        if (key->spec.type != VALUE_PATH || hash == text || blank_length(hash - 1)) {
+        if (!value_is_text(&key->spec) || hash == text || blank_length(hash - 1)) {
             *hash = '\0';
             break;
         }

@@ -47,6 +47,7 @@ static const ValueWord to_deadline[] = {{"auto", CONFIG_OPEN_STEPS}, {0}};
 #define REAL(least, most) {VALUE_REAL, least, most, NULL}
 #define CHOICE(words) {VALUE_CHOICE, 0, 0, words}
 #define BOOLEAN {VALUE_BOOLEAN, 0, 0, NULL}
+#define NAME {VALUE_NAME, 0, 0, NULL}
 #define PATH {VALUE_PATH, 0, 0, NULL}
 
 const Key config_keys[] = {
@@ -97,6 +98,16 @@ const Key config_keys[] = {
      "Shards, or text to prepare once under out; commas separate paths. Default: a trial on the built-in sample."},
     {KEY("data", eval_data), PATH, "", CHANGE_APPLIED,
      "Shards or text to evaluate on. Default: the documents that prepare held out, if any."},
+    {KEY("data", layout), NAME, "auto", CHANGE_APPLIED,
+     "The format of text in data and eval_data, as for prepare. auto detects it for each file."},
+    {KEY("data", field), NAME, "", CHANGE_APPLIED,
+     "The JSON field or the column to read. Default: text, or else input_ids."},
+    {KEY("data", encoding), NAME, "", CHANGE_APPLIED,
+     "The text's encoding, as iconv names it, such as cp1252. Default: UTF-8, or what a byte order mark says."},
+    {KEY("data", skip_bad_records), BOOLEAN, "false", CHANGE_APPLIED,
+     "Count a bad record or file and go on, instead of stopping at it."},
+    {KEY("data", holdout), REAL(0, 0.5), "0", CHANGE_APPLIED,
+     "Share of the documents in text to set aside for evaluation, such as 0.01."},
     {KEY("data", vocab), PATH, "", CHANGE_APPLIED,
      "A WordPiece vocabulary. Default: that of init or of the shards, or else one trained on the text."},
     {KEY("data", lower_case), CHOICE(casings), "auto", CHANGE_APPLIED,

@@ -118,6 +118,14 @@ static bool parse_path(const char *text, char *path, Error *error)
     return true;
 }
 
+static bool parse_name(const char *text, char *name, Error *error)
+{
+    if (strpbrk(text, "\r\n"))
+        return error_set(error, ERROR_INPUT, "the name holds a line break; give one name");
+    return snprintf(name, VALUE_NAME_BYTES, "%s", text) < VALUE_NAME_BYTES ||
+           error_set(error, ERROR_INPUT, "the name is longer than %d bytes; use a shorter one", VALUE_NAME_BYTES - 1);
+}
+
 static bool refuse(const ValueSpec *spec, const char *text, Error *error)
 {
     return error_set(error, ERROR_INPUT, "\"%.80s\" is not allowed; give %s", text, value_describe(spec).text);
@@ -155,6 +163,8 @@ bool value_parse(const ValueSpec *spec, const char *text, void *value, Error *er
 {
     if (spec->type == VALUE_PATH)
         return parse_path(text, value, error);
+    if (spec->type == VALUE_NAME)
+        return parse_name(text, value, error);
     if (spec->type == VALUE_PERIOD)
         return parse_period(spec, text, value, error);
     for (const ValueWord *word = words_of(spec); word && word->text; word++) {
@@ -173,7 +183,7 @@ bool value_parse(const ValueSpec *spec, const char *text, void *value, Error *er
 ValueText value_format(const ValueSpec *spec, const void *value)
 {
     ValueText text = {""};
-    if (spec->type == VALUE_PATH) {
+    if (value_is_text(spec)) {
         append(&text, "%s", (const char *)value);
         return text;
     }
@@ -203,8 +213,8 @@ ValueText value_describe(const ValueSpec *spec)
         append(&text, "a number of steps, a time such as 30m");
     else if (spec->type == VALUE_DEVICE)
         append(&text, "gpu:N");
-    else if (spec->type == VALUE_PATH)
-        append(&text, "a path");
+    else if (value_is_text(spec))
+        append(&text, spec->type == VALUE_PATH ? "a path" : "a name");
     else
         text.text[strlen(text.text) - 2] = '\0';
     char *comma = strrchr(text.text, ',');

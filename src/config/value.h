@@ -6,7 +6,7 @@
 
 #include "util/error.h"
 
-enum { VALUE_TEXT_BYTES = 2048 };
+enum { VALUE_TEXT_BYTES = 2048, VALUE_NAME_BYTES = 256 };
 
 typedef enum {
     VALUE_BOOLEAN,  /* bool */
@@ -17,6 +17,7 @@ typedef enum {
     VALUE_PERIOD,   /* Period: a whole number of steps, or a duration with its unit */
     VALUE_CHOICE,   /* an enum: one of the words and nothing else */
     VALUE_PATH,     /* char[VALUE_TEXT_BYTES]; may be empty */
+    VALUE_NAME,     /* char[VALUE_NAME_BYTES], taken as it is; may be empty */
     VALUE_DEVICE,   /* int: one of the words, or N for gpu:N */
 } ValueType;
 
@@ -40,6 +41,11 @@ typedef struct {
 typedef struct {
     char text[VALUE_TEXT_BYTES];
 } ValueText;
+
+static inline bool value_is_text(const ValueSpec *spec)
+{
+    return spec->type == VALUE_PATH || spec->type == VALUE_NAME;
+}
 
 /* The message says what is wrong and what is allowed; the caller puts the name before it. */
 bool value_parse(const ValueSpec *spec, const char *text, void *value, Error *error);

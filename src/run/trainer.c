@@ -13,6 +13,7 @@
 #include "run/checkpoint/weights.h"
 #include "run/distributed.h"
 #include "run/report/summary.h"
+#include "run/training_data.h"
 #include "run/tuning.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -36,34 +37,6 @@ typedef struct {
     bool resumes;
     Fp8Exponents fp8_scales;
 } Start;
-
-static char *cache_folder(const Trainer *trainer, const char *name)
-{
-    return trainer->dry ? NULL : memory_format("%s/cache/%s", trainer->session.config->out, name);
-}
-
-static bool open_corpora(Trainer *trainer, Error *error)
-{
-    Session *session = &trainer->session;
-    const Config *config = session->config;
-    char *cache = cache_folder(trainer, "train");
-    bool ok = corpus_open(&session->training, session->plan, session->objective, cache, error);
-    free(cache);
-    if (!ok)
-        return false;
-    const char *held_out = dataset_holdout_path(session->training.dataset);
-    if (!*config->eval_data && held_out) {
-        log_info("evaluating on the documents that `prepare` held out");
-        ok = plan_take_holdout(session->plan, held_out, error);
-    }
-    if (!ok || (!*config->eval_data && !plan_is_trial(session->plan)))
-        return ok;
-    cache = cache_folder(trainer, "eval");
-    ok = corpus_open_evaluation(&session->evaluation, session->plan, session->objective,
-                                dataset_vocab(session->training.dataset), SESSION_EVAL_MASK_PROB, cache, error);
-    free(cache);
-    return ok;
-}
 
 /* A run that has a checkpoint no longer needs its `init`, which may have been pruned since. Its own newest good
  * checkpoint then gives the shape and the vocabulary. */
@@ -98,7 +71,8 @@ static bool find_checkpoint(Trainer *trainer, Error *error)
 static bool open_files(void *context, Error *error)
 {
     Trainer *trainer = context;
-    return (!group_is_root(trainer->session.group) || find_checkpoint(trainer, error)) && open_corpora(trainer, error);
+    return (!group_is_root(trainer->session.group) || find_checkpoint(trainer, error)) &&
+           training_data_open(&trainer->session, trainer->dry, error);
 }
 
 static bool open_inputs(Trainer *trainer, Error *error)
