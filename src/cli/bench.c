@@ -32,6 +32,7 @@ typedef struct {
     double least_ms, median_ms, most_ms;
     double exposed_ms; /* per step: the all-reduce time that compute does not hide */
     int64_t peak_bytes;
+    double run_steps; /* of the training run that the config describes, or NaN if that is not known */
 } Timing;
 
 static bool open_rows(void *context, Error *error)
@@ -95,6 +96,19 @@ static Timing summarize(const Config *config, double *step_ms, int steps)
                     .most_ms = step_ms[steps - 1]};
 }
 
+static double count_run_steps(const Session *session, double steps_per_s)
+{
+    const Config *config = session->config;
+    if (config->steps == CONFIG_OPEN_STEPS)
+        return config->time_limit > 0 ? floor(config->time_limit * steps_per_s) : NAN;
+    /* Without data, `init` would be a trial, which is not the run that the user has in mind. */
+    const bool counts_epochs =
+        plan_counts_epochs(session->plan) || (*config->init && config_source(config, &config->steps) == SOURCE_DEFAULT);
+    if (counts_epochs && !session->training.dataset)
+        return NAN;
+    return plan_count_steps(session->plan, sampler_stats(session->training.sampler).rows);
+}
+
 /* Timers between the operations rule out graphs, so this takes steps of its own. */
 static bool run_profiled_steps(Session *session, Loader *loader, BenchProfile *breakdown, double *step_ms, Error *error)
 {
@@ -117,13 +131,13 @@ static bool keep_busy(Session *session, Loader *loader, double seconds, Error *e
     return true;
 }
 
-/* `breakdown` may be NULL. */
-static bool measure(Session *session, double heat_s, Timing *timing, BenchProfile *breakdown, Error *error)
+/* `steps` is 0 for the default, and `breakdown` may be NULL. */
+static bool measure(Session *session, int steps, double heat_s, Timing *timing, BenchProfile *breakdown, Error *error)
 {
     const Config *config = session->config;
     Backend *backend = session->backend;
-    const bool steps_given = config_source(config, &config->steps) == SOURCE_FLAG;
-    const int steps = steps_given ? config->steps : backend->is_gpu ? GPU_STEPS : CPU_STEPS;
+    steps = steps ? steps : backend->is_gpu ? GPU_STEPS : CPU_STEPS;
+    group_broadcast(session->group, &steps, sizeof steps);
     /* The first step in fp8 only finds the scales. */
     const int warmup = (backend->is_gpu ? (int)min_i64(steps, MOST_WARMUP_STEPS) : 1) + backend->fp8;
     if (steps > MOST_STEPS)
@@ -148,6 +162,7 @@ static bool measure(Session *session, double heat_s, Timing *timing, BenchProfil
         *timing = summarize(config, step_ms, steps);
         group_all_reduce(session->group, &exposed_s, 1, ELEMENT_DOUBLE);
         timing->exposed_ms = 1e3 * exposed_s / steps / group_size(session->group);
+        timing->run_steps = count_run_steps(session, timing->steps_per_s);
         timing->peak_bytes = backend->runtime.peak_bytes(backend);
     }
     if (ok && breakdown) {
@@ -176,6 +191,9 @@ static void print_json(const Session *session, const Timing *timing, const Bench
         timing->median_ms, "step_ms_max", timing->most_ms, "flops_per_token", session_flops_per_token(session), "ranks",
         group_size(session->group), "tokens_per_s_per_rank", timing->tokens_per_s / group_size(session->group),
         "exposed_communication_ms", timing->exposed_ms);
+    if (!isnan(timing->run_steps))
+        json_object_update_new(json, json_pack("{s:I, s:f}", "run_steps", (json_int_t)timing->run_steps, "run_seconds",
+                                               timing->run_steps / timing->steps_per_s));
     if (breakdown)
         json_object_update_new(json, bench_profile_to_json(breakdown));
     if (session->kernel_plans)
@@ -196,6 +214,13 @@ static void print_table(const Session *session, const Timing *timing, const Benc
            timing->steps_per_s);
     printf("step         %.1f ms median, from %.1f to %.1f over %d steps\n", timing->median_ms, timing->least_ms,
            timing->most_ms, timing->steps);
+    if (isnan(timing->run_steps))
+        printf("whole run    unknown, as its length depends on %s\n",
+               config->steps == CONFIG_OPEN_STEPS ? "--time_limit" : "--data");
+    else
+        printf("whole run    %s for %s at the speed measured here, without evaluations\n",
+               units_time(timing->run_steps / timing->steps_per_s).text,
+               units_of(llround(timing->run_steps), "step").text);
     const int ranks = group_size(session->group);
     if (ranks > 1)
         printf("ranks        %d over %s, %s tokens/s each; a step waits %.1f ms (%.1f%%) for communication\n", ranks,
@@ -222,7 +247,10 @@ bool command_bench(int argc, char **argv, Error *error)
     Config settings;
     bool json = false, profile = false;
     double heat_s = 0;
+    int steps = 0;
     const Option options[] = {
+        OPTION_INT("steps", &steps, 1, CONFIG_MAX_STEPS,
+                   "How many steps to time. The config's own steps give the length of the whole run."),
         OPTION_SWITCH("json", &json, "Print one JSON object."),
         OPTION_SWITCH("profile", &profile, "Also time each operation, beside the device's measured roofline."),
         OPTION_REAL("heat", &heat_s, 0, 3600,
@@ -246,7 +274,7 @@ bool command_bench(int argc, char **argv, Error *error)
                     distributed_open_data(&session, open_rows, &session, error) &&
                     session_create_engine(&session, 0, error) && tuning_choose_kernels(&session, NULL, error) &&
                     distributed_load_state(&session, start_weights, &session, error) &&
-                    measure(&session, heat_s, &timing, profile ? &breakdown : NULL, error);
+                    measure(&session, steps, heat_s, &timing, profile ? &breakdown : NULL, error);
     if (ok && group_is_root(session.group))
         (json ? print_json : print_table)(&session, &timing, profile ? &breakdown : NULL);
     return distributed_close(&session, ok, error);

@@ -10,7 +10,15 @@
 #include "device/nvml.h"
 #include "device/roofline.h"
 #include "run/self_test.h"
+#include "util/quote.h"
 #include "util/units.h"
+
+static void print_quoted(const char *before, const char *text, const char *after)
+{
+    char *shown = quote_for_terminal(text_of(text));
+    printf("%s%s%s\n", before, shown, after);
+    free(shown);
+}
 
 /* A healthy, otherwise idle card reaches well over half its peak in a GEMM. A T4 is power-limited to about half. */
 static const double lowest_usual_share = 0.4;
@@ -37,7 +45,7 @@ static void print_machine(const Machine *machine)
     else if (cuda->runtime_version)
         printf("driver      none found\n");
     if (machine->visible_devices)
-        printf("visible     CUDA_VISIBLE_DEVICES=\"%s\"\n", machine->visible_devices);
+        print_quoted("visible     CUDA_VISIBLE_DEVICES=\"", machine->visible_devices, "\"");
     print_gpus("GPU         ", cuda->device_count);
 }
 
@@ -132,7 +140,7 @@ bool command_doctor(int argc, char **argv, Error *error)
     if (ok)
         printf("verdict     GPU %d is ready to train\n", device);
     else
-        printf("verdict     not ready: %s\n", error->message);
+        print_quoted("verdict     not ready: ", error->message, "");
     fflush(stdout);
     return ok || error_set(error, error->kind, "no GPU passed; the verdict has the cause and the fix");
 }

@@ -10,7 +10,9 @@
 #include "cli/commands.h"
 #include "formats/source.h"
 #include "run/predictor.h"
+#include "util/log.h"
 #include "util/memory.h"
+#include "util/quote.h"
 
 enum { MOST_CHOICES = 1000, LONGEST_PROMPT_BYTES = 1 << 20, TOKEN_COLUMNS = 18, BAR_COLUMNS = 30 };
 
@@ -65,10 +67,11 @@ static void print_table(const Job *job, const Choice *choices, int mask, int mas
     if (masks > 1)
         printf("  mask %d\n", mask + 1);
     for (int i = 0; i < job->top; i++) {
-        const char *token = vocab_token(job->predictor.vocab, choices[i].id);
+        char *token = quote_for_terminal(text_of(vocab_token(job->predictor.vocab, choices[i].id)));
         const int bar = (int)lround(BAR_COLUMNS * choices[i].probability);
         printf("    %s%*s %5.1f%%%s%.*s\n", token, (int)max_i64(TOKEN_COLUMNS - columns_of(token), 0), "",
                100 * choices[i].probability, bar ? "  " : "", bar, "##############################");
+        free(token);
     }
 }
 
@@ -95,8 +98,10 @@ static bool answer_prompt(Job *job, const char *prompt, int first_slot, int mask
 {
     Choice choices[MOST_CHOICES + 1] = {{0}};
     json_t *answers = json_array();
+    char *shown = quote_for_terminal(text_of(prompt));
     if (!job->json)
-        printf("%s%s\n", job->printed ? "\n" : "", prompt);
+        printf("%s%s\n", job->printed ? "\n" : "", shown);
+    free(shown);
     bool ok = true;
     for (int mask = 0; ok && mask < masks; mask++) {
         ok = choose(job, first_slot + mask, choices, error);
@@ -171,7 +176,7 @@ static bool take_lines(Job *job, Error *error)
             continue;
         ok = take_prompt(job, text_trim(line), error) || source_blame(&source, error);
         if (source.terminal && !ok)
-            fprintf(stderr, "%s\n", error->message);
+            log_info("%s", error->message);
         ok = source.terminal ? answer_waiting(job, error) : ok;
     }
     ok = ok && source_check(&source, error) &&

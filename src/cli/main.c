@@ -8,6 +8,7 @@
 
 #include "cli/children.h"
 #include "cli/commands.h"
+#include "cli/signals.h"
 #include "config/suggest.h"
 #include "device/machine.h"
 #include "device/trial_process.h"
@@ -15,6 +16,7 @@
 #include "util/log.h"
 #include "util/memory.h"
 #include "util/quote.h"
+#include "util/temporary.h"
 
 typedef struct {
     const char *name;
@@ -97,6 +99,7 @@ static int report(const Error *error)
 /* Skips the exit handlers: the main thread may be stuck in a library, and its handlers would wait for that thread. */
 static void exit_now(const Error *error)
 {
+    temporary_remove_all();
     if (error->kind == ERROR_NONE && *error->message)
         fprintf(stderr, "\n%s\n", error->message);
     _exit(error->kind == ERROR_NONE ? EXIT_SUCCESS : report(error));
@@ -131,6 +134,7 @@ static void register_hooks(void)
 int main(int argc, char **argv)
 {
     register_hooks();
+    signals_remove_temporary_files();
     Error error = {0};
     bool ok = dispatch(argc, argv, &error);
     if (ok && (fflush(stdout) != 0 || ferror(stdout)))

@@ -8,13 +8,39 @@
 #include <unistd.h>
 
 #include "ranks/group.h"
+#include "util/temporary.h"
 
 /* Wrappers such as `timeout` pass one Ctrl-C on twice, which must not count as a second one. */
 enum { REPEAT_SECONDS = 2 };
 
+/* Schedulers send the last three before a job's time is up. */
+static const char *const stop_signals[RUN_SIGNAL_LIMIT] = {
+    [SIGINT] = "SIGINT",   [SIGTERM] = "SIGTERM", [SIGHUP] = "SIGHUP",
+    [SIGUSR1] = "SIGUSR1", [SIGUSR2] = "SIGUSR2", [SIGXCPU] = "SIGXCPU"};
+
 static atomic_int received;
 static atomic_long received_at;
 static atomic_bool tells_user;
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+static void clean_up_and_die(int number)
+{
+    temporary_remove_all();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+void signals_remove_temporary_files(void)
+{
+    for (int number = 1; number < RUN_SIGNAL_LIMIT; number++)
+        if ((stop_signals[number] || number == SIGPIPE) && !is_ignored(number))
+            sigaction(number, &(struct sigaction){.sa_handler = clean_up_and_die}, NULL);
+}
 
 static void note_signal(int number)
 {
@@ -26,8 +52,7 @@ static void note_signal(int number)
         if (number == SIGINT && tells_user && write(STDERR_FILENO, message, sizeof message - 1) < 0)
             return;
     } else if (number == SIGINT && time(NULL) - atomic_load(&received_at) >= REPEAT_SECONDS) {
-        signal(SIGINT, SIG_DFL);
-        raise(SIGINT);
+        clean_up_and_die(SIGINT);
     }
 }
 
@@ -35,16 +60,19 @@ static void exit_at_once(int number)
 {
     static const char message[] = "\nstopped before the first step; to go on, run the same command again\n";
     (void)number;
-    if (!group_request_stop())
-        _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0);
+    if (group_request_stop())
+        return;
+    temporary_remove_all();
+    _exit(write(STDERR_FILENO, message, sizeof message - 1) < 0);
 }
 
+/* Under nohup, a closed terminal does not stop the run. */
 static void handle_with(void (*handler)(int number))
 {
     const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGUSR1, &action, NULL);
+    for (int number = 1; number < RUN_SIGNAL_LIMIT; number++)
+        if (stop_signals[number] && !(number == SIGHUP && is_ignored(number)))
+            sigaction(number, &action, NULL);
 }
 
 static void exit_on_signal(void)
@@ -61,10 +89,9 @@ static void defer_signals(bool prints)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static const char *pending(void)
+static int pending(void)
 {
-    const int number = atomic_load(&received);
-    return !number ? NULL : number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : "SIGUSR1";
+    return atomic_load(&received);
 }
 
-const RunSignals training_signals = {exit_on_signal, defer_signals, pending};
+const RunSignals training_signals = {exit_on_signal, defer_signals, pending, stop_signals};

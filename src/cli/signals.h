@@ -1,4 +1,4 @@
-/* signals.h: SIGINT, SIGTERM and SIGUSR1, which ask a training run to save and exit. */
+/* signals.h: the signals that ask a command to stop. A training run saves first. */
 #ifndef PRETRAIN_CLI_SIGNALS_H
 #define PRETRAIN_CLI_SIGNALS_H
 
@@ -6,5 +6,8 @@
 
 /* Once signals are deferred, a second Ctrl-C ends the process at once. */
 extern const RunSignals training_signals;
+
+/* From now on, a signal that ends the process first removes its temporary files. Ignored signals stay ignored. */
+void signals_remove_temporary_files(void);
 
 #endif

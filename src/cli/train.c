@@ -4,8 +4,40 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
+#include "config/keys.h"
+#include "run/checkpoint/saved_config.h"
 #include "run/trainer.h"
 #include "util/memory.h"
+#include "util/quote.h"
+
+/* Any of these flags describes a run, which may differ from the one in the folder. */
+static bool describes_a_run(const Config *settings)
+{
+    for (const Key *key = config_keys; key->name; key++)
+        if (key_source(key, settings) == SOURCE_FLAG &&
+            (key->change == CHANGE_REFUSED || key->offset == offsetof(Config, data)))
+            return true;
+    return *settings->file;
+}
+
+/* `--out RUN` without a config resumes that run with its own settings, apart from those that stopped its last start or
+ * would refuse this one. */
+static bool take_own_settings(Config *settings, Error *error)
+{
+    if (!*settings->out || describes_a_run(settings) || !saved_config_exists(settings->out))
+        return true;
+    if (!saved_config_load(settings->out, settings, error) ||
+        !key_set(key_find("stop_after"), settings, "never", SOURCE_FILE, error) ||
+        (suggest_same_name(settings->resume, "never") &&
+         !key_set(key_find("resume"), settings, "auto", SOURCE_FILE, error)))
+        return false;
+    if (!*settings->data || dataset_check_path(settings->data, error))
+        return true;
+    return error_set(
+        error, ERROR_INPUT,
+        "%s: data: %s. Run this where the run was started, or give `--config %s --out %s` and the paths as flags",
+        settings->file, error->message, quote_for_shell(settings->file).text, quote_for_shell(settings->out).text);
+}
 
 bool command_train(int argc, char **argv, const char *command_list, Error *error)
 {
@@ -27,11 +59,12 @@ bool command_train(int argc, char **argv, const char *command_list, Error *error
                     "  pretrain --config bert_base.cfg --data shards --gpus all\n"
                     "  pretrain --config bert_base.cfg --data shards --dry-run\n"
                     "  pretrain --config bert_base.cfg --data shards --time_limit 12h --out runs/base\n"
+                    "  pretrain --out runs/base                         # resumes that run with its own settings\n"
                     "  pretrain --config bert_base.cfg --data shards --init runs/base/latest --seq_len 512 \\\n"
                     "           --steps 100000 --out runs/base_512      # a second phase, on longer rows\n",
         .options = options,
         .config = &settings};
-    const bool ok = arguments_parse(&arguments, argc, argv, error) &&
+    const bool ok = arguments_parse(&arguments, argc, argv, error) && take_own_settings(&settings, error) &&
                     (dry ? trainer_dry_run(&settings, error) : trainer_run(&settings, &training_signals, error));
     free(summary);
     return ok;

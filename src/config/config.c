@@ -2,6 +2,7 @@
 #include "config/config.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -132,8 +133,22 @@ bool config_check(const Config *config, Error *error)
     return true;
 }
 
+/* A flag overrides the file, so only two keys from the same source conflict. */
+static bool check_one_of(const Config *config, const void *field, const void *other_field, const char *names,
+                         Error *error)
+{
+    if (config_source(config, field) != config_source(config, other_field))
+        return true;
+    error_write(error, ERROR_INPUT, "%s are both set, and say the same thing in two ways; leave one out", names);
+    return blame(config, field, other_field, error);
+}
+
 bool config_check_training(const Config *config, Error *error)
 {
+    if ((config->epochs > 0 && !check_one_of(config, &config->steps, &config->epochs, "steps and epochs", error)) ||
+        (config->warmup_ratio != CONFIG_AUTO && config->warmup_steps != CONFIG_AUTO &&
+         !check_one_of(config, &config->warmup_steps, &config->warmup_ratio, "warmup_steps and warmup_ratio", error)))
+        return false;
     /* An unset shell variable gives an empty --data. A job that was meant to train must not silently become a trial. */
     if (!*config->data && config_source(config, &config->data) == SOURCE_FLAG)
         return error_set(error, ERROR_INPUT,
@@ -142,17 +157,31 @@ bool config_check_training(const Config *config, Error *error)
            error_set(error, ERROR_INPUT, "mask_prob = 0 with nsp = false leaves nothing to learn; raise mask_prob");
 }
 
+/* A bare value loses the blanks at its ends, some of which are not ASCII. */
+static bool needs_quotes(const char *value)
+{
+    return *value && (strpbrk(value, "#\"' \t") || !isgraph((unsigned char)*value) ||
+                      !isgraph((unsigned char)value[strlen(value) - 1]));
+}
+
+static void append_value(char **text, const char *value)
+{
+    const char *quote = !needs_quotes(value) ? "" : strchr(value, '"') ? "'" : "\"";
+    memory_append(text, "%s%s", *value ? " " : "", quote);
+    for (const char *at = value; *at; at++)
+        memory_append(text, "%c%s", *at, *at == *quote ? quote : "");
+    memory_append(text, "%s\n", quote);
+}
+
 char *config_format(const Config *config)
 {
     char *text = memory_format("%s", "");
     for (const Key *key = config_keys; key->name; key++) {
         if (!key_applies(key, config))
             continue;
-        const ValueText value = key_format(key, config);
-        const char *quote = !strpbrk(value.text, "#\"' \t") ? "" : strchr(value.text, '"') ? "'" : "\"";
         const bool new_group = key != config_keys && strcmp(key->group, key[-1].group) != 0;
-        memory_append(&text, "%s%s =%s%s%s%s\n", new_group ? "\n" : "", key->name, *value.text ? " " : "", quote,
-                      value.text, quote);
+        memory_append(&text, "%s%s =", new_group ? "\n" : "", key->name);
+        append_value(&text, key_format(key, config).text);
     }
     return text;
 }

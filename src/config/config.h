@@ -11,6 +11,7 @@
 enum { CONFIG_MAX_KEYS = 96, CONFIG_AUTO = -1, CONFIG_NEVER = -1, CONFIG_ALL = -1 };
 /* The value of `steps = auto` until the run has chosen its length. */
 enum { CONFIG_OPEN_STEPS = INT32_MAX };
+enum { CONFIG_MAX_STEPS = 1000000000 };
 /* The values of `device` that are not a GPU's number. */
 enum { DEVICE_AUTO = -1, DEVICE_CPU = -2 };
 
@@ -36,6 +37,7 @@ typedef struct {
     double learning_rate;
     ScheduleKind schedule;
     int warmup_steps, decay_steps; /* or CONFIG_AUTO */
+    double warmup_ratio;           /* or CONFIG_AUTO */
     double weight_decay, beta1, beta2, epsilon, max_grad_norm;
 
     int batch_size;
@@ -52,6 +54,7 @@ typedef struct {
     int threads; /* 0 is all available */
     int64_t seed;
     int steps;         /* or CONFIG_OPEN_STEPS */
+    double epochs;     /* or 0 */
     int stop_after;    /* or CONFIG_NEVER */
     double time_limit; /* in seconds; 0 is none */
     char out[VALUE_TEXT_BYTES], resume[VALUE_TEXT_BYTES];

@@ -41,19 +41,27 @@ static char *trim(char *text)
     return start;
 }
 
+/* Between quotes, two of the same kind stand for one. */
+static char *unquote(char *text, Error *error)
+{
+    const char quote = *text;
+    char *from = text + 1, *to = text;
+    for (; *from && (*from != quote || from[1] == quote); from += 1 + (*from == quote))
+        *to++ = *from;
+    if (!*from || !strchr("#", *skip_blanks(from + 1))) {
+        error_write(error, ERROR_INPUT, "the quotes do not enclose the value; close them at its end");
+        return NULL;
+    }
+    *to = '\0';
+    return text;
+}
+
 /* Strips quotes and a trailing comment. In a path, `#` starts a comment only after a blank. */
 static char *bare_value(char *text, const Key *key, Error *error)
 {
     text = skip_blanks(text);
-    if (*text == '"' || *text == '\'') {
-        char *close = strchr(text + 1, *text);
-        if (!close || !strchr("#", *skip_blanks(close + 1))) {
-            error_write(error, ERROR_INPUT, "the quotes do not enclose the value; close them at its end");
-            return NULL;
-        }
-        *close = '\0';
-        return text + 1;
-    }
+    if (*text == '"' || *text == '\'')
+        return unquote(text, error);
     for (char *hash = strchr(text, '#'); hash; hash = strchr(hash + 1, '#')) {
         if (!value_is_text(&key->spec) || hash == text || blank_length(hash - 1)) {
             *hash = '\0';

@@ -1,6 +1,7 @@
 /* keys.c: every key with its type, range, default and meaning. docs/config.md repeats the table; a test compares. */
 #include "config/keys.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "config/model_types.h"
@@ -9,7 +10,7 @@ _Static_assert(sizeof(Precision) == sizeof(int), "a choice is stored as an int")
 
 /* Whole numbers up to here are exact in a double. */
 #define MAX_SEED 9007199254740991.0
-#define MAX_STEPS 1e9
+#define MAX_STEPS CONFIG_MAX_STEPS
 
 static const ValueWord activations[] = {
     {"gelu", HIDDEN_ACT_GELU}, {"gelu_new", HIDDEN_ACT_GELU_TANH}, {"gelu_pytorch_tanh", HIDDEN_ACT_GELU_TANH}, {0}};
@@ -126,6 +127,8 @@ const Key config_keys[] = {
      "Learning rate schedule after the warm-up. wsd holds the peak, then decays over decay_steps."},
     {KEY("optimizer", warmup_steps), INT_OR(automatic, 0, MAX_STEPS), "auto", CHANGE_APPLIED,
      "Steps over which the learning rate rises from 0. auto is a tenth of steps, at most 10000."},
+    {KEY("optimizer", warmup_ratio), {VALUE_REAL, 0, 1, automatic}, "auto", CHANGE_APPLIED,
+     "The warm-up as a fraction of the run, instead of warmup_steps."},
     {KEY("optimizer", decay_steps), INT_OR(automatic, 0, MAX_STEPS), "auto", CHANGE_APPLIED,
      "Length of wsd's final decay. auto is a fifth of steps."},
     {KEY("optimizer", weight_decay), REAL(0, 100), "0.01", CHANGE_APPLIED,
@@ -162,11 +165,14 @@ const Key config_keys[] = {
      "Seeds the initial weights, row order, masks and dropout."},
     {KEY("run", steps), INT_OR(to_deadline, 1, MAX_STEPS), "100000", CHANGE_APPLIED,
      "Total optimizer steps. With schedule = wsd, auto runs as many as time_limit allows."},
+    {KEY("run", epochs), {VALUE_REAL, 1e-9, MAX_STEPS, auto_as_zero}, "auto", CHANGE_APPLIED,
+     "Passes over the data, instead of steps. It may be a fraction."},
     {KEY("run", stop_after), INT_OR(never, 0, MAX_STEPS), "never", CHANGE_FREE,
      "Save and exit at this step, without changing the schedule."},
     {KEY("run", time_limit), {VALUE_DURATION, 0, 1e9, none_as_zero}, "none", CHANGE_FREE,
      "Save and exit once this process has run for this long."},
-    {KEY("run", out), PATH, "", CHANGE_FREE, "The run's folder. Default: runs/NAME, where NAME is the config's name."},
+    {KEY("run", out), PATH, "", CHANGE_FREE,
+     "The run's folder; given alone, it resumes that run. Default: runs/NAME, where NAME is the config's name."},
     {KEY("run", resume), PATH, "auto", CHANGE_FREE,
      "auto resumes from the newest good checkpoint in out; never requires a new run; or a checkpoint's path."},
     {KEY("run", log_every), INT(1, MAX_STEPS), "10", CHANGE_APPLIED, "Steps between progress reports."},
@@ -175,7 +181,7 @@ const Key config_keys[] = {
     {KEY("run", checkpoint_every), {VALUE_PERIOD, 0, MAX_STEPS, NULL}, "30m", CHANGE_APPLIED,
      "Steps or time between checkpoints; 0 saves only on stopping."},
     {KEY("run", keep_checkpoints), INT_OR(all_as_zero, 0, MAX_STEPS), "3", CHANGE_APPLIED,
-     "Number of recent checkpoints to keep."},
+     "Number of recent checkpoints to keep, besides the one with the lowest validation loss."},
     {0},
 };
 /* clang-format on */
@@ -204,8 +210,8 @@ const Key *key_find_equivalent(const char *name)
         {"lr", "learning_rate"},
         {"max_steps", "steps"},
         {"num_train_steps", "steps"},
-        {"epochs", "steps"},
-        {"num_train_epochs", "steps"},
+        {"num_train_epochs", "epochs"},
+        {"warmup_proportion", "warmup_ratio"},
         {"num_warmup_steps", "warmup_steps"},
         {"lr_scheduler_type", "schedule"},
         {"output_dir", "out"},
@@ -256,6 +262,15 @@ static void take_architecture_defaults(Config *config)
         set_default(config, key_find(each->name), each->value);
 }
 
+/* transformers reads a warmup_steps below 1 as a ratio. Returns false. */
+static bool suggest_ratio(const Key *key, const char *text, Error *error)
+{
+    const double number = strtod(text, NULL);
+    if (key->offset == offsetof(Config, warmup_steps) && number > 0 && number < 1)
+        error_write(error, error->kind, "%s. For a fraction of the run, set warmup_ratio", error->message);
+    return false;
+}
+
 bool key_set(const Key *key, Config *config, const char *text, ConfigSource source, Error *error)
 {
     if (source < key_source(key, config)) {
@@ -264,7 +279,7 @@ bool key_set(const Key *key, Config *config, const char *text, ConfigSource sour
     }
     config->sources[key - config_keys] = source;
     if (!value_parse(&key->spec, text, (char *)config + key->offset, error))
-        return false;
+        return suggest_ratio(key, text, error);
     if (key->offset == offsetof(Config, model.model_type))
         take_architecture_defaults(config);
     return true;

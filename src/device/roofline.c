@@ -60,9 +60,9 @@ static bool time_best(Backend *backend, const Matrices *matrices, bool multiplie
     return true;
 }
 
-bool roofline_measure(Backend *backend, Roofline *roofline, Error *error)
+static bool measure(Backend *backend, bool copies, Roofline *roofline, Error *error)
 {
-    double copy_seconds = 0, gemm_seconds = 0;
+    double copy_seconds = copies ? 0 : INFINITY, gemm_seconds = 0;
     bool ok = true;
     for (int32_t side = FIRST_SIDE; ok && side <= LAST_SIDE && fmin(copy_seconds, gemm_seconds) < LONG_ENOUGH_SECONDS;
          side *= 2) {
@@ -84,4 +84,14 @@ bool roofline_measure(Backend *backend, Roofline *roofline, Error *error)
         backend->runtime.release(backend, memory);
     }
     return ok;
+}
+
+bool roofline_measure(Backend *backend, Roofline *roofline, Error *error)
+{
+    return measure(backend, true, roofline, error);
+}
+
+bool roofline_measure_gemm(Backend *backend, Roofline *roofline, Error *error)
+{
+    return measure(backend, false, roofline, error);
 }

@@ -11,5 +11,7 @@ typedef struct {
 
 /* Takes about a second, and up to 800 MB of the device's memory. */
 bool roofline_measure(Backend *backend, Roofline *roofline, Error *error);
+/* Only flops_per_s, which on a CPU takes far less time and memory. */
+bool roofline_measure_gemm(Backend *backend, Roofline *roofline, Error *error);
 
 #endif

@@ -305,6 +305,30 @@ void group_broadcast(ProcessGroup *group, void *bytes, int64_t size_bytes)
         receive(group, group->peers.all, bytes, size_bytes);
 }
 
+bool group_check_all(ProcessGroup *group, bool ok, Error *error)
+{
+    if (!begin_collective(group))
+        return ok;
+    if (!group_is_root(group)) {
+        send_to_all(group, &ok, sizeof ok);
+        if (!ok)
+            send_to_all(group, error, sizeof *error);
+        receive(group, group->peers.all, &ok, sizeof ok);
+        return true;
+    }
+    for (const Peer *peer = group->peers.all; ok && peer < group->peers.all + group->peers.count; peer++) {
+        receive(group, peer, &ok, sizeof ok);
+        if (ok)
+            continue;
+        receive(group, peer, error, sizeof *error);
+        error->message[sizeof error->message - 1] = '\0';
+        error_prefix(error, "rank %d, on %s", peer->rank, peer->host);
+    }
+    if (ok)
+        send_to_all(group, &ok, sizeof ok);
+    return ok;
+}
+
 static const char *next_line(const char *text)
 {
     text += strcspn(text, "\n");

@@ -46,6 +46,9 @@ void group_barrier(ProcessGroup *group);
 /* Sums in rank order, so the result is deterministic. */
 void group_all_reduce(ProcessGroup *group, void *values, int64_t count, Element element);
 void group_broadcast(ProcessGroup *group, void *bytes, int64_t size_bytes);
+/* Whether every rank's `ok` is true. If not, it returns only on rank 0, with the first failed rank's error. The others
+ * wait until rank 0 fails in turn, so it has time to save. */
+bool group_check_all(ProcessGroup *group, bool ok, Error *error);
 /* `facts` is lines of "name = value", with the same names on every rank. Fails if any value differs from rank 0's. */
 bool group_check_same(ProcessGroup *group, const char *facts, Error *error);
 

@@ -4,7 +4,6 @@
 #include "run/loop.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "run/distributed.h"
 #include "run/schedule.h"
@@ -17,6 +16,7 @@ typedef struct {
     Recorder *recorder;
     Loader *loader;
     int64_t queued_step, reported_step;
+    bool has_failed; /* the other ranks no longer take part */
 } Loop;
 
 int64_t loop_last_step(const Config *config)
@@ -47,12 +47,14 @@ static bool read_reports(Loop *loop, bool drain, Error *error)
         if (!session_take_step(session, &finished, error))
             return false;
         recorder_step_finished(loop->recorder, ++loop->reported_step, &finished);
-        const bool evaluates = evaluates_at(session, loop->reported_step);
+        const bool evaluates = !loop->has_failed && evaluates_at(session, loop->reported_step);
         const double began = clock_seconds();
         Losses evaluation;
-        if ((evaluates && !session_evaluate(session, &evaluation, error)) ||
-            !recorder_log_step(loop->recorder, &finished, evaluates ? &evaluation : NULL, clock_seconds() - began,
-                               error))
+        /* A step whose evaluation fails is still logged, since its weights will be saved. */
+        const bool ok = !evaluates || session_evaluate(session, &evaluation, error);
+        if (!recorder_log_step(loop->recorder, &finished, ok && evaluates ? &evaluation : NULL, clock_seconds() - began,
+                               ok ? error : &(Error){0}) ||
+            !ok)
             return false;
     }
     return true;
@@ -77,19 +79,16 @@ static bool begin_decay(Loop *loop)
 /* NULL to continue. The ranks vote, so one rank's reason stops all after the same step. */
 static const char *reason_to_stop(const Loop *loop)
 {
-    static const char *const reasons[] = {"time_limit", "SIGINT", "SIGTERM", "SIGUSR1"};
     const Config *config = loop->session->config;
     if (loop->queued_step >= loop_last_step(config))
         return "stop_after";
-    const bool is_late = config->time_limit > 0 && clock_seconds() - loop->options->start_seconds >= config->time_limit;
-    const char *own = is_late ? reasons[0] : loop->options->signals->pending();
-    int64_t votes[COUNT_OF(reasons)];
-    for (int i = 0; i < COUNT_OF(reasons); i++)
-        votes[i] = own && strcmp(own, reasons[i]) == 0;
+    int64_t votes[RUN_SIGNAL_LIMIT] = {0}; /* by signal; the first is for the time limit */
+    votes[loop->options->signals->pending()] = 1;
+    votes[0] = config->time_limit > 0 && clock_seconds() - loop->options->start_seconds >= config->time_limit;
     group_all_reduce(loop->session->group, votes, COUNT_OF(votes), ELEMENT_INT64);
-    for (int i = 0; i < COUNT_OF(reasons); i++)
+    for (int i = 0; i < COUNT_OF(votes); i++)
         if (votes[i])
-            return reasons[i];
+            return i ? loop->options->signals->names[i] : "time_limit";
     return NULL;
 }
 
@@ -111,9 +110,17 @@ static bool take_steps(Loop *loop, const char **reason, Error *error)
         *reason = reason_to_stop(loop);
         if (*reason)
             return read_reports(loop, true, error);
-        if (saves && !recorder_save(loop->recorder, false, error))
+        if (!recorder_save(loop->recorder, saves ? SAVE_DUE : SAVE_IF_BEST, error))
             return false;
     }
+}
+
+/* A failure leaves the weights as the last whole step made them, unless it was the device's. */
+static void rescue(Loop *loop)
+{
+    loop->has_failed = true;
+    if (loop->recorder && !recorder_has_diverged(loop->recorder) && read_reports(loop, true, &(Error){0}))
+        recorder_rescue(loop->recorder);
 }
 
 bool loop_run(Session *session, const LoopOptions *options, const char **reason, Error *error)
@@ -125,9 +132,11 @@ bool loop_run(Session *session, const LoopOptions *options, const char **reason,
                  .reported_step = options->step};
     *reason = "stop_after";
     const bool ok = (options->step >= loop_last_step(session->config) || take_steps(&loop, reason, error)) &&
-                    recorder_save(loop.recorder, true, error) && distributed_compare_weights(session, error);
+                    recorder_save(loop.recorder, SAVE_LAST, error) && distributed_compare_weights(session, error);
     loader_stop(loop.loader);
-    if (!ok)
-        error_prefix(error, "after step %" PRId64, loop.reported_step);
-    return ok;
+    if (ok)
+        return true;
+    rescue(&loop);
+    error_prefix(error, "after step %" PRId64, loop.reported_step);
+    return false;
 }

@@ -2,6 +2,7 @@
 #include "run/plan.h"
 
 #include <assert.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,7 @@
 /* A config of at most LONGEST_TRIAL steps is assumed to be meant for the sample, and is not shortened. */
 enum { LONGEST_TRIAL = 5000, TRIAL_STEPS = 300, TRIAL_EVAL_EVERY = 100, TRIAL_LOG_EVERY = 20 };
 enum { CONTINUED_EPOCHS = 3, FEWEST_CONTINUED_STEPS = 10, CONTINUED_BATCH_SIZE = 32 };
-enum { LONGEST_AUTO_WARMUP = 10000, OPEN_AUTO_WARMUP = 200 };
+enum { LONGEST_AUTO_WARMUP = 10000 };
 
 static const double continued_learning_rate = 5e-5;
 static const ValueSpec path_spec = {.type = VALUE_PATH};
@@ -23,7 +24,21 @@ struct Plan {
     Config config;
     Placement placement;
     char model_path[VALUE_TEXT_BYTES];
+    bool is_open, fits_warmup; /* for steps = auto */
 };
+
+/* Of two keys that say the same thing, a flag overrides the file. */
+static void drop_overridden_keys(Config *config)
+{
+    if (config_source(config, &config->steps) > config_source(config, &config->epochs))
+        config->epochs = 0;
+    if (config_source(config, &config->warmup_steps) > config_source(config, &config->warmup_ratio))
+        config->warmup_ratio = CONFIG_AUTO;
+    if (config->epochs > 0)
+        config->steps = config_defaults().steps;
+    if (config->warmup_ratio != CONFIG_AUTO)
+        config->warmup_steps = CONFIG_AUTO;
+}
 
 Plan *plan_create(const Config *settings)
 {
@@ -31,6 +46,8 @@ Plan *plan_create(const Config *settings)
     plan->settings = settings;
     plan->config = *settings;
     plan->placement = (Placement){.ranks = 1, .local_ranks = 1};
+    drop_overridden_keys(&plan->config);
+    plan->is_open = plan->config.steps == CONFIG_OPEN_STEPS;
     plan_take_model_path(plan, settings->init);
     /* Asking for several GPUs rules out the CPU as a fallback. */
     if (settings->gpus != 1 && settings->device == DEVICE_AUTO)
@@ -51,7 +68,7 @@ const Config *plan_config(const Plan *plan)
 Config plan_config_for_file(const Plan *plan)
 {
     Config config = plan->config;
-    if (plan->settings->steps == CONFIG_OPEN_STEPS) {
+    if (plan->is_open) {
         config.steps = CONFIG_OPEN_STEPS;
         config.decay_steps = plan->settings->decay_steps;
     }
@@ -110,7 +127,7 @@ static void cap_unless_flag(Config *config, int *field, int most)
  * go. */
 static void shorten_to_trial(Config *config)
 {
-    if (config->steps <= LONGEST_TRIAL || config->steps == CONFIG_OPEN_STEPS ||
+    if (config->steps <= LONGEST_TRIAL || config->steps == CONFIG_OPEN_STEPS || config->epochs > 0 ||
         config_source(config, &config->steps) == SOURCE_FLAG)
         return;
     config->steps = TRIAL_STEPS;
@@ -120,16 +137,58 @@ static void shorten_to_trial(Config *config)
     cap_unless_flag(config, &config->decay_steps, config->steps / 5);
 }
 
-static bool counts_epochs(const Config *config)
+bool plan_counts_epochs(const Plan *plan)
 {
-    return *config->init && !is_trial(config) && config_source(config, &config->steps) == SOURCE_DEFAULT;
+    const Config *config = &plan->config;
+    return config->epochs > 0 ||
+           (*config->init && !is_trial(config) && config_source(config, &config->steps) == SOURCE_DEFAULT);
 }
 
-/* The decay is left to deadline.h, and the rate stays at its peak until then. */
-static bool resolve_open_schedule(Config *config, Error *error)
+/* A product such as 0.07 * 100 is a little above the whole number that was meant. */
+static double whole_steps(double steps)
 {
-    if (config->warmup_steps == CONFIG_AUTO)
-        config->warmup_steps = OPEN_AUTO_WARMUP;
+    return ceil(steps * (1 - 1e-12));
+}
+
+double plan_count_steps(const Plan *plan, int64_t epoch_rows)
+{
+    const Config *config = &plan->config;
+    const double epoch_steps = (double)epoch_rows / config->batch_size;
+    if (config->epochs > 0)
+        return whole_steps(config->epochs * epoch_steps);
+    if (plan_counts_epochs(plan))
+        return fmin(fmax(whole_steps(CONTINUED_EPOCHS * epoch_steps), FEWEST_CONTINUED_STEPS), config->steps);
+    return config->steps;
+}
+
+bool plan_fits_warmup(const Plan *plan)
+{
+    return plan->fits_warmup;
+}
+
+int plan_warmup_for(const Plan *plan, double steps)
+{
+    const double ratio = plan->config.warmup_ratio;
+    return (int)(ratio == CONFIG_AUTO ? fmin(steps / 10, LONGEST_AUTO_WARMUP)
+                                      : whole_steps(ratio * fmin(steps, CONFIG_MAX_STEPS)));
+}
+
+void plan_take_warmup(Plan *plan, int warmup_steps)
+{
+    Config *config = &plan->config;
+    if (config->warmup_steps == CONFIG_AUTO || warmup_steps < config->warmup_steps)
+        config->warmup_steps = warmup_steps;
+    config->warmup_ratio = CONFIG_AUTO;
+    plan->fits_warmup = false;
+}
+
+/* The decay is left to deadline.h, and the rate stays at its peak until then. A file's warm-up was chosen for the
+ * file's steps, so it is fitted too when a flag has replaced those. */
+static bool resolve_open_schedule(Plan *plan, Error *error)
+{
+    const Config *config = &plan->config;
+    plan->fits_warmup = config->warmup_steps == CONFIG_AUTO ||
+                        config_source(config, &config->warmup_steps) < config_source(config, &config->steps);
     return (config->schedule == SCHEDULE_WSD && config->time_limit > 0) ||
            error_set(error, ERROR_INPUT, "steps = auto trains to a deadline; add%s%s, or give steps a number",
                      config->schedule == SCHEDULE_WSD ? "" : " --schedule wsd",
@@ -137,12 +196,13 @@ static bool resolve_open_schedule(Config *config, Error *error)
 }
 
 /* Puts numbers in place of `auto`, and refuses phases that overlap. */
-static bool resolve_schedule(Config *config, Error *error)
+static bool resolve_schedule(Plan *plan, Error *error)
 {
-    if (config->steps == CONFIG_OPEN_STEPS)
-        return resolve_open_schedule(config, error);
+    Config *config = &plan->config;
+    if (plan->is_open)
+        return resolve_open_schedule(plan, error);
     if (config->warmup_steps == CONFIG_AUTO)
-        config->warmup_steps = (int)min_i64(config->steps / 10, LONGEST_AUTO_WARMUP);
+        plan_take_warmup(plan, plan_warmup_for(plan, config->steps));
     if (config->schedule != SCHEDULE_WSD)
         return true;
     const int after_warmup = (int)max_i64(0, config->steps - config->warmup_steps);
@@ -160,7 +220,7 @@ bool plan_for_training(Plan *plan, Error *error)
     if (is_trial(config))
         shorten_to_trial(config);
     plan_default_continued_training(plan);
-    return name_folder(config, error) && (counts_epochs(config) || resolve_schedule(config, error));
+    return name_folder(config, error) && (plan_counts_epochs(plan) || resolve_schedule(plan, error));
 }
 
 void plan_for_evaluation(Plan *plan)
@@ -249,11 +309,15 @@ bool plan_take_holdout(Plan *plan, const char *path, Error *error)
 bool plan_take_epoch_rows(Plan *plan, int64_t rows, Error *error)
 {
     Config *config = &plan->config;
-    if (!counts_epochs(config))
+    if (!plan_counts_epochs(plan))
         return true;
-    const int64_t steps = divide_up(CONTINUED_EPOCHS * rows, config->batch_size);
-    config->steps = (int)min_i64(max_i64(steps, FEWEST_CONTINUED_STEPS), config->steps);
-    return resolve_schedule(config, error);
+    const double steps = plan_count_steps(plan, rows);
+    if (steps > CONFIG_MAX_STEPS)
+        return error_set(error, ERROR_INPUT, "epochs = %g comes to %.3g steps, and the limit is %d; lower it",
+                         config->epochs, steps, CONFIG_MAX_STEPS);
+    config->steps = (int)steps;
+    config->epochs = 0;
+    return resolve_schedule(plan, error);
 }
 
 void plan_take_micro_batch(Plan *plan, int micro_batch)

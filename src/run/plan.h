@@ -24,6 +24,12 @@ const Placement *plan_placement(const Plan *plan);
 const char *plan_model_path(const Plan *plan);
 /* Training without `data` is a trial on the built-in sample. */
 bool plan_is_trial(const Plan *plan);
+/* Whether the run's length depends on the data, and what it would be for an epoch of so many rows. */
+bool plan_counts_epochs(const Plan *plan);
+double plan_count_steps(const Plan *plan, int64_t epoch_rows);
+/* Whether `steps = auto` has yet to fit the warm-up to the time, and the warm-up for a run of about so many steps. */
+bool plan_fits_warmup(const Plan *plan);
+int plan_warmup_for(const Plan *plan, double steps);
 
 /* What each command resolves before it opens anything. Training names its folder, shortens a trial, and resolves the
  * schedule unless that depends on the data. */
@@ -48,9 +54,11 @@ void plan_take_device(Plan *plan, int device, Precision precision);
 void plan_take_vocab(Plan *plan, int vocab_size, int pad_id);
 /* The documents that `prepare` held out become eval_data. */
 bool plan_take_holdout(Plan *plan, const char *path, Error *error);
-/* A training run from `init` goes through its data a few times, unless `steps` was given. */
+/* Turns `epochs` into steps. A training run from `init` goes through its data a few times, unless told otherwise. */
 bool plan_take_epoch_rows(Plan *plan, int64_t rows, Error *error);
 void plan_take_micro_batch(Plan *plan, int micro_batch);
+/* For a plan that fits its warm-up. A warm-up from the config file is only ever shortened. */
+void plan_take_warmup(Plan *plan, int warmup_steps);
 /* The length that `steps = auto` has chosen. */
 void plan_take_length(Plan *plan, int steps, int decay_steps);
 

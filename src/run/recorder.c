@@ -2,6 +2,7 @@
  * the same metrics as an uninterrupted one. */
 #include "run/recorder.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@
 #include "run/report/monitor.h"
 #include "run/report/summary.h"
 #include "run/schedule.h"
+#include "run/validation.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/memory.h"
@@ -23,6 +25,9 @@ struct Recorder {
     Saver *saver;
     Deadline deadline;
     Divergence divergence;
+    Validation validation;
+    Series *series;
+    int64_t first_step;   /* the last one taken before this process began */
     double saved_seconds; /* when the last checkpoint was taken, or the loop began */
 
     /* Speed is measured over the steps since the last logged one, without evaluations and checkpoints. */
@@ -30,24 +35,31 @@ struct Recorder {
     double window_seconds;
 };
 
-Recorder *recorder_open(Session *session, RunFolder *folder, CheckpointState *state, double start_seconds, Error *error)
+Recorder *recorder_open(Session *session, Series *series, CheckpointState *state, const Losses *start,
+                        double start_seconds, Error *error)
 {
     const Config *config = session->config;
-    /* A run that branches from another folder's checkpoint has no earlier lines of its own. */
-    Metrics *metrics = metrics_open(config->out, run_folder_checkpoint_count(folder) ? state->step : 0, error);
-    if (!metrics)
-        return NULL;
     Recorder *recorder = memory_allocate(1, sizeof *recorder);
-    *recorder = (Recorder){.session = session, .state = state, .metrics = metrics, .window_step = state->step};
+    *recorder = (Recorder){.session = session,
+                           .state = state,
+                           .validation = {.objective = session->objective, .record = &state->validation},
+                           .series = series,
+                           .first_step = state->step,
+                           .window_step = state->step};
+    /* A run that branches from another folder's checkpoint has no earlier lines of its own. */
+    if (!divergence_open(&recorder->divergence, session, state->loss_limit, error) ||
+        !(recorder->metrics = metrics_open(config->out, series_count(series) ? state->step : 0, error))) {
+        divergence_close(&recorder->divergence);
+        free(recorder);
+        return NULL;
+    }
     const Sampler *evaluation = session->evaluation.sampler;
     recorder->deadline =
         (Deadline){.ends = start_seconds + config->time_limit - state->spent_seconds,
                    .evaluation_steps = evaluation ? (double)sampler_stats(evaluation).rows / config->batch_size : 0,
                    .checkpoint_bytes = parameters_saved_bytes(engine_parameters(session->engine))};
-    recorder->divergence = (Divergence){.classes = engine_class_count(session->engine, 0),
-                                        .is_fp16 = session->backend->precision == PRECISION_FP16};
-    recorder->monitor = monitor_open(session, state->step, recorder->deadline.ends);
-    recorder->saver = saver_create(session, folder, metrics);
+    recorder->monitor = monitor_open(session, state, start, recorder->deadline.ends);
+    recorder->saver = saver_create(session, series, recorder->metrics);
     recorder->window_seconds = recorder->saved_seconds = clock_seconds();
     return recorder;
 }
@@ -57,8 +69,10 @@ void recorder_close(Recorder *recorder)
     if (!recorder)
         return;
     saver_destroy(recorder->saver);
+    metrics_flush(recorder->metrics);
     monitor_close(recorder->monitor);
     metrics_close(recorder->metrics);
+    divergence_close(&recorder->divergence);
     free(recorder);
 }
 
@@ -81,7 +95,7 @@ void recorder_step_finished(Recorder *recorder, int64_t step, const FinishedStep
     monitor_step(recorder->monitor, step, finished);
 }
 
-static bool write_metrics(Recorder *recorder, const FinishedStep *finished, const Losses *evaluation, Error *error)
+static void write_metrics(Recorder *recorder, const FinishedStep *finished, const Losses *evaluation)
 {
     const Session *session = recorder->session;
     const Config *config = session->config;
@@ -96,10 +110,8 @@ static bool write_metrics(Recorder *recorder, const FinishedStep *finished, cons
                               .evaluation = evaluation};
     recorder->window_step = step;
     recorder->window_seconds = evaluation ? clock_seconds() : finished->seconds;
-    if (!metrics_write(recorder->metrics, &line, error))
-        return false;
+    metrics_write(recorder->metrics, &line);
     monitor_report(recorder->monitor, &line);
-    return true;
 }
 
 bool recorder_log_step(Recorder *recorder, const FinishedStep *finished, const Losses *evaluation,
@@ -113,9 +125,11 @@ bool recorder_log_step(Recorder *recorder, const FinishedStep *finished, const L
         monitor_record_time(recorder->monitor, TIME_EVALUATION, evaluation_seconds, step < config->steps);
         deadline_note_evaluation(&recorder->deadline, evaluation_seconds);
     }
-    const bool logs = step == 1 || step == config->steps || schedule_is_due(step, config->log_every) || evaluation;
-    return (!logs || write_metrics(recorder, finished, evaluation, error)) &&
-           divergence_check_step(&recorder->divergence, step, &finished->report, error);
+    if (step == 1 || step == config->steps || schedule_is_due(step, config->log_every) || evaluation)
+        write_metrics(recorder, finished, evaluation);
+    if (evaluation)
+        validation_note(&recorder->validation, config, step, evaluation);
+    return divergence_check_step(&recorder->divergence, step, &finished->report, error);
 }
 
 int recorder_choose_decay(Recorder *recorder, int64_t step)
@@ -149,32 +163,70 @@ bool recorder_checkpoint_is_due(const Recorder *recorder, int64_t step)
            (every.seconds > 0 && clock_seconds() - recorder->saved_seconds >= every.seconds);
 }
 
-bool recorder_save(Recorder *recorder, bool last, Error *error)
+static bool save(Recorder *recorder, SaveKind kind, Error *error)
 {
-    if (!recorder || (recorder->divergence.failed_steps && !last))
-        return true;
     Session *session = recorder->session;
     const Config *config = session->config;
-    const Divergence *divergence = &recorder->divergence;
     CheckpointState *state = recorder->state;
-    const double began = clock_seconds();
-    /* The latest update has not been checked by any step yet. It can leave weights that are finite, but so large that
-     * the model's output is not. Evaluating one row detects that before they replace a good checkpoint. */
-    Losses probe;
-    if (!session_score(session, session->training.sampler, 1, 1, &probe, error) ||
-        !divergence_check_finite(divergence, &probe, error) ||
-        !engine_read_scaler(session->engine, &state->scaler, error) ||
+    if (!engine_read_scaler(session->engine, &state->scaler, error) ||
         !engine_read_fp8_scales(session->engine, &state->fp8_scales, error))
         return false;
     if (config->steps == CONFIG_OPEN_STEPS)
         state->spent_seconds = config->time_limit - (recorder->deadline.ends - clock_seconds());
-    /* If the loss has diverged, all older checkpoints are kept. */
-    const int keep =
-        divergence->failed_steps || divergence_exceeds_limit(divergence, &probe) ? 0 : config->keep_checkpoints;
-    if (!saver_save(recorder->saver, state, keep, last, error))
+    state->loss_limit = recorder->divergence.loss_limit;
+    if (validation_is_best(&recorder->validation, state->step))
+        validation_take_best(&recorder->validation, kind == SAVE_IF_BEST);
+    return saver_save(recorder->saver, state, kind == SAVE_LAST, error);
+}
+
+bool recorder_save(Recorder *recorder, SaveKind kind, Error *error)
+{
+    if (!recorder || (kind != SAVE_LAST && recorder->divergence.failed_steps) ||
+        (kind == SAVE_IF_BEST && !validation_is_best(&recorder->validation, recorder->state->step)))
+        return true;
+    const double began = clock_seconds();
+    const WeightsHealth health = divergence_check_weights(&recorder->divergence, error);
+    if (health != WEIGHTS_HEALTHY)
+        return health == WEIGHTS_BLOWN_UP && kind != SAVE_LAST;
+    if (!save(recorder, kind, error))
         return false;
-    recorder->saved_seconds = clock_seconds();
-    recorder->window_seconds += recorder->saved_seconds - began;
-    monitor_record_time(recorder->monitor, TIME_CHECKPOINTS, recorder->saved_seconds - began, !last);
+    const double ended = clock_seconds();
+    recorder->window_seconds += ended - began;
+    /* It is eval_every, not checkpoint_every, that sets how often the best is saved. */
+    if (kind == SAVE_IF_BEST) {
+        monitor_record_time(recorder->monitor, TIME_EVALUATION, ended - began, true);
+        return true;
+    }
+    recorder->saved_seconds = ended;
+    monitor_record_time(recorder->monitor, TIME_CHECKPOINTS, ended - began, kind != SAVE_LAST);
     return true;
+}
+
+bool recorder_has_diverged(const Recorder *recorder)
+{
+    return recorder && divergence_has_failed(&recorder->divergence);
+}
+
+void recorder_rescue(Recorder *recorder)
+{
+    if (!recorder)
+        return;
+    Error error;
+    if (!saver_finish(recorder->saver, &error))
+        log_warning("%s", error.message);
+    const int64_t step = recorder->state->step;
+    if (step == recorder->first_step || series_has_step(recorder->series, step) ||
+        divergence_check_weights(&recorder->divergence, &error) != WEIGHTS_HEALTHY)
+        return;
+    /* The save that failed may have been the best one's. */
+    BestCheckpoint *best = &recorder->state->validation.best;
+    if (best->step != step && !series_has_step(recorder->series, best->step))
+        *best = series_best(recorder->series);
+    if (!save(recorder, SAVE_LAST, &error))
+        log_warning("step %" PRId64 " could not be saved: %s", step, error.message);
+}
+
+char *recorder_compare_with_start(const Recorder *recorder)
+{
+    return validation_compare(&recorder->validation, recorder->session->config, recorder->state->step);
 }

@@ -4,15 +4,16 @@
 #ifndef PRETRAIN_RUN_RECORDER_H
 #define PRETRAIN_RUN_RECORDER_H
 
-#include "run/checkpoint/run_folder.h"
+#include "run/checkpoint/series.h"
 #include "run/session.h"
 
 typedef struct Recorder Recorder;
 
-/* For a run that continues after state->step. `state` is what each checkpoint records, and is kept up to date.
- * time_limit counts from `start_seconds`, a value of clock_seconds. The folder is the recorder's until it is closed. */
-Recorder *recorder_open(Session *session, RunFolder *folder, CheckpointState *state, double start_seconds,
-                        Error *error);
+/* For a run that continues after state->step. `state` is what each checkpoint records, and is kept up to date. `start`
+ * is the evaluation before step 1, or NULL. time_limit counts from `start_seconds`, a value of clock_seconds. The
+ * series is the recorder's until it is closed. */
+Recorder *recorder_open(Session *session, Series *series, CheckpointState *state, const Losses *start,
+                        double start_seconds, Error *error);
 /* Waits for a checkpoint that is being written. */
 void recorder_close(Recorder *recorder);
 
@@ -29,7 +30,20 @@ int recorder_choose_decay(Recorder *recorder, int64_t step);
 void recorder_decay_began(Recorder *recorder);
 
 bool recorder_checkpoint_is_due(const Recorder *recorder, int64_t step);
-/* Every report must have been read. While steps are failing, only the `last` checkpoint is saved. */
-bool recorder_save(Recorder *recorder, bool last, Error *error);
+typedef enum {
+    SAVE_IF_BEST, /* only if the latest step has the lowest validation loss so far */
+    SAVE_DUE,
+    SAVE_LAST,
+} SaveKind;
+
+/* Every report must have been read. Weights that have blown up are never saved: the last save fails, and the others are
+ * left out, as they are while steps are failing. */
+bool recorder_save(Recorder *recorder, SaveKind kind, Error *error);
+bool recorder_has_diverged(const Recorder *recorder);
+/* After a failure, once every report has been read: saves the weights if they are healthy and not yet saved. */
+void recorder_rescue(Recorder *recorder);
+
+/* As validation_compare gives it for the latest step. The caller frees it. The recorder must not be NULL. */
+char *recorder_compare_with_start(const Recorder *recorder);
 
 #endif

@@ -141,6 +141,12 @@ bool session_create_engine(Session *session, int earlier_micro_batch, Error *err
     log_info("model: %s; %s of weights and state, %s of activations", model, units_bytes(plan.state_bytes).text,
              units_bytes(plan.activation_bytes).text);
     free(model);
+    return session_renew_engine(session, error);
+}
+
+bool session_renew_engine(Session *session, Error *error)
+{
+    engine_destroy(session->engine);
     session->engine = engine_create(session->backend, &session->options, error);
     return session->engine != NULL;
 }
@@ -189,9 +195,8 @@ static const Batch *next_batch(Session *session, Loader *loader, Error *error)
 }
 
 /* A rank counts only its own share's labels, so that the loader's work does not grow with the number of ranks. */
-static LabelCounts count_all_labels(Session *session, const Loader *loader)
+static LabelCounts count_all_labels(Session *session, LabelCounts counts)
 {
-    LabelCounts counts = loader_labels(loader);
     group_all_reduce(session->group, counts.groups, BATCH_SLOT_GROUPS, ELEMENT_INT64);
     return counts;
 }
@@ -202,9 +207,11 @@ bool session_queue_step(Session *session, Loader *loader, double learning_rate, 
     LabelCounts labels = {0};
     for (int64_t pass = 1; pass <= passes; pass++) {
         const Batch *batch = next_batch(session, loader, error);
-        if (!batch)
+        if (pass == 1)
+            labels = count_all_labels(session, batch ? loader_labels(loader) : labels);
+        /* The last pass starts the all-reduce, from which no rank can turn back. */
+        if ((!batch || pass == passes) && (!group_check_all(session->group, batch != NULL, error) || !batch))
             return false;
-        labels = pass == 1 ? count_all_labels(session, loader) : labels;
         sampler_set_loss_weights(batch->header, labels);
         (pass == passes ? engine_accumulate_last : engine_accumulate)(session->engine, batch);
         group_note_progress(session->group);
@@ -243,10 +250,12 @@ double session_mfu(const Session *session, double tokens_per_s)
     return peak > 0 ? tokens_per_s * session_flops_per_token(session) / peak / group_size(session->group) : NAN;
 }
 
-bool session_score(Session *session, const Sampler *sampler, int64_t rows, int micro_batch, Losses *losses,
-                   Error *error)
+static bool score_own_rows(Session *session, Losses *losses, Error *error)
 {
-    Loader *loader = loader_start(sampler, micro_batch, 1, divide_up(rows, sampler_share(sampler).count), error);
+    const Sampler *sampler = session->evaluation.sampler;
+    const int64_t rows = sampler_shared_rows(sampler, sampler_stats(sampler).rows);
+    Loader *loader =
+        loader_start(sampler, session->config->micro_batch, 1, divide_up(rows, sampler_share(sampler).count), error);
     bool ok = loader != NULL;
     Meter meter = meter_start("evaluating", NULL, rows);
     for (int64_t done = 0; ok && done < rows;) {
@@ -261,7 +270,8 @@ bool session_score(Session *session, const Sampler *sampler, int64_t rows, int m
     }
     meter_clear(&meter);
     loader_stop(loader);
-    return ok && engine_finish_evaluation(session->engine, losses, error);
+    /* This also clears the sums of an evaluation that was cut short. */
+    return engine_finish_evaluation(session->engine, losses, ok ? error : &(Error){0}) && ok;
 }
 
 static void all_reduce_tally(ProcessGroup *group, Tally *tally)
@@ -273,9 +283,7 @@ static void all_reduce_tally(ProcessGroup *group, Tally *tally)
 
 bool session_evaluate(Session *session, Losses *losses, Error *error)
 {
-    const Sampler *sampler = session->evaluation.sampler;
-    const int64_t rows = sampler_shared_rows(sampler, sampler_stats(sampler).rows);
-    if (!session_score(session, sampler, rows, session->config->micro_batch, losses, error))
+    if (!group_check_all(session->group, score_own_rows(session, losses, error), error))
         return false;
     for (int group = 0; group < BATCH_SLOT_GROUPS; group++)
         all_reduce_tally(session->group, &losses->groups[group]);

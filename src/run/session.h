@@ -55,13 +55,16 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error);
 char *session_describe_model(const Session *session);
 /* Calls session_plan, logs the model's size and memory, and allocates it. */
 bool session_create_engine(Session *session, int earlier_micro_batch, Error *error);
+/* Replaces the engine, if there is one, with a fresh one of the same options. */
+bool session_renew_engine(Session *session, Error *error);
 /* From `init`, or at random. */
 bool session_start_weights(Session *session, Error *error);
 /* May be called at any stage. Accepts a zeroed session. */
 void session_close(Session *session);
 
 /* Queues the loader's next step and its update. It waits for an earlier step only while the device has later passes to
- * work on. Take the finished steps before the next call. */
+ * work on. Take the finished steps before the next call. If any rank cannot read its rows, no rank updates its weights,
+ * and the call fails as group_check_all does. */
 bool session_queue_step(Session *session, Loader *loader, double learning_rate, Error *error);
 /* Whether there is a step to take: one known to be finished, or with `drain` any that was queued. */
 bool session_has_step(const Session *session, bool drain);
@@ -72,11 +75,7 @@ double session_flops_per_token(const Session *session);
 /* MFU per device, from the tokens/s of all ranks together. NaN where the device's peak is unknown. */
 double session_mfu(const Session *session, double tokens_per_s);
 
-/* Scores this rank's first `rows` rows of a sampler, rounded up to micro-batches of `micro_batch`, without dropout.
- * Waits. */
-bool session_score(Session *session, const Sampler *sampler, int64_t rows, int micro_batch, Losses *losses,
-                   Error *error);
-/* Scores all the evaluation data, split among the ranks. */
+/* Scores all the evaluation data, split among the ranks, without dropout. Waits. Fails as group_check_all does. */
 bool session_evaluate(Session *session, Losses *losses, Error *error);
 
 #endif

@@ -130,13 +130,6 @@ static bool is_lowest_with_key(const Tuning *tuning)
     return lowest == rank;
 }
 
-static bool renew_engine(Session *session, Error *error)
-{
-    engine_destroy(session->engine);
-    session->engine = engine_create(session->backend, &session->options, error);
-    return session->engine != NULL;
-}
-
 /* A kernel that wins in isolation may lose within a whole pass, so the plan is timed against the baseline. The first
  * round records the graphs. */
 static bool time_whole_passes(const Tuning *tuning, json_t *plan, Error *error)
@@ -157,7 +150,7 @@ static bool time_whole_passes(const Tuning *tuning, json_t *plan, Error *error)
     if (!backend->runtime.wait(backend, error))
         return false;
     kernel_plan_record_times(plan, median(seconds[0] + 1, PASS_ROUNDS), median(seconds[1] + 1, PASS_ROUNDS));
-    return renew_engine(session, error);
+    return session_renew_engine(session, error);
 }
 
 /* The engine is destroyed to free its memory for the trials. If they cannot run, the plan is the baseline and is not
@@ -176,7 +169,7 @@ static json_t *choose(Tuning *tuning, Error *error)
     json_t *plan = kernel_plan_create(&tuning->key, tuning->sites, tried ? tuning->count : 0);
     if (!tried)
         json_object_set_new(plan, "failure", json_string(failure.message));
-    if (!renew_engine(session, error) ||
+    if (!session_renew_engine(session, error) ||
         (kernel_plan_apply(plan, session->backend) && !time_whole_passes(tuning, plan, error))) {
         json_decref(plan);
         return NULL;

@@ -13,7 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/log.h"
 #include "util/memory.h"
+#include "util/temporary.h"
 
 struct FileWriter {
     char *path, *partial_path;
@@ -43,6 +45,12 @@ bool file_is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool file_is_link(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
 }
 
 bool file_is_same(const char *path, const char *other_path)
@@ -117,10 +125,11 @@ FileWriter *file_writer_open(const char *path, Error *error)
         error_write(error, ERROR_INPUT, "%s: is a pipe or a device; name an ordinary file", path);
         return NULL;
     }
-    char *target = lstat(path, &status) == 0 && S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
+    char *target = file_is_link(path) ? realpath(path, NULL) : NULL;
     FileWriter *writer = memory_allocate(1, sizeof *writer);
     writer->path = target ? target : memory_format("%s", path);
     writer->partial_path = memory_format("%s.partial-%d", writer->path, (int)getpid());
+    temporary_add(writer->partial_path);
     writer->descriptor = open(writer->partial_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (writer->descriptor < 0) {
         write_failed(path, error);
@@ -171,6 +180,7 @@ void file_writer_discard(FileWriter *writer)
         close(writer->descriptor);
         unlink(writer->partial_path);
     }
+    temporary_forget(writer->partial_path);
     free(writer->partial_path);
     free(writer->path);
     free(writer);
@@ -196,6 +206,20 @@ bool file_rename(const char *from, const char *to, Error *error)
     if (folder >= 0)
         close(folder);
     free(copy);
+    return ok;
+}
+
+bool file_set_aside(const char *path, const char *name, const char *reason, Error *error)
+{
+    char *aside = memory_format("%s.old", name);
+    for (int number = 2; file_exists(aside) || file_is_link(aside); number++) {
+        free(aside);
+        aside = memory_format("%s.old-%d", name, number);
+    }
+    const bool ok = file_rename(path, aside, error);
+    if (ok)
+        log_warning("%s: %s, so it is kept as %s", name, reason, aside);
+    free(aside);
     return ok;
 }
 

@@ -9,6 +9,7 @@
 
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
+bool file_is_link(const char *path);
 /* Whether both exist and are one file. */
 bool file_is_same(const char *path, const char *other_path);
 
@@ -39,6 +40,9 @@ void file_writer_discard(FileWriter *writer);
 bool file_write(const char *path, const void *bytes, int64_t size_bytes, Error *error);
 /* Renames a file, link or folder and syncs the folder that holds it. */
 bool file_rename(const char *from, const char *to, Error *error);
+/* Renames a file or folder that is in the way to NAME.old, or NAME.old-N, and warns of that with the reason. `name` is
+ * the path that the user knows it by. */
+bool file_set_aside(const char *path, const char *name, const char *reason, Error *error);
 /* Makes the parents too; an existing folder is fine. */
 bool file_make_folder(const char *path, Error *error);
 /* Removes a file, or a folder with all in it, without following links. A missing path is fine. */

@@ -12,6 +12,7 @@
 #include "util/file.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/temporary.h"
 
 void path_list_add(PathList *list, const char *path)
 {
@@ -115,8 +116,10 @@ char *folder_make_temporary(Error *error)
 {
     const char *parent = getenv("TMPDIR");
     char *folder = memory_format("%s/pretrain-XXXXXX", parent && *parent ? parent : "/tmp");
-    if (mkdtemp(folder))
+    if (mkdtemp(folder)) {
+        temporary_add(folder);
         return folder;
+    }
     error_write(error, ERROR_SYSTEM, "%s: cannot make it: %s; set TMPDIR to a place that you can write to", folder,
                 strerror(errno));
     free(folder);
@@ -126,7 +129,9 @@ char *folder_make_temporary(Error *error)
 void folder_remove_temporary(char *folder)
 {
     Error ignored;
-    if (folder)
-        file_remove_tree(folder, &ignored);
+    if (!folder)
+        return;
+    file_remove_tree(folder, &ignored);
+    temporary_forget(folder);
     free(folder);
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from release import RELEASED_BINARY, SMALL, TEXT, needs_release
-from runs import BINARY, SAMPLE, Record, Settings, flags, json_lines, succeed, train
+from runs import BINARY, SAMPLE, Record, Settings, attempt, flags, json_lines, succeed, train
 
 pytestmark = needs_release
 
@@ -67,6 +67,20 @@ def test_a_run_resumes_from_its_own_config_file_without_its_cache(tmp_path: Path
     succeed([BINARY, "--config", stopped.folder / "config.cfg", "--stop_after", 100])
     assert (stopped.folder / "metrics.jsonl").read_text().startswith(written)
     assert_same_values(metrics_without_speed(stopped.folder), metrics_without_speed(whole.folder))
+
+
+def test_a_run_that_saved_diverged_weights_goes_on_from_healthy_ones(tmp_path: Path) -> None:
+    settings = SMALL | TEXT | {"steps": 30, "eval_every": 2}
+    whole = train(tmp_path / "whole", settings, binary=RELEASED_BINARY)
+    run = train(tmp_path / "run", settings | {"stop_after": 4}, binary=RELEASED_BINARY)
+    attempt([RELEASED_BINARY, *flags(settings | {"out": run.folder, "learning_rate": 30, "checkpoint_every": 5})])
+    assert run.latest.name == "step-5"
+
+    resumed = train(run.folder, settings | {"stop_after": 5})
+    assert "step-5: its weights have diverged" in resumed.messages
+    assert (run.folder / "best").resolve().name == "step-4"
+    succeed([BINARY, "--out", run.folder])
+    assert_same_values(metrics_without_speed(run.folder), metrics_without_speed(whole.folder))
 
 
 def test_a_checkpoint_scores_the_same(pretrained: Path) -> None:

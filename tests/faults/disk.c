@@ -79,6 +79,11 @@ ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
     return fails("pwrite", path_of(fd).text, true) ? -1 : REAL(pwrite)(fd, buf, n, offset);
 }
 
+ssize_t write(int fd, const void *buf, size_t n)
+{
+    return fails("write", path_of(fd).text, true) ? -1 : REAL(write)(fd, buf, n);
+}
+
 ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 {
     if (setting("DISK_READ_MS") && is_watched(path_of(fd).text))

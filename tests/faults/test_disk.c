@@ -32,9 +32,10 @@ static bool fail_at(const char *function, int call, bool stays_full)
     if (!*outcome.out)
         return false;
     const bool told = strstr(outcome.err, stays_full ? "No space left on device" : "Input/output error");
-    /* A failure to write the link, the plot or the events need not stop the run. */
-    const bool may_go_on = strstr(outcome.out, "latest") || strstr(outcome.out, "loss.png") ||
-                           strstr(outcome.out, "tfevents") || strstr(outcome.err, "the plot is not up to date");
+    /* A failure to write the link, the log, the plot or the events need not stop the run. */
+    const bool may_go_on = strstr(outcome.out, "latest") || strstr(outcome.out, "metrics.jsonl") ||
+                           strstr(outcome.out, "loss.png") || strstr(outcome.out, "tfevents") ||
+                           strstr(outcome.err, "the plot is not up to date");
     if (!told || (outcome.status != 1 && !(may_go_on && outcome.status == 0)))
         fail_msg("after a failed %sthe run ended with %d:\n%s", outcome.out, outcome.status, outcome.err);
     if (!strstr(outcome.err, "cannot make it a link"))
@@ -69,6 +70,41 @@ static void the_disk_may_fill_at_any_moment(void **state)
 {
     (void)state;
     fail_everywhere(true, 7);
+}
+
+static void a_run_does_not_end_over_its_log(void **state)
+{
+    (void)state;
+    runs_train("--out whole");
+    const char *failing = ON_THE_DISK "DISK_FOLDER=metrics.jsonl DISK_FAIL_CALL=write DISK_FAIL_AT=5";
+    Outcome outcome = fixture_run("%s " TRAIN, failing);
+    assert_int_equal(outcome.status, 0);
+    assert_contains(outcome.err, "the run goes on");
+    runs_assert_same("whole", "run");
+
+    outcome = fixture_run("%s DISK_STAYS_FULL=1 " TRAIN "--out full", failing);
+    assert_int_equal(outcome.status, 0);
+    assert_contains(outcome.err, "lacks its last lines");
+    assert_int_equal(runs_latest_step("full"), 12);
+}
+
+static void a_save_that_fails_is_tried_again_before_the_exit(void **state)
+{
+    (void)state;
+    const Outcome outcome = fixture_run(
+        ON_THE_DISK "DISK_FOLDER=checkpoints DISK_FAIL_CALL=pwrite DISK_FAIL_AT=1 " TRAIN "--checkpoint_every 4");
+    assert_int_equal(outcome.status, 1);
+    assert_true(runs_latest_step("run") >= 4);
+}
+
+static void without_links_the_last_line_names_the_checkpoint(void **state)
+{
+    (void)state;
+    runs_train("--stop_after 4");
+    const Outcome outcome =
+        fixture_run(ON_THE_DISK "DISK_FOLDER=latest DISK_FAIL_CALL=symlink DISK_FAIL_AT=2 DISK_STAYS_FULL=1 " TRAIN);
+    assert_contains(outcome.err, "run/checkpoints/step-12 is a Hugging Face model folder");
+    assert_false(file_is_link("run/latest"));
 }
 
 static void training_goes_on_while_a_checkpoint_is_written(void **state)
@@ -139,6 +175,9 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         runs_test(any_one_call_may_fail),
         runs_test(the_disk_may_fill_at_any_moment),
+        runs_test(a_run_does_not_end_over_its_log),
+        runs_test(a_save_that_fails_is_tried_again_before_the_exit),
+        runs_test(without_links_the_last_line_names_the_checkpoint),
         runs_test(training_goes_on_while_a_checkpoint_is_written),
         runs_test(slow_data_is_named),
         runs_test(slow_checkpoints_are_named),

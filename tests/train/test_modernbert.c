@@ -108,7 +108,7 @@ static Config race(double limit_s, double step_s, int decay_steps)
 {
     Config config = config_defaults();
     config.schedule = SCHEDULE_WSD, config.steps = CONFIG_OPEN_STEPS, config.time_limit = limit_s;
-    config.decay_steps = decay_steps, config.eval_every = 0;
+    config.decay_steps = decay_steps, config.eval_every = 0, config.warmup_steps = 200;
     Plan *plan = plan_create(&config);
     assert_true(plan_for_training(plan, &(Error){0}));
     config = *plan_config(plan);

@@ -183,6 +183,33 @@ static void a_named_checkpoint_branches_into_another_folder(void **state)
     assert_int_equal(fixture_run("cmp run/latest/model.safetensors branch/latest/model.safetensors").status, 0);
 }
 
+static void a_branch_is_resumed_by_the_same_command(void **state)
+{
+    (void)state;
+    runs_train("--checkpoint_every 4");
+    runs_train("--resume run/checkpoints/step-4 --out branch --stop_after 6");
+    fixture_run("rm -r run/checkpoints/step-4");
+    assert_contains(runs_train("--resume run/checkpoints/step-4 --out branch"), "resuming after step 6 from branch/");
+    assert_int_equal(fixture_run("cmp run/latest/model.safetensors branch/latest/model.safetensors").status, 0);
+    assert_contains(runs_fail(2, "--resume run/checkpoints/step-8 --out branch"), "already has the checkpoint");
+}
+
+static void out_alone_resumes_with_the_run_s_own_settings(void **state)
+{
+    (void)state;
+    runs_train("--seed 5 --out whole");
+    runs_train("--seed 5 --stop_after 3 --resume never");
+    assert_int_equal(fixture_run("pretrain --out run --stop_after 7").status, 0);
+    assert_int_equal(runs_latest_step("run"), 7);
+    assert_contains(fixture_run("mkdir elsewhere; cd elsewhere; pretrain --out ../run").err,
+                    "where the run was started");
+    const Outcome outcome = fixture_run("pretrain --out run");
+    assert_int_equal(outcome.status, 0);
+    assert_null(strstr(outcome.err, "changed:"));
+    runs_assert_same("whole", "run");
+    assert_contains(fixture_run("pretrain --out run --steps 14").err, "steps was 12 and is now 14");
+}
+
 static void the_saved_config_resumes_the_run(void **state)
 {
     (void)state;
@@ -209,6 +236,8 @@ int main(void)
         runs_test(data_is_known_by_its_contents),
         runs_test(nothing_is_overwritten),
         runs_test(a_named_checkpoint_branches_into_another_folder),
+        runs_test(a_branch_is_resumed_by_the_same_command),
+        runs_test(out_alone_resumes_with_the_run_s_own_settings),
         runs_test(the_saved_config_resumes_the_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -101,7 +101,7 @@ static double row_of(uint32_t color, int from, int to)
 static void the_plot_draws_both_losses_where_they_belong(void **state)
 {
     (void)state;
-    enum { TRAINING = 0x1F6FB5, VALIDATION = 0xE2701A };
+    enum { TRAINING = 0x1F6FB5, VALIDATION = 0xE2701A, BEST = 0x1B8A4B };
     FILE *file = fopen("metrics.jsonl", "w");
     for (int step = 1; step <= 5000; step++)
         fprintf(file, "{\"step\": %d, \"loss\": %g, \"nsp_loss\": null%s}\n", step, 8 - step / 1000.0,
@@ -109,18 +109,24 @@ static void the_plot_draws_both_losses_where_they_belong(void **state)
     fputs("{\"step\": 5000, \"loss\": 99", file);
     fclose(file);
     Error error = {0};
-    assert_true(plot_losses(".", 5000, "MLM loss", &error));
+    assert_true(plot_losses(".", &(PlotOptions){.last_step = 5000, .loss_label = "MLM loss"}, &error));
     /* The axes run from column 96 to 1,216, so the two cross at 656. */
     assert_within(row_of(TRAINING, 650, 662), row_of(VALIDATION, 0, 1280), 4);
     assert_true(row_of(TRAINING, 100, 110) < 135 && row_of(TRAINING, 1200, 1216) > 570);
     assert_true(isnan(row_of(VALIDATION, 0, 310)));
+    assert_true(isnan(row_of(BEST, 0, 1280)));
+
+    const PlotOptions marked = {5000, "MLM loss", .best_step = 2000, .has_start = true, .start_loss = 5.5};
+    assert_true(plot_losses(".", &marked, &error));
+    assert_within(row_of(BEST, 530, 558), row_of(VALIDATION, 100, 310), 1);
+    assert_true(isnan(row_of(BEST, 0, 530)) && isnan(row_of(BEST, 558, 1280)));
 
     const char *odd[] = {"{\"step\": 1, \"loss\": 3}\n", "{\"step\": 1, \"loss\": 0}\n{\"step\": 2, \"loss\": 1e300}\n",
                          "{\"step\": 1, \"loss\": null}\n{\"step\": 2, \"loss\": 0}\n"};
     for (int i = 0; i < COUNT_OF(odd); i++) {
         fixture_write("metrics.jsonl", odd[i]);
         unlink("loss.png");
-        assert_true(plot_losses(".", 2, "MLM loss", &error));
+        assert_true(plot_losses(".", &(PlotOptions){.last_step = 2, .loss_label = "MLM loss"}, &error));
         assert_false(isnan(row_of(TRAINING, 0, 1280)));
     }
 }

@@ -2,6 +2,7 @@
 #include "run/checkpoint/checkpoint.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdio.h>
@@ -86,6 +87,31 @@ static void exponents_from_json(const json_t *list, Fp8Exponents *scales)
         scales->exponents[i] = (int8_t)json_integer_value(json_array_get(list, (size_t)i));
 }
 
+static json_t *validation_to_json(const ValidationRecord *record)
+{
+    json_t *json = json_pack("{s:o}", "eval_fingerprint", hash_to_json(record->eval_fingerprint));
+    if (record->best.step)
+        json_object_update_new(json, json_pack("{s:I, s:f, s:b}", "best_step", (json_int_t)record->best.step,
+                                               "best_loss", record->best.loss, "best_is_extra", record->best.is_extra));
+    if (record->has_start)
+        json_object_update_new(json, json_pack("{s:f, s:f}", "start_loss", record->start_loss, "start_first_task_loss",
+                                               record->start_first_task_loss));
+    return json;
+}
+
+static ValidationRecord validation_from_json(const json_t *json)
+{
+    const char *fingerprint = json_string_value(json_object_get(json, "eval_fingerprint"));
+    return (ValidationRecord){.eval_fingerprint = fingerprint ? strtoull(fingerprint, NULL, 16) : 0,
+                              .best = {json_integer_value(json_object_get(json, "best_step")),
+                                       json_number_value(json_object_get(json, "best_loss")),
+                                       json_is_true(json_object_get(json, "best_is_extra"))},
+                              .has_start = json_object_get(json, "start_loss") != NULL,
+                              .start_loss = json_number_value(json_object_get(json, "start_loss")),
+                              .start_first_task_loss =
+                                  json_number_value(json_object_get(json, "start_first_task_loss"))};
+}
+
 static bool write_state(const char *folder, const CheckpointState *state, Error *error)
 {
     json_t *files = json_object();
@@ -106,13 +132,17 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
         json_object_set(json, "kernel_plans", state->kernel_plans);
     if (state->chose_steps)
         json_object_set_new(json, "chose_steps", json_true());
+    if (state->loss_limit > 0)
+        json_object_set_new(json, "loss_limit", json_real(state->loss_limit));
+    if (state->validation.eval_fingerprint)
+        json_object_set_new(json, "validation", validation_to_json(&state->validation));
     bool ok = true;
     for (int i = 0; i < COUNT_OF(checked_files) && ok; i++)
         ok = !folder_holds(folder, checked_files[i]) ||
              json_object_set_new(files, checked_files[i], hash_file(folder, checked_files[i], error)) == 0;
     json_object_set_new(json, "checksum", hash_json(json));
     char *dumped = json_dumps(json, JSON_INDENT(2));
-    char *text = memory_format("%s\n", dumped), *path = memory_format("%s/state.json", folder);
+    char *text = memory_format("%s\n", dumped), *path = memory_format("%s/" CHECKPOINT_STATE_NAME, folder);
     ok = ok && file_write(path, text, (int64_t)strlen(text), error);
     free(path);
     free(text);
@@ -131,6 +161,20 @@ bool checkpoint_write(const char *folder, const CheckpointState *state, const Pa
            (architecture_of(model)->needs_tokenizer_json ? vocab_save_as_json : vocab_save)(
                vocab, folder, model->max_position_embeddings, error) &&
            write_state(folder, state, error);
+}
+
+static bool names_file(const char *name, const char *file)
+{
+    return strncmp(name, file, strlen(file)) == 0 &&
+           fnmatch("?(.partial-+([0-9]))", name + strlen(file), FNM_EXTMATCH) == 0;
+}
+
+bool checkpoint_owns_file(const char *name)
+{
+    for (int i = 0; i < COUNT_OF(checked_files); i++)
+        if (names_file(name, checked_files[i]))
+            return true;
+    return names_file(name, CHECKPOINT_STATE_NAME);
 }
 
 /* Verifies the checksum, and returns the state without it. */
@@ -174,6 +218,8 @@ static bool parse_state(json_t *json, CheckpointState *state, Error *error)
     state->step = step;
     state->spent_seconds = json_number_value(json_object_get(json, "spent_seconds"));
     state->chose_steps = json_is_true(json_object_get(json, "chose_steps"));
+    state->loss_limit = json_number_value(json_object_get(json, "loss_limit"));
+    state->validation = validation_from_json(json_object_get(json, "validation"));
     exponents_from_json(json_object_get(json, "fp8_scale_exponents"), &state->fp8_scales);
     state->scaler.applied_updates = applied;
     state->scaler.skipped_updates = skipped;
@@ -201,7 +247,7 @@ static bool check_file(const char *folder, const char *name, const json_t *files
 
 static CheckpointHealth inspect(const char *folder, int file_count, CheckpointState *state, Error *error)
 {
-    char *path = memory_format("%s/state.json", folder);
+    char *path = memory_format("%s/" CHECKPOINT_STATE_NAME, folder);
     json_t *json = read_state(path, error);
     CheckpointHealth health = json ? CHECKPOINT_GOOD : CHECKPOINT_DAMAGED;
     if (json && !parse_state(json, state, error)) {
@@ -224,7 +270,8 @@ CheckpointHealth checkpoint_inspect(const char *folder, CheckpointState *state, 
 
 bool checkpoint_inspect_model(const char *folder, CheckpointState *state, Error *error)
 {
-    return !folder_holds(folder, "state.json") || inspect(folder, MODEL_FILES, state, error) == CHECKPOINT_GOOD ||
+    return !folder_holds(folder, CHECKPOINT_STATE_NAME) ||
+           inspect(folder, MODEL_FILES, state, error) == CHECKPOINT_GOOD ||
            error_set(error, ERROR_INPUT, "%s; use another checkpoint, or remove its state.json to load it unchecked",
                      error->message);
 }

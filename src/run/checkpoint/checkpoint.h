@@ -9,6 +9,22 @@
 #include "model/fp8_products.h"
 #include "tokenizer/vocab.h"
 
+#define CHECKPOINT_STATE_NAME "state.json"
+
+/* The checkpoint with the lowest validation loss. */
+typedef struct {
+    int64_t step; /* 0 if there is none */
+    double loss;
+    bool is_extra; /* it was saved only for being the best, so keep_checkpoints does not count it */
+} BestCheckpoint;
+
+typedef struct {
+    uint64_t eval_fingerprint; /* of the data that these losses are for; 0 if the checkpoint has no record */
+    BestCheckpoint best;
+    bool has_start; /* the weights of `init` were evaluated */
+    double start_loss, start_first_task_loss;
+} ValidationRecord;
+
 typedef struct {
     int64_t step;
     Scaler scaler;
@@ -17,6 +33,8 @@ typedef struct {
     int auto_micro_batch;    /* what micro_batch = auto chose, or 0 if it was given */
     bool chose_steps;        /* steps and decay_steps in `config` were chosen by steps = auto */
     double spent_seconds;    /* time used over all invocations, while steps = auto has not yet chosen */
+    double loss_limit;       /* as in divergence.h, or 0 if the checkpoint has none */
+    ValidationRecord validation;
     uint64_t vocab_fingerprint, data_fingerprint;
     uint64_t eval_fingerprint; /* 0 without evaluation data */
     Config config;             /* as resolved */
@@ -31,6 +49,9 @@ typedef enum {
 /* Fills an existing, empty folder. The caller makes that atomic. */
 bool checkpoint_write(const char *folder, const CheckpointState *state, const Parameters *parameters,
                       const Vocab *vocab, Error *error);
+
+/* Whether checkpoint_write makes a file of this name, finished or partial. */
+bool checkpoint_owns_file(const char *name);
 
 /* Reads state.json and checks every file against it. Unless the result is CHECKPOINT_GOOD, the error names the file and
  * the fault, and the caller adds the fix. */

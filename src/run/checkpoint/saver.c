@@ -10,22 +10,21 @@
 
 struct Saver {
     Session *session;
-    RunFolder *folder;
+    Series *series;
     Metrics *metrics;
     bool lacks_memory, copying;
 
     /* The checkpoint under way. */
     CheckpointState state;
     const Parameters *parameters;
-    int keep;
     Job writer;
 };
 
-Saver *saver_create(Session *session, RunFolder *folder, Metrics *metrics)
+Saver *saver_create(Session *session, Series *series, Metrics *metrics)
 {
     Saver *saver = memory_allocate(1, sizeof *saver);
     saver->session = session;
-    saver->folder = folder;
+    saver->series = series;
     saver->metrics = metrics;
     return saver;
 }
@@ -44,10 +43,10 @@ static bool write_files(void *context, Error *error)
     const Corpus *corpus = &saver->session->training;
     /* The two have the same entries, but the model's own may carry tokenizer files that the shards lack. */
     const Vocab *vocab = *saver->state.config.init ? corpus->given_vocab : dataset_vocab(corpus->dataset);
-    if (!metrics_sync(saver->metrics, error) ||
-        !run_folder_save(saver->folder, &saver->state, saver->parameters, vocab, saver->keep, error))
+    metrics_sync(saver->metrics);
+    if (!series_save(saver->series, &saver->state, saver->parameters, vocab, error))
         return false;
-    char *path = run_folder_checkpoint(saver->folder, 0);
+    char *path = series_path(saver->series, 0);
     log_info("saved %s", path);
     free(path);
     return true;
@@ -74,13 +73,13 @@ bool saver_finish(Saver *saver, Error *error)
     return start_writing(saver, error) && job_finish(&saver->writer, error);
 }
 
-bool saver_save(Saver *saver, const CheckpointState *state, int keep, bool last, Error *error)
+bool saver_save(Saver *saver, const CheckpointState *state, bool last, Error *error)
 {
     Engine *engine = saver->session->engine;
     if (!saver_finish(saver, error))
         return false;
+    metrics_flush(saver->metrics);
     saver->state = *state;
-    saver->keep = keep;
     saver->parameters = last || saver->lacks_memory ? NULL : engine_begin_snapshot(engine);
     if (saver->parameters) {
         saver->copying = true;

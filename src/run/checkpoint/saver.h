@@ -3,20 +3,20 @@
 #ifndef PRETRAIN_RUN_CHECKPOINT_SAVER_H
 #define PRETRAIN_RUN_CHECKPOINT_SAVER_H
 
-#include "run/checkpoint/run_folder.h"
+#include "run/checkpoint/series.h"
 #include "run/report/metrics.h"
 #include "run/session.h"
 
 typedef struct Saver Saver;
 
-/* The folder is the saver's until saver_finish or saver_destroy returns. */
-Saver *saver_create(Session *session, RunFolder *folder, Metrics *metrics);
+/* The series is the saver's until saver_finish or saver_destroy returns. */
+Saver *saver_create(Session *session, Series *series, Metrics *metrics);
 /* Waits for any files that are being written, and warns if that fails. */
 void saver_destroy(Saver *saver);
 
-/* Saves the engine as it is after the queued work, and then keeps the newest `keep` checkpoints, or all for 0. With
+/* Saves the engine as it is after the queued work, and then prunes older checkpoints. With
  * `last`, or where the host has no memory for a copy, the files are written before this returns. */
-bool saver_save(Saver *saver, const CheckpointState *state, int keep, bool last, Error *error);
+bool saver_save(Saver *saver, const CheckpointState *state, bool last, Error *error);
 /* To be called once a step is queued: hands the copy to the thread, and reports a write that has failed. */
 bool saver_advance(Saver *saver, Error *error);
 /* Waits for the checkpoint that is under way, if any. */

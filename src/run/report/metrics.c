@@ -2,6 +2,7 @@
 #include "run/report/metrics.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -9,49 +10,94 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "util/file.h"
 #include "util/json_line.h"
+#include "util/log.h"
 #include "util/memory.h"
 
-static const char line_start[] = "{\"step\": ";
+enum { LINE_BYTES = 4096 };
+
+static const char line_start[] = "{\"step\": ", speed_label[] = "\"tokens_per_s\": ";
 
 struct Metrics {
     char *path;
-    FILE *file;
+    int descriptor;
+    char *unwritten;
+    bool is_failing;
 };
 
-static bool write_failed(const Metrics *metrics, Error *error)
+/* What a file holds before a run continues after some step. */
+typedef struct {
+    int64_t size_bytes, kept_bytes; /* the kept ones are the run's own lines up to that step, from the file's start */
+    bool has_foreign_line;
+} Contents;
+
+/* A line without its end was cut short by a kill. */
+static bool is_our_line(const char *line, size_t length)
 {
-    return error_set(error, ERROR_SYSTEM,
-                     "%s: cannot write it: %s; check the disk's free space and run the command again", metrics->path,
-                     strerror(errno));
+    return strncmp(line, line_start, (size_t)min_i64((int64_t)length, (int64_t)strlen(line_start))) == 0 &&
+           (line[length - 1] != '\n' || (strstr(line, "\"skipped_updates\": ") && strstr(line, speed_label)));
 }
 
-static int64_t bytes_up_to_step(FILE *file, int64_t step)
+/* Also writes the run's own lines up to `step` to `copy`, unless that is NULL. */
+static Contents scan(FILE *file, int64_t step, FILE *copy)
 {
+    Contents contents = {0};
     char *line = NULL;
     size_t capacity = 0;
-    int64_t kept = 0;
-    for (ssize_t length; step && (length = getline(&line, &capacity, file)) > 0; kept += length) {
-        const bool ours = strncmp(line, line_start, strlen(line_start)) == 0;
-        if (line[length - 1] != '\n' || (ours && strtoll(line + strlen(line_start), NULL, 10) > step))
-            break;
+    rewind(file);
+    for (ssize_t length; (length = getline(&line, &capacity, file)) > 0; contents.size_bytes += length) {
+        const bool ours = is_our_line(line, (size_t)length);
+        const bool kept = ours && line[length - 1] == '\n' && strtoll(line + strlen(line_start), NULL, 10) <= step;
+        contents.has_foreign_line |= !ours;
+        if (kept && contents.kept_bytes == contents.size_bytes)
+            contents.kept_bytes += length;
+        if (kept && copy)
+            fputs(line, copy);
     }
     free(line);
-    return kept;
+    return contents;
+}
+
+static bool open_failed(const char *path, Error *error)
+{
+    return error_set(error, ERROR_SYSTEM, "%s: cannot write it: %s; check its permissions and the disk's free space",
+                     path, strerror(errno));
+}
+
+static bool rewind_to_step(const char *path, int64_t step, Error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return errno == ENOENT || open_failed(path, error);
+    const Contents contents = scan(file, step, NULL);
+    bool ok = !ferror(file) || open_failed(path, error);
+    if (ok && (contents.has_foreign_line || (!step && contents.size_bytes))) {
+        ok = file_set_aside(
+            path, path, contents.has_foreign_line ? "has lines that the run did not write" : "is from an earlier start",
+            error);
+        FILE *copy = ok ? fopen(path, "we") : NULL;
+        if (copy)
+            scan(file, step, copy);
+        ok = ok && ((copy && fclose(copy) == 0) || open_failed(path, error));
+    } else if (ok && contents.kept_bytes < contents.size_bytes) {
+        ok = truncate(path, contents.kept_bytes) == 0 || open_failed(path, error);
+    }
+    fclose(file);
+    return ok;
 }
 
 Metrics *metrics_open(const char *folder, int64_t step, Error *error)
 {
     Metrics *metrics = memory_allocate(1, sizeof *metrics);
-    metrics->path = memory_format("%s/metrics.jsonl", folder);
-    metrics->file = fopen(metrics->path, "a+e");
-    if (metrics->file && fseek(metrics->file, 0, SEEK_SET) == 0) {
-        const int64_t kept = bytes_up_to_step(metrics->file, step);
-        if (!ferror(metrics->file) && ftruncate(fileno(metrics->file), kept) == 0 &&
-            fseek(metrics->file, 0, SEEK_END) == 0)
+    *metrics = (Metrics){
+        .path = memory_format("%s/metrics.jsonl", folder), .descriptor = -1, .unwritten = memory_format("%s", "")};
+    if (rewind_to_step(metrics->path, step, error)) {
+        metrics->descriptor = open(metrics->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+        if (metrics->descriptor >= 0)
             return metrics;
+        open_failed(metrics->path, error);
     }
-    write_failed(metrics, error);
     metrics_close(metrics);
     return NULL;
 }
@@ -60,10 +106,31 @@ void metrics_close(Metrics *metrics)
 {
     if (!metrics)
         return;
-    if (metrics->file)
-        fclose(metrics->file);
+    metrics_flush(metrics);
+    if (*metrics->unwritten)
+        log_warning("%s: lacks its last lines, which could not be written", metrics->path);
+    if (metrics->descriptor >= 0)
+        close(metrics->descriptor);
+    free(metrics->unwritten);
     free(metrics->path);
     free(metrics);
+}
+
+void metrics_flush(Metrics *metrics)
+{
+    for (size_t left = strlen(metrics->unwritten); left;) {
+        const ssize_t written = write(metrics->descriptor, metrics->unwritten, left);
+        if (written <= 0) {
+            if (!metrics->is_failing)
+                log_warning("%s: cannot write it: %s; the run goes on, and adds the lines once it can", metrics->path,
+                            strerror(errno));
+            metrics->is_failing = true;
+            return;
+        }
+        left -= (size_t)written;
+        memmove(metrics->unwritten, metrics->unwritten + written, left + 1);
+    }
+    metrics->is_failing = false;
 }
 
 static void add_prefixed(JsonLine *json, const char *prefix, const char *name, double value, int digits)
@@ -86,9 +153,12 @@ static void add_metrics(JsonLine *json, const char *prefix, const Objective *obj
     }
 }
 
-bool metrics_write(Metrics *metrics, const StepMetrics *line, Error *error)
+void metrics_write(Metrics *metrics, const StepMetrics *line)
 {
-    JsonLine json = {.file = metrics->file};
+    char text[LINE_BYTES] = "";
+    JsonLine json = {.file = fmemopen(text, sizeof text, "w")};
+    if (!json.file)
+        return;
     json_line_add(&json, "step", (double)line->step, DBL_DIG);
     add_metrics(&json, "", line->objective, &line->report.losses);
     json_line_add(&json, "grad_norm", line->report.decision.grad_norm, FLT_DECIMAL_DIG);
@@ -100,12 +170,15 @@ bool metrics_write(Metrics *metrics, const StepMetrics *line, Error *error)
         add_metrics(&json, "eval_", line->objective, line->evaluation);
     json_line_add(&json, "tokens_per_s", round(10 * line->tokens_per_s) / 10, DBL_DIG);
     json_line_end(&json);
-    return (fflush(metrics->file) == 0 && !ferror(metrics->file)) || write_failed(metrics, error);
+    fclose(json.file);
+    memory_append(&metrics->unwritten, "%s", text);
+    metrics_flush(metrics);
 }
 
-bool metrics_sync(Metrics *metrics, Error *error)
+void metrics_sync(const Metrics *metrics)
 {
-    return fsync(fileno(metrics->file)) == 0 || write_failed(metrics, error);
+    if (fsync(metrics->descriptor) != 0)
+        log_warning_once("%s: cannot sync it: %s; the run goes on", metrics->path, strerror(errno));
 }
 
 static double number_after(const char *line, const char *label)
@@ -116,8 +189,7 @@ static double number_after(const char *line, const char *label)
     return found && end != found + strlen(label) ? number : NAN;
 }
 
-bool metrics_read_losses(const char *folder, void (*visit)(const LoggedLosses *line, void *context), void *context,
-                         Error *error)
+bool metrics_read(const char *folder, void (*visit)(const LoggedStep *line, void *context), void *context, Error *error)
 {
     char *path = memory_format("%s/metrics.jsonl", folder), *line = NULL;
     FILE *file = fopen(path, "re");
@@ -125,8 +197,8 @@ bool metrics_read_losses(const char *folder, void (*visit)(const LoggedLosses *l
     size_t capacity = 0;
     for (ssize_t length; file && (length = getline(&line, &capacity, file)) > 0 && line[length - 1] == '\n';)
         if (strncmp(line, line_start, strlen(line_start)) == 0)
-            visit(&(LoggedLosses){strtoll(line + strlen(line_start), NULL, 10), number_after(line, "\"loss\": "),
-                                  number_after(line, "\"eval_loss\": ")},
+            visit(&(LoggedStep){strtoll(line + strlen(line_start), NULL, 10), number_after(line, "\"loss\": "),
+                                number_after(line, "\"eval_loss\": "), number_after(line, speed_label)},
                   context);
     if (file)
         fclose(file);

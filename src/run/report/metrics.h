@@ -15,24 +15,26 @@ typedef struct {
 
 typedef struct Metrics Metrics;
 
-/* Drops the lines after `step`, and an incomplete last line, so that the file ends up as an uninterrupted run's
- * would. */
+/* Drops the lines after `step`, and an incomplete last line, so that the file ends up as an uninterrupted run's would.
+ * A file with another program's lines, or one that a run from step 0 would empty, is set aside first. */
 Metrics *metrics_open(const char *folder, int64_t step, Error *error);
 /* Accepts NULL. */
 void metrics_close(Metrics *metrics);
 
-bool metrics_write(Metrics *metrics, const StepMetrics *line, Error *error);
-/* Call before saving a checkpoint, which must never be ahead of the file. Any thread may call it. */
-bool metrics_sync(Metrics *metrics, Error *error);
+/* A run does not end over its log: lines that cannot be written get a warning, and wait for the next write or flush. */
+void metrics_write(Metrics *metrics, const StepMetrics *line);
+void metrics_flush(Metrics *metrics);
+/* Call before saving a checkpoint, which should not be ahead of the file. Any thread may call it. */
+void metrics_sync(const Metrics *metrics);
 
 /* NaN for what a line lacks. */
 typedef struct {
     int64_t step;
-    double loss, eval_loss;
-} LoggedLosses;
+    double loss, eval_loss, tokens_per_s;
+} LoggedStep;
 
 /* Calls `visit` for each complete line. */
-bool metrics_read_losses(const char *folder, void (*visit)(const LoggedLosses *line, void *context), void *context,
-                         Error *error);
+bool metrics_read(const char *folder, void (*visit)(const LoggedStep *line, void *context), void *context,
+                  Error *error);
 
 #endif

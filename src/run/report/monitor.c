@@ -2,12 +2,11 @@
 #include "run/report/monitor.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/events.h"
 #include "run/report/plot.h"
 #include "run/report/progress.h"
+#include "run/report/tensorboard.h"
 #include "util/clock.h"
 #include "util/job.h"
 #include "util/log.h"
@@ -33,29 +32,21 @@ struct Monitor {
     double next_bar, last_line, next_load, next_plot;
     Nvml *nvml;
     GpuLoad load;
-    Events *events;
+    TensorBoard tensorboard;
     Job plotter;
-    int64_t plotted_step;
+    const ValidationRecord *validation;
+    PlotOptions plotted; /* read by the plotter */
     bool plot_failed;
 };
 
-static void give_up_events(Monitor *monitor, const Error *error)
-{
-    log_warning("%s; the run goes on without TensorBoard events", error->message);
-    events_close(monitor->events);
-    monitor->events = NULL;
-}
-
-Monitor *monitor_open(const Session *session, int64_t step, double deadline)
+Monitor *monitor_open(const Session *session, const CheckpointState *state, const Losses *start, double deadline)
 {
     Monitor *monitor = memory_allocate(1, sizeof *monitor);
     monitor->session = session;
+    monitor->validation = &state->validation;
     monitor->deadline = deadline;
     monitor->nvml = nvml_open(session->backend->bus_id);
-    Error error;
-    monitor->events = events_open(session->config->out, step + 1, &error);
-    if (!monitor->events)
-        give_up_events(monitor, &error);
+    monitor->tensorboard = tensorboard_open(session, state->step, start);
     monitor->started = monitor->step_ended = monitor->last_line = clock_seconds();
     monitor->next_plot = monitor->started + first_plot_s;
     monitor->breakdown = time_breakdown_start(monitor->started);
@@ -67,7 +58,9 @@ static bool plot(void *context, Error *error)
     const Monitor *monitor = context;
     const Session *session = monitor->session;
     char *label = objective_describe_loss(session->objective, &session->config->task);
-    const bool ok = plot_losses(session->config->out, monitor->plotted_step, label, error);
+    PlotOptions options = monitor->plotted;
+    options.loss_label = label;
+    const bool ok = plot_losses(session->config->out, &options, error);
     free(label);
     return ok;
 }
@@ -84,9 +77,14 @@ static void finish_plot(Monitor *monitor)
 static void start_plot(Monitor *monitor)
 {
     finish_plot(monitor);
-    if (monitor->plotted_step == monitor->logged_step)
+    const ValidationRecord *validation = monitor->validation;
+    if (!monitor->logged_step ||
+        (monitor->plotted.last_step == monitor->logged_step && monitor->plotted.best_step == validation->best.step))
         return;
-    monitor->plotted_step = monitor->logged_step;
+    monitor->plotted = (PlotOptions){.last_step = monitor->logged_step,
+                                     .best_step = validation->best.step,
+                                     .has_start = validation->has_start,
+                                     .start_loss = validation->start_loss};
     job_start(&monitor->plotter, plot, monitor);
 }
 
@@ -95,7 +93,7 @@ void monitor_close(Monitor *monitor)
     log_status("");
     start_plot(monitor);
     finish_plot(monitor);
-    events_close(monitor->events);
+    tensorboard_close(&monitor->tensorboard);
     nvml_close(monitor->nvml);
     free(monitor);
 }
@@ -149,59 +147,6 @@ void monitor_step(Monitor *monitor, int64_t step, const FinishedStep *finished)
                       seconds_left(monitor, step), breaks_silence);
 }
 
-enum { TASK_SCALARS = 1 + BATCH_SLOT_GROUPS * TASK_MAX_METRICS, TAG_BYTES = 64 };
-
-typedef struct {
-    Scalar scalars[EVENTS_MOST_SCALARS];
-    char tags[EVENTS_MOST_SCALARS][TAG_BYTES];
-    int count;
-} ScalarList;
-
-static void add_scalar(ScalarList *list, const char *section, const char *name, double value)
-{
-    snprintf(list->tags[list->count], TAG_BYTES, "%s/%s", section, name);
-    list->scalars[list->count] = (Scalar){list->tags[list->count], value};
-    list->count++;
-}
-
-static void add_task_scalars(ScalarList *list, const char *section, const Objective *objective, const Losses *losses)
-{
-    add_scalar(list, section, "loss", objective_loss(objective, losses));
-    for (int group = 0; group < objective->count; group++) {
-        const TaskMetric *metrics = objective->tasks[group]->metrics;
-        for (int i = 0; i < TASK_MAX_METRICS && metrics[i].name; i++)
-            add_scalar(list, section, metrics[i].name, metrics[i].compute(losses->groups[group]));
-    }
-}
-
-static void write_events(Monitor *monitor, const StepMetrics *line, const Pace *pace)
-{
-    const bool scales = monitor->session->backend->precision == PRECISION_FP16;
-    const Scalar others[] = {{"train/grad_norm", line->report.decision.grad_norm},
-                             {"train/learning_rate", line->learning_rate},
-                             {"train/epoch", line->epoch},
-                             {"train/loss_scale", scales ? line->report.scaler.loss_scale : NAN},
-                             {"speed/tokens_per_s", line->tokens_per_s},
-                             {"speed/steps_per_s", pace->steps_per_s},
-                             {"speed/mfu", pace->mfu},
-                             {"gpu/utilization", pace->load.busy},
-                             {"gpu/memory_bytes", pace->load.used_bytes},
-                             {"time/compute", pace->shares[TIME_COMPUTE]},
-                             {"time/data", pace->shares[TIME_DATA]},
-                             {"time/evaluation", pace->shares[TIME_EVALUATION]},
-                             {"time/checkpoints", pace->shares[TIME_CHECKPOINTS]}};
-    _Static_assert(2 * TASK_SCALARS + COUNT_OF(others) <= EVENTS_MOST_SCALARS, "they make one event");
-    ScalarList list = {0};
-    add_task_scalars(&list, "train", line->objective, &line->report.losses);
-    if (line->evaluation)
-        add_task_scalars(&list, "eval", line->objective, line->evaluation);
-    for (int i = 0; i < COUNT_OF(others); i++)
-        list.scalars[list.count++] = others[i];
-    Error error;
-    if (monitor->events && !events_write(monitor->events, line->step, list.scalars, list.count, &error))
-        give_up_events(monitor, &error);
-}
-
 void monitor_report(Monitor *monitor, const StepMetrics *line)
 {
     const Config *config = monitor->session->config;
@@ -212,7 +157,7 @@ void monitor_report(Monitor *monitor, const StepMetrics *line)
                  .seconds_left = seconds_left(monitor, line->step)};
     time_breakdown_split(&monitor->breakdown, now, pace.shares);
     progress_print_step(monitor->session, line, &pace);
-    write_events(monitor, line, &pace);
+    tensorboard_write_step(&monitor->tensorboard, line, &pace);
     monitor->last_line = now;
     monitor->logged_step = line->step;
     if (now >= monitor->next_plot && !job_is_running(&monitor->plotter)) {

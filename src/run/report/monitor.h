@@ -3,14 +3,16 @@
 #ifndef PRETRAIN_RUN_REPORT_MONITOR_H
 #define PRETRAIN_RUN_REPORT_MONITOR_H
 
+#include "run/checkpoint/checkpoint.h"
 #include "run/report/metrics.h"
 #include "run/report/time_breakdown.h"
 #include "run/session.h"
 
 typedef struct Monitor Monitor;
 
-/* For a run that continues after `step`, and with `steps = auto` until `deadline`, by clock_seconds. */
-Monitor *monitor_open(const Session *session, int64_t step, double deadline);
+/* For a run that continues after state->step, and with `steps = auto` until `deadline`, by clock_seconds. The plot
+ * follows the state's validation record as it changes. `start` is the evaluation before step 1, or NULL. */
+Monitor *monitor_open(const Session *session, const CheckpointState *state, const Losses *start, double deadline);
 /* Clears the bar, and draws the plot a last time. */
 void monitor_close(Monitor *monitor);
 

@@ -49,7 +49,7 @@ static char *describe_task_losses(const Session *session, const Losses *losses)
     return text;
 }
 
-static void print_evaluation(const Objective *objective, int64_t step, const Losses *losses)
+void progress_print_evaluation(const Objective *objective, int64_t step, const Losses *losses)
 {
     char *text = memory_format("%s", "");
     for (int group = 0; group < objective->count; group++) {
@@ -108,7 +108,7 @@ void progress_print_step(const Session *session, const StepMetrics *line, const 
     free(result);
     free(parts);
     if (line->evaluation)
-        print_evaluation(session->objective, line->step, line->evaluation);
+        progress_print_evaluation(session->objective, line->step, line->evaluation);
 }
 
 void progress_show_bar(const Session *session, int64_t step, const Losses *losses, double steps_per_s,

@@ -9,6 +9,7 @@
 #include "config/keys.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/quote.h"
 #include "util/units.h"
 
 enum { LINE_DATA, LINE_BATCH, LINE_RUN, LINES };
@@ -44,6 +45,9 @@ static char *describe(const Session *session, int line)
     else
         snprintf(length, sizeof length, "%s, %s, %.2f epochs", units_of(config->steps, "step").text,
                  units_of(llround(tokens_per_step * config->steps), "token").text, config->steps * epochs_per_step);
+    if (config->steps != CONFIG_OPEN_STEPS && config->time_limit > 0)
+        snprintf(length + strlen(length), sizeof length - strlen(length), ", stopping after %s",
+                 units_time(config->time_limit).text);
     return memory_format("%s; %s, rate %g, %s schedule with %s of warm-up; in %s", length,
                          key_format(key_find("optimizer"), config).text, config->learning_rate,
                          key_format(key_find("schedule"), config).text, units_count(config->warmup_steps).text,
@@ -74,7 +78,19 @@ static void print_memory(const Session *session, const EnginePlan *plan)
         printf("            %9s  %s\n", units_bytes(kinds[i].size_bytes).text, kinds[i].kind);
 }
 
-void summary_print_plan(const Session *session, int64_t first_step)
+static void print_time(const Config *config, int64_t first_step, const Estimate *estimate)
+{
+    if (config->steps == CONFIG_OPEN_STEPS)
+        printf("time        %s, for about %s in all\n", units_time(config->time_limit).text,
+               units_of(llround(config->time_limit / estimate->step_seconds), "step").text);
+    else
+        printf("time        about %s for %s, without evaluations\n",
+               units_time((double)(config->steps - first_step + 1) * estimate->step_seconds).text,
+               units_of(config->steps - first_step + 1, "step").text);
+    printf("            %s\n", estimate->basis);
+}
+
+void summary_print_plan(const Session *session, int64_t first_step, const Estimate *estimate)
 {
     const Config *config = session->config;
     const Backend *backend = session->backend;
@@ -85,9 +101,13 @@ void summary_print_plan(const Session *session, int64_t first_step)
     print_memory(session, &plan);
     for (int line = 0; line < LINES; line++) {
         char *text = describe(session, line);
-        printf("%-11s %s\n", labels[line], text);
+        char *shown = quote_for_terminal(text_of(text));
+        printf("%-11s %s\n", labels[line], shown);
+        free(shown);
         free(text);
     }
+    if (first_step <= config->steps)
+        print_time(config, first_step, estimate);
     printf("checkpoint  %s on disk, and as much host memory while one is written; keep_checkpoints = %s\n",
            units_bytes(plan.saved_bytes).text, key_format(key_find("keep_checkpoints"), config).text);
     if (first_step > config->steps)
@@ -137,6 +157,25 @@ static void warn_of_frozen_random_weights(const Session *session)
                     config->init, task->head_title);
 }
 
+static void warn_of_idle_settings(const Session *session)
+{
+    const Config *config = session->config;
+    if (config->decay_steps != CONFIG_AUTO && config->schedule != SCHEDULE_WSD)
+        log_warning("decay_steps has no effect with schedule = %s; set schedule = wsd, or leave it out",
+                    key_format(key_find("schedule"), config).text);
+    if (config->task.whole_word_mask && config->task.mask_prob == 0)
+        log_warning("whole_word_mask has no effect with mask_prob = 0");
+    if (!session->backend->is_gpu && !suggest_same_name(config->kernels, "auto") &&
+        config_source(config, &config->kernels) == SOURCE_FLAG)
+        log_warning("kernels has no effect on the CPU");
+    if (session->evaluation.sampler)
+        return;
+    if (config->eval_every && config_source(config, &config->eval_every) == SOURCE_FLAG)
+        log_warning("eval_every has no effect without evaluation data; give --eval_data");
+    else if (*config->init)
+        log_info("hint: with --eval_data, or --holdout 0.02 for text, the run says whether it has helped");
+}
+
 void summary_warn_of_length(const Session *session)
 {
     const Config *config = session->config;
@@ -154,6 +193,7 @@ void summary_warn(const Session *session)
 {
     const Config *config = session->config;
     warn_of_frozen_random_weights(session);
+    warn_of_idle_settings(session);
     warn_of_positions(config, sampler_stats(session->training.sampler));
     summary_warn_of_length(session);
     for (const Key *key = config_keys; key->name; key++)

@@ -1,0 +1,76 @@
+/* estimate.c: from the log, from the FLOPs, or from a few timed passes. */
+#include "run/estimate.h"
+
+#include <stdio.h>
+
+#include "device/device.h"
+#include "device/roofline.h"
+#include "run/report/metrics.h"
+#include "util/clock.h"
+#include "util/units.h"
+
+/* A step of a model of BERT-base's size reaches about this share of the matmul rate. Smaller models reach less. */
+static const double usual_utilization = 0.5;
+/* A GPU's first pass loads kernels, and its second records a graph. */
+enum { FEWEST_GPU_ROUNDS = 3 };
+static const double timing_s = 0.05;
+
+static void take_speed(const LoggedStep *line, void *tokens_per_s)
+{
+    *(double *)tokens_per_s = line->tokens_per_s;
+}
+
+bool estimate_without_training(const Session *session, bool resumes, Estimate *estimate, Error *error)
+{
+    const Config *config = session->config;
+    Backend *backend = session->backend;
+    const double tokens = (double)config->batch_size * config->seq_len;
+    double tokens_per_s = 0;
+    if (resumes && metrics_read(config->out, take_speed, &tokens_per_s, &(Error){0}) && tokens_per_s > 0) {
+        estimate->step_seconds = tokens / tokens_per_s;
+        snprintf(estimate->basis, sizeof estimate->basis, "at the %s tokens/s that this run last logged",
+                 units_count(llround(tokens_per_s)).text);
+        return true;
+    }
+    Roofline roofline = {.flops_per_s = device_peak_flops(backend->name, backend->precision)};
+    const bool is_known = roofline.flops_per_s > 0;
+    if (!is_known && !roofline_measure_gemm(backend, &roofline, error))
+        return false;
+    const double flops_per_s = usual_utilization * roofline.flops_per_s * group_size(session->group);
+    estimate->step_seconds = tokens * session_flops_per_token(session) / flops_per_s;
+    snprintf(
+        estimate->basis, sizeof estimate->basis,
+        "a rough estimate from the FLOPs, at %.0f%% of this device's %s of %.3g TFLOP/s; `pretrain bench` measures it",
+        100 * usual_utilization, is_known ? "peak" : "matmul rate", roofline.flops_per_s / 1e12);
+    return true;
+}
+
+static bool time_step(Session *session, const Batch *batch, double *step_seconds, Error *error)
+{
+    Backend *backend = session->backend;
+    const double passes = (double)sampler_share(session->training.sampler).count / batch->shape.rows;
+    const double ends = clock_seconds() + timing_s;
+    *step_seconds = INFINITY;
+    for (int round = 0; round < (backend->is_gpu ? FEWEST_GPU_ROUNDS : 1) || clock_seconds() < ends; round++) {
+        const double began = clock_seconds();
+        engine_accumulate(session->engine, batch);
+        if (!backend->runtime.wait(backend, error))
+            return false;
+        const double passed = clock_seconds();
+        engine_update(session->engine, 0);
+        if (!engine_next_report(session->engine, &(StepReport){0}, error))
+            return false;
+        *step_seconds = fmin(*step_seconds, passes * (passed - began) + clock_seconds() - passed);
+        group_note_progress(session->group);
+    }
+    return true;
+}
+
+bool estimate_by_timing(Session *session, double *step_seconds, Error *error)
+{
+    Loader *loader = loader_start(session->training.sampler, session->config->micro_batch, 1, 1, error);
+    const Batch *batch = loader ? loader_next(loader, error) : NULL;
+    const bool ok = batch && time_step(session, batch, step_seconds, error);
+    loader_stop(loader);
+    return ok && session_renew_engine(session, error);
+}

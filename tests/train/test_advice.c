@@ -1,0 +1,127 @@
+/* test_advice.c: doing what a message says makes the message go away, and the command work. */
+#include <string.h>
+
+#include "tests/support/runs.h"
+#include "util/base.h"
+
+#define TRAIN "pretrain --config run.cfg "
+#define STOPPED TRAIN "--stop_after 4; "
+#define BASE TRAIN "--out base --steps 2; "
+#define CONTINUE "pretrain --data train.txt --device cpu --steps 2 --out next "
+
+typedef struct {
+    const char *setup, *command;
+    const char *advice;   /* a part of what the command prints */
+    const char *followed; /* a command that does as it says */
+} Case;
+
+static void follow_each(const Case *cases, int count)
+{
+    for (const Case *each = cases; each < cases + count; each++) {
+        assert_int_equal(fixture_run("rm -rf run base next other* runs; %s true", each->setup).status, 0);
+        assert_contains(fixture_run("%s", each->command).err, each->advice);
+        const Outcome outcome = fixture_run("%s", each->followed);
+        if (outcome.status != 0 || strstr(outcome.err, each->advice))
+            fail_msg("after \"%s\", `%s` ended with %d:\n%s", each->advice, each->followed, outcome.status,
+                     outcome.err);
+    }
+}
+
+static void advice_on_settings_works(void **state)
+{
+    (void)state;
+    static const Case cases[] = {
+        {"", TRAIN "--intermediate_size 60", "use 56 or 64", TRAIN "--intermediate_size 56"},
+        {"", TRAIN "--num_attention_heads 3", "change one of them", TRAIN "--num_attention_heads 4"},
+        {"", TRAIN "--seq_len 128", "raise max_position_embeddings",
+         TRAIN "--seq_len 128 --max_position_embeddings 128"},
+        {"", TRAIN "--type_vocab_size 1", "set nsp = false", TRAIN "--type_vocab_size 1 --nsp false"},
+        {"", TRAIN "--model_type modernbert --nsp", "set nsp = false", TRAIN "--model_type modernbert --nsp false"},
+        {"", TRAIN "--model_type modernbert --layer_norm_eps 1e-6", "use norm_eps",
+         TRAIN "--model_type modernbert --norm_eps 1e-6"},
+        {"", TRAIN "--adapter_size 64", "so lower it", TRAIN "--adapter_size 8"},
+        {"", TRAIN "--vocab_size 99", "set vocab_size = auto", TRAIN "--vocab_size auto"},
+        {"", TRAIN "--mask_prob 0 --nsp false", "raise mask_prob", TRAIN "--mask_prob 0.1 --nsp false"},
+        {"", TRAIN "--precision auto --fp16_accumulation", "set it to false",
+         TRAIN "--precision auto --fp16_accumulation false"},
+        {"", TRAIN "--lr 0.1", "did you mean --learning_rate?", TRAIN "--learning_rate 0.001"},
+        {"", TRAIN "--num_train_epochs 1", "did you mean --epochs?", TRAIN "--epochs 1"},
+        {"", TRAIN "--warmup_steps 0.1", "set warmup_ratio", TRAIN "--warmup_ratio 0.1"},
+        {"", TRAIN "--steps auto", "add --schedule wsd --time_limit TIME",
+         TRAIN "--steps auto --schedule wsd --time_limit 0.2s"},
+        {"", TRAIN "--schedule wsd --decay_steps 11", "shorten one of them", TRAIN "--schedule wsd --decay_steps 10"},
+        {"", TRAIN "--decay_steps 3 --out other", "set schedule = wsd", TRAIN "--decay_steps 3 --schedule wsd"},
+        {"", TRAIN "--eval_every 3 --out other", "give --eval_data", TRAIN "--eval_every 3 --eval_data valid.txt"},
+        {"", TRAIN "--data train.txt valid.txt", "joined by commas", TRAIN "--data train.txt,valid.txt"},
+        {"", TRAIN "--gpus 7", "raise it, or use fewer ranks", TRAIN "--gpus 2"},
+        {"", "pretrain run.cfg", "did you mean `pretrain --config run.cfg`?", TRAIN},
+    };
+    follow_each(cases, COUNT_OF(cases));
+}
+
+static void advice_on_resuming_works(void **state)
+{
+    (void)state;
+    static const Case cases[] = {
+        {"", TRAIN "--stop_after 4", "run the same command without stop_after", TRAIN},
+        {"{ cat run.cfg; echo 'stop_after = 4'; } >other.cfg;", "pretrain --config other.cfg",
+         "run the same command with --stop_after never", "pretrain --config other.cfg --stop_after never"},
+        {STOPPED, TRAIN "--stop_after 4", "raise or drop stop_after", TRAIN "--stop_after 5"},
+        {TRAIN ";", TRAIN, "give steps or epochs a higher number", TRAIN "--steps 13"},
+        {TRAIN "--epochs 1;", TRAIN "--epochs 1", "give steps or epochs a higher number", TRAIN "--epochs 2"},
+        {STOPPED, TRAIN "--resume never", "choose another --out", TRAIN "--resume never --out other"},
+        {STOPPED, TRAIN "--resume nowhere", "a checkpoint such as run/latest", TRAIN "--resume run/latest"},
+        {STOPPED, TRAIN "--resume run", "give `pretrain --out run`", "pretrain --out run"},
+        {STOPPED, TRAIN "--resume run --out other", "--resume run/latest", TRAIN "--resume run/latest --out other"},
+        {BASE "rm base/latest/state.json;", TRAIN "--resume base/latest", "give --init instead",
+         TRAIN "--init base/latest"},
+        {STOPPED TRAIN "--stop_after 6;", TRAIN "--resume run/checkpoints/step-4", "set resume = auto",
+         TRAIN "--resume auto"},
+        {STOPPED "cp -rL run/latest auto;", TRAIN "--resume auto --out other1; mv auto other2", "write ./auto",
+         "mv other2 auto; " TRAIN "--resume ./auto --out other3 && rm -r auto"},
+        {STOPPED, TRAIN "--seq_len 16", "(--init run/checkpoints/step-4 carries the weights over)",
+         TRAIN "--seq_len 16 --init run/checkpoints/step-4 --out other"},
+        {STOPPED, TRAIN "--data valid.txt", "(--init run/checkpoints/step-4 carries the weights over)",
+         TRAIN "--data valid.txt --init run/checkpoints/step-4 --out other"},
+        {STOPPED "mkdir other;", "cd other; pretrain --out ../run",
+         "give `--config ../run/config.cfg --out ../run` and the paths as flags",
+         "cd other; pretrain --config ../run/config.cfg --out ../run --data ../train.txt --vocab ../vocab.txt "
+         "--stop_after 6"},
+        {TRAIN "--steps auto --schedule wsd --time_limit 1h --stop_after 2;",
+         TRAIN "--steps auto --schedule wsd --time_limit 0.0001", "raise it",
+         TRAIN "--steps auto --schedule wsd --time_limit 1h --stop_after 3"},
+        {"", TRAIN "--steps 50 --learning_rate 30", "lower learning_rate", TRAIN "--steps 50 --learning_rate 0.003"},
+    };
+    follow_each(cases, COUNT_OF(cases));
+    /* No model can take weights of another shape. */
+    assert_null(strstr(runs_fail(2, "--hidden_size 64"), "--init"));
+}
+
+static void advice_on_pretrained_models_works(void **state)
+{
+    (void)state;
+    static const Case cases[] = {
+        {BASE, CONTINUE "--init base", "such as base/latest", CONTINUE "--init base/latest"},
+        {BASE, CONTINUE "--init base/latest --hidden_size 64", "leave the key out", CONTINUE "--init base/latest"},
+        {BASE, CONTINUE "--init base/latest --seq_len 128", "lower seq_len",
+         CONTINUE "--init base/latest --seq_len 64"},
+        {BASE "echo >>base/latest/vocab.txt;", "pretrain fill --model base/latest --device cpu '[MASK]'",
+         "remove its state.json", "rm base/latest/state.json; pretrain fill --model base/latest --device cpu '[MASK]'"},
+        {BASE, CONTINUE "--init base/latest --out other", "with --eval_data",
+         CONTINUE "--init base/latest --eval_data valid.txt"},
+        {"", TRAIN, "a later one with --init and --seq_len 64 would", CONTINUE "--init run/latest --seq_len 64"},
+        {BASE, TRAIN "--adapter_size 8", "name a pretrained model with --init",
+         CONTINUE "--adapter_size 8 --init base/latest"},
+    };
+    follow_each(cases, COUNT_OF(cases));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        runs_test(advice_on_settings_works),
+        runs_test(advice_on_resuming_works),
+        runs_test(advice_on_pretrained_models_works),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
