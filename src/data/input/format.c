@@ -6,6 +6,8 @@
  *   3. the extensions of the text formats;
  *   4. looks_like of the text formats;
  *   5. plain text. */
+#include <stdio.h>
+
 #include "data/input/reader_internal.h"
 
 enum { SAMPLE_BYTES = 256 << 10 };
@@ -132,6 +134,19 @@ int format_number(const char *name)
         if (strcmp(formats[i]->name, name) == 0)
             return i;
     return -1;
+}
+
+bool format_find(const char *name, int *format, Error *error)
+{
+    const int number = format_number(name);
+    if (number >= 0) {
+        *format = number;
+        return true;
+    }
+    char names[256] = "";
+    for (int i = 0, length = 0; i < COUNT_OF(formats) && length < (int)sizeof names; i++)
+        length += snprintf(names + length, sizeof names - (size_t)length, "%s%s", i ? ", " : "", formats[i]->name);
+    return error_set(error, ERROR_INPUT, "layout \"%s\" is unknown; choose one of: %s", name, names);
 }
 
 static const Format *find_by_signature(Text sample)

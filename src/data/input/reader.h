@@ -12,9 +12,10 @@ enum { READER_MAX_PASSAGE_BYTES = 64 << 10, READER_MAX_RECORD_BYTES = 64 << 20 }
 
 /* Zeroed options are the defaults. */
 typedef struct {
-    int format;         /* a number from format.h; FORMAT_AUTO detects it for each file */
-    const char *field;  /* a JSON field, or a column's name or number */
-    bool has_separator; /* without it, [SEP] ends a document in a flat file of ids */
+    int format;           /* a number from format.h; FORMAT_AUTO detects it for each file */
+    const char *field;    /* a JSON field, or a column's name or number */
+    const char *encoding; /* of text files, by iconv's name for it; NULL is Unicode */
+    bool has_separator;   /* without it, [SEP] ends a document in a flat file of ids */
     int32_t separator;
     bool skip_bad_records;
     bool quiet; /* print nothing, because a second pass will */
