@@ -10,9 +10,10 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "formats/encoding.h"
 #include "util/memory.h"
 
-enum { READ_BYTES = 256 << 10, CHARACTER_BYTES = 4, ZSTD_WINDOW_BITS = 31, SNIFF_BYTES = 4096 };
+enum { READ_BYTES = 256 << 10, CHARACTER_BYTES = 4, ZSTD_WINDOW_BITS = 31 };
 
 /* Writes up to `capacity` bytes and returns how many. Sets `ended` when there will be no more. */
 typedef int64_t Produce(Source *source, Decoder *decoder, char *out, int64_t capacity);
@@ -125,10 +126,11 @@ static int64_t produce_utf8(Source *source, Decoder *decoder, char *out, int64_t
     const Text in = peek(source, decoder->below, CHARACTER_BYTES);
     char *next = (char *)in.bytes;
     size_t in_left = (size_t)in.length, out_left = (size_t)capacity;
-    iconv(decoder->converter, &next, &in_left, &out, &out_left);
+    /* Some converters hold the last letter back, in case an accent follows. NULL flushes it. */
+    iconv(decoder->converter, in.length > 0 ? &next : NULL, &in_left, &out, &out_left);
     int64_t used = next - in.bytes;
-    /* The input held a whole character, so no progress means a lone surrogate or a stray last byte. */
-    if (used == 0) {
+    /* The input held a whole character, so no progress means an invalid one or a stray last byte. */
+    if (used == 0 && out_left == (size_t)capacity) {
         used = min_i64(in.length, decoder->unit_bytes);
         source->invalid_bytes += used;
     }
@@ -196,38 +198,14 @@ void source_close(Source *source)
     }
 }
 
-/* Without a byte order mark, UTF-16 shows as printable ASCII beside a zero, or as words of one alphabet between spaces.
- * Token ids below 128 are never that common, and they include the special ones, which would be control characters. */
-static bool is_unmarked_utf16(Text start, int low_byte)
-{
-    const int64_t units = min_i64(start.length, SNIFF_BYTES) / 2;
-    int64_t ascii = 0, spaces = 0, controls = 0, pages[UINT8_MAX + 1] = {0}, alphabet = 0;
-    for (int64_t i = 0; i < units; i++) {
-        const char low = start.bytes[2 * i + low_byte];
-        const uint8_t high = (uint8_t)start.bytes[2 * i + 1 - low_byte];
-        if (high != 0)
-            alphabet = max_i64(alphabet, ++pages[high]);
-        else if (is_ascii_space(low) || (low > ' ' && low <= '~'))
-            ascii++;
-        else
-            controls += (uint8_t)low < ' ';
-        spaces += high == 0 && is_ascii_space(low);
-    }
-    return (spaces > 0 && ascii * 10 >= units * 8) ||
-           (controls == 0 && spaces * 20 > units && (ascii + alphabet) * 10 >= units * 9);
-}
-
 void source_decode_text(Source *source)
 {
-    Text start = sniff(source, SNIFF_BYTES);
-    const int unit_bytes =
-        text_starts_with(start, "\xFF\xFE\0\0", 4) || text_starts_with(start, "\0\0\xFE\xFF", 4) ? 4 : 2;
-    if (unit_bytes == 4)
-        source->encoding = start.bytes[0] ? "UTF-32LE" : "UTF-32BE";
-    else if (text_starts_with(start, "\xFF\xFE", 2) || is_unmarked_utf16(start, 0))
-        source->encoding = "UTF-16LE";
-    else if (text_starts_with(start, "\xFE\xFF", 2) || is_unmarked_utf16(start, 1))
-        source->encoding = "UTF-16BE";
+    source_decode_from(source, NULL);
+}
+
+void source_decode_from(Source *source, const char *encoding)
+{
+    source->encoding = encoding_choose(sniff(source, ENCODING_SAMPLE_BYTES), encoding);
     if (source->encoding) {
         iconv_t converter = iconv_open("UTF-8", source->encoding);
         if ((intptr_t)converter == -1) {
@@ -237,11 +215,11 @@ void source_decode_text(Source *source)
         }
         Decoder *decoder = push_decoder(source, produce_utf8);
         decoder->converter = converter;
-        decoder->unit_bytes = unit_bytes;
+        decoder->unit_bytes = encoding_unit_bytes(source->encoding);
     }
     if (text_starts_with(sniff(source, 3), "\xEF\xBB\xBF", 3))
         source_skip(source, 3);
-    start = sniff(source, READ_BYTES);
+    const Text start = sniff(source, READ_BYTES);
     const size_t length = (size_t)min_i64(start.length, READ_BYTES);
     if (length > 0 && !memchr(start.bytes, '\n', length) && memchr(start.bytes, '\r', length - 1))
         source->line_end = '\r';

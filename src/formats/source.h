@@ -29,7 +29,10 @@ typedef struct {
 /* The path "-" is standard input. The path must outlive the source, and the source must not move. */
 bool source_open(Source *source, const char *path, Error *error);
 void source_close(Source *source);
-/* Skips a byte order mark, converts UTF-16 and UTF-32 from here on, and finds how lines end. */
+/* Converts to UTF-8 from here on, and finds how lines end. A byte order mark is skipped, and overrides `encoding`,
+ * which must outlive the source. NULL stands for UTF-8 or UTF-16. */
+void source_decode_from(Source *source, const char *encoding);
+/* The same with NULL. */
 void source_decode_text(Source *source);
 
 /* Returns the next bytes without consuming them: `length` bytes or more, unless the stream ends first. */

@@ -9,7 +9,7 @@ PURPOSES_fuzz := fuzz
 
 FUZZ_FLAGS = $(filter-out $(CFLAGS),$(C_FLAGS)) -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c src/config/*.c src/data/*/*.c src/model/*.c src/task/*.c src/tokenizer/*.c src/util/*.c) \
-                $(addprefix src/formats/,hub_cache.c safetensors.c source.c tfrecord.c) kernels/batch.c kernels/unfused.c $(BUILD)/embedded.c
+                $(addprefix src/formats/,encoding.c hub_cache.c safetensors.c source.c tfrecord.c) kernels/batch.c kernels/unfused.c $(BUILD)/embedded.c
 FUZZER := $(BUILD)/fuzz/fuzzer
 
 $(BUILD)/fuzz/%.o: %.c $(BUILD)/c.flags
