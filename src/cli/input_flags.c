@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/encoding.h"
 #include "util/memory.h"
 
 Option input_flag_layout(ReadOptions *read)
@@ -24,10 +25,25 @@ Option input_flag_field(ReadOptions *read)
                                "1 is a column of a table that has no header.");
 }
 
+Option input_flag_encoding(const char **encoding)
+{
+    return (Option)OPTION_TEXT("encoding", "NAME", encoding,
+                               "The text's encoding, as iconv names it, such as cp1252 (default: UTF-8). A byte order "
+                               "mark overrides it.");
+}
+
 Option input_flag_skip_bad_records(ReadOptions *read)
 {
     return (Option)OPTION_SWITCH("skip-bad-records", &read->skip_bad_records,
-                                 "Count a bad record and go on, instead of stopping at it.");
+                                 "Count a bad record or file and go on, instead of stopping at it.");
+}
+
+bool input_flags_check(ReadOptions *read, Error *error)
+{
+    /* As for training's keys, an empty value is the default. To iconv it would be the locale's encoding. */
+    if (read->encoding && !*read->encoding)
+        read->encoding = NULL;
+    return encoding_check(read->encoding, error);
 }
 
 bool input_flags_find(const Arguments *arguments, Inputs *inputs, Error *error)

@@ -11,7 +11,7 @@
 #include "run/corpus.h"
 #include "tokenizer/vocab_trainer.h"
 #include "util/file.h"
-#include "util/log.h"
+#include "util/quote.h"
 
 static bool names_model(const char *vocab)
 {
@@ -27,19 +27,17 @@ static void print_report(const PrepareOptions *options, const char *vocab, const
     char *text = prepare_describe(report);
     fputs(text, stdout);
     free(text);
+    char *out = quote_for_terminal(text_of(options->out));
     if (report->corpus.held_documents > 0)
-        printf("held out in %s/" MANIFEST_HOLDOUT_FOLDER ", on which training evaluates\n", options->out);
+        printf("held out in %s/" MANIFEST_HOLDOUT_FOLDER ", on which training evaluates\n", out);
+    free(out);
     if (names_model(vocab))
-        printf("train with  pretrain --init %s --data %s\n", vocab, options->out);
+        printf("train with  pretrain --init %s", quote_for_shell(vocab).text);
     else
-        printf("train with  pretrain --config bert_base.cfg --data %s\n", options->out);
+        printf("train with  pretrain --config bert_base.cfg");
+    printf(" --data %s\n", quote_for_shell(options->out).text);
     fflush(stdout);
     prepare_warn(report);
-    if (options->holdout > 0 && report->corpus.held_documents == 0)
-        log_warning("there are too few documents to hold any out; check --layout");
-    if (report->corpus.documents == 1)
-        log_warning("the input was read as one document, so there is no other document to pair its segments with; if "
-                    "it holds more, set --layout");
 }
 
 static bool prepare(const Arguments *arguments, PrepareOptions options, Error *error)
@@ -71,6 +69,7 @@ bool command_prepare(int argc, char **argv, Error *error)
         OPTION_TEXT("out", "DIR", &options.out, "The folder for the shards."),
         input_flag_layout(&options.read),
         input_flag_field(&options.read),
+        input_flag_encoding(&options.read.encoding),
         OPTION_INT("separator", &options.read.separator, 0, INT32_MAX,
                    "The id that ends a document in tokenized data (default in a flat file: that of [SEP])."),
         input_flag_skip_bad_records(&options.read),
@@ -85,7 +84,7 @@ bool command_prepare(int argc, char **argv, Error *error)
     Arguments arguments = {
         .usage = "prepare INPUT... --vocab V --out DIR",
         .summary = "Turns text or token ids into shards. An INPUT is a file, a folder, or - for standard "
-                   "input.\nFormat, compression and encoding are detected.",
+                   "input.\nFormat and compression are detected.",
         .examples = "  pretrain prepare books/ --vocab vocab.txt --out shards\n"
                     "  pretrain prepare web.jsonl.zst --field content --vocab my-model/ --holdout 0.01 --out shards\n"
                     "  pretrain prepare notes.csv --field body --vocab-size 16000 --out shards\n",
@@ -100,6 +99,8 @@ bool command_prepare(int argc, char **argv, Error *error)
     if (options.vocab_size && *config.vocab)
         return error_set(error, ERROR_INPUT,
                          "--vocab-size is for training a vocabulary, and --vocab gives one; leave one of them out");
+    if (!input_flags_check(&options.read, error))
+        return false;
     options.read.has_separator = options.read.separator >= 0;
     return prepare(&arguments, options, error);
 }

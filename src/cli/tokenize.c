@@ -3,19 +3,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/input_flags.h"
 #include "data/input/json_record.h"
 #include "data/input/reader.h"
 #include "formats/source.h"
 #include "run/corpus.h"
 #include "tokenizer/tokenizer.h"
-#include "util/log.h"
 #include "util/memory.h"
 
 typedef struct {
     bool jsonl, plain;
     const char *field;
+    ReadOptions read; /* only its encoding is used */
     Tokenizer *tokenizer;
     char *text;   /* [capacity] */
     int32_t *ids; /* [capacity] */
@@ -76,16 +76,14 @@ static bool print_lines(Job *job, Error *error)
     Source source;
     if (!source_open(&source, "-", error))
         return false;
-    source_decode_text(&source);
+    source_decode_from(&source, job->read.encoding);
     source.split = tokenizer_splitter(job->tokenizer);
     bool ok = true, begun = false;
     for (Text line; ok && !ferror(stdout) && source_line(&source, READER_MAX_RECORD_BYTES, &line);
          begun = source.inside_line)
         ok = print_line(job, &source, line, begun, error) || source_blame(&source, error);
     ok = ok && source_check(&source, error);
-    if (job->invalid_bytes + source.invalid_bytes > 0)
-        log_warning("dropped %lld bytes that are not valid Unicode",
-                    (long long)job->invalid_bytes + source.invalid_bytes);
+    reader_warn_invalid(&job->read, source.name, job->invalid_bytes + source.invalid_bytes, &(ReadCounts){0});
     source_close(&source);
     return ok;
 }
@@ -95,6 +93,7 @@ bool command_tokenize(int argc, char **argv, Error *error)
     Job job = {0};
     const Option flags[] = {OPTION_SWITCH("jsonl", &job.jsonl, "Read JSON Lines, and tokenize each line's `text`."),
                             OPTION_TEXT("field", "NAME", &job.field, "The same, with another field."),
+                            input_flag_encoding(&job.read.encoding),
                             OPTION_SWITCH("plain", &job.plain,
                                           "Take a literal [MASK] or [SEP] as plain text, as `prepare` does. Without it "
                                           "they are the special tokens, as in Hugging Face."),
@@ -112,6 +111,8 @@ bool command_tokenize(int argc, char **argv, Error *error)
         return false;
     if (!*config.vocab)
         return arguments_missing(&arguments, "--vocab", error);
+    if (!input_flags_check(&job.read, error))
+        return false;
     job.jsonl |= job.field != NULL;
     job.field = job.field ? job.field : "text";
     Vocab *vocab = vocab_load(config.vocab, corpus_casing(&config), error);

@@ -2,24 +2,10 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+#include "tests/data/commands.h"
 #include "tests/data/corpora.h"
 
 #define SAMPLE "\"$PRETRAIN_SOURCE/data/sample/train.txt\""
-
-static const char *succeed(const char *command)
-{
-    const Outcome outcome = fixture_run("%s", command);
-    if (outcome.status != 0)
-        fail_msg("status %d from %s\n%s%s", outcome.status, command, outcome.out, outcome.err);
-    return outcome.out;
-}
-
-static const char *refusal(const char *command)
-{
-    const Outcome outcome = fixture_run("%s", command);
-    assert_int_equal(outcome.status, 2);
-    return outcome.err;
-}
 
 static void prepare_says_what_it_found_and_dropped(void **state)
 {

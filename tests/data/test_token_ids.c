@@ -26,6 +26,43 @@ static void json_lines_of_ids_lose_their_special_tokens(void **state)
     assert_contains(open_error("a"), "a: holds token ids, from which no vocabulary can be trained");
 }
 
+static void json_lines_get_their_masked_tokens_back(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"\"masked_lm_positions\": [2, 5, 0], \"masked_lm_ids\": [6, 8, 0]", "one two | three four"},
+        {"\"masked_lm_positions\": [2, 5, -1], \"masked_lm_labels\": [6, 8, -1]", "one two | three four"},
+        {"\"labels\": [-100, -100, 6, -100, -100, 8, -100]", "one two | three four"},
+        {"\"masked_lm_labels\": [-1, -1, 6, -1, -1, 8, -1], \"next_sentence_label\": 0", "one two | three four"},
+        {"\"labels\": [-100, -100, 6, -100, -100, 8, -100], \"next_sentence_labels\": [1]", "one two || three four"},
+        {"\"masked_lm_positions\": [7], \"masked_lm_ids\": [6]", "a:1: masked position 7 is outside its 7 tokens"},
+        {"\"masked_lm_positions\": [2, 5], \"masked_lm_ids\": [6]", "a:1: has 2 masked_lm_positions but 1 ids"},
+        {"\"masked_lm_positions\": [2], \"masked_lm_ids\": [99]", "a:1: id 99 is outside"},
+        {"\"labels\": [6]", "one | three six"},
+        {"\"labels\": 1", "one | three six"}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        char record[256];
+        snprintf(record, sizeof record, "{\"input_ids\": [2, 5, 4, 3, 7, 10, 3], %s}\n", cases[i][0]);
+        assert_contains(read_back_text("a", record), cases[i][1]);
+    }
+    /* A record may have only a random replacement, but without any [MASK] the labels are tags. */
+    assert_string_equal(
+        read_back_text("a", "{\"input_ids\": [4], \"labels\": [5]}\n{\"input_ids\": [9], \"labels\": [6]}"),
+        "one || two");
+    assert_string_equal(read_back_text("a", "{\"input_ids\": [2, 5, 6, 3], \"labels\": [-100, 7, 0, -100]}"),
+                        "one two");
+}
+
+static void masks_that_cannot_be_restored_get_a_warning(void **state)
+{
+    (void)state;
+    vocab_free(make_number_vocab());
+    fixture_write("a", "[5, 4, 6]\n[4, 7]\n");
+    const char *warning = "warning: the data is already masked, and 2 [MASK] ids had to be cut out";
+    assert_contains(fixture_run("pretrain prepare a --vocab vocab.txt --out b").err, warning);
+    assert_contains(fixture_run("pretrain batches --data a --vocab vocab.txt").err, warning);
+}
+
 static void flat_files_are_split_at_the_separator(void **state)
 {
     (void)state;
@@ -143,6 +180,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(json_lines_of_ids_lose_their_special_tokens),
+        fixture_test(json_lines_get_their_masked_tokens_back),
+        fixture_test(masks_that_cannot_be_restored_get_a_warning),
         fixture_test(flat_files_are_split_at_the_separator),
         fixture_test(npy_arrays_are_flat_or_a_document_a_row),
         fixture_test(tfrecords_get_their_masked_tokens_back),

@@ -30,6 +30,9 @@ write_text_seeds() {
     printf '\x28\xb5\x2f\xfd\x20\x04\x21\0\0one\n' >text/zstd
     printf '%s' '{"id": [1.5e3, true, {"a": null}], "text": "a\n\u00e9\ud83d\ude00\""}' >json/text
     printf '{"input_ids": [2, 5, 31, 3, 0]}\n{"input_ids": ["a", "b"]}\n[7, 8]\n' >json/ids
+    printf '%s\n' '{"input_ids": [2, 4, 3], "masked_lm_positions": [1, 0], "masked_lm_ids": [6, 0]}' \
+        '{"input_ids": [4, 3, 7], "labels": [5, -100, 8], "next_sentence_label": [1]}' >json/masked
+    printf '<a>\n<b>c</b>\n</a>\n' >text/markup
     printf 'title\nid,text\r\n1,"a ""b""\nc"\r\n2,d\n' >table/csv
     printf 'text\tid\n"a" b\t1\n' >table/tsv
 }

@@ -110,10 +110,17 @@ static void read_input(Text input, const char *format)
 {
     write_input(input_path, input);
     const Inputs inputs = {.files = {(char *[]){input_path}, 1}, .name = input_path};
-    const ReadOptions options = {.format = format_number(format), .skip_bad_records = input.length % 2, .quiet = true};
+    static const char *const fields[] = {NULL, NULL, NULL, NULL, "2", "meta.text", "column:1"};
+    static const char *const encodings[] = {NULL, NULL, NULL,     NULL,     NULL,    NULL,
+                                            NULL, NULL, "cp1258", "UTF-16", "EUC-JP"};
+    const ReadOptions options = {.format = format_number(format),
+                                 .field = fields[input.length % COUNT_OF(fields)],
+                                 .encoding = encodings[input.length % COUNT_OF(encodings)],
+                                 .skip_bad_records = input.length % 2,
+                                 .aligned = input.length % 13 == 0};
     ReadCounts counts;
     Error error = {0};
-    const Sink sink = {NULL, take_text, tokenizer_splitter(tokenizer), take_ids, vocab};
+    const Sink sink = {NULL, take_text, tokenizer_splitter(tokenizer), take_ids, vocab, false};
     outcome(reader_run(&inputs, &options, &sink, "", &counts, &error), &error);
 }
 
@@ -127,6 +134,7 @@ static void fuzz_text(Text input)
 /* What jansson accepts, our scanner must accept, with the same text. */
 static void fuzz_json(Text input)
 {
+    read_input(input, "auto");
     read_input(input, "jsonl");
     Error error = {0};
     const bool valid = outcome(json_record_check(input, &error), &error);
@@ -147,11 +155,13 @@ static void fuzz_json(Text input)
 
 static void fuzz_table(Text input)
 {
+    read_input(input, "auto");
     read_input(input, input.length % 3 ? "csv" : "tsv");
 }
 
 static void fuzz_npy(Text input)
 {
+    read_input(input, "auto");
     read_input(input, "npy");
     read_input(input, input.length % 3 ? "uint16" : "uint32");
 }

@@ -1,16 +1,19 @@
 /* format.c: the table of input formats, and how a file's format is detected. docs/data.md states the rules.
  *
  * Without --layout, the first of these steps that finds a format decides, and within a step the first row wins:
- *   1. has_signature, on the bytes as they are;
+ *   1. the signatures of unsupported formats, which are refused, and has_signature, on the bytes as they are;
  *   2. if the file is not text, looks_like of the binary formats, or else an error;
  *   3. the extensions of the text formats;
  *   4. looks_like of the text formats;
- *   5. plain text. */
+ *   5. markup, which is refused;
+ *   6. plain text. */
 #include <stdio.h>
 
 #include "data/input/reader_internal.h"
-
-enum { SAMPLE_BYTES = 256 << 10 };
+#include "data/input/table_header.h"
+#include "data/input/text_layout.h"
+#include "data/input/unsupported.h"
+#include "formats/encoding.h"
 
 extern const Format sentences_format;
 extern const Format paragraphs_format;
@@ -41,82 +44,6 @@ static const Format *const formats[] = {
     &uint32_format,
     &tfrecord_format,
 };
-
-#define MAGIC(bytes) bytes, sizeof(bytes) - 1
-#define PRINT_PICKLE "python -c \"import pickle, sys; print(*pickle.load(open(sys.argv[1], 'rb')), sep='\\n\\n')\""
-
-static const struct {
-    const char *magic;
-    int magic_bytes, offset;
-    const char *kind;
-    const char *before, *after; /* a command that converts it to text, before and after the path */
-} unsupported_formats[] = {
-    {MAGIC("PAR1\x15"), 0, "a Parquet file",
-     "python -c \"import sys, pandas; pandas.read_parquet(sys.argv[1]).to_json(sys.stdout, orient='records', "
-     "lines=True)\"",
-     ""},
-    {MAGIC("ARROW1\0"), 0, "an Arrow file",
-     "python -c \"import sys, pandas; pandas.read_feather(sys.argv[1]).to_json(sys.stdout, orient='records', "
-     "lines=True)\"",
-     ""},
-    {MAGIC("\xFF\xFF\xFF\xFF"), 0, "an Arrow stream",
-     "python -c \"import sys, datasets; datasets.Dataset.from_file(sys.argv[1]).to_json(sys.stdout.buffer)\"", ""},
-    {MAGIC("PK\x03\x04"), 0, "a zip archive", "unzip -p", ""},
-    {MAGIC("1AY&SY"), 4, "compressed with bzip2", "bzip2 -dc", ""},
-    {MAGIC("\xFD\x37zXZ\0"), 0, "compressed with xz", "xz -dc", ""},
-    {MAGIC("\x04\x22\x4D\x18"), 0, "compressed with lz4", "lz4 -dc", ""},
-    {MAGIC("7z\xBC\xAF"), 0, "a 7-Zip archive", "7z x -so", ""},
-    {MAGIC("ustar\0"), 257, "a tar archive", "tar -xOf", ""},
-    {MAGIC("ustar  \0"), 257, "a tar archive", "tar -xOf", ""},
-    {MAGIC("%PDF-"), 0, "a PDF file", "pdftotext", " -"},
-    {MAGIC("\x80\x04\x95"), 0, "a Python pickle", PRINT_PICKLE, ""},
-    {MAGIC("\x80\x05\x95"), 0, "a Python pickle", PRINT_PICKLE, ""},
-    {MAGIC("<doc id=\""), 0, "WikiExtractor's output without --json, with tags around each article",
-     "sed -e '/^<doc /d' -e '/^$/d' -e 's|^</doc>$||'", ""},
-    {MAGIC("<mediawiki"), 0, "a MediaWiki dump, full of markup", "wikiextractor --json -o -", ""},
-};
-
-static bool refuse_unsupported(const char *name, Text sample, Error *error)
-{
-    if (text_starts_with(sample, MAGIC("PTSHARD\n")))
-        return error_set(error, ERROR_INPUT, "%s: is a shard; give its folder to --data", name);
-    const char *file = strcmp(name, "standard input") == 0 ? "FILE" : name;
-    for (int i = 0; i < COUNT_OF(unsupported_formats); i++) {
-        const int offset = unsupported_formats[i].offset;
-        if (sample.length > offset && text_starts_with(text_from(sample, offset), unsupported_formats[i].magic,
-                                                       unsupported_formats[i].magic_bytes))
-            return error_set(error, ERROR_INPUT,
-                             "%s: is %s; pipe its text in:\n  %s '%s'%s | pretrain prepare - --vocab VOCAB --out DIR",
-                             name, unsupported_formats[i].kind, unsupported_formats[i].before, file,
-                             unsupported_formats[i].after);
-    }
-    return true;
-}
-
-/* Also matches if a compression suffix follows. */
-static bool has_extension(const char *name, const char *extension)
-{
-    static const char *const suffixes[] = {"", ".gz", ".zst", ".zstd"};
-    const size_t length = strlen(name), size = strlen(extension);
-    for (int i = 0; i < COUNT_OF(suffixes); i++) {
-        const size_t tail = size + strlen(suffixes[i]);
-        if (length >= tail && strncasecmp(name + length - tail, extension, size) == 0 &&
-            strcasecmp(name + length - tail + size, suffixes[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* A tenth of random bytes are control codes; text has almost none. */
-static bool is_binary(Text sample)
-{
-    int64_t controls = 0;
-    for (int64_t i = 0; i < sample.length; i++) {
-        const uint8_t byte = (uint8_t)sample.bytes[i];
-        controls += byte < '\t' || (byte > '\r' && byte < ' ' && byte != '\033');
-    }
-    return controls >= 8 && controls * 20 > sample.length;
-}
 
 int format_count(void)
 {
@@ -151,65 +78,168 @@ bool format_find(const char *name, int *format, Error *error)
 
 static const Format *find_by_signature(Text sample)
 {
-    for (int i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i]->has_signature && formats[i]->has_signature(sample))
-            return formats[i];
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        const Format *format = formats[i];
+        if (format->has_signature && format->has_signature(sample))
+            return format;
+    }
     return NULL;
 }
 
 static const Format *find_by_extension(const char *name)
 {
-    for (int i = 0; i < COUNT_OF(formats); i++)
-        for (int j = 0; j < COUNT_OF(formats[i]->extensions) && formats[i]->extensions[j]; j++)
-            if (has_extension(name, formats[i]->extensions[j]))
-                return formats[i];
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        const Format *format = formats[i];
+        for (int j = 0; j < COUNT_OF(format->extensions) && format->extensions[j]; j++)
+            if (inputs_has_extension(name, format->extensions[j]))
+                return format;
+    }
     return NULL;
 }
 
 static const Format *find_by_content(const Reader *reader, Text sample, bool binary)
 {
-    for (int i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i]->is_binary == binary && formats[i]->looks_like && formats[i]->looks_like(reader, sample))
-            return formats[i];
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        const Format *format = formats[i];
+        if (format->is_binary == binary && format->looks_like && format->looks_like(reader, sample))
+            return format;
+    }
     return NULL;
 }
 
-/* Steps 2 to 5. NULL for a binary file of no known format. */
-static const Format *guess_format(const Reader *reader, Text sample)
+/* A tenth of random bytes are control codes, and two fifths are not UTF-8. Text in any encoding of single bytes has
+ * almost no control codes. */
+static bool is_binary(Text sample)
 {
-    const Source *source = &reader->source;
-    if (is_binary(sample) || (has_extension(source->name, ".bin") && sample.length > 0))
-        return find_by_content(reader, sample, true);
-    const Format *format = find_by_extension(source->name);
-    if (!format)
-        format = find_by_content(reader, sample, false);
-    return format ? format : read_text_detect(sample, source->line_end);
+    int64_t controls = 0;
+    for (int64_t i = 0; i < sample.length; i++) {
+        const uint8_t byte = (uint8_t)sample.bytes[i];
+        controls += byte < '\t' || (byte > '\r' && byte < ' ' && byte != '\033');
+    }
+    if (controls < 2 || controls * 100 <= sample.length)
+        return false;
+    return (controls >= 8 && controls * 20 > sample.length) || controls * 3 > sample.length ||
+           encoding_count_utf8(sample).invalid_bytes * 10 > sample.length;
 }
 
-static Text take_sample(Source *source)
+/* `start` is not yet decoded. */
+static bool is_binary_file(const Reader *reader, Text start)
 {
-    const Text start = source_peek(source, SAMPLE_BYTES);
-    return (Text){start.bytes, min_i64(start.length, SAMPLE_BYTES)};
+    return is_binary(start) && encoding_unit_bytes(encoding_choose(start, reader->options->encoding)) == 1;
+}
+
+/* Text in a legacy encoding is hardly ever valid UTF-8 by chance. The sample may end inside a character. */
+static bool is_plainly_utf8(Text start)
+{
+    const Utf8Counts counts = encoding_count_utf8(start);
+    return counts.multibyte_characters > 0 && counts.invalid_bytes <= (start.length == READER_SAMPLE_BYTES ? 3 : 0);
+}
+
+static void decode(Reader *reader, Text start)
+{
+    const char *given = reader->options->encoding;
+    reader->has_given_encoding = given && !encoding_has_mark(start);
+    if (reader->has_given_encoding && encoding_choose(start, given) && encoding_unit_bytes(given) == 1 &&
+        is_plainly_utf8(start))
+        reader_warn(reader,
+                    "is valid UTF-8, but is read as %s, which garbles its letters; --encoding applies to all files, so "
+                    "leave it out, and convert the others with `iconv -f %s -t UTF-8`",
+                    given, given);
+    source_decode_from(&reader->source, given);
+}
+
+/* --layout wins. But a file that cannot be in that layout is bad, to someone who has asked to skip what is. */
+static bool take_given_format(Reader *reader, const Format *format, Text start, Error *error)
+{
+    reader->format = format;
+    const Unsupported *other = unsupported_find(reader->source.name, start);
+    const Format *signed_as = find_by_signature(start);
+    const char *kind = other ? other->kind : signed_as && signed_as != format ? signed_as->description : NULL;
+    if (!kind && !format->is_binary && is_binary_file(reader, start))
+        kind = unsupported_binary.kind;
+    if (kind && reader->options->skip_bad_records && reader->file_count > 1)
+        return error_set(error, ERROR_INPUT, "%s: is %s", reader->source.name, kind);
+    if (kind)
+        reader_warn(reader, "looks like %s, but is read as --layout %s says", kind, format->name);
+    if (!format->is_binary)
+        decode(reader, start);
+    return true;
+}
+
+static bool detect_flat_ids(Reader *reader, Text start, Error *error)
+{
+    reader->format = find_by_content(reader, start, true);
+    const bool separated = reader->format && read_flat_ids_separated(reader, reader->format, start);
+    const Unsupported *other = separated ? NULL : unsupported_find_indexed(reader->source.name);
+    return (reader->format && !other) || unsupported_refuse(reader, other ? other : &unsupported_binary, error);
+}
+
+/* Where output must line up with the input, only the user may say that it is anything but lines. */
+static void keep_to_lines(Reader *reader, const Unsupported *markup, Text sample)
+{
+    const Format *format = reader->format;
+    if (format && reader->options->field)
+        return;
+    reader->format = &documents_format;
+    if (markup)
+        reader_warn(reader,
+                    "looks like %s, but each line is taken as a text; if that is right, give --layout documents",
+                    markup->kind);
+    else if (format || table_detect_any(sample))
+        reader_warn(reader,
+                    "looks like %s, but each line is taken as a text, whole; give --field the name of the %s to read, "
+                    "or --layout documents to keep to lines",
+                    format == &jsonl_format ? "JSON Lines" : "a table", format == &jsonl_format ? "field" : "column");
+}
+
+static bool detect_text(Reader *reader, Error *error)
+{
+    const Source *source = &reader->source;
+    const Text sample = reader_sample(reader);
+    if (source->encoding && is_binary(sample))
+        return unsupported_refuse(reader, &unsupported_binary, error);
+    reader->format = find_by_extension(source->name);
+    if (!reader->format)
+        reader->format = find_by_content(reader, sample, false);
+    const Unsupported *markup = unsupported_find_markup(source, sample, !reader->format);
+    if (reader->options->aligned) {
+        keep_to_lines(reader, markup, sample);
+        return true;
+    }
+    if (markup)
+        return unsupported_refuse(reader, markup, error);
+    if (reader->format)
+        return true;
+    reader->format = formats[text_layout_detect(sample, source->line_end)];
+    if (table_detect_any(sample))
+        reader_warn(reader,
+                    "looks like a table, but has no column \"text\", so whole rows are read as text; give --field a "
+                    "column's name or number, or --layout %s to keep this",
+                    reader->format->name);
+    return true;
 }
 
 bool format_detect(Reader *reader, Error *error)
 {
-    Source *source = &reader->source;
-    const Text start = take_sample(source);
-    if (!refuse_unsupported(source->name, start, error))
-        return false;
-    const int chosen = reader->options->format;
-    reader->format = chosen == FORMAT_AUTO ? find_by_signature(start) : formats[chosen];
-    if (reader->format && reader->format->is_binary)
+    const char *name = reader->source.name;
+    const Text start = reader_sample(reader);
+    const ReadOptions *options = reader->options;
+    if (options->aligned && formats[options->format]->is_binary)
+        return error_set(error, ERROR_INPUT, "--layout %s is for token ids, and text is needed here; leave it out",
+                         format_name(options->format));
+    if (options->format != FORMAT_AUTO)
+        return take_given_format(reader, formats[options->format], start, error);
+    const Unsupported *other = unsupported_find(name, start);
+    if (other)
+        return unsupported_refuse(reader, other, error);
+    reader->format = find_by_signature(start);
+    const bool binary = reader->format || is_binary_file(reader, start);
+    if (binary && options->aligned)
+        return error_set(error, ERROR_INPUT, "%s: is not text; give a file with one text per line or record", name);
+    if (reader->format)
         return true;
-    source_decode_text(source);
-    const Text sample = take_sample(source);
-    if (!reader->format)
-        reader->format = guess_format(reader, sample);
-    return reader->format ||
-           error_set(error, ERROR_INPUT,
-                     "%s: is a binary file, not text; if it holds token ids, give `prepare` --vocab and --layout "
-                     "uint16 or uint32; otherwise convert it to text and pipe that in:\n  CONVERTER '%s' | "
-                     "pretrain prepare - --vocab VOCAB --out DIR",
-                     source->name, source->name);
+    if (binary || (!options->aligned && inputs_has_extension(name, ".bin") && start.length > 0))
+        return detect_flat_ids(reader, start, error);
+    decode(reader, start);
+    return detect_text(reader, error);
 }

@@ -13,6 +13,11 @@ int64_t id_array_decode(const char *bytes, IdArray array)
     return array.is_signed ? (int64_t)(value << spare_bits) >> spare_bits : (int64_t)value;
 }
 
+int32_t id_array_separator(const Reader *reader)
+{
+    return reader->options->has_separator ? reader->options->separator : vocab_special_ids(reader->sink->vocab).sep;
+}
+
 static void announce(Reader *reader, IdArray array, int32_t separator)
 {
     char detail[64] = "a document a row";
@@ -26,10 +31,10 @@ bool id_array_read(Reader *reader, IdArray array, Error *error)
     Source *source = &reader->source;
     if (!reader_allow_ids(reader, error))
         return false;
-    const ReadOptions *options = reader->options;
-    const int32_t separator = options->has_separator ? options->separator : vocab_special_ids(reader->sink->vocab).sep;
+    const int32_t separator = id_array_separator(reader);
     announce(reader, array, separator);
     int64_t index = 0;
+    bool divided = false;
     Text text = source_peek(source, array.id_bytes);
     for (; text.length >= array.id_bytes && index != array.count; text = source_peek(source, array.id_bytes)) {
         int64_t at = 0;
@@ -39,13 +44,20 @@ bool id_array_read(Reader *reader, IdArray array, Error *error)
                 return error_set(error, ERROR_INPUT,
                                  "%s: at index %" PRId64 ", %s; check --vocab, --layout and --separator", source->name,
                                  index, error->message);
-            if (array.row_length ? index % array.row_length == 0 : id == separator)
+            if (array.row_length ? index % array.row_length == 0 : id == separator) {
                 reader_begin_document(reader);
+                divided = true;
+            }
             if (!reader_put_id(reader, (int32_t)id, error))
                 return false;
         }
         source_skip(source, at);
     }
+    if (!divided && index > 0)
+        reader_warn(reader,
+                    "holds no id %d, and so is read as one document; if it holds more, give `prepare` --separator with "
+                    "the id that ends one",
+                    separator);
     if (array.count >= 0 && (index < array.count || text.length > 0))
         return error_set(error, ERROR_INPUT,
                          "%s: holds %s than the %" PRId64 " ids that its header promises; save or copy it again",

@@ -12,6 +12,8 @@ typedef struct {
 } IdArray;
 
 int64_t id_array_decode(const char *bytes, IdArray array);
+/* The id that ends a document in a flat array. */
+int32_t id_array_separator(const Reader *reader);
 /* Reads the rest of the source. Each row is a document; in a flat array, the separator ends one. */
 bool id_array_read(Reader *reader, IdArray array, Error *error);
 

@@ -6,12 +6,14 @@
 #include <fts.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
 #include "data/input/shard_folder.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/quote.h"
 
 static void add_file(Inputs *inputs, const char *path, const struct stat *status)
 {
@@ -46,6 +48,26 @@ static bool is_dataset_card(const FTSENT *entry)
     return found;
 }
 
+/* A run locks its folder before it writes anything there. */
+static bool is_run_folder(const char *folder)
+{
+    return folder_holds(folder, ".lock") &&
+           (folder_holds(folder, "cache") || folder_holds(folder, "checkpoints") || folder_holds(folder, "config.cfg"));
+}
+
+/* What a run writes, for when its folder is the data's own. */
+static bool is_run_output(const FTSENT *entry)
+{
+    static const char pattern[] = "@(cache|checkpoints|latest|best|config.cfg|kernels.json|metrics.jsonl|loss.png|"
+                                  "events.out.tfevents.*)?(.partial*|.old|.old-[0-9]*)";
+    if (entry->fts_level != FTS_ROOTLEVEL + 1 || fnmatch(pattern, entry->fts_name, FNM_EXTMATCH) != 0)
+        return false;
+    char *folder = memory_format("%.*s", entry->fts_pathlen - entry->fts_namelen, entry->fts_path);
+    const bool found = is_run_folder(folder);
+    free(folder);
+    return found;
+}
+
 static bool add_entry(Inputs *inputs, FTS *walk, FTSENT *entry, Error *error)
 {
     const bool named = entry->fts_level == FTS_ROOTLEVEL, folder = entry->fts_info == FTS_D;
@@ -54,7 +76,11 @@ static bool add_entry(Inputs *inputs, FTS *walk, FTSENT *entry, Error *error)
         return error_set(error, ERROR_INPUT, "%s: holds shards, not text; give it to training's --data",
                          entry->fts_path);
     inputs->skipped_shards |= shards;
-    if (!named && (shards || entry->fts_name[0] == '.'))
+    const bool hidden = !named && entry->fts_name[0] == '.', run = folder && !hidden && is_run_folder(entry->fts_path);
+    if (run)
+        log_info("%s: is a training run's folder, so %s skipped", entry->fts_path,
+                 named ? "the run's own files are" : "it is");
+    if (!named && (shards || hidden || run || is_run_output(entry)))
         fts_set(walk, entry, FTS_SKIP);
     else if (!named && entry->fts_info == FTS_F &&
              (strcmp(entry->fts_name, "vocab.txt") == 0 || is_dataset_card(entry)))
@@ -63,6 +89,8 @@ static bool add_entry(Inputs *inputs, FTS *walk, FTSENT *entry, Error *error)
         add_file(inputs, entry->fts_path, entry->fts_statp);
     else if (entry->fts_info == FTS_DEFAULT || entry->fts_info == FTS_SLNONE)
         log_warning("%s: is a broken link or not an ordinary file, and is skipped", entry->fts_path);
+    else if (!named && (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS))
+        add_file(inputs, entry->fts_path, &(struct stat){.st_mode = S_IFREG}); /* for the reader to refuse or skip */
     else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
         return unreadable(entry->fts_path, entry->fts_errno, error);
     return true;
@@ -91,6 +119,18 @@ static bool add_path(Inputs *inputs, char *path, Error *error)
     return ok;
 }
 
+static bool found_no_file(const Inputs *inputs, Error *error)
+{
+    if (!inputs->skipped_shards)
+        return error_set(error, ERROR_INPUT, "%s: is empty: it holds no files; give a path with text in it",
+                         inputs->name);
+    char *pattern = memory_format("%s/*", inputs->name);
+    error_write(error, ERROR_INPUT, "%s: holds folders of shards, and no text; to train on them all, give --data %s",
+                inputs->name, quote_for_shell(pattern).text);
+    free(pattern);
+    return false;
+}
+
 bool inputs_find(Inputs *inputs, char *const *operands, int count, Error *error)
 {
     const char *first = strcmp(operands[0], "-") == 0 ? "standard input" : operands[0];
@@ -103,13 +143,7 @@ bool inputs_find(Inputs *inputs, char *const *operands, int count, Error *error)
     for (int i = 0; ok && i < paths.count; i++)
         ok = add_path(inputs, paths.paths[i], error);
     path_list_free(&paths);
-    if (ok && inputs->files.count == 0 && inputs->skipped_shards)
-        ok = error_set(error, ERROR_INPUT,
-                       "%s: holds folders of shards, and no text; to train on them all, give --data '%s/*'",
-                       inputs->name, inputs->name);
-    if (ok && inputs->files.count == 0)
-        ok =
-            error_set(error, ERROR_INPUT, "%s: is empty: it holds no files; give a path with text in it", inputs->name);
+    ok = ok && (inputs->files.count > 0 || found_no_file(inputs, error));
     if (inputs->has_pipe)
         inputs->size_bytes = 0;
     if (!ok)
@@ -122,4 +156,17 @@ void inputs_free(Inputs *inputs)
     path_list_free(&inputs->files);
     free(inputs->name);
     *inputs = (Inputs){0};
+}
+
+bool inputs_has_extension(const char *name, const char *extension)
+{
+    static const char *const suffixes[] = {"", ".gz", ".zst", ".zstd"};
+    const size_t length = strlen(name), size = strlen(extension);
+    for (int i = 0; i < COUNT_OF(suffixes); i++) {
+        const size_t tail = size + strlen(suffixes[i]);
+        if (length >= tail && strncasecmp(name + length - tail, extension, size) == 0 &&
+            strcasecmp(name + length - tail + size, suffixes[i]) == 0)
+            return true;
+    }
+    return false;
 }

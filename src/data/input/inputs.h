@@ -15,9 +15,12 @@ typedef struct {
 } Inputs;
 
 /* Operands are files, folders, patterns, or "-" for standard input. Folders are searched recursively. That skips
- * hidden names, shard folders, vocab.txt, and a README.md beside files of records. After a failure there is nothing to
- * free. */
+ * hidden names, shard folders, what a training run wrote, vocab.txt, and a README.md beside files of records. After a
+ * failure there is nothing to free. */
 bool inputs_find(Inputs *inputs, char *const *operands, int count, Error *error);
 void inputs_free(Inputs *inputs);
+
+/* Ignores case. Also matches if a compression suffix follows. */
+bool inputs_has_extension(const char *name, const char *extension);
 
 #endif

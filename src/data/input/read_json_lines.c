@@ -2,8 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "data/input/json_ids.h"
 #include "data/input/json_record.h"
-#include "data/input/reader_internal.h"
+#include "data/input/unsupported.h"
 #include "util/memory.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     const char *field; /* NULL until the first object has decided it */
     char *text;        /* room for any string of the current line */
     int64_t text_capacity;
+    JsonIds ids;
     bool announced;
 } Lines;
 
@@ -21,7 +23,7 @@ static bool missing_field(Text object, const char *field, Error *error)
     for (Text key, value; length < sizeof names && json_record_next(&object, &key, &value);)
         length += (size_t)snprintf(names + length, sizeof names - length, "%s%.*s", length ? ", " : "",
                                    (int)min_i64(key.length, 40), key.bytes);
-    return error_set(error, ERROR_INPUT, "has no field \"%s\" (it has %s; `prepare --field` chooses one)", field,
+    return error_set(error, ERROR_INPUT, "has no field \"%s\" (it has %s; --field chooses one)", field,
                      length ? names : "none");
 }
 
@@ -30,6 +32,7 @@ static bool find_value(Lines *lines, Text record, Text *value, Error *error)
     *value = record;
     if (record.bytes[0] != '{')
         return true;
+    lines->reader->used_field = true;
     if (!lines->field && json_record_find(record, text_of("text"), value))
         lines->field = "text";
     if (!lines->field && json_record_find(record, text_of("input_ids"), value))
@@ -45,32 +48,14 @@ static bool is_id_list(Text value)
 }
 
 /* Checks the whole value first, so that no part of a skipped record is written. */
-static bool check_value(const Reader *reader, Text value, Error *error)
+static bool check_text(Text value, Error *error)
 {
     bool valid = strchr("\"[n", value.bytes[0]);
-    const bool ids = is_id_list(value);
-    for (Text rest = value, item; valid && value.bytes[0] == '[' && json_record_next(&rest, NULL, &item);) {
-        int64_t id = 0;
-        valid = ids ? json_record_integer(item, &id) : item.bytes[0] == '"';
-        if (valid && ids && reader->sink->vocab && !reader_check_id(reader, id, error))
-            return false;
-    }
+    for (Text rest = value, item; valid && value.bytes[0] == '[' && json_record_next(&rest, NULL, &item);)
+        valid = item.bytes[0] == '"';
     return valid ||
            error_set(error, ERROR_INPUT, "holds %.*s where a string, a list of strings or a list of ids should be",
                      (int)min_i64(value.length, 40), value.bytes);
-}
-
-static bool put_ids(Reader *reader, Text list, Error *error)
-{
-    if (!reader_allow_ids(reader, error))
-        return false;
-    reader_begin_document(reader);
-    int64_t id = 0;
-    for (Text item; json_record_next(&list, NULL, &item) && json_record_integer(item, &id);)
-        if (!reader_put_id(reader, (int32_t)id, error))
-            return false;
-    reader->counts->empty_documents += reader->pending == BOUNDARY_DOCUMENT && !reader->options->has_separator;
-    return reader_flush_ids(reader, error);
 }
 
 static bool put_string(Lines *lines, Text string, Boundary boundary, Error *error)
@@ -79,23 +64,46 @@ static bool put_string(Lines *lines, Text string, Boundary boundary, Error *erro
         lines->text_capacity = string.length;
         lines->text = memory_resize(lines->text, string.length, 1);
     }
-    return reader_put_text(lines->reader, (Passage){json_record_string(string, lines->text), boundary, false}, error);
+    const Passage passage = {.text = json_record_string(string, lines->text), .boundary = boundary};
+    return reader_put_text(lines->reader, passage, error);
 }
 
-static bool put_value(Lines *lines, Text value, Error *error)
+/* Only the first record is checked, as programs write them all alike. */
+static void warn_of_ambiguous_field(const Lines *lines, Text record)
 {
-    if (!lines->announced) {
-        char detail[128];
-        snprintf(detail, sizeof detail, "%s%s%s%s", is_id_list(value) ? "token ids" : "text",
-                 lines->field ? " in field \"" : "", lines->field ? lines->field : "", lines->field ? "\"" : "");
-        reader_announce(lines->reader, detail);
-        lines->announced = true;
-    }
-    if (is_id_list(value))
-        return put_ids(lines->reader, value, error);
+    int namesakes = 0;
+    for (Text rest = record, key, value; json_record_next(&rest, &key, &value);)
+        namesakes += key.length == (int64_t)strlen(lines->field) + 2 &&
+                     text_starts_with(text_from(key, 1), lines->field, key.length - 2);
+    const char *point = strchr(lines->field, '.');
+    Text outer, inner;
+    if (namesakes > 1)
+        reader_warn(lines->reader, "has %d fields named \"%s\", and the first is read; rename all but the right one",
+                    namesakes, lines->field);
+    else if (namesakes && point && json_record_find(record, (Text){lines->field, point - lines->field}, &outer) &&
+             json_record_find(outer, text_of(point + 1), &inner))
+        reader_warn(lines->reader,
+                    "\"%s\" is both a field's name and a path to a nested field, and the first is read; "
+                    "rename it to read the other",
+                    lines->field);
+}
+
+static void announce(Lines *lines, Text record, Text value)
+{
+    char detail[128];
+    snprintf(detail, sizeof detail, "%s%s%s%s", is_id_list(value) ? "token ids" : "text",
+             lines->field ? " in field \"" : "", lines->field ? lines->field : "", lines->field ? "\"" : "");
+    reader_announce(lines->reader, detail);
+    if (lines->field && record.bytes[0] == '{')
+        warn_of_ambiguous_field(lines, record);
+    lines->announced = true;
+}
+
+static bool put_text(Lines *lines, Text value, Error *error)
+{
     if (value.bytes[0] == '"')
         return put_string(lines, value, BOUNDARY_DOCUMENT, error);
-    bool ok = reader_put_text(lines->reader, (Passage){text_of(""), BOUNDARY_DOCUMENT, false}, error);
+    bool ok = reader_put_text(lines->reader, (Passage){.text = text_of(""), .boundary = BOUNDARY_DOCUMENT}, error);
     for (Text rest = value, item; ok && value.bytes[0] == '[' && json_record_next(&rest, NULL, &item);)
         ok = put_string(lines, item, BOUNDARY_SENTENCE, error);
     return ok;
@@ -116,35 +124,77 @@ static bool read_line(Lines *lines, Text line, Error *error)
     Text value;
     if (record.length == 0)
         return true;
-    if (json_record_check(line.bytes[0] & 0x80 ? record : line, error) && find_value(lines, record, &value, error) &&
-        check_value(reader, value, error))
-        return put_value(lines, value, error);
-    return reader_skip_line(reader, error);
+    if (!json_record_check(line.bytes[0] & 0x80 ? record : line, error) || !find_value(lines, record, &value, error))
+        return reader_skip_line(reader, error);
+    const bool ids = is_id_list(value);
+    if (ids && !reader_allow_ids(reader, error))
+        return false;
+    if (!(ids ? json_ids_parse(&lines->ids, reader, record, value, error) : check_text(value, error)))
+        return reader_skip_line(reader, error);
+    if (!lines->announced)
+        announce(lines, record, value);
+    return ids ? json_ids_put(&lines->ids, reader, error) : put_text(lines, value, error);
+}
+
+typedef struct {
+    int lines;
+    int records;                /* objects or lists, each alone on its line */
+    int fragments;              /* those, and what could be a line of JSON that is spread over many */
+    bool has_more_than_numbers; /* a text may well have lines such as "[1]", but not "[1, 2]" */
+} LineCounts;
+
+static LineCounts count_lines(Text sample, char line_end)
+{
+    LineCounts counts = {0};
+    Error ignored;
+    while (sample.length > 0 && counts.lines < READER_SAMPLE_RECORDS) {
+        const Text line = text_take_line(&sample, line_end);
+        if (line.length == 0)
+            continue;
+        const char first = line.bytes[0], last = line.bytes[line.length - 1];
+        const bool opens = first == '{' || first == '[';
+        /* The sample may end inside its last record. */
+        const bool cut = sample.length == 0 && counts.lines > 0 && text_starts_with(line, "{\"", 2);
+        const bool is_record = cut || (opens && json_record_check(line, &ignored));
+        counts.lines++;
+        counts.records += is_record;
+        counts.fragments += opens || first == '}' || first == ']' ||
+                            (first == '"' && (last == ',' || memmem(line.bytes, (size_t)line.length, "\":", 2))) ||
+                            (first >= '0' && first <= '9' && last == ',');
+        counts.has_more_than_numbers |= is_record && (first == '{' || memchr(line.bytes, ',', (size_t)line.length));
+    }
+    return counts;
 }
 
 /* A list of objects, or an object spread over lines, would only fail as "bad record", which does not say how to fix it.
  */
-static bool refuse_whole_json(Source *source, Error *error)
+static bool refuse_whole_json(Reader *reader, Error *error)
 {
-    const Text start = text_trim(source_peek(source, 256));
-    const bool list = text_starts_with(start, "[", 1);
-    if (!list && !text_starts_with(start, "{", 1))
+    static const Unsupported list = {.kind = "JSON, but not a record a line", .before = "jq -c '.[]'", .after = ""};
+    static const Unsupported objects = {.kind = "JSON, but not a record a line", .before = "jq -c .", .after = ""};
+    const char line_end = reader->source.line_end;
+    const Text start = text_trim(reader_sample(reader));
+    const bool is_list = text_starts_with(start, "[", 1);
+    if (!is_list && !text_starts_with(start, "{", 1))
         return true;
     const Text rest = text_trim(text_from(start, 1));
-    const bool spread = memchr(start.bytes, source->line_end, (size_t)(rest.bytes - start.bytes));
-    return !(spread || (list && text_starts_with(rest, "{", 1))) ||
-           error_set(error, ERROR_INPUT,
-                     "%s: is JSON, but not a record a line; pipe it in:\n  jq -c '%s' '%s' | pretrain prepare - "
-                     "--vocab VOCAB --out DIR",
-                     source->name, list ? ".[]" : ".", source->name);
+    const bool spread = memchr(start.bytes, line_end, (size_t)(rest.bytes - start.bytes));
+    if (!spread && !(is_list && text_starts_with(rest, "{", 1)))
+        return true;
+    /* The first line may be a stray one. */
+    const LineCounts counts = count_lines(start, line_end);
+    return (counts.records > 1 && counts.records + 1 >= counts.lines &&
+            !text_starts_with(text_from(start, start.length - 1), "]", 1)) ||
+           unsupported_refuse(reader, is_list ? &list : &objects, error);
 }
 
 static bool read_json_lines(Reader *reader, Error *error)
 {
     Lines lines = {.reader = reader, .field = reader->options->field};
-    bool ok = refuse_whole_json(&reader->source, error);
+    bool ok = refuse_whole_json(reader, error);
     for (Text line; ok && source_line(&reader->source, READER_MAX_RECORD_BYTES, &line);)
         ok = read_line(&lines, line, error);
+    json_ids_free(&lines.ids);
     free(lines.text);
     return ok;
 }
@@ -152,16 +202,14 @@ static bool read_json_lines(Reader *reader, Error *error)
 static bool looks_like_json(const Reader *reader, Text sample)
 {
     sample = text_trim(sample);
-    if (text_starts_with(sample, "[", 1) && text_starts_with(text_trim(text_from(sample, 1)), "{", 1))
+    const LineCounts counts = count_lines(sample, reader->source.line_end);
+    if (counts.has_more_than_numbers && counts.records * 2 > counts.lines)
         return true;
-    if (text_starts_with(sample, "{", 1))
-        return text_starts_with(text_trim(text_from(sample, 1)), "\"", 1);
-    if (!text_starts_with(sample, "[", 1))
-        return false;
-    /* What `tokenize` writes. A text may well begin with "[1]", but not with a line such as "[1, 2]". */
-    const Text line = text_take_line(&sample, reader->source.line_end);
-    Error ignored;
-    return memchr(line.bytes, ',', (size_t)line.length) && json_record_check(line, &ignored);
+    const Text second = sample.length > 0 ? text_trim(text_from(sample, 1)) : sample;
+    const bool opens = (text_starts_with(sample, "[", 1) && text_starts_with(second, "{", 1)) ||
+                       (text_starts_with(sample, "{", 1) && text_starts_with(second, "\"", 1));
+    return (opens || counts.has_more_than_numbers) && counts.fragments * 2 >= counts.lines &&
+           strchr("{[", sample.bytes[0]);
 }
 
 const Format jsonl_format = {

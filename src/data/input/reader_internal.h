@@ -8,6 +8,8 @@
 #include "util/meter.h"
 
 enum { READER_ID_BUFFER = 4096 };
+/* A file is judged by the bulk of a sample from its start, so that one stray line decides nothing. */
+enum { READER_SAMPLE_BYTES = 256 << 10, READER_SAMPLE_RECORDS = 100 };
 
 typedef struct Reader Reader;
 
@@ -30,14 +32,20 @@ struct Reader {
     const ReadOptions *options;
     const Sink *sink;
     ReadCounts *counts;
+    int file_count;
     Meter meter;
     int64_t bytes_since_meter;
     char announced[256]; /* the last description, which is not repeated */
-    int announcements;
+    int announcements, warnings;
+    bool sink_failed;
+    bool used_field, used_encoding, used_separator; /* whether the option has had any effect */
 
     /* The current file. */
     Source source;
     const Format *format;
+    bool has_given_encoding; /* it is decoded as --encoding says */
+    bool has_output;         /* some of it has gone to the sink */
+    int64_t invalid_bytes;   /* in the text that has */
 
     /* Ids not yet passed to the sink. */
     int32_t ids[READER_ID_BUFFER];
@@ -49,6 +57,10 @@ struct Reader {
 
 /* Logs the file's format. `detail` may be empty. */
 void reader_announce(Reader *reader, const char *detail);
+/* Warns about the current file, after its name. Only the first few warnings are shown. */
+void reader_warn(Reader *reader, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The start of what is left of the file. */
+Text reader_sample(Reader *reader);
 /* Takes text of any length. */
 bool reader_put_text(Reader *reader, Passage passage, Error *error);
 /* Handles a bad record. `error` already names the record and its problem. Returns true if reading should go on. */
@@ -69,7 +81,8 @@ bool reader_flush_ids(Reader *reader, Error *error);
 
 /* For reader.c: sets reader->format, and prepares the source for it. Fails if the file is neither text nor ids. */
 bool format_detect(Reader *reader, Error *error);
-/* For format.c: chooses among the formats of plain text. */
-const Format *read_text_detect(Text sample, char line_end);
+
+/* For format.c: whether a sample of flat ids holds the id that ends a document. */
+bool read_flat_ids_separated(const Reader *reader, const Format *format, Text sample);
 
 #endif

@@ -18,14 +18,18 @@ enum {
 
 typedef struct {
     Passage passage;
-    int64_t tokens;
+    int64_t tokens, invalid_bytes;
 } Item;
 
 /* A token takes at least a byte of text, so a task's tokens fit at the offset of its text. */
 typedef struct {
     int64_t first_item, end_item, offset;
-    int64_t invalid_bytes;
 } Task;
+
+typedef struct {
+    const char *file;
+    int64_t invalid_bytes;
+} Loss;
 
 typedef struct {
     char text[BUFFER_BYTES];
@@ -46,7 +50,9 @@ struct Pipeline {
 
     /* Used only by the thread that is writing. */
     Boundary pending; /* carried past passages that have no token */
-    int64_t invalid_bytes, empty_documents;
+    int64_t empty_documents;
+    Loss *losses; /* one for each file that has any */
+    int64_t loss_count;
     Error write_error;
 };
 
@@ -71,6 +77,7 @@ void pipeline_destroy(Pipeline *pipeline)
     pool_destroy(pipeline->pool);
     tokenizer_destroy(pipeline->tokenizer);
     free(pipeline->id_boundaries);
+    free(pipeline->losses);
     free(pipeline->filling);
     free(pipeline->tokenized);
     free(pipeline);
@@ -93,13 +100,21 @@ static int64_t tokenize_passage(const Pipeline *pipeline, Passage passage, int32
     return count;
 }
 
-static void tokenize_task(const Pipeline *pipeline, Buffer *buffer, Task *task)
+static void tokenize_task(const Pipeline *pipeline, Buffer *buffer, const Task *task)
 {
-    int64_t invalid_bytes = 0; /* local, since neighbouring tasks share a cache line */
-    for (int64_t i = task->first_item, at = task->offset; i < task->end_item; at += buffer->items[i++].tokens)
-        buffer->items[i].tokens = tokenize_passage(pipeline, buffer->items[i].passage, buffer->ids + at,
-                                                   buffer->boundaries + at, &invalid_bytes);
-    task->invalid_bytes = invalid_bytes;
+    int64_t at = task->offset;
+    for (Item *item = buffer->items + task->first_item; item < buffer->items + task->end_item; at += item++->tokens)
+        item->tokens =
+            tokenize_passage(pipeline, item->passage, buffer->ids + at, buffer->boundaries + at, &item->invalid_bytes);
+}
+
+static void add_loss(Pipeline *pipeline, const Item *item)
+{
+    if (pipeline->loss_count == 0 || pipeline->losses[pipeline->loss_count - 1].file != item->passage.file) {
+        pipeline->losses = memory_resize(pipeline->losses, pipeline->loss_count + 1, sizeof *pipeline->losses);
+        pipeline->losses[pipeline->loss_count++] = (Loss){item->passage.file, 0};
+    }
+    pipeline->losses[pipeline->loss_count - 1].invalid_bytes += item->invalid_bytes;
 }
 
 static bool write_task(Pipeline *pipeline, Buffer *buffer, const Task *task)
@@ -114,8 +129,9 @@ static bool write_task(Pipeline *pipeline, Buffer *buffer, const Task *task)
             buffer->boundaries[at] = (uint8_t)pipeline->pending;
             pipeline->pending = BOUNDARY_NONE;
         }
+        if (item->invalid_bytes > 0)
+            add_loss(pipeline, item);
     }
-    pipeline->invalid_bytes += task->invalid_bytes;
     return corpus_writer_append(pipeline->writer, buffer->ids + task->offset, buffer->boundaries + task->offset,
                                 at - task->offset, &pipeline->write_error);
 }
@@ -169,7 +185,7 @@ static bool take_text(void *context, Passage passage, Error *error)
         buffer->tasks[buffer->task_count++] = (Task){.first_item = buffer->item_count, .offset = buffer->text_bytes};
     passage.text.bytes = memcpy(buffer->text + buffer->text_bytes, passage.text.bytes, (size_t)passage.text.length);
     buffer->text_bytes += passage.text.length;
-    buffer->items[buffer->item_count++].passage = passage;
+    buffer->items[buffer->item_count++] = (Item){.passage = passage};
     buffer->tasks[buffer->task_count - 1].end_item = buffer->item_count;
     return true;
 }
@@ -180,15 +196,21 @@ static bool take_ids(void *context, const int32_t *ids, const uint8_t *boundarie
     return drain(pipeline, error) && corpus_writer_append(pipeline->writer, ids, boundaries, count, error);
 }
 
-Sink pipeline_sink(Pipeline *pipeline)
+Sink pipeline_sink(Pipeline *pipeline, bool takes_ids)
 {
-    return (Sink){pipeline, take_text, tokenizer_splitter(pipeline->tokenizer), take_ids, pipeline->vocab};
+    return (Sink){.context = pipeline,
+                  .take_text = take_text,
+                  .split = tokenizer_splitter(pipeline->tokenizer),
+                  .take_ids = takes_ids ? take_ids : NULL,
+                  .vocab = takes_ids ? pipeline->vocab : NULL,
+                  .reports_invalid_bytes = true};
 }
 
-bool pipeline_finish(Pipeline *pipeline, ReadCounts *counts, Error *error)
+bool pipeline_finish(Pipeline *pipeline, const ReadOptions *options, ReadCounts *counts, Error *error)
 {
     const bool ok = drain(pipeline, error);
-    counts->invalid_bytes += pipeline->invalid_bytes;
+    for (int64_t i = 0; i < pipeline->loss_count; i++)
+        reader_warn_invalid(options, pipeline->losses[i].file, pipeline->losses[i].invalid_bytes, counts);
     counts->empty_documents += pipeline->empty_documents;
     return ok;
 }

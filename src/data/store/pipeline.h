@@ -12,8 +12,9 @@ typedef struct Pipeline Pipeline;
 Pipeline *pipeline_create(const Vocab *vocab, CorpusWriter *writer, int threads);
 void pipeline_destroy(Pipeline *pipeline);
 
-Sink pipeline_sink(Pipeline *pipeline);
-/* Writes the remaining tokens, and adds the invalid bytes and empty documents that it found to `counts`. */
-bool pipeline_finish(Pipeline *pipeline, ReadCounts *counts, Error *error);
+/* Token ids make sense only with the vocabulary that made them, so a newly trained one takes none. */
+Sink pipeline_sink(Pipeline *pipeline, bool takes_ids);
+/* Writes the remaining tokens, names the files that lost bytes, and adds those and the empty documents to `counts`. */
+bool pipeline_finish(Pipeline *pipeline, const ReadOptions *options, ReadCounts *counts, Error *error);
 
 #endif

@@ -24,6 +24,7 @@ typedef struct {
     CorpusCounts corpus;
     int files, vocab_size;
     bool lower_case, vocab_trained;
+    double holdout; /* the share that was asked for */
     double seconds;
 } PrepareReport;
 
@@ -36,7 +37,8 @@ bool prepare_is_current(const Inputs *inputs, const PrepareOptions *options);
 
 /* Lines of text, which the caller frees. */
 char *prepare_describe(const PrepareReport *report);
-/* Warns if the statistics suggest a wrong vocabulary or encoding. */
+/* Warns if the statistics suggest a wrong vocabulary or layout, or that tokens were lost. What concerns one file has
+ * been logged by prepare_corpus, with its name. */
 void prepare_warn(const PrepareReport *report);
 
 #endif

@@ -7,7 +7,9 @@
 #include "util/memory.h"
 #include "util/units.h"
 
-static const double high_unknown_rate = 0.01, high_tokens_per_word = 3, high_invalid_rate = 1e-3;
+static const double high_unknown_rate = 0.01, high_tokens_per_word = 3;
+
+enum { FEW_DOCUMENTS = 10, LONG_DOCUMENT_TOKENS = 5000, HUGE_DOCUMENT_TOKENS = 100000, HOLDOUT_TOLERANCE = 3 };
 
 static double ratio(int64_t part, int64_t whole)
 {
@@ -21,6 +23,7 @@ static void describe_dropped(FILE *out, const ReadCounts *read)
         const char *reason;
     } losses[] = {{read->invalid_bytes, "bytes that are not valid Unicode"},
                   {read->bad_records, "bad records"},
+                  {read->bad_files, "bad files"},
                   {read->empty_documents, "documents without a token"},
                   {read->special_ids, "[CLS], [SEP], [PAD] and separator ids, which training adds itself"},
                   {read->masked_ids, "[MASK] ids whose tokens are not known"}};
@@ -66,7 +69,7 @@ char *prepare_describe(const PrepareReport *report)
     return text;
 }
 
-void prepare_warn(const PrepareReport *report)
+static void warn_of_vocab(const PrepareReport *report)
 {
     const CorpusCounts *corpus = &report->corpus;
     const double unknown_rate = ratio(corpus->unknown_tokens, corpus->tokens);
@@ -82,8 +85,47 @@ void prepare_warn(const PrepareReport *report)
         log_warning(
             "a word takes %.1f tokens, so the vocabulary fits this text badly; `pretrain vocab` trains one that does",
             ratio(corpus->tokens, corpus->words));
-    if (ratio(report->read.invalid_bytes, report->read.stored_bytes) > high_invalid_rate)
-        log_warning("%s bytes were dropped as invalid; if the text is in another encoding, convert it, as with `iconv "
-                    "-f CP1252 -t UTF-8`",
-                    units_count(report->read.invalid_bytes).text);
+}
+
+static void warn_of_documents(const CorpusCounts *corpus)
+{
+    if (corpus->documents == 1)
+        log_warning("the input was read as one document, so there is no other document to pair its segments with; if "
+                    "it holds more, set --layout");
+    else if (corpus->documents <= FEW_DOCUMENTS && corpus->tokens > corpus->documents * LONG_DOCUMENT_TOKENS)
+        log_warning("the input was read as only %s, of %s tokens in all; if it holds more, set --layout",
+                    units_of(corpus->documents, "document").text, units_count(corpus->tokens).text);
+    else if (corpus->longest > HUGE_DOCUMENT_TOKENS && corpus->longest * 2 > corpus->tokens)
+        log_warning("one of the %s has %.0f%% of the tokens; if it is really many, set --layout",
+                    units_of(corpus->documents, "document").text, 100 * ratio(corpus->longest, corpus->tokens));
+}
+
+/* Odds are compared, because a share near a half cannot be many times too large. */
+static void warn_of_holdout(const CorpusCounts *corpus, double holdout)
+{
+    const double odds = ratio(corpus->held_tokens, corpus->tokens - corpus->held_tokens),
+                 asked = holdout / (1 - holdout);
+    if (corpus->held_documents == 0)
+        log_warning("there are too few documents to hold any out; check --layout");
+    else if (odds > asked * HOLDOUT_TOLERANCE || odds < asked / HOLDOUT_TOLERANCE)
+        log_warning(
+            "%.3g%% of the tokens are held out, and --holdout asks for %.3g%%, because whole documents are, and "
+            "here that is %s of %s; check --layout, or change --holdout",
+            100 * ratio(corpus->held_tokens, corpus->tokens), 100 * holdout, units_count(corpus->held_documents).text,
+            units_count(corpus->documents).text);
+}
+
+void prepare_warn(const PrepareReport *report)
+{
+    if (report->up_to_date)
+        return;
+    warn_of_vocab(report);
+    warn_of_documents(&report->corpus);
+    if (report->holdout > 0)
+        warn_of_holdout(&report->corpus, report->holdout);
+    if (report->read.masked_ids > 0)
+        log_warning(
+            "the data is already masked, and %s had to be cut out, since the original tokens are not in it; give "
+            "the ids without masks, or JSON Lines with `labels`, or with masked_lm_positions and masked_lm_ids",
+            units_of(report->read.masked_ids, "[MASK] id").text);
 }

@@ -1,0 +1,228 @@
+/* unsupported.c: the tables of refused formats. */
+#include "data/input/unsupported.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "util/file.h"
+#include "util/memory.h"
+#include "util/quote.h"
+
+#define MAGIC(bytes) bytes, sizeof(bytes) - 1
+#define CONVERT(what, command, tail)                                                                                   \
+    {                                                                                                                  \
+        .kind = (what), .before = (command), .after = (tail)                                                           \
+    }
+#define ADVISE(what, fix)                                                                                              \
+    {                                                                                                                  \
+        .kind = (what), .advice = (fix)                                                                                \
+    }
+#define NO_TEXT(what) ADVISE("a binary file, " what, "move it out of the input")
+#define EXPORT(what) ADVISE(what, "export its text, or its token ids as input_ids, to JSON Lines")
+
+#define PICKLE                                                                                                         \
+    CONVERT("a Python pickle",                                                                                         \
+            "python -c \"import pickle, sys; print(*pickle.load(open(sys.argv[1], 'rb')), sep='\\n\\n')\"", "")
+#define TAR CONVERT("a tar archive", "tar -xOf", "")
+#define LLM_C(what, layout)                                                                                            \
+    {                                                                                                                  \
+        what, "pipe in the ids after its header, with the id that separates documents", "tail -c +1025", "",           \
+            " --layout " layout " --separator ID"                                                                      \
+    }
+#define MEGATRON_ADVICE                                                                                                \
+    "give the text that it was made from or, if it was made with --append-eod, only the .bin files, with that id as "  \
+    "--separator"
+
+static const struct {
+    const char *magic;
+    int magic_bytes, offset;
+    Unsupported format;
+} signatures[] = {
+    {MAGIC("PTSHARD\n"), 0, ADVISE("a shard", "give its folder to --data")},
+    {MAGIC("PAR1\x15"), 0,
+     CONVERT("a Parquet file",
+             "python -c \"import sys, pandas; pandas.read_parquet(sys.argv[1]).to_json(sys.stdout, orient='records', "
+             "lines=True)\"",
+             "")},
+    {MAGIC("ARROW1\0"), 0,
+     CONVERT("an Arrow file",
+             "python -c \"import sys, pandas; pandas.read_feather(sys.argv[1]).to_json(sys.stdout, orient='records', "
+             "lines=True)\"",
+             "")},
+    {MAGIC("\xFF\xFF\xFF\xFF"), 0,
+     CONVERT("an Arrow stream",
+             "python -c \"import sys, datasets; datasets.Dataset.from_file(sys.argv[1]).to_json(sys.stdout.buffer)\"",
+             "")},
+    {MAGIC("[Content_Types].xml"), 30, CONVERT("an Office document", "pandoc -t plain --wrap=none", "")},
+    {MAGIC("mimetypeapplication/"), 30, CONVERT("an EPUB or OpenDocument file", "pandoc -t plain --wrap=none", "")},
+    {MAGIC("PK\x03\x04"), 0, CONVERT("a zip archive", "unzip -p", "")},
+    {MAGIC("1AY&SY"), 4, CONVERT("compressed with bzip2", "bzip2 -dc", "")},
+    {MAGIC("\xFD\x37zXZ\0"), 0, CONVERT("compressed with xz", "xz -dc", "")},
+    {MAGIC("\x04\x22\x4D\x18"), 0, CONVERT("compressed with lz4", "lz4 -dc", "")},
+    {MAGIC("7z\xBC\xAF"), 0, CONVERT("a 7-Zip archive", "7z x -so", "")},
+    {MAGIC("ustar\0"), 257, TAR},
+    {MAGIC("ustar  \0"), 257, TAR},
+    {MAGIC("%PDF-"), 0, CONVERT("a PDF file", "pdftotext", " -")},
+    {MAGIC("%!PS-"), 0, CONVERT("a PostScript file", "ps2ascii", "")},
+    {MAGIC("{\\rtf1"), 0, CONVERT("an RTF document", "pandoc -f rtf -t plain --wrap=none", "")},
+    {MAGIC("\xD0\xCF\x11\xE0\xA1\xB1"), 0, ADVISE("an Office document", "save it as text or CSV")},
+    {MAGIC("\x80\x04\x95"), 0, PICKLE},
+    {MAGIC("\x80\x05\x95"), 0, PICKLE},
+    {MAGIC("version https://git-lfs."), 0,
+     ADVISE("a Git LFS pointer, not the data itself", "run `git lfs pull` in its repository")},
+    {MAGIC("/annex/objects/"), 0,
+     ADVISE("a git-annex pointer, not the data itself", "run `git annex get` in its repository")},
+    {MAGIC("MMIDIDX\0"), 0, ADVISE("the index of a Megatron or fairseq dataset", MEGATRON_ADVICE)},
+    {MAGIC("TNTIDX\0\0"), 0, ADVISE("the index of a Megatron or fairseq dataset", MEGATRON_ADVICE)},
+    {MAGIC("\x88\xD8\x34\x01\1\0\0\0"), 0, LLM_C("an llm.c shard", "uint16")},
+    {MAGIC("\xA1\xD9\x34\x01\7\0\0\0"), 0, LLM_C("an llm.c shard", "uint32")},
+    {MAGIC("LITPKDS"), 0, EXPORT("a LitGPT packed dataset")},
+    {MAGIC("\x89HDF\r\n"), 0, EXPORT("an HDF5 file")},
+    {MAGIC("SQLite format 3\0"), 0, EXPORT("an SQLite database")},
+    {MAGIC("Obj\1"), 0, EXPORT("an Avro file")},
+    {MAGIC("\x89PNG\r\n"), 0, NO_TEXT("a PNG picture")},
+    {MAGIC("\xFF\xD8\xFF"), 0, NO_TEXT("a JPEG picture")},
+    {MAGIC("GIF87a"), 0, NO_TEXT("a GIF picture")},
+    {MAGIC("GIF89a"), 0, NO_TEXT("a GIF picture")},
+    {MAGIC("WEBPVP8"), 8, NO_TEXT("a WebP picture")},
+    {MAGIC("WAVEfmt "), 8, NO_TEXT("a WAV recording")},
+    {MAGIC("\177ELF"), 0, NO_TEXT("a program")},
+};
+
+/* These have no signature, and their small integers could pass for token ids. */
+static const struct {
+    const char *extension;
+    Unsupported format;
+} extensions[] = {
+    {".mds", EXPORT("a shard of a MosaicML streaming dataset (MDS)")},
+    {".ds.index", ADVISE("the index of a datatrove dataset", "give only the .ds files, with --separator")},
+    {".safetensors", EXPORT("a safetensors file")},
+};
+
+static const Unsupported megatron_data =
+    ADVISE("part of a Megatron or fairseq dataset, whose document boundaries are in an .idx file", MEGATRON_ADVICE);
+
+const Unsupported unsupported_binary = {
+    .kind = "a binary file",
+    .advice = "if it holds token ids, give --vocab and --layout uint16 or uint32; if it is UTF-16 or UTF-32, give "
+              "--encoding; otherwise convert it to text and pipe that in",
+    .before = "CONVERTER",
+    .after = ""};
+
+static const Unsupported wikiextractor = CONVERT("WikiExtractor's output without --json, with tags around each article",
+                                                 "sed -e '/^<doc /d' -e '/^$/d' -e 's|^</doc>$||'", "");
+static const Unsupported mediawiki = CONVERT("a MediaWiki dump, full of markup", "wikiextractor --json -o -", "");
+
+#define MARKUP_ADVICE "to train on its markup too, give --layout; otherwise pipe its text in"
+static const Unsupported xml = {"XML", MARKUP_ADVICE, "xmllint --xpath 'string(/)'", "", NULL};
+static const Unsupported html = {"HTML", MARKUP_ADVICE, "xmllint --html --xpath 'string(//body)' 2>/dev/null", "",
+                                 NULL};
+static const Unsupported tagged = {"text in XML or HTML tags", MARKUP_ADVICE, "sed 's/<[^>]*>/ /g'", "", NULL};
+static const Unsupported wet = {
+    "a WET file, with WARC headers around each page", NULL,
+    "awk '{sub(/\\r$/, \"\")} /^WARC\\/[01]\\./ {head = 1; text = 0; print \"\"} head && /^WARC-Type: conversion/ "
+    "{text = 1} !head && text && NF; !NF {head = 0}'",
+    "", " --layout paragraphs"};
+static const Unsupported warc =
+    ADVISE("a WARC archive of web pages", "extract their text to JSON Lines, or use the crawl's WET files");
+
+const Unsupported *unsupported_find(const char *name, Text start)
+{
+    for (int i = 0; i < COUNT_OF(signatures); i++)
+        if (start.length > signatures[i].offset &&
+            text_starts_with(text_from(start, signatures[i].offset), signatures[i].magic, signatures[i].magic_bytes))
+            return &signatures[i].format;
+    for (int i = 0; i < COUNT_OF(extensions); i++)
+        if (inputs_has_extension(name, extensions[i].extension))
+            return &extensions[i].format;
+    return NULL;
+}
+
+const Unsupported *unsupported_find_indexed(const char *name)
+{
+    const char *extension = strrchr(name, '.');
+    if (!extension || strcmp(extension, ".bin") != 0)
+        return NULL;
+    char *index = memory_format("%.*s.idx", (int)(extension - name), name);
+    const bool found = file_exists(index);
+    free(index);
+    return found ? &megatron_data : NULL;
+}
+
+static bool starts_with_word(Text text, const char *word)
+{
+    return text.length >= (int64_t)strlen(word) && strncasecmp(text.bytes, word, strlen(word)) == 0;
+}
+
+static bool holds(Text text, const char *part)
+{
+    return memmem(text.bytes, (size_t)text.length, part, strlen(part)) != NULL;
+}
+
+/* Most lines start with a tag and end with one, and some tag is closed: `<unk>` is a word in many corpora. */
+static bool is_mostly_tags(Text sample, char line_end)
+{
+    int lines = 0, tagged_lines = 0;
+    bool closes = false;
+    while (sample.length > 0 && lines < READER_SAMPLE_RECORDS) {
+        const Text line = text_take_line(&sample, line_end);
+        lines += line.length > 0;
+        if (line.length < 3 || line.bytes[0] != '<' || !(isalpha((uint8_t)line.bytes[1]) || line.bytes[1] == '/'))
+            continue;
+        tagged_lines += line.bytes[line.length - 1] == '>' || sample.length == 0;
+        closes |= holds(line, "</") || holds(line, "/>");
+    }
+    return closes && tagged_lines * 2 > lines;
+}
+
+const Unsupported *unsupported_find_markup(const Source *source, Text sample, bool by_bulk)
+{
+    enum { PROLOGUE_BYTES = 512 };
+    sample = text_trim(sample);
+    const Text prologue = {sample.bytes, min_i64(sample.length, PROLOGUE_BYTES)};
+    const bool opens_with_tag = starts_with_word(sample, "<");
+    if (starts_with_word(sample, "<doc id=\""))
+        return &wikiextractor;
+    if (opens_with_tag && holds(prologue, "<mediawiki"))
+        return &mediawiki;
+    if (starts_with_word(sample, "<?xml"))
+        return &xml;
+    if (starts_with_word(sample, "<!doctype html") || starts_with_word(sample, "<html"))
+        return &html;
+    if (starts_with_word(sample, "WARC/") && holds(prologue, "\nWARC-"))
+        return holds(sample, "\nWARC-Type: conversion") ? &wet : &warc;
+    if (opens_with_tag && (inputs_has_extension(source->name, ".html") || inputs_has_extension(source->name, ".htm")))
+        return &html;
+    const bool named_xml = opens_with_tag && inputs_has_extension(source->name, ".xml");
+    return named_xml || (by_bulk && is_mostly_tags(sample, source->line_end)) ? &tagged : NULL;
+}
+
+/* Always in quotes, which set it apart from the rest of the command. */
+static char *shell_path(const char *name)
+{
+    /* A name that starts with a dash would be taken for a flag. */
+    char *path = memory_format("%s%s", name[0] == '-' ? "./" : "", strcmp(name, "standard input") == 0 ? "FILE" : name);
+    const ShellWord word = quote_for_shell(path);
+    char *quoted = memory_format(strcmp(word.text, path) == 0 ? "'%s'" : "%s", word.text);
+    free(path);
+    return quoted;
+}
+
+bool unsupported_refuse(const Reader *reader, const Unsupported *format, Error *error)
+{
+    const Source *source = &reader->source;
+    const char *advice = format->advice ? format->advice : "pipe its text in";
+    if (!format->before)
+        return error_set(error, ERROR_INPUT, "%s: is %s; %s", source->name, format->kind, advice);
+    char *path = shell_path(source->name);
+    char *command = source->compression
+                        ? memory_format("%s -dc <%s | %s /dev/stdin", source->compression, path, format->before)
+                        : memory_format("%s %s", format->before, path);
+    const char *receiver = reader->options->pipe_command;
+    error_write(error, ERROR_INPUT, "%s: is %s; %s:\n  %s%s | %s%s", source->name, format->kind, advice, command,
+                format->after, receiver ? receiver : "pretrain prepare - --vocab VOCAB --out DIR",
+                format->flags ? format->flags : "");
+    free(command);
+    free(path);
+    return false;
+}
