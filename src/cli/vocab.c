@@ -5,30 +5,56 @@
 
 #include "cli/commands.h"
 #include "cli/input_flags.h"
+#include "cli/output_file.h"
+#include "data/input/shard_folder.h"
+#include "data/store/prepare_folder.h"
 #include "data/store/train_vocab.h"
 #include "run/corpus.h"
 #include "tokenizer/vocab_trainer.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/quote.h"
+
+static bool is_trained_vocab(Text start)
+{
+    static const char first_entries[] = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n";
+    return text_starts_with(start, first_entries, sizeof first_entries - 1);
+}
+
+/* Weights and shards are useless without the vocabulary beside them. */
+static bool check_is_no_ones_vocab(const char *out, Error *error)
+{
+    char *path = realpath(out, NULL);
+    if (!path)
+        path = memory_format("%s", out);
+    const char *slash = strrchr(path, '/');
+    const bool is_loaded = strcmp(slash ? slash + 1 : path, "vocab.txt") == 0;
+    const char *folder = dirname(path);
+    const char *owner = prepare_folder_holds_model(folder) ? "model" : is_shard_folder(folder) ? "shards" : NULL;
+    free(path);
+    return !is_loaded || !owner ||
+           error_set(error, ERROR_INPUT,
+                     "%s: belongs to the %s in its folder, which no other vocabulary fits; give --out a file elsewhere",
+                     out, owner);
+}
 
 /* Called before training, which may take a long time. */
 static bool check_out(const char *out, const Inputs *inputs, Error *error)
 {
-    if (file_is_folder(out))
-        return error_set(error, ERROR_INPUT, "%s: is a folder; give --out a file, such as %s/vocab.txt", out, out);
-    char *target = realpath(out, NULL);
-    bool ok = true;
-    for (int i = 0; ok && target && i < inputs->files.count; i++) {
-        char *input = realpath(inputs->files.paths[i], NULL);
-        ok = !input || strcmp(input, target) != 0 ||
-             error_set(error, ERROR_INPUT, "%s: is one of the inputs; give --out a path outside them", out);
-        free(input);
-    }
-    char *copy = memory_format("%s", out);
-    ok = ok && file_make_folder(dirname(copy), error);
+    return check_is_no_ones_vocab(out, error) &&
+           output_file_check(out, inputs, (OutputKind){"vocab", "vocab.txt", "one of the inputs", is_trained_vocab},
+                             error);
+}
+
+static bool save(const Vocab *vocab, const char *out, Error *error)
+{
+    char *copy = memory_format("%s", out), *shown = quote_for_terminal(text_of(out));
+    const bool ok = file_make_folder(dirname(copy), error) && vocab_save_file(vocab, out, error);
+    if (ok)
+        printf("%s: %d entries, %s\n", shown, vocab_size(vocab), vocab_lower_case(vocab) ? "uncased" : "cased");
+    free(shown);
     free(copy);
-    free(target);
     return ok;
 }
 
@@ -36,12 +62,13 @@ bool command_vocab(int argc, char **argv, Error *error)
 {
     const char *out = NULL;
     int size = VOCAB_TRAINER_DEFAULT_SIZE;
-    ReadOptions read = {0};
+    ReadOptions read = {.pipe_command = "pretrain vocab - --out VOCAB"};
     const Option flags[] = {
         OPTION_TEXT("out", "FILE", &out, "Where to write the vocabulary, an entry a line."),
         OPTION_INT("size", &size, VOCAB_TRAINER_MIN_SIZE, VOCAB_MAX_SIZE, "The number of entries (default: 30522)."),
         input_flag_layout(&read),
         input_flag_field(&read),
+        input_flag_encoding(&read.encoding),
         input_flag_skip_bad_records(&read),
         {0}};
     Config config;
@@ -60,16 +87,14 @@ bool command_vocab(int argc, char **argv, Error *error)
     if (!out || !*out)
         return arguments_missing(&arguments, "--out", error);
     Inputs inputs;
-    if (!input_flags_find(&arguments, &inputs, error))
+    if (!input_flags_check(&read, error) || !input_flags_find(&arguments, &inputs, error))
         return false;
     Vocab *vocab =
         check_out(out, &inputs, error) ? train_vocab(&inputs, &read, size, corpus_casing(&config), error) : NULL;
-    const bool ok = vocab && vocab_save_file(vocab, out, error);
+    const bool ok = vocab && save(vocab, out, error);
     if (ok && vocab_size(vocab) < size)
         log_warning("%s: every word already has an entry, so there are fewer than %d; use more text to reach that size",
                     inputs.name, size);
-    if (ok)
-        printf("%s: %d entries, %s\n", out, vocab_size(vocab), vocab_lower_case(vocab) ? "uncased" : "cased");
     vocab_free(vocab);
     inputs_free(&inputs);
     return ok;

@@ -1,0 +1,90 @@
+/* test_outputs.c: what `prepare` and `vocab` may replace, and what they print. */
+#include "tests/data/commands.h"
+#include "tests/data/corpora.h"
+
+#define LISTING "find . -name '.std*' -prune -o -type f -exec cksum {} + -o -print | sort"
+
+static void assert_refused_untouched(const char *command, const char *message)
+{
+    const char *before = succeed(LISTING);
+    assert_contains(refusal(command), message);
+    assert_string_equal(succeed(LISTING), before);
+}
+
+static void vocab_replaces_only_a_vocabulary_that_nothing_needs(void **state)
+{
+    (void)state;
+    succeed(
+        "echo one two >text; echo mine >notes; : >empty; echo {} >config.json; mkfifo pipe; pretrain prepare text "
+        "--out "
+        "shards; mkdir model bare; cp shards/vocab.txt model; : >model/model.safetensors; : >bare/model.safetensors; "
+        "ln -s model/vocab.txt link");
+    succeed("for out in vocab.txt vocab.txt empty new/er/v model/other.txt; do pretrain vocab text --out $out || exit; "
+            "done");
+    assert_refused_untouched("pretrain vocab text --out notes", "notes: was not written by `vocab`");
+    assert_refused_untouched("pretrain vocab text --out model/vocab.txt", "belongs to the model in its folder");
+    assert_refused_untouched("pretrain vocab text --out link", "belongs to the model in its folder");
+    assert_refused_untouched("pretrain vocab text --out bare/vocab.txt", "belongs to the model in its folder");
+    assert_refused_untouched("pretrain vocab text --out shards/vocab.txt", "belongs to the shards in its folder");
+    assert_refused_untouched("pretrain vocab - --out vocab.txt <vocab.txt", "is one of the inputs");
+    assert_refused_untouched("pretrain vocab text --out pipe", "is a pipe");
+    assert_refused_untouched("pretrain vocab config.json --out unmade/v", "has no field");
+    assert_contains(expect_status(1, "pretrain vocab text --out notes/a/v").err,
+                    "is not a folder that you can write to");
+    succeed("rm notes; pretrain vocab text --out notes");
+}
+
+static void prepare_removes_nothing_but_a_corpus(void **state)
+{
+    (void)state;
+    vocab_free(make_number_vocab());
+    const char *prepare =
+        "pretrain prepare text --layout documents --vocab vocab.txt --holdout 0.5 --out a --overwrite";
+    static const char *const cases[][2] = {
+        {"mkdir a/.partial; echo mine >a/.partial/notes", "a/.partial/notes: is not part of a corpus"},
+        {"mkdir a/.partial; echo mine >a/vocab.txt", "a/vocab.txt: is not part of a corpus"},
+        {"echo mine >a/corpus.json; echo {} >a/tokenizer_config.json", "a/corpus.json: is not part of a corpus"},
+        {"cp vocab.txt a; : >a/pytorch_model.bin", "a: holds a model"},
+        {"cp -r old/* a; echo mine >a/eval/scores", "a/eval/scores: is not part of a corpus"}};
+    succeed("printf 'one\\ntwo\\n' >text");
+    succeed(prepare);
+    succeed("mv a old");
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        assert_int_equal(fixture_run("rm -rf a; mkdir a; %s", cases[i][0]).status, 0);
+        assert_refused_untouched(prepare, cases[i][1]);
+    }
+    succeed(
+        "mv a/eval/scores a; echo mine >a/table.rows; echo mine >a/1st.shard; pretrain batches --data a --nsp false");
+    assert_refused_untouched("pretrain prepare a/vocab.txt --out a --overwrite", "a/vocab.txt: is an input");
+    succeed(prepare);
+    assert_string_equal(succeed("cat a/scores a/*.rows a/1st.shard"), "mine\nmine\nmine\n");
+}
+
+static void names_are_escaped_and_quoted(void **state)
+{
+    (void)state;
+    vocab_free(make_number_vocab());
+    succeed("yes 'One two. Three.' | head -n 50 >text");
+    const char *printed =
+        succeed("pretrain prepare text --vocab vocab.txt --holdout 0.1 --out \"$(printf 'a\\033[2J')\" &&"
+                "pretrain vocab text --out \"$(printf 'b\\033[2J')\"");
+    assert_lacks(printed, "\033");
+    assert_contains(printed, "held out in a\\x1b[2J/eval");
+    assert_contains(printed, "b\\x1b[2J: ");
+    succeed(
+        "pretrain prepare text --vocab vocab.txt --out \"O'Brien sets/\\$a\" | sed -n 's/^train with *//p' >advice");
+    assert_contains(messages("eval \"$(cat advice) --dry-run --device cpu --batch_size 2\" >&2"), "in 50 documents");
+    assert_contains(messages("flag=$(pretrain batches --data \"O'Brien sets\" 2>&1 | sed 's/.*, give //'); "
+                             "eval \"pretrain batches $flag\" >&2"),
+                    "[CLS]");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        fixture_test(vocab_replaces_only_a_vocabulary_that_nothing_needs),
+        fixture_test(prepare_removes_nothing_but_a_corpus),
+        fixture_test(names_are_escaped_and_quoted),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
