@@ -1,20 +1,17 @@
-/* embed.c: `pretrain embed`: a vector for each line of a file, in a NumPy file. */
+/* embed.c: `pretrain embed`: a vector for each line or record of a file, in a NumPy file. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/input_flags.h"
+#include "cli/output_file.h"
 #include "cli/partial_file.h"
 #include "formats/npy.h"
-#include "formats/source.h"
 #include "run/predictor.h"
 #include "util/log.h"
 #include "util/memory.h"
-#include "util/meter.h"
-
-enum { LINE_PART_BYTES = 1 << 16, SAMPLE_BYTES = 4096 };
+#include "util/units.h"
 
 typedef enum { POOLING_MEAN, POOLING_CLS } Pooling;
 
@@ -22,112 +19,140 @@ static const ValueWord poolings[] = {{"mean", POOLING_MEAN}, {"cls", POOLING_CLS
 
 typedef struct {
     Config settings;
+    ReadOptions read;
     Predictor predictor;
     Pooling pooling;
-    FileWriter *writer;
-    int64_t lines, truncated;
+    bool normalize;
+    NpyWriter *writer;
+    int64_t texts, truncated; /* the first includes the one being read */
 } Job;
+
+/* A vector of zeros stays as it is. */
+static void normalize(float *vector, int width)
+{
+    double squares = 0;
+    for (int i = 0; i < width; i++)
+        squares += (double)vector[i] * vector[i];
+    const double length = sqrt(squares);
+    for (int i = 0; length > 0 && i < width; i++)
+        vector[i] = (float)(vector[i] / length);
+}
 
 static bool write_waiting(Job *job, Error *error)
 {
     Predictor *predictor = &job->predictor;
-    const int64_t count = (int64_t)predictor->count * predictor->session.config->model.hidden_size;
+    const int width = predictor->session.config->model.hidden_size;
+    const int64_t count = (int64_t)predictor->count * width;
     float *vectors = memory_allocate(count, sizeof *vectors);
     predictor_run(predictor);
     bool ok = predictor_pool(predictor, job->pooling == POOLING_CLS, vectors, error);
     for (int64_t i = 0; ok && i < count; i++)
         ok = isfinite(vectors[i]) ||
              error_set(error, ERROR_SYSTEM, "the model's output is not finite; try --precision fp32");
-    ok = ok && file_writer_append(job->writer, vectors, count * (int64_t)sizeof *vectors, error);
+    for (int64_t i = 0; job->normalize && i < count; i += width)
+        normalize(vectors + i, width);
+    ok = ok && npy_append(job->writer, vectors, predictor->count, error);
     free(vectors);
     predictor_clear(predictor);
     return ok;
 }
 
-static bool embed_lines(Job *job, Source *source, int64_t size_bytes, Error *error)
+static bool end_text(Job *job, Error *error)
 {
-    Predictor *predictor = &job->predictor;
-    Meter meter = meter_start("embedding", NULL, size_bytes);
-    int64_t read_bytes = 0;
-    source->split = tokenizer_splitter(predictor->tokenizer);
-    bool ok = true, begun = false;
-    for (Text part; ok && source_line(source, LINE_PART_BYTES, &part); begun = source->inside_line) {
-        read_bytes += part.length + 1;
-        if (!begun)
-            predictor_begin_text(predictor);
-        predictor_read(predictor, part);
-        if (source->inside_line)
-            continue;
-        job->lines++;
-        job->truncated += predictor_end_text(predictor);
-        if (predictor_add(predictor))
-            continue;
-        ok = write_waiting(job, error) && predictor_add(predictor);
-        meter_update(&meter, min_i64(read_bytes, source->stored_bytes));
+    job->truncated += predictor_end_text(&job->predictor);
+    return predictor_add(&job->predictor) || (write_waiting(job, error) && predictor_add(&job->predictor));
+}
+
+static bool take_text(void *context, Passage passage, Error *error)
+{
+    Job *job = context;
+    if (passage.boundary == BOUNDARY_DOCUMENT) {
+        if (job->texts++ > 0 && !end_text(job, error))
+            return false;
+        predictor_begin_text(&job->predictor);
     }
-    meter_clear(&meter);
-    return ok && source_check(source, error) && write_waiting(job, error);
+    predictor_read(&job->predictor, passage.text);
+    return true;
 }
 
-static bool check_input(Source *source, Error *error)
+static bool embed_texts(Job *job, const Inputs *inputs, Error *error)
 {
-    source_decode_text(source);
-    const Text sample = source_peek(source, source->terminal ? 1 : SAMPLE_BYTES);
-    if (!source_check(source, error))
+    const Sink sink = {.context = job, .take_text = take_text, .split = tokenizer_splitter(job->predictor.tokenizer)};
+    ReadCounts counts;
+    if (!reader_run(inputs, &job->read, &sink, "embedding", &counts, error))
         return false;
-    if (sample.length == 0)
-        return error_set(error, ERROR_INPUT, "%s: is empty; give a file with one text per line", source->name);
-    return !memchr(sample.bytes, '\0', (size_t)min_i64(sample.length, SAMPLE_BYTES)) ||
-           error_set(error, ERROR_INPUT, "%s: is not text; give a file with one text per line", source->name);
+    if (job->texts == 0)
+        return error_set(error, ERROR_INPUT, "%s: is empty; give a file with one text per line or record",
+                         inputs->name);
+    return end_text(job, error) && write_waiting(job, error);
 }
 
-static bool embed(Job *job, const char *input, const char *out, Error *error)
+static bool embed(Job *job, const Inputs *inputs, const char *out, Error *error)
 {
-    struct stat status = {0};
-    stat(input, &status);
-    if (file_is_same(input, out) || file_is_folder(out))
-        return error_set(error, ERROR_INPUT, "--out %s: is %s; name a new file, such as vectors.npy", out,
-                         file_is_folder(out) ? "a folder" : "the input");
-    Source source;
-    if (!source_open(&source, input, error))
+    if (!npy_is_stream(out) &&
+        !output_file_check(out, inputs, (OutputKind){"embed", "vectors.npy", "the input", npy_is_matrix}, error))
         return false;
-    bool ok = check_input(&source, error) && predictor_open(&job->predictor, &job->settings, PREDICT_STATES, error) &&
-              (job->writer = npy_begin(out, error));
-    if (ok)
-        partial_file_remove_on_signal(job->writer);
+    if (!predictor_open(&job->predictor, &job->settings, PREDICT_STATES, error))
+        return false;
     const Config *config = job->predictor.session.config;
-    ok = ok && embed_lines(job, &source, status.st_size, error);
-    if (ok)
-        ok = npy_finish(job->writer, job->lines, config->model.hidden_size, error);
-    else
-        file_writer_discard(job->writer);
-    if (ok && job->predictor.invalid_bytes + source.invalid_bytes)
-        log_warning("dropped %s that are not valid Unicode",
-                    units_of(job->predictor.invalid_bytes + source.invalid_bytes, "byte").text);
-    if (ok)
-        log_info("wrote %s of %d to %s; %s truncated to %d tokens", units_of(job->lines, "vector").text,
-                 config->model.hidden_size, out, units_of(job->truncated, "line").text, config->seq_len);
-    source_close(&source);
-    return ok;
+    job->writer = npy_begin(out, config->model.hidden_size, error);
+    if (!job->writer)
+        return false;
+    if (npy_file(job->writer))
+        partial_file_remove_on_signal(npy_file(job->writer));
+    if (!embed_texts(job, inputs, error)) {
+        npy_discard(job->writer);
+        return false;
+    }
+    if (!npy_finish(job->writer, error))
+        return false;
+    const bool by_line = !job->read.field && job->read.format == FORMAT_AUTO;
+    log_info("wrote %s of %d to %s; %s truncated to %d tokens", units_of(job->texts, "vector").text,
+             config->model.hidden_size, strcmp(out, "-") == 0 ? "standard output" : out,
+             units_of(job->truncated, by_line ? "line" : "text").text, config->seq_len);
+    return true;
+}
+
+static bool find_input(const Arguments *arguments, Inputs *inputs, Error *error)
+{
+    if (!input_flags_find(arguments, inputs, error))
+        return false;
+    if (inputs->files.count == 1)
+        return true;
+    inputs_free(inputs);
+    return error_set(error, ERROR_INPUT, "embed takes one file; join several with `cat FILES | pretrain embed - ...`");
 }
 
 bool command_embed(int argc, char **argv, Error *error)
 {
-    Job job = {0};
+    Job job = {.read = {.aligned = true, .pipe_command = "pretrain embed - --model MODEL --out VECTORS"}};
     Config *config = &job.settings;
     const char *out = NULL;
-    const Option options[] = {OPTION_MODEL(config),
-                              OPTION_TEXT("out", "FILE", &out, "The .npy file to write: float32, one row per line."),
-                              OPTION_CHOICE("pooling", &job.pooling, poolings,
-                                            "The last layer's mean over a line's tokens, [CLS] and [SEP] among them, "
-                                            "which is the default, or its state at [CLS]."),
-                              {0}};
+    const Option options[] = {
+        OPTION_MODEL(config),
+        OPTION_TEXT("out", "FILE", &out, "The .npy file to write: float32, one row per text. - is standard output."),
+        OPTION_TEXT(
+            "field", "NAME", &job.read.field,
+            "The JSON field or the column to read, for a vector a record. A number from 1 is a column of a table "
+            "that has no header."),
+        input_flag_layout(&job.read),
+        input_flag_encoding(&job.read.encoding),
+        OPTION_CHOICE(
+            "pooling", &job.pooling, poolings,
+            "The last layer's mean over a text's tokens, [CLS] and [SEP] among them, which is the default, or "
+            "its state at [CLS]."),
+        OPTION_SWITCH("normalize", &job.normalize, "Scale each vector to length 1, so that dot products are cosines."),
+        {0}};
     Arguments arguments = {
         .usage = "embed --model DIR FILE --out X.npy",
         .summary =
-            "Writes a vector for each line of FILE, or of standard input for -, in order. Lines are "
-            "truncated to\nseq_len, whose default here is not the one below but the model's positions, 512 at most.",
-        .examples = "  pretrain embed --model runs/bert_base/latest sentences.txt --out vectors.npy\n",
+            "Writes a vector for each line of FILE, or of standard input for -, in order. With --field or "
+            "--layout, it is\none for each record or document. Texts are truncated to seq_len, whose default here "
+            "is not the one below\nbut the model's positions, 512 at most.",
+        .examples =
+            "  pretrain embed --model runs/bert_base/latest sentences.txt --out vectors.npy\n"
+            "  pretrain embed --model runs/bert_base/latest reviews.csv --field body --normalize --out - | gzip "
+            ">vectors.npy.gz\n",
         .options = options,
         .config = config,
         .keys = "seq_len micro_batch device precision threads",
@@ -140,10 +165,11 @@ bool command_embed(int argc, char **argv, Error *error)
                                  : !arguments.operand_count ? "FILE"
                                                             : "--out",
                                  error);
-    if (arguments.operand_count > 1)
-        return error_set(error, ERROR_INPUT,
-                         "embed takes one file; join several with `cat FILES | pretrain embed - ...`");
-    const bool ok = embed(&job, arguments.operands[0], out, error);
+    Inputs inputs;
+    if (!input_flags_check(&job.read, error) || !find_input(&arguments, &inputs, error))
+        return false;
+    const bool ok = embed(&job, &inputs, out, error);
     predictor_close(&job.predictor);
+    inputs_free(&inputs);
     return ok;
 }

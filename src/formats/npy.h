@@ -3,10 +3,23 @@
 #define PRETRAIN_FORMATS_NPY_H
 
 #include "util/file.h"
+#include "util/text.h"
 
-/* The caller appends the rows. */
-FileWriter *npy_begin(const char *path, Error *error);
-/* Commits, and frees the writer whatever happens. */
-bool npy_finish(FileWriter *writer, int64_t rows, int columns, Error *error);
+typedef struct NpyWriter NpyWriter;
+
+/* Whether the path is "-" or another name for standard output, a pipe, or a device such as /dev/null. */
+bool npy_is_stream(const char *path);
+/* Whether a file that starts so holds a matrix like those written here. */
+bool npy_is_matrix(Text start);
+
+/* A file appears whole or not at all. A stream gets nothing until the end, because the header counts the rows; they
+ * wait in a temporary file. The path must outlive the writer. */
+NpyWriter *npy_begin(const char *path, int columns, Error *error);
+/* NULL for a stream. */
+const FileWriter *npy_file(const NpyWriter *writer);
+bool npy_append(NpyWriter *writer, const float *values, int64_t rows, Error *error);
+/* Both free the writer, whatever happens. Discarding accepts NULL. */
+bool npy_finish(NpyWriter *writer, Error *error);
+void npy_discard(NpyWriter *writer);
 
 #endif

@@ -194,7 +194,6 @@ static void embed_keeps_the_order_and_counts_what_it_cuts(void **state)
     assert_contains(expect(2, fixture_run("%s all.npy --out none.npy", embed)).err, "is not text");
     assert_contains(expect(2, fixture_run("%s lines.txt --out ./lines.txt", embed)).err, "is the input");
     assert_false(file_exists("none.npy"));
-    assert_contains(expect(2, fixture_run("mkfifo pipe; %s lines.txt --out pipe", embed)).err, "is a pipe");
     expect(128 + SIGTERM,
            fixture_run(
                "(yes one | head -c 200000; sleep 2) | \"$PRETRAIN\" embed --model run/latest - --out cut.npy" ON_CPU
