@@ -5,13 +5,15 @@
 
 #include "formats/hub_cache.h"
 #include "formats/source.h"
+#include "tokenizer/marks.h"
 #include "tokenizer/vocab_json.h"
+#include "tokenizer/wordpiece_trainer.h"
 #include "util/file.h"
 #include "util/folder.h"
 #include "util/log.h"
 #include "util/memory.h"
 
-enum { MAX_FILE_BYTES = 128 << 20, LETTERS = 26 };
+enum { MAX_FILE_BYTES = 128 << 20, LETTERS = 26, FEWEST_MARKED_ENTRIES = 4 };
 
 /* An id is a line number, so an empty or repeated line keeps its place, as it does in Hugging Face. */
 static bool read_lines(Source *source, StringTable *entries, Error *error)
@@ -154,6 +156,15 @@ static bool copy_files(Vocab *vocab, const char *folder, Error *error)
     return ok;
 }
 
+/* Uncased text never reaches an entry with a mark. */
+static bool has_many_marks(const StringTable *entries)
+{
+    int64_t marked = 0;
+    for (int32_t id = 0; id < entries->count; id++)
+        marked += marks_occur_in(text_of(string_table_text(entries, id)));
+    return marked >= FEWEST_MARKED_ENTRIES && marked * 50 > entries->count;
+}
+
 /* Uncased vocabularies hold a few stray capitals, and many in names such as [MASK] and <S>; cased ones hold the whole
  * alphabet, and usually thousands of words. CASING_AUTO means that too few entries have a case to decide. */
 static Casing casing_of_entries(const StringTable *entries)
@@ -167,7 +178,13 @@ static Casing casing_of_entries(const StringTable *entries)
         lower += first > 0 && utf8proc_toupper(first) != first;
         alphabet += first >= 'A' && first <= 'Z' && !text[1];
     }
-    return alphabet >= LETTERS || upper * 100 > lower ? CASING_KEEP : lower >= LETTERS ? CASING_LOWER : CASING_AUTO;
+    if (alphabet >= LETTERS || upper * 100 > lower)
+        return CASING_KEEP;
+    /* A small vocabulary that was trained on text without capitals has none either. A larger one with marks and no
+     * capitals is for lower-cased text that keeps its accents. */
+    if (entries->count < WORDPIECE_MIN_SIZE_FOR_ASCII && has_many_marks(entries))
+        return CASING_KEEP;
+    return lower >= LETTERS ? CASING_LOWER : CASING_AUTO;
 }
 
 static Casing resolve_casing(const char *path, Casing requested, const LoadedVocab *loaded)

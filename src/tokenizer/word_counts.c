@@ -19,6 +19,7 @@ WordCounts word_counts_create(const TokenizerType *type, bool lower_case)
 void word_counts_destroy(WordCounts *counts)
 {
     string_table_destroy(&counts->words);
+    word_sample_destroy(&counts->sample);
     free(counts->counts);
 }
 

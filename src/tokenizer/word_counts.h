@@ -4,6 +4,7 @@
 
 #include "tokenizer/string_table.h"
 #include "tokenizer/vocab.h"
+#include "tokenizer/word_sample.h"
 
 typedef struct WordCounts {
     const TokenizerType *type; /* decides what a word is */
@@ -13,7 +14,7 @@ typedef struct WordCounts {
 
     /* Kept by the type's count_words, for its warnings. */
     int64_t all_words, long_words;
-    int64_t sampled_characters, marked_characters; /* the second are those whose meaning stripping accents changes */
+    WordSample sample;
 } WordCounts;
 
 WordCounts word_counts_create(const TokenizerType *type, bool lower_case);

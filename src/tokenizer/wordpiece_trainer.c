@@ -5,15 +5,13 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
-#include "tokenizer/characters.h"
+#include "tokenizer/marks.h"
 #include "tokenizer/vocab_internal.h"
 #include "tokenizer/words.h"
 #include "util/log.h"
 #include "util/memory.h"
 
-enum { NONE = -1, MIN_SIZE_FOR_ASCII = 1000 };
-/* From Devanagari on, most scripts spell vowels or voicing with marks. Latin and Greek letters lie among them. */
-enum { FIRST_INDIC = 0x900, FIRST_LATIN = 0x1E00, END_OF_GREEK = 0x2000, SAMPLED_CHARACTERS = 1 << 20 };
+enum { NONE = -1 };
 
 /* Makes room for element `count` of an array that doubles. */
 #define GROW(array, count)                                                                                             \
@@ -54,24 +52,15 @@ typedef struct {
     int32_t heap_count;
 } Trainer;
 
-static void sample_marks(WordCounts *counts, Text text)
-{
-    for (int64_t at = 0, size; at < text.length && counts->sampled_characters < SAMPLED_CHARACTERS;
-         at += max_i64(size, 1)) {
-        int32_t code = 0, parts[CHARACTER_MAX_PARTS];
-        size = utf8proc_iterate((const uint8_t *)text.bytes + at, text.length - at, &code);
-        counts->sampled_characters++;
-        if (code >= FIRST_INDIC && (code < FIRST_LATIN || code >= END_OF_GREEK))
-            counts->marked_characters += character_is_accent(parts[character_decompose(code, parts) - 1]);
-    }
-}
-
 void wordpiece_warn_about_words(const WordCounts *counts)
 {
-    if (counts->lower_case && 100 * counts->marked_characters > counts->sampled_characters)
-        log_warning("an uncased vocabulary strips marks, and this text spells with them (%.0f%% of its characters), so "
-                    "different words become one; add --lower-case false",
-                    100.0 * (double)counts->marked_characters / (double)counts->sampled_characters);
+    const MarkLoss loss = marks_measure_loss(&counts->sample);
+    if (marks_loss_matters(&loss))
+        log_warning(
+            "an uncased vocabulary strips marks, and this text spells with them (%.0f%% of its words), so %.1f%% "
+            "of its words become the same as another, such as \"%s\" and \"%s\"; add --lower-case false",
+            100.0 * (double)loss.marked_words / (double)loss.words,
+            100.0 * (double)loss.merged_words / (double)loss.words, loss.example[0], loss.example[1]);
     if (100 * counts->long_words > counts->all_words)
         log_warning("%.0f%% of the words have over %d characters, and each is one [UNK] under any vocabulary; put "
                     "spaces between the words first, with a segmenter for the language",
@@ -80,13 +69,15 @@ void wordpiece_warn_about_words(const WordCounts *counts)
 
 void wordpiece_count_words(WordCounts *counts, Text text)
 {
-    sample_marks(counts, text);
     WordScanner scanner = words_start(text, counts->lower_case);
-    for (Word word; words_next(&scanner, &word);) {
+    const uint8_t *start = scanner.at;
+    for (Word word; words_next(&scanner, &word); start = scanner.at) {
         counts->all_words++;
         counts->long_words += word.too_long;
         if (!word.too_long)
             word_counts_add(counts, word.text, word.length);
+        if (counts->lower_case)
+            word_sample_offer(&counts->sample, (Text){(const char *)start, scanner.at - start});
     }
 }
 
@@ -178,7 +169,7 @@ static void choose_alphabet(Trainer *trainer, int size)
             ranking[trainer->pieces[trainer->segmentations[word].start + i]].count += trainer->words->counts[word];
     qsort(ranking, (size_t)characters.count, sizeof *ranking, compare_ranked);
 
-    if (size >= MIN_SIZE_FOR_ASCII)
+    if (size >= WORDPIECE_MIN_SIZE_FOR_ASCII)
         add_ascii(&trainer->entries, trainer->words->lower_case);
     int32_t *entry_of = memory_allocate(characters.count, sizeof *entry_of);
     for (int32_t i = 0; i < characters.count; i++) {

@@ -5,6 +5,9 @@
 #include "tokenizer/word_counts.h"
 #include "util/text.h"
 
+/* From this size on, a trained vocabulary has all of ASCII, whether or not the text does. */
+enum { WORDPIECE_MIN_SIZE_FOR_ASCII = 1000 };
+
 void wordpiece_count_words(WordCounts *counts, Text text);
 void wordpiece_warn_about_words(const WordCounts *counts);
 /* The special tokens are entries 0 to 4. */

@@ -19,7 +19,8 @@ Vocab *train_vocab(const Inputs *inputs, const ReadOptions *options, int size, C
     ReadCounts read;
     const bool ok = reader_run(inputs, options, &sink, "counting words", &read, error) &&
                     (counts.words.count > 0 || reader_found_nothing(inputs, error));
-    vocab_trainer_warn(&counts);
+    if (ok)
+        vocab_trainer_warn(&counts);
     Vocab *vocab = ok ? vocab_trainer_train(&counts, size, error) : NULL;
     word_counts_destroy(&counts);
     return vocab;
