@@ -10,6 +10,7 @@
 #include "data/rows/loader.h"
 #include "run/session.h"
 #include "util/log.h"
+#include "util/quote.h"
 
 enum { UNSCORED = -100 /* as in Hugging Face */, MICRO_BATCH = 16 };
 
@@ -86,6 +87,13 @@ static void print_json(View view)
     json_decref(json);
 }
 
+static void print_token(const char *before, const char *token, const char *after)
+{
+    char *shown = quote_for_terminal(text_of(token));
+    printf("%s%s%s", before, shown, after);
+    free(shown);
+}
+
 static void print_text(View view, const Vocab *vocab, bool highlight)
 {
     const BatchHeader *header = view.batch->header;
@@ -96,13 +104,14 @@ static void print_text(View view, const Vocab *vocab, bool highlight)
     printf("\n ");
     for (int at = 0; at < view.length; at++) {
         const int32_t id = id_at(view, at), label = label_at(view, at);
-        if (label != UNSCORED)
-            printf(" %s{%s => %s}%s", highlight ? "\033[1;33m" : "", vocab_token(vocab, id), vocab_token(vocab, label),
-                   highlight ? "\033[0m" : "");
-        else if (vocab_continues_word(vocab, id) && at > 1 && label_at(view, at - 1) == UNSCORED)
-            fputs(vocab_token_text(vocab, id), stdout);
-        else
-            printf(" %s", vocab_token(vocab, id));
+        if (label != UNSCORED) {
+            print_token(highlight ? " \033[1;33m{" : " {", vocab_token(vocab, id), "");
+            print_token(" => ", vocab_token(vocab, label), highlight ? "}\033[0m" : "}");
+        } else if (vocab_continues_word(vocab, id) && at > 1 && label_at(view, at - 1) == UNSCORED) {
+            print_token("", vocab_token_text(vocab, id), "");
+        } else {
+            print_token(" ", vocab_token(vocab, id), "");
+        }
     }
     printf("\n\n");
 }
@@ -180,9 +189,9 @@ static bool open_evaluation(Session *session, Error *error)
     if (needs_data ? !corpus_open(training, session->plan, session->objective, NULL, error)
                    : !(training->given_vocab = corpus_load_vocab(session->plan, error)))
         return false;
-    const char *held_out = needs_data ? dataset_holdout_path(training->dataset) : NULL;
-    if (!*config->eval_data && held_out && !plan_take_holdout(session->plan, held_out, error))
-        return false;
+    if (!*config->eval_data && dataset_holdout_path(training->dataset))
+        return corpus_open_holdout(&session->evaluation, session->plan, session->objective, training->dataset,
+                                   SESSION_EVAL_MASK_PROB, NULL, error);
     if (!*config->eval_data && *config->data)
         return error_set(error, ERROR_INPUT, "--evaluation shows eval_data, and none is given; add --eval_data PATH");
     const Vocab *vocab = needs_data ? dataset_vocab(training->dataset) : training->given_vocab;

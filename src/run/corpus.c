@@ -1,14 +1,12 @@
 /* corpus.c: from a config's keys to an open dataset and its sampler. */
 #include "run/corpus.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "run/text_keys.h"
 #include "util/embedded.h"
 #include "util/file.h"
-#include "util/folder.h"
 #include "util/log.h"
 #include "util/memory.h"
 
@@ -34,9 +32,8 @@ SamplerOptions corpus_sampler_options(const Plan *plan, const Objective *objecti
     return options;
 }
 
-/* Joins the embedded files whose names start with `prefix`. An identical file is not rewritten, so that its cached
- * shards stay valid. */
-static bool write_sample(const char *prefix, const char *path, Error *error)
+/* Joins the embedded files whose names start with `prefix`, and returns the file that holds them. */
+static const char *put_sample(TextCache *cache, const char *prefix, Error *error)
 {
     char *text = memory_format("%s", "");
     for (const EmbeddedFile *file = embedded_files; file->name; file++) {
@@ -44,46 +41,43 @@ static bool write_sample(const char *prefix, const char *path, Error *error)
             continue;
         memory_append(&text, "%s%s", *text ? "\n" : "", file->text);
     }
-    int64_t size_bytes = 0;
-    char *old = file_exists(path) ? file_read(path, INT32_MAX, &size_bytes, error) : NULL;
-    const bool ok = (old && strcmp(old, text) == 0) || file_write(path, text, (int64_t)strlen(text), error);
-    free(old);
+    const char *path = text_cache_put_sample(cache, text, error);
     free(text);
+    return path;
+}
+
+static bool begin(Corpus *corpus, TextCache *cache, Error *error)
+{
+    *corpus = (Corpus){.cache = cache ? cache : text_cache_open(&(TextCacheOptions){0}, error)};
+    return corpus->cache != NULL;
+}
+
+static bool finish(Corpus *corpus, bool ok)
+{
+    if (!ok)
+        corpus_close(corpus);
     return ok;
 }
 
-/* An empty path stands for the sample's files that start with `sample_prefix`. */
-static bool open_rows(Corpus *corpus, DatasetOptions data, SamplerOptions rows, const char *sample_prefix, Error *error)
+/* An empty path stands for the sample's files that start with `sample_prefix`, which no key says how to read. */
+static bool open_dataset(Corpus *corpus, DatasetOptions data, const char *sample_prefix, Error *error)
 {
-    rows.read_only_shards = !data.cache_folder;
-    char host[256] = "", own_folder[VALUE_TEXT_BYTES + 2 * sizeof host];
-    /* Rank 0 is already reading its cache, so other ranks write to a folder per host. */
-    if (data.cache_folder && rows.rank > 0) {
-        gethostname(host, sizeof host - 1);
-        snprintf(own_folder, sizeof own_folder, "%s-%s", data.cache_folder, host);
-        data.read_only_cache = data.cache_folder;
-        data.cache_folder = own_folder;
-    }
-    if (!data.cache_folder)
-        data.cache_folder = corpus->temporary_folder = folder_make_temporary(error);
-    if (!data.cache_folder)
-        return false;
-    rows.cache_folder = data.cache_folder;
-    char *sample = memory_format("%s/sample.txt", data.cache_folder);
-    bool ok = true;
+    data.cache = corpus->cache;
     if (!*data.path) {
-        ok = file_make_folder(data.cache_folder, error) && write_sample(sample_prefix, sample, error);
-        data.path = sample;
+        data.read = (ReadOptions){0};
+        data.holdout = 0;
+        data.path = put_sample(corpus->cache, sample_prefix, error);
     }
-    corpus->dataset = ok ? dataset_open(&data, error) : NULL;
-    corpus->sampler = corpus->dataset ? sampler_create(corpus->dataset, &rows, error) : NULL;
-    free(sample);
-    return corpus->sampler != NULL;
+    corpus->dataset = data.path ? dataset_open(&data, error) : NULL;
+    return corpus->dataset != NULL;
 }
 
-static bool holds_vocab(const char *folder)
+static bool open_sampler(Corpus *corpus, SamplerOptions rows, Error *error)
 {
-    return *folder && folder_holds(folder, "vocab.txt");
+    rows.cache_folder = text_cache_folder(corpus->cache);
+    rows.read_only_shards = text_cache_is_temporary(corpus->cache);
+    corpus->sampler = sampler_create(corpus->dataset, &rows, error);
+    return corpus->sampler != NULL;
 }
 
 static bool check_vocab_size(const Config *config, const Vocab *vocab, const char *source, Error *error)
@@ -140,48 +134,81 @@ Vocab *corpus_load_vocab(Plan *plan, Error *error)
     return NULL;
 }
 
-bool corpus_open(Corpus *corpus, Plan *plan, const Objective *objective, const char *cache_folder, Error *error)
+/* Without `vocab` or `init`, the vocabulary is that of the shards, or one trained on the text. */
+static bool check_found_vocab(const Config *config, const Vocab *vocab, Error *error)
+{
+    const int wanted = config->model.vocab_size;
+    if (!wanted || wanted == vocab_size(vocab))
+        return true;
+    if (!*config->data || !dataset_path_is_shards(config->data))
+        log_warning("every word of the text already has an entry, so the vocabulary has %d and not vocab_size = %d",
+                    vocab_size(vocab), wanted);
+    else if (!file_is_folder(config->data))
+        log_warning("vocab_size = %d has no effect, since the shards have a vocabulary of %d entries; leave it out",
+                    wanted, vocab_size(vocab));
+    else
+        return check_vocab_size(config, vocab, config->data, error);
+    return true;
+}
+
+static bool open_training(Corpus *corpus, Plan *plan, const Objective *objective, Error *error)
 {
     const Config *config = plan_config(plan);
-    *corpus = (Corpus){0};
+    DatasetOptions data = {.path = config->data,
+                           .casing = corpus_casing(config),
+                           .holdout = text_keys_holdout(config),
+                           .vocab_size = config->model.vocab_size,
+                           .threads = config->threads};
+    if (!text_keys_read_options(config, &data.read, error))
+        return false;
     if (*config->vocab || *config->init) {
-        corpus->given_vocab = corpus_load_vocab(plan, error);
-        if (!corpus->given_vocab)
+        data.vocab = corpus->given_vocab = corpus_load_vocab(plan, error);
+        if (!data.vocab)
             return false;
     }
-    const DatasetOptions data = {.path = config->data,
-                                 .vocab = corpus->given_vocab,
-                                 .casing = corpus_casing(config),
-                                 .vocab_size = config->model.vocab_size,
-                                 .cache_folder = cache_folder,
-                                 .threads = config->threads};
-    /* A trained vocabulary may come out smaller than asked for, but that of shards must match. */
-    if (!open_rows(corpus, data, corpus_sampler_options(plan, objective), "sample/train", error) ||
-        (!corpus->given_vocab && holds_vocab(config->data) &&
-         !check_vocab_size(config, dataset_vocab(corpus->dataset), config->data, error))) {
-        corpus_close(corpus);
+    text_keys_warn_unused(config);
+    if (!open_dataset(corpus, data, "sample/train", error) ||
+        (!data.vocab && !check_found_vocab(config, dataset_vocab(corpus->dataset), error)) ||
+        !open_sampler(corpus, corpus_sampler_options(plan, objective), error))
         return false;
-    }
     take_vocab(plan, dataset_vocab(corpus->dataset));
     return true;
 }
 
-bool corpus_open_evaluation(Corpus *corpus, const Plan *plan, const Objective *objective, const Vocab *vocab,
-                            double mask_prob, const char *cache_folder, Error *error)
+bool corpus_open(Corpus *corpus, Plan *plan, const Objective *objective, TextCache *cache, Error *error)
 {
-    const Config *config = plan_config(plan);
-    *corpus = (Corpus){0};
-    const DatasetOptions data = {
-        .path = config->eval_data, .vocab = vocab, .cache_folder = cache_folder, .threads = config->threads};
+    return begin(corpus, cache, error) && finish(corpus, open_training(corpus, plan, objective, error));
+}
+
+static SamplerOptions evaluation_rows(const Plan *plan, const Objective *objective, double mask_prob)
+{
     SamplerOptions rows = corpus_sampler_options(plan, objective);
     rows.task.mask_prob = mask_prob;
     rows.task.whole_word_mask = false;
     rows.seed = EVALUATION_SEED;
     rows.single_pass = true;
-    if (open_rows(corpus, data, rows, "sample/valid", error))
-        return true;
-    corpus_close(corpus);
-    return false;
+    return rows;
+}
+
+bool corpus_open_evaluation(Corpus *corpus, const Plan *plan, const Objective *objective, const Vocab *vocab,
+                            double mask_prob, TextCache *cache, Error *error)
+{
+    const Config *config = plan_config(plan);
+    DatasetOptions data = {.path = config->eval_data, .vocab = vocab, .threads = config->threads};
+    if (!begin(corpus, cache, error) || !finish(corpus, text_keys_read_options(config, &data.read, error)))
+        return false;
+    text_keys_warn_unused(config);
+    return finish(corpus, open_dataset(corpus, data, "sample/valid", error) &&
+                              open_sampler(corpus, evaluation_rows(plan, objective, mask_prob), error));
+}
+
+bool corpus_open_holdout(Corpus *corpus, const Plan *plan, const Objective *objective, const Dataset *training,
+                         double mask_prob, TextCache *cache, Error *error)
+{
+    if (!begin(corpus, cache, error))
+        return false;
+    corpus->dataset = dataset_open_holdout(training, error);
+    return finish(corpus, corpus->dataset && open_sampler(corpus, evaluation_rows(plan, objective, mask_prob), error));
 }
 
 void corpus_close(Corpus *corpus)
@@ -189,6 +216,6 @@ void corpus_close(Corpus *corpus)
     sampler_destroy(corpus->sampler);
     dataset_close(corpus->dataset);
     vocab_free(corpus->given_vocab);
-    folder_remove_temporary(corpus->temporary_folder);
+    text_cache_close(corpus->cache);
     *corpus = (Corpus){0};
 }

@@ -8,19 +8,22 @@
 typedef struct {
     Dataset *dataset;
     Sampler *sampler;
-    Vocab *given_vocab;     /* what the dataset was opened with, or NULL */
-    char *temporary_folder; /* or NULL */
+    Vocab *given_vocab; /* what the dataset was opened with, or NULL */
+    TextCache *cache;   /* for text, and for the row tables of read-only shards; or NULL */
 } Corpus;
 
 /* Opens `data`, or without it the built-in sample, with the vocabulary of `vocab` or `init`. Gives the plan the
- * vocabulary's size and padding id, and refuses another vocab_size. Text is prepared under `cache_folder`; if that is
- * NULL, in a temporary folder that closing removes, and nothing is written beside shards. After a failure there is
- * nothing to close. */
-bool corpus_open(Corpus *corpus, Plan *plan, const Objective *objective, const char *cache_folder, Error *error);
+ * vocabulary's size and padding id, and refuses another vocab_size. The corpus takes over `cache`, even if opening
+ * fails. If that is NULL, text is prepared in a temporary folder that closing removes, and nothing is written beside
+ * shards. After a failure there is nothing to close. */
+bool corpus_open(Corpus *corpus, Plan *plan, const Objective *objective, TextCache *cache, Error *error);
 /* Opens `eval_data`, or in a trial the sample's held-out part, for a single pass whose masks and pairs depend on
  * neither the seed nor the training masks. */
 bool corpus_open_evaluation(Corpus *corpus, const Plan *plan, const Objective *objective, const Vocab *vocab,
-                            double mask_prob, const char *cache_folder, Error *error);
+                            double mask_prob, TextCache *cache, Error *error);
+/* The same for the documents that were held out of `training`, which must have some. */
+bool corpus_open_holdout(Corpus *corpus, const Plan *plan, const Objective *objective, const Dataset *training,
+                         double mask_prob, TextCache *cache, Error *error);
 /* Accepts a zeroed corpus. */
 void corpus_close(Corpus *corpus);
 

@@ -301,11 +301,6 @@ void plan_take_vocab(Plan *plan, int vocab_size, int pad_id)
     plan->config.model.pad_token_id = pad_id;
 }
 
-bool plan_take_holdout(Plan *plan, const char *path, Error *error)
-{
-    return value_parse(&path_spec, path, plan->config.eval_data, error);
-}
-
 bool plan_take_epoch_rows(Plan *plan, int64_t rows, Error *error)
 {
     Config *config = &plan->config;

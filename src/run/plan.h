@@ -52,8 +52,6 @@ bool plan_take_model(Plan *plan, const Config *stored, const char *folder, Error
 void plan_take_trained_key(Plan *plan, const char *name, const Config *trained);
 void plan_take_device(Plan *plan, int device, Precision precision);
 void plan_take_vocab(Plan *plan, int vocab_size, int pad_id);
-/* The documents that `prepare` held out become eval_data. */
-bool plan_take_holdout(Plan *plan, const char *path, Error *error);
 /* Turns `epochs` into steps. A training run from `init` goes through its data a few times, unless told otherwise. */
 bool plan_take_epoch_rows(Plan *plan, int64_t rows, Error *error);
 void plan_take_micro_batch(Plan *plan, int micro_batch);

@@ -347,7 +347,8 @@ static bool train(Trainer *trainer, const Config *settings, Error *error)
         return false;
     summary_log(session);
     summary_warn(session);
-    return distributed_load_state(session, load_weights, trainer, error) && begin_training(trainer, error);
+    return training_data_commit(session, error) && distributed_load_state(session, load_weights, trainer, error) &&
+           begin_training(trainer, error);
 }
 
 /* A dry run has no `signals`. */

@@ -2,33 +2,82 @@
 #include "run/training_data.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "util/log.h"
 #include "util/memory.h"
 
-static char *cache_folder(const Session *session, bool dry, const char *name)
+/* Rank 0 is already reading its cache, so other ranks write to a folder per host. */
+static TextCache *open_cache(const Session *session, bool dry, const char *name, Error *error)
 {
-    return dry ? NULL : memory_format("%s/cache/%s", session->config->out, name);
+    if (dry)
+        return text_cache_open(&(TextCacheOptions){0}, error);
+    const char *out = session->config->out;
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    char *shared = memory_format("%s/cache/%s", out, name), *of_host = memory_format("%s-%s", shared, host);
+    const bool is_root = plan_placement(session->plan)->rank == 0;
+    const TextCacheOptions options = {.folder = is_root ? shared : of_host,
+                                      .read_only_folder = is_root ? NULL : shared,
+                                      .has_earlier_run =
+                                          folder_holds(out, "config.cfg") || folder_holds(out, "latest")};
+    TextCache *cache = text_cache_open(&options, error);
+    free(of_host);
+    free(shared);
+    return cache;
+}
+
+static bool open_evaluation(Session *session, TextCache *cache, Error *error)
+{
+    const Config *config = session->config;
+    const Dataset *training = session->training.dataset;
+    if (*config->eval_data || plan_is_trial(session->plan))
+        return corpus_open_evaluation(&session->evaluation, session->plan, session->objective, dataset_vocab(training),
+                                      SESSION_EVAL_MASK_PROB, cache, error);
+    if (dataset_holdout_path(training)) {
+        log_info("evaluating on the documents that %s held out",
+                 dataset_path_is_shards(config->data) ? "`prepare`" : "were");
+        return corpus_open_holdout(&session->evaluation, session->plan, session->objective, training,
+                                   SESSION_EVAL_MASK_PROB, cache, error);
+    }
+    /* A killed start may have staged something there. */
+    session->evaluation.cache = cache;
+    return true;
 }
 
 bool training_data_open(Session *session, bool dry, Error *error)
 {
-    const Config *config = session->config;
-    char *cache = cache_folder(session, dry, "train");
-    bool ok = corpus_open(&session->training, session->plan, session->objective, cache, error);
-    free(cache);
-    if (!ok)
+    TextCache *cache = open_cache(session, dry, "train", error);
+    if (!cache || !corpus_open(&session->training, session->plan, session->objective, cache, error))
         return false;
-    const char *held_out = dataset_holdout_path(session->training.dataset);
-    if (!*config->eval_data && held_out) {
-        log_info("evaluating on the documents that `prepare` held out");
-        ok = plan_take_holdout(session->plan, held_out, error);
+    cache = open_cache(session, dry, "eval", error);
+    return cache && open_evaluation(session, cache, error);
+}
+
+static void follow_move(Corpus *corpus, FolderMove move)
+{
+    if (!corpus->dataset)
+        return;
+    dataset_moved(corpus->dataset, move);
+    sampler_moved(corpus->sampler, move);
+}
+
+bool training_data_commit(Session *session, Error *error)
+{
+    TextCache *const caches[] = {session->training.cache, session->evaluation.cache};
+    /* Another rank may yet fail a check. */
+    group_barrier(session->group);
+    group_pause_stall_check(session->group, true);
+    for (int i = 0; i < COUNT_OF(caches); i++)
+        if (!text_cache_commit(caches[i], error))
+            return false;
+    group_barrier(session->group);
+    group_pause_stall_check(session->group, false);
+    for (int i = 0; i < COUNT_OF(caches); i++) {
+        text_cache_discard_staged(caches[i]);
+        /* Held-out documents lie in the training cache. */
+        follow_move(&session->training, text_cache_move(caches[i]));
+        follow_move(&session->evaluation, text_cache_move(caches[i]));
     }
-    if (!ok || (!*config->eval_data && !plan_is_trial(session->plan)))
-        return ok;
-    cache = cache_folder(session, dry, "eval");
-    ok = corpus_open_evaluation(&session->evaluation, session->plan, session->objective,
-                                dataset_vocab(session->training.dataset), SESSION_EVAL_MASK_PROB, cache, error);
-    free(cache);
-    return ok;
+    return true;
 }

@@ -4,8 +4,11 @@
 
 #include "run/session.h"
 
-/* Opens the session's training corpus, and its evaluation corpus if the run has one. A `dry` run writes nothing in the
- * run's folder. */
+/* Opens the session's training corpus, and its evaluation corpus if the run has one. What an earlier start cached stays
+ * as it is. A `dry` run writes nothing in the run's folder. */
 bool training_data_open(Session *session, bool dry, Error *error);
+/* Replaces the cached shards by those that opening prepared. Every rank calls it, after its last check and before its
+ * loader starts. Without it, closing the session removes the new shards instead. */
+bool training_data_commit(Session *session, Error *error);
 
 #endif

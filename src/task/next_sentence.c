@@ -23,17 +23,20 @@ static int slots_per_row(const RowSource *source)
     return (int)max_i64(source->stats.most_pairs, 1);
 }
 
-static void warn(const RowSource *source, const char *what)
+/* Evaluation data without pairs is no reason to stop training the task. */
+static void warn(const RowSource *source, bool is_evaluation)
 {
     const RowStats stats = source->stats;
-    if (!source->packing.pairs)
-        log_warning("the %s is one document, so no example has an NSP label; set nsp = false, or see `--layout` in "
-                    "`pretrain prepare --help`",
-                    what);
+    if (!source->packing.pairs && is_evaluation)
+        log_warning("the evaluation data is one document, so it has no NSP score; for one, evaluate on more documents");
+    else if (!source->packing.pairs)
+        log_warning("the data is one document, so no example has an NSP label; set nsp = false, and if each line of "
+                    "the text is a document, read it with --layout documents");
     else if (stats.paired_examples * 2 < stats.examples)
         log_warning("only %.0f%% of the examples in the %s have an NSP label, since a document of one sentence has no "
-                    "next one; use longer documents, or set nsp = false",
-                    100.0 * (double)stats.paired_examples / (double)stats.examples, what);
+                    "next one; use longer documents%s",
+                    100.0 * (double)stats.paired_examples / (double)stats.examples,
+                    is_evaluation ? "evaluation data" : "data", is_evaluation ? "" : ", or set nsp = false");
 }
 
 /* Reads the random segment over the example's second one. Both start with the same kind of boundary. */

@@ -1,6 +1,8 @@
 /* test_shards.c: what is written reads back, and what is damaged or mismatched is named. */
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -72,14 +74,17 @@ static void a_shard_that_is_cut_swapped_or_missing_is_refused_on_opening(void **
     }
 }
 
-/* Runs an epoch, checking that whatever is delivered is unaltered, and gives the error that ended it. */
-static Error train_an_epoch(void)
+/* Runs an epoch, checking that whatever is delivered is unaltered, and gives the error that ended it. The shell command
+ * runs once the shards and the row table are open. */
+static Error train_an_epoch_after(const char *command)
 {
     Error error = {0};
     Dataset *dataset = dataset_open(&(DatasetOptions){.path = "a"}, &error);
     SamplerOptions options = {.seq_len = 64, .batch_size = 4};
     objective_set_labelers(&pretraining_objective, &options);
     Sampler *sampler = dataset ? sampler_create(dataset, &options, &error) : NULL;
+    if (command)
+        assert_int_equal(fixture_run("%s", command).status, 0);
     const int64_t steps = sampler ? divide_up(sampler_stats(sampler).rows, options.batch_size) : 0;
     Loader *loader = sampler ? loader_start(sampler, options.batch_size, 1, steps, &error) : NULL;
     const Batch *batch;
@@ -92,6 +97,83 @@ static Error train_an_epoch(void)
     sampler_destroy(sampler);
     dataset_close(dataset);
     return error;
+}
+
+static Error train_an_epoch(void)
+{
+    return train_an_epoch_after(NULL);
+}
+
+static struct rlimit usual_limit;
+
+static int enter_with_few_descriptors(void **state)
+{
+    const bool ok = getrlimit(RLIMIT_NOFILE, &usual_limit) == 0 &&
+                    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, usual_limit.rlim_max}) == 0;
+    return ok ? fixture_enter_folder(state) : -1;
+}
+
+static int leave_with_usual_descriptors(void **state)
+{
+    return setrlimit(RLIMIT_NOFILE, &usual_limit) == 0 ? fixture_leave_folder(state) : -1;
+}
+
+#define few_descriptors_test(test)                                                                                     \
+    cmocka_unit_test_setup_teardown(test, enter_with_few_descriptors, leave_with_usual_descriptors)
+
+static void more_shards_than_descriptors_read_back_even_after_a_move(void **state)
+{
+    (void)state;
+    enum { TOKENS = 6000 };
+    free(write_numbered_corpus("a", (NumberedShape){TOKENS, 100, 30, 0}));
+    assert_int_equal(train_an_epoch().kind, ERROR_NONE);
+    Dataset *dataset = open_dataset("a");
+    assert_int_equal(rename("a", "b"), 0);
+    dataset_moved(dataset, (FolderMove){"a", "b"});
+    static int32_t ids[TOKENS];
+    static uint8_t boundaries[TOKENS];
+    Error error = {0};
+    assert_ok(dataset_read(dataset, &(TokenRun){0, TOKENS, ids, boundaries, 0}, &error), &error);
+    for (int i = 0; i < TOKENS; i++)
+        assert_int_equal(ids[i], FIRST_WORD + i);
+    assert_ok(dataset_check_all(dataset, &error), &error);
+    dataset_close(dataset);
+}
+
+/* The first shards stay open, and the later ones are opened when they are read. */
+static void a_shard_that_changes_while_in_use_is_named(void **state)
+{
+    (void)state;
+    free(write_numbered_corpus("whole", (NumberedShape){3000, 100, 100, 0}));
+    free(write_numbered_corpus("cuts", (NumberedShape){3000, 20, 100, 1}));
+    static const char *const cases[][2] = {
+        {"truncate -s 200 a/00001.shard", "a/00001.shard: this shard is damaged: it is truncated"},
+        {"truncate -s 0 a/00020.shard", "a/00020.shard: this shard is damaged: it is truncated"},
+        {"cp cuts/00001.shard a", "a/00001.shard: this shard is damaged: it was replaced"},
+        {"cp a/00021.shard new; mv new a/00020.shard", "a/00020.shard: this shard is damaged: it was replaced"},
+        {"rm a/00020.shard", "a/00020.shard: cannot read it"},
+        {"rm a/00020.shard; mkfifo a/00020.shard", "a/00020.shard: cannot read it"}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        fixture_run("rm -rf a; cp -r whole a");
+        assert_contains(train_an_epoch_after(cases[i][0]).message, cases[i][1]);
+    }
+}
+
+/* The row table fits such a shard, and each block passes its checksum. */
+static void other_ids_with_the_same_boundaries_are_never_delivered(void **state)
+{
+    (void)state;
+    fixture_run("printf '[PAD]\\n[UNK]\\n[CLS]\\n[SEP]\\n[MASK]\\na\\nb\\n' >vocab.txt; "
+                "echo a b | pretrain prepare - --vocab vocab.txt --out a; "
+                "echo b a | pretrain prepare - --vocab vocab.txt --out b");
+    assert_contains(train_an_epoch_after("cp b/00000.shard a").message, "it was replaced while it was in use");
+}
+
+static void open_shards_outlast_their_removal(void **state)
+{
+    (void)state;
+    free(write_numbered_corpus("a", small));
+    assert_int_equal(train_an_epoch_after("rm -r a").kind, ERROR_NONE);
 }
 
 static void a_flipped_bit_anywhere_is_named_before_it_is_trained_on(void **state)
@@ -160,10 +242,13 @@ static void another_vocabulary_of_the_same_size_or_another_casing_is_refused(voi
 static int64_t tokens_of_text(void)
 {
     Error error = {0};
-    Dataset *dataset = dataset_open(&(DatasetOptions){.path = "text", .cache_folder = "cache/train"}, &error);
-    assert_ok(dataset, &error);
+    TextCache *cache = text_cache_open(&(TextCacheOptions){.folder = "cache/train"}, &error);
+    assert_ok(cache, &error);
+    Dataset *dataset = dataset_open(&(DatasetOptions){.path = "text", .cache = cache}, &error);
+    assert_ok(dataset && text_cache_commit(cache, &error), &error);
     const int64_t tokens = dataset_token_count(dataset);
     dataset_close(dataset);
+    text_cache_close(cache);
     return tokens;
 }
 
@@ -185,6 +270,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         fixture_test(any_run_reads_back_across_blocks_and_shards),
         fixture_test(a_shard_that_is_cut_swapped_or_missing_is_refused_on_opening),
+        few_descriptors_test(more_shards_than_descriptors_read_back_even_after_a_move),
+        few_descriptors_test(a_shard_that_changes_while_in_use_is_named),
+        fixture_test(other_ids_with_the_same_boundaries_are_never_delivered),
+        fixture_test(open_shards_outlast_their_removal),
         fixture_test(a_flipped_bit_anywhere_is_named_before_it_is_trained_on),
         fixture_test(a_damaged_row_table_is_rebuilt_or_named),
         fixture_test(folders_join_only_with_one_vocabulary),

@@ -52,8 +52,8 @@ typedef struct {
     bool wants_pairs; /* examples are packed with room for two segments, which `edit` must then split */
     /* The most labels that any row has, and at least 1. */
     int (*slots_per_row)(const RowSource *source);
-    /* Warns of data that gives few labels; `what` names the data. May be NULL. */
-    void (*warn)(const RowSource *source, const char *what);
+    /* Warns of data that gives few labels. May be NULL. */
+    void (*warn)(const RowSource *source, bool is_evaluation);
     /* Changes a row's examples before they are counted or written into a batch. Fails on a damaged shard. May be NULL.
      */
     bool (*edit)(Row *row, Error *error);

@@ -73,7 +73,7 @@ static bool write_rows(BlockWriter *writer, const Dataset *dataset, Packing pack
     }
     meter_clear(&meter);
     free(window.boundaries);
-    return ok;
+    return ok && dataset_check_all(dataset, error);
 }
 
 static bool build(const char *path, const Dataset *dataset, Packing packing, Error *error)
@@ -88,7 +88,7 @@ static bool build(const char *path, const Dataset *dataset, Packing packing, Err
 
 static bool load(RowTable *table, const char *path, const Dataset *dataset, Packing packing, Error *error)
 {
-    if (!block_file_open(&table->file, path, &format, error))
+    if (!block_file_open(&table->file, path, &format, NULL, error))
         return false;
     const BlockHeader *header = &table->file.header;
     const uint64_t *fields = header->fields, seq_len = (uint64_t)packing.seq_len;

@@ -49,7 +49,7 @@ Sampler *sampler_create(const Dataset *dataset, const SamplerOptions *options, E
             (int)min_i64(options->batch_size, max_i64(sampler->source.stats.rows, options->ranks));
     for (int group = 0; group < BATCH_SLOT_GROUPS; group++)
         if (options->labelers[group] && options->labelers[group]->warn)
-            options->labelers[group]->warn(&sampler->source, options->single_pass ? "evaluation data" : "data");
+            options->labelers[group]->warn(&sampler->source, options->single_pass);
     return sampler;
 }
 
@@ -73,6 +73,11 @@ void sampler_destroy(Sampler *sampler)
     if (sampler)
         row_table_close(&sampler->table);
     free(sampler);
+}
+
+void sampler_moved(Sampler *sampler, FolderMove move)
+{
+    block_file_moved(&sampler->table.file, move);
 }
 
 const SamplerOptions *sampler_options(const Sampler *sampler)
@@ -156,7 +161,9 @@ static bool read_examples(const Sampler *sampler, Row *row, Error *error)
     int pairs = 0;
     for (int i = 0; i < row->plan.example_count; i++)
         pairs += row->plan.examples[i].paired;
-    return (row->plan.tokens == row->run.count && pairs <= source->stats.most_pairs) ||
+    if (row->plan.tokens == row->run.count && pairs <= source->stats.most_pairs)
+        return true;
+    return dataset_check_all(source->dataset, error) &&
            block_file_damaged(&sampler->table.file, "it does not fit the shards", error);
 }
 
@@ -261,6 +268,7 @@ bool sampler_fill(const Sampler *sampler, BatchHeader header, const Batch *batch
             write_row(sampler, row, batch, index);
     }
     free(row);
+    ok = ok && (!sampler->source.dataset || dataset_check_read(sampler->source.dataset, error));
     if (ok)
         batch_finish(batch);
     return ok;

@@ -33,6 +33,8 @@ Sampler *sampler_create(const Dataset *dataset, const SamplerOptions *options, E
 Sampler *sampler_create_synthetic(int32_t vocab_size, const SamplerOptions *options);
 /* Accepts NULL. */
 void sampler_destroy(Sampler *sampler);
+/* As dataset_moved, for the row table. */
+void sampler_moved(Sampler *sampler, FolderMove move);
 
 const SamplerOptions *sampler_options(const Sampler *sampler);
 RowStats sampler_stats(const Sampler *sampler);

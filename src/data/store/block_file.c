@@ -34,13 +34,13 @@ static uint64_t header_checksum(const BlockHeader *header)
 bool block_file_damaged(const BlockFile *file, const char *cause, Error *error)
 {
     return error_set(error, ERROR_INPUT, "%s: this %s is damaged: %s; %s", file->path, file->format->noun, cause,
-                     file->format->fix);
+                     file->fix);
 }
 
 static bool unreadable(const BlockFile *file, Error *error)
 {
     return error_set(error, ERROR_INPUT, "%s: cannot read it: %s; check its permissions, or %s", file->path,
-                     strerror(errno), file->format->fix);
+                     strerror(errno), file->fix);
 }
 
 static bool read_at(const BlockFile *file, int64_t offset, void *bytes, int64_t size_bytes, Error *error)
@@ -66,7 +66,7 @@ static bool check_header(const BlockFile *file, Error *error)
         return block_file_damaged(file, "its header fails its checksum", error);
     if (header->version != format->version)
         return error_set(error, ERROR_INPUT, "%s: is a %s of format version %u, and this program reads version %u; %s",
-                         file->path, format->noun, header->version, format->version, format->fix);
+                         file->path, format->noun, header->version, format->version, file->fix);
     struct stat status;
     if (fstat(file->descriptor, &status) != 0)
         return unreadable(file, error);
@@ -81,23 +81,48 @@ static bool check_header(const BlockFile *file, Error *error)
     return (uint64_t)status.st_size == expected || block_file_damaged(file, cause, error);
 }
 
-bool block_file_open(BlockFile *file, const char *path, const BlockFormat *format, Error *error)
+/* With O_NONBLOCK, a pipe in the file's place gives an error instead of waiting for a writer. */
+bool block_file_reopen(BlockFile *file, Error *error)
 {
-    *file = (BlockFile){.format = format, .path = memory_format("%s", path)};
-    file->descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    const bool ok = (file->descriptor >= 0 || unreadable(file, error)) &&
-                    read_at(file, 0, &file->header, sizeof file->header, error) && check_header(file, error);
+    file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return file->descriptor >= 0 || unreadable(file, error);
+}
+
+bool block_file_open(BlockFile *file, const char *path, const BlockFormat *format, const char *fix, Error *error)
+{
+    *file = (BlockFile){.format = format, .fix = fix ? fix : format->fix, .path = memory_format("%s", path)};
+    const bool ok = block_file_reopen(file, error) && read_at(file, 0, &file->header, sizeof file->header, error) &&
+                    check_header(file, error);
     if (!ok)
         block_file_close(file);
     return ok;
 }
 
-void block_file_close(BlockFile *file)
+void block_file_release(BlockFile *file)
 {
     if (file->path && file->descriptor >= 0)
         close(file->descriptor);
+    file->descriptor = -1;
+}
+
+void block_file_close(BlockFile *file)
+{
+    block_file_release(file);
     free(file->path);
     file->path = NULL;
+}
+
+void block_file_moved(BlockFile *file, FolderMove move)
+{
+    folder_move_apply(move, &file->path);
+}
+
+bool block_file_check_unchanged(const BlockFile *file, Error *error)
+{
+    BlockHeader header;
+    return read_at(file, 0, &header, sizeof header, error) &&
+           (memcmp(&header, &file->header, sizeof header) == 0 ||
+            block_file_damaged(file, "it was replaced while it was in use", error));
 }
 
 bool block_file_read(const BlockFile *file, int64_t index, void *block, Error *error)

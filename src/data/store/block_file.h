@@ -6,6 +6,7 @@
 #ifndef PRETRAIN_DATA_STORE_BLOCK_FILE_H
 #define PRETRAIN_DATA_STORE_BLOCK_FILE_H
 
+#include "data/store/folder_move.h"
 #include "util/base.h"
 #include "util/error.h"
 
@@ -30,18 +31,29 @@ typedef struct {
 /* Safe to share between threads. */
 typedef struct {
     const BlockFormat *format;
-    char *path; /* NULL when closed */
-    int descriptor;
+    const char *fix; /* the format's, unless the file's owner knows a better one */
+    char *path;      /* NULL when closed */
+    int descriptor;  /* -1 while released */
     BlockHeader header;
 } BlockFile;
 
-bool block_file_open(BlockFile *file, const char *path, const BlockFormat *format, Error *error);
+/* `fix` may be NULL, and must outlive the file. */
+bool block_file_open(BlockFile *file, const char *path, const BlockFormat *format, const char *fix, Error *error);
 /* Accepts a zeroed file. */
 void block_file_close(BlockFile *file);
 /* `block` holds header.block_bytes, and `index` is below header.block_count. */
 bool block_file_read(const BlockFile *file, int64_t index, void *block, Error *error);
-/* Names the file, the cause and the format's fix. Returns false. */
+/* A block of another file of the same format passes its checksum too. So before using what was read, call this, which
+ * fails if the file has been overwritten, or was replaced while it was released. */
+bool block_file_check_unchanged(const BlockFile *file, Error *error);
+/* Names the file, the cause and the fix. Returns false. */
 bool block_file_damaged(const BlockFile *file, const char *cause, Error *error);
+
+/* Gives up the file's descriptor. It must be reopened before the next read. */
+void block_file_release(BlockFile *file);
+bool block_file_reopen(BlockFile *file, Error *error);
+/* Corrects the path, for messages and for reopening. */
+void block_file_moved(BlockFile *file, FolderMove move);
 
 typedef struct BlockWriter BlockWriter;
 

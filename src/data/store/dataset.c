@@ -2,28 +2,25 @@
 #include "data/store/dataset.h"
 
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
 #include "data/store/manifest.h"
-#include "data/store/prepare.h"
-#include "data/store/shard.h"
+#include "data/store/shard_set.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/memory.h"
-
-typedef struct {
-    Shard shard;
-    int64_t tokens_before, documents_before;
-} ShardEntry;
+#include "util/quote.h"
 
 struct Dataset {
     Vocab *vocab;
-    ShardEntry *shards;
-    int shard_count;
-    int64_t tokens, documents;
-    uint64_t fingerprint;
-    char *folder, *holdout_path, *temporary_folder;
+    ShardSet *shards;
+    uint64_t fingerprint, vocab_fingerprint;
+    char *folder;
+    PathList holdouts;
+    char *fix; /* for damaged shards in a cache; else NULL */
+    TextCache *temporary_cache;
 };
 
 static const char *casing_name(const Vocab *vocab)
@@ -37,33 +34,37 @@ static bool check_same_vocab(const char *folder, const Vocab *own, const Vocab *
     return vocab_fingerprint(own) == vocab_fingerprint(other) ||
            error_set(error, ERROR_INPUT,
                      "%s: its shards were made with another vocabulary (%d entries, %s) than %s (%d entries, %s)%s; "
-                     "use the same one for both, or run `pretrain prepare` again",
+                     "use the same one for both, or run `pretrain prepare` again with --overwrite",
                      folder, vocab_size(own), casing_name(own), other_name, vocab_size(other), casing_name(other),
                      vocab_size(own) == vocab_size(other) && vocab_lower_case(own) == vocab_lower_case(other)
                          ? ": the entries differ"
                          : "");
 }
 
+/* Only the first folder's vocabulary is loaded, unless another's manifest shows that there is a difference to name. */
 static bool add_vocab(Dataset *dataset, const char *folder, const Manifest *manifest, const DatasetOptions *options,
                       Error *error)
 {
+    if (dataset->vocab && manifest->vocab_fingerprint == dataset->vocab_fingerprint)
+        return true;
     Vocab *own = vocab_load(folder, CASING_AUTO, error);
     if (!own)
         return false;
     bool ok = vocab_fingerprint(own) == manifest->vocab_fingerprint ||
               error_set(error, ERROR_INPUT,
                         "%s/vocab.txt: it or tokenizer_config.json has changed since the shards were made; put it "
-                        "back, or run `pretrain prepare` again",
-                        folder);
+                        "back, or %s",
+                        folder, dataset->fix ? dataset->fix : "run `pretrain prepare` again");
     if (ok && options->casing != CASING_AUTO && (options->casing == CASING_LOWER) != vocab_lower_case(own))
-        ok = error_set(
-            error, ERROR_INPUT,
-            "%s: its shards are %s, which contradicts lower_case; leave that key out, or run `pretrain prepare` again",
-            folder, casing_name(own));
+        ok = error_set(error, ERROR_INPUT,
+                       "%s: its shards are %s, which contradicts lower_case; leave that key out, or run `pretrain "
+                       "prepare` again with --overwrite",
+                       folder, casing_name(own));
     ok = ok && (!options->vocab || check_same_vocab(folder, own, options->vocab, "the one in use", error)) &&
          (!dataset->vocab || check_same_vocab(folder, own, dataset->vocab, dataset->folder, error));
     if (ok && !dataset->vocab) {
         dataset->vocab = own;
+        dataset->vocab_fingerprint = manifest->vocab_fingerprint;
         dataset->folder = memory_format("%s", folder);
     } else {
         vocab_free(own);
@@ -73,20 +74,13 @@ static bool add_vocab(Dataset *dataset, const char *folder, const Manifest *mani
 
 static bool add_shard(Dataset *dataset, const char *path, uint64_t checksum, Error *error)
 {
-    dataset->shards = memory_resize(dataset->shards, dataset->shard_count + 1, sizeof *dataset->shards);
-    ShardEntry *entry = &dataset->shards[dataset->shard_count];
-    Shard *shard = &entry->shard;
-    if (!shard_open(shard, path, error))
+    Shard shard;
+    if (!shard_open(&shard, path, dataset->fix, error))
         return false;
-    dataset->shard_count++;
-    if (shard->file.header.checksum != checksum || shard->vocab_size != vocab_size(dataset->vocab))
-        return block_file_damaged(&shard->file, "it is not the one that " MANIFEST_NAME " lists", error);
-    entry->tokens_before = dataset->tokens;
-    entry->documents_before = dataset->documents;
-    dataset->tokens += shard->tokens;
-    dataset->documents += shard->documents;
+    shard_set_add(dataset->shards, &shard);
     dataset->fingerprint = XXH64(&checksum, sizeof checksum, dataset->fingerprint);
-    return true;
+    return (shard.file.header.checksum == checksum && shard.vocab_size == vocab_size(dataset->vocab)) ||
+           block_file_damaged(&shard.file, "it is not the one that " MANIFEST_NAME " lists", error);
 }
 
 static bool add_folder(Dataset *dataset, const char *folder, const DatasetOptions *options, Error *error)
@@ -101,48 +95,60 @@ static bool add_folder(Dataset *dataset, const char *folder, const DatasetOption
         free(path);
     }
     if (manifest.has_holdout) {
-        char *before = dataset->holdout_path;
-        dataset->holdout_path =
-            memory_format("%s%s%s/" MANIFEST_HOLDOUT_FOLDER, before ? before : "", before ? "," : "", folder);
-        free(before);
+        char *path = memory_format("%s/" MANIFEST_HOLDOUT_FOLDER, folder);
+        path_list_add(&dataset->holdouts, path);
+        free(path);
     }
     manifest_free(&manifest);
     return ok;
 }
 
+static bool add_folders(Dataset *dataset, const PathList *folders, const DatasetOptions *options, Error *error)
+{
+    bool ok = true;
+    for (int i = 0; ok && i < folders->count; i++)
+        ok = add_folder(dataset, folders->paths[i], options, error);
+    return ok;
+}
+
+static void log_report(const char *name, const PrepareReport *report)
+{
+    const CorpusCounts *corpus = &report->corpus;
+    log_info("%s: prepared %" PRId64 " tokens in %" PRId64
+             " documents, %.2f%% [UNK], with a%s vocabulary of %d entries",
+             name, corpus->tokens, corpus->documents, 100.0 * (double)corpus->unknown_tokens / (double)corpus->tokens,
+             report->vocab_trained ? " newly trained" : "", report->vocab_size);
+    char *lines = prepare_describe(report), *rest = NULL;
+    for (const char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        log_info("  %s", line);
+    free(lines);
+    prepare_warn(report);
+}
+
 static bool add_text(Dataset *dataset, const DatasetOptions *options, Error *error)
 {
-    const char *cache = options->cache_folder;
-    if (!cache && !(cache = dataset->temporary_folder = folder_make_temporary(error)))
+    TextCache *cache = options->cache;
+    if (!cache && !(cache = dataset->temporary_cache = text_cache_open(&(TextCacheOptions){0}, error)))
         return false;
     Inputs inputs;
     if (!inputs_find(&inputs, (char *const[]){(char *)options->path}, 1, error))
         return false;
-    char *folder = memory_format("%s/shards", options->read_only_cache ? options->read_only_cache : cache);
-    PrepareOptions preparing = {.out = folder,
-                                .vocab = options->vocab,
-                                .casing = options->casing,
-                                .vocab_size = options->vocab_size,
-                                .overwrite = true,
-                                .reuse = true,
-                                .threads = options->threads};
-    if (options->read_only_cache && !prepare_is_current(&inputs, &preparing)) {
-        free(folder);
-        preparing.out = folder = memory_format("%s/shards", cache);
-    }
+    const PrepareOptions preparing = {.read = options->read,
+                                      .vocab = options->vocab,
+                                      .casing = options->casing,
+                                      .vocab_size = options->vocab_size,
+                                      .holdout = options->holdout,
+                                      .threads = options->threads};
     PrepareReport report;
-    const bool ok = prepare_corpus(&inputs, &preparing, &report, error) && add_folder(dataset, folder, options, error);
-    if (ok && !report.up_to_date) {
-        log_info("%s: prepared %" PRId64 " tokens in %" PRId64
-                 " documents, %.2f%% [UNK], with a%s vocabulary of %d entries",
-                 inputs.name, dataset->tokens, dataset->documents,
-                 100.0 * (double)report.corpus.unknown_tokens / (double)dataset->tokens,
-                 report.vocab_trained ? " newly trained" : "", report.vocab_size);
-        prepare_warn(&report);
-    }
-    free(folder);
+    const char *folder = text_cache_prepare(cache, &inputs, &preparing, &report, error);
+    if (folder && !report.up_to_date)
+        log_report(inputs.name, &report);
     inputs_free(&inputs);
-    return ok;
+    if (!folder)
+        return false;
+    dataset->fix =
+        memory_format("delete %s, and the same command will prepare the text again", text_cache_move(cache).to);
+    return add_folder(dataset, folder, options, error);
 }
 
 static bool add_paths(Dataset *dataset, const PathList *paths, const DatasetOptions *options, Error *error)
@@ -153,19 +159,50 @@ static bool add_paths(Dataset *dataset, const PathList *paths, const DatasetOpti
     if (text && shards)
         return error_set(error, ERROR_INPUT,
                          "%s is text and %s holds shards, which cannot be mixed; run `pretrain prepare %s --vocab %s "
-                         "--out DIR` first",
-                         text, shards, text, shards);
-    bool ok = !text || add_text(dataset, options, error);
-    for (int i = 0; ok && shards && i < paths->count; i++)
-        ok = add_folder(dataset, paths->paths[i], options, error);
+                         "--out DIR` first, and give DIR in its place",
+                         text, shards, quote_for_shell(text).text, quote_for_shell(shards).text);
+    return text ? add_text(dataset, options, error) : add_folders(dataset, paths, options, error);
+}
+
+/* `prepare --holdout` makes no folder for held-out documents if it has none. */
+static void explain_missing_holdout(const char *path, Error *error)
+{
+    char *copy = memory_format("%s", path), *name_copy = memory_format("%s", path);
+    const char *parent = dirname(copy);
+    Manifest manifest;
+    if (strcmp(basename(name_copy), MANIFEST_HOLDOUT_FOLDER) == 0 && manifest_read(&manifest, parent, &(Error){0})) {
+        if (!manifest.has_holdout)
+            error_write(error, ERROR_INPUT, "%s: does not exist, since nothing was held out of %s%s", path, parent,
+                        manifest.documents == 1 ? ", which is a single document; if each line of the text is a "
+                                                  "document, prepare it again with --layout documents --holdout 0.02 "
+                                                  "--overwrite"
+                                                : "; prepare it again with --holdout 0.02 --overwrite");
+        manifest_free(&manifest);
+    }
+    free(name_copy);
+    free(copy);
+}
+
+static bool expand_path(PathList *paths, const char *path, Error *error)
+{
+    const bool ok = path_list_expand(paths, path, error);
+    if (!ok)
+        explain_missing_holdout(path, error);
     return ok;
+}
+
+static Dataset *create(void)
+{
+    Dataset *dataset = memory_allocate(1, sizeof *dataset);
+    dataset->shards = shard_set_create();
+    return dataset;
 }
 
 Dataset *dataset_open(const DatasetOptions *options, Error *error)
 {
-    Dataset *dataset = memory_allocate(1, sizeof *dataset);
+    Dataset *dataset = create();
     PathList paths = {0};
-    const bool ok = path_list_expand(&paths, options->path, error) && add_paths(dataset, &paths, options, error);
+    const bool ok = expand_path(&paths, options->path, error) && add_paths(dataset, &paths, options, error);
     path_list_free(&paths);
     if (ok)
         return dataset;
@@ -173,26 +210,53 @@ Dataset *dataset_open(const DatasetOptions *options, Error *error)
     return NULL;
 }
 
+Dataset *dataset_open_holdout(const Dataset *dataset, Error *error)
+{
+    Dataset *held_out = create();
+    held_out->fix = dataset->fix ? memory_format("%s", dataset->fix) : NULL;
+    if (add_folders(held_out, &dataset->holdouts, &(DatasetOptions){.vocab = dataset->vocab}, error))
+        return held_out;
+    dataset_close(held_out);
+    return NULL;
+}
+
 bool dataset_check_path(const char *path, Error *error)
 {
     PathList paths = {0};
-    const bool ok = path_list_expand(&paths, path, error);
+    const bool ok = expand_path(&paths, path, error);
     path_list_free(&paths);
     return ok;
+}
+
+bool dataset_path_is_shards(const char *path)
+{
+    PathList paths = {0};
+    bool all = path_list_expand(&paths, path, &(Error){0});
+    for (int i = 0; all && i < paths.count; i++)
+        all = is_shard_folder(paths.paths[i]);
+    path_list_free(&paths);
+    return all;
 }
 
 void dataset_close(Dataset *dataset)
 {
     if (!dataset)
         return;
-    for (int i = 0; i < dataset->shard_count; i++)
-        shard_close(&dataset->shards[i].shard);
-    folder_remove_temporary(dataset->temporary_folder);
+    shard_set_destroy(dataset->shards);
+    text_cache_close(dataset->temporary_cache);
     vocab_free(dataset->vocab);
-    free(dataset->shards);
+    path_list_free(&dataset->holdouts);
     free(dataset->folder);
-    free(dataset->holdout_path);
+    free(dataset->fix);
     free(dataset);
+}
+
+void dataset_moved(Dataset *dataset, FolderMove move)
+{
+    shard_set_moved(dataset->shards, move);
+    folder_move_apply(move, &dataset->folder);
+    for (int i = 0; i < dataset->holdouts.count; i++)
+        folder_move_apply(move, &dataset->holdouts.paths[i]);
 }
 
 const Vocab *dataset_vocab(const Dataset *dataset)
@@ -202,12 +266,12 @@ const Vocab *dataset_vocab(const Dataset *dataset)
 
 int64_t dataset_token_count(const Dataset *dataset)
 {
-    return dataset->tokens;
+    return shard_set_token_count(dataset->shards);
 }
 
 int64_t dataset_document_count(const Dataset *dataset)
 {
-    return dataset->documents;
+    return shard_set_document_count(dataset->shards);
 }
 
 uint64_t dataset_fingerprint(const Dataset *dataset)
@@ -222,33 +286,26 @@ const char *dataset_folder(const Dataset *dataset)
 
 const char *dataset_holdout_path(const Dataset *dataset)
 {
-    return dataset->holdout_path;
-}
-
-static const ShardEntry *find_shard(const Dataset *dataset, int64_t token)
-{
-    int low = 0;
-    for (int high = dataset->shard_count; high - low > 1;) {
-        const int middle = (low + high) / 2;
-        *(dataset->shards[middle].tokens_before <= token ? &low : &high) = middle;
-    }
-    return &dataset->shards[low];
+    return dataset->holdouts.count ? dataset->holdouts.paths[0] : NULL;
 }
 
 bool dataset_read(const Dataset *dataset, TokenRun *run, Error *error)
 {
-    const int64_t count = min_i64(run->count, dataset->tokens - run->first);
-    const ShardEntry *entry = find_shard(dataset, run->first);
-    for (int64_t done = 0; done < count; entry++) {
-        const int64_t first = run->first + done - entry->tokens_before;
-        TokenRun part = {first, min_i64(count - done, entry->shard.tokens - first), run->ids ? run->ids + done : NULL,
-                         run->boundaries + done, 0};
-        if (!shard_read(&entry->shard, &part, error))
-            return false;
-        if (done == 0)
-            run->document = entry->documents_before + part.document;
-        done += part.count;
-    }
-    memset(run->boundaries + count, BOUNDARY_DOCUMENT, (size_t)(run->count - count));
+    TokenRun within = *run;
+    within.count = min_i64(run->count, dataset_token_count(dataset) - run->first);
+    if (!shard_set_read(dataset->shards, &within, error))
+        return false;
+    run->document = within.document;
+    memset(run->boundaries + within.count, BOUNDARY_DOCUMENT, (size_t)(run->count - within.count));
     return true;
+}
+
+bool dataset_check_read(const Dataset *dataset, Error *error)
+{
+    return shard_set_check_read(dataset->shards, error);
+}
+
+bool dataset_check_all(const Dataset *dataset, Error *error)
+{
+    return shard_set_check_all(dataset->shards, error);
 }

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "data/store/text_cache.h"
 #include "data/store/token_run.h"
 #include "tokenizer/vocab.h"
 #include "util/error.h"
@@ -11,23 +12,30 @@
 typedef struct Dataset Dataset;
 
 typedef struct {
-    /* Shard folders, or text, which is then prepared once under `cache_folder`. Commas separate several paths. */
-    const char *path;
+    const char *path;   /* shard folders, or text; commas separate several paths */
     const Vocab *vocab; /* shards made with another are refused. NULL: the shards' own, or one trained on the text */
     Casing casing;      /* for a trained vocabulary; checked against the shards */
-    int vocab_size;     /* the maximum size of a trained vocabulary; 0 is the default */
-    /* Another process's cache, or NULL. It is used if it already holds this text, and is never written. */
-    const char *read_only_cache;
-    const char *cache_folder; /* NULL: a temporary folder, removed on closing */
-    int threads;              /* 0 is all available */
+
+    /* For text. */
+    TextCache *cache; /* which must outlive the dataset. NULL: a temporary one */
+    ReadOptions read;
+    double holdout;
+    int vocab_size; /* the maximum size of a trained vocabulary; 0 is the default */
+    int threads;    /* 0 is all available */
 } DatasetOptions;
 
-/* Refuses data without a token. */
+/* Refuses data without a token. Reports on text that it prepares, as `prepare` does. */
 Dataset *dataset_open(const DatasetOptions *options, Error *error);
+/* The documents that were held out of all its folders. It must have some. */
+Dataset *dataset_open_holdout(const Dataset *dataset, Error *error);
 /* Checks only that the files exist, without reading them. */
 bool dataset_check_path(const char *path, Error *error);
+/* Whether the path exists and names only shard folders. */
+bool dataset_path_is_shards(const char *path);
 /* Accepts NULL. */
 void dataset_close(Dataset *dataset);
+/* Call when a folder of its shards has been renamed, while no other thread uses it. */
+void dataset_moved(Dataset *dataset, FolderMove move);
 
 const Vocab *dataset_vocab(const Dataset *dataset);
 int64_t dataset_token_count(const Dataset *dataset);
@@ -36,11 +44,15 @@ int64_t dataset_document_count(const Dataset *dataset);
 uint64_t dataset_fingerprint(const Dataset *dataset);
 /* The first shard folder. */
 const char *dataset_folder(const Dataset *dataset);
-/* The documents that `prepare` held out, as a `path` to open; NULL if there are none. */
+/* The first folder of held-out documents; NULL if there is none. */
 const char *dataset_holdout_path(const Dataset *dataset);
 
 /* Checks what it reads against its checksums, and names a damaged shard. `first` must be below the token count. Past
  * the corpus's end, boundaries read as BOUNDARY_DOCUMENT and ids are left as they are. */
 bool dataset_read(const Dataset *dataset, TokenRun *run, Error *error);
+/* Names a shard that another one has replaced since opening, which checksums do not show. The first checks those whose
+ * ids were read since the last call, so call it before using the ids. */
+bool dataset_check_read(const Dataset *dataset, Error *error);
+bool dataset_check_all(const Dataset *dataset, Error *error);
 
 #endif

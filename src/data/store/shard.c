@@ -33,10 +33,10 @@ static int block_bytes(uint64_t vocab_size)
     return (int)offsetof(Block, ids) + BLOCK_TOKENS * (vocab_size <= NARROW_VOCAB_SIZE ? 2 : 4) + BLOCK_CHECKSUM_BYTES;
 }
 
-bool shard_open(Shard *shard, const char *path, Error *error)
+bool shard_open(Shard *shard, const char *path, const char *fix, Error *error)
 {
     *shard = (Shard){0};
-    if (!block_file_open(&shard->file, path, &format, error))
+    if (!block_file_open(&shard->file, path, &format, fix, error))
         return false;
     const BlockHeader *header = &shard->file.header;
     const uint64_t tokens = header->fields[FIELD_TOKENS], size = header->fields[FIELD_VOCAB_SIZE];

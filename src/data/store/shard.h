@@ -16,7 +16,8 @@ typedef struct {
     uint64_t vocab_fingerprint;
 } Shard;
 
-bool shard_open(Shard *shard, const char *path, Error *error);
+/* `fix` is as for block_file_open. */
+bool shard_open(Shard *shard, const char *path, const char *fix, Error *error);
 /* Accepts a zeroed shard. */
 void shard_close(Shard *shard);
 /* The run lies within the shard. Its `document` counts from the first to begin here, so it may be -1. */
