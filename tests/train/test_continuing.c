@@ -37,6 +37,57 @@ static void a_model_and_text_are_all_that_it_takes(void **state)
     assert_contains(expect(2, fixture_run("pretrain --init absent --data domain.txt --device cpu")).err, "hf download");
 }
 
+/* Like a public BERT, the model has an NSP head and no record of its training. */
+static void make_public_model(void)
+{
+    runs_train("--steps 1 --out first");
+    expect(0, fixture_run("cp -rL first/latest model; rm model/state.json; mkdir texts"));
+}
+
+static void the_recipe_works_on_short_lines_and_few_documents(void **state)
+{
+    (void)state;
+    make_public_model();
+    static const struct {
+        const char *text, *flags, *warning;
+        bool evaluates;
+    } cases[] = {{"grep . train.txt", "--layout sentences", "--layout documents", false},
+                 {"grep . train.txt", "--layout documents --nsp false", NULL, true},
+                 {"grep . train.txt | sed G", "", "set nsp = false", true},
+                 {"grep . train.txt | sed G", "--nsp false", NULL, true},
+                 {"head -n 26 train.txt", "", "evaluate on more documents", true},
+                 {"echo ab ad", "", "the data is one document", false}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const char *messages = expect(0, fixture_run("rm -rf mine; { %s; } >texts/a.txt; pretrain --init model --data "
+                                                     "texts/ --holdout 0.02 --out mine %s" ON_CPU,
+                                                     cases[i].text, cases[i].flags))
+                                   .err;
+        if (cases[i].warning)
+            assert_contains(messages, cases[i].warning);
+        else
+            assert_null(strstr(messages, "NSP label"));
+        assert_true(runs_metric("mine", runs_latest_step("mine"), "mlm_loss") > 0);
+        assert_int_equal(strstr(fixture_read("mine/metrics.jsonl"), "eval_mlm_loss") != NULL, cases[i].evaluates);
+    }
+}
+
+static void a_missing_held_out_folder_says_how_to_get_one(void **state)
+{
+    (void)state;
+    make_public_model();
+    const char *prepare = "pretrain prepare lines.txt --vocab model --out shards";
+    const char *eval = "pretrain eval --model model --data shards/eval" ON_CPU;
+    static const char *const flags[] = {"--layout sentences --holdout 0.02", "--layout documents"};
+    for (int i = 0; i < COUNT_OF(flags); i++) {
+        expect(0, fixture_run("rm -rf shards; grep . train.txt >lines.txt; %s %s", prepare, flags[i]));
+        const char *messages = expect(2, fixture_run("%s", eval)).err;
+        assert_contains(messages, "nothing was held out of shards");
+        const char *advice = strstr(messages, "again with ") + strlen("again with ");
+        expect(0, fixture_run("%s %s %s", prepare, flags[i], advice));
+        assert_contains(expect(0, fixture_run("%s", eval)).out, "mlm_loss");
+    }
+}
+
 static void a_name_is_found_in_the_hugging_face_cache(void **state)
 {
     (void)state;
@@ -207,6 +258,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         runs_test(a_model_and_text_are_all_that_it_takes),
+        runs_test(the_recipe_works_on_short_lines_and_few_documents),
+        runs_test(a_missing_held_out_folder_says_how_to_get_one),
         runs_test(a_name_is_found_in_the_hugging_face_cache),
         runs_test(a_folder_that_cannot_serve_is_refused_before_any_work),
         runs_test(adapters_train_alone_and_resume_exactly),
