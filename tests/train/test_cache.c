@@ -80,6 +80,16 @@ static void text_that_was_touched_or_copied_resumes_and_is_cached_again(void **s
     assert_string_equal(shell("cat " CACHE "/shards/notes " CACHE "/shards/eval/notes"), "mine\ntoo\n");
 }
 
+static void other_evaluation_text_replaces_its_cache_in_a_folder_of_any_name(void **state)
+{
+    (void)state;
+    const char *flags = "--eval_data valid.txt --out 'a,b [*]'";
+    runs_train("%s --stop_after 1", flags);
+    runs_write_text("valid.txt", 6, 4);
+    assert_contains(runs_train("%s --stop_after 2", flags), "valid.txt: prepared");
+    assert_null(strstr(runs_train("%s", flags), "prepared"));
+}
+
 static void a_first_start_that_fails_keeps_its_work_and_may_change_its_text(void **state)
 {
     (void)state;
@@ -111,6 +121,17 @@ static void the_next_start_cleans_up_after_a_kill(void **state)
     }
     runs_train("--steps 12");
     runs_assert_same("whole", "run");
+}
+
+static void shards_that_a_killed_start_staged_are_not_prepared_again(void **state)
+{
+    (void)state;
+    runs_train("--stop_after 1");
+    const char *before = list_cache();
+    shell("cd " CACHE
+          "; mv shards .staged-shards; mkdir .staged-shards/.partial; : >.staged-shards/0-32.rows.partial-1");
+    assert_null(strstr(runs_train("--stop_after 2"), "prepared"));
+    assert_string_equal(list_cache(), before);
 }
 
 static void files_that_no_run_made_are_never_replaced(void **state)
@@ -203,8 +224,10 @@ int main(void)
         runs_test(cached_shards_bring_their_held_out_documents),
         runs_test(a_refused_resume_makes_no_cache_of_the_wrong_text),
         runs_test(text_that_was_touched_or_copied_resumes_and_is_cached_again),
+        runs_test(other_evaluation_text_replaces_its_cache_in_a_folder_of_any_name),
         runs_test(a_first_start_that_fails_keeps_its_work_and_may_change_its_text),
         runs_test(the_next_start_cleans_up_after_a_kill),
+        runs_test(shards_that_a_killed_start_staged_are_not_prepared_again),
         runs_test(files_that_no_run_made_are_never_replaced),
         runs_test(a_cache_from_before_the_marker_is_still_the_runs_own),
         runs_test(a_damaged_cache_says_what_to_delete),

@@ -40,8 +40,8 @@ static bool is_corpus_file(const char *name)
     for (int i = 0; i < VOCAB_TOKENIZER_FILES; i++)
         if (strcmp(vocab_tokenizer_files[i], name) == 0)
             return true;
-    return fnmatch("@(" MANIFEST_NAME "|" MANIFEST_HOLDOUT_FOLDER "|" MANIFEST_WORK_FOLDER
-                   "|vocab.txt|+([0-9]).shard|*.rows?(.partial-*))",
+    return fnmatch("@(" MANIFEST_NAME "|" MANIFEST_HOLDOUT_FOLDER "|" MANIFEST_WORK_FOLDER "|vocab.txt|"
+                   "[0-9][0-9][0-9][0-9]+([0-9]).shard|+([0-9a-f])-+([0-9])?(-nsp).rows?(.partial-*))",
                    name, FNM_EXTMATCH) == 0;
 }
 
@@ -135,19 +135,24 @@ static bool remove_staged_shards(const TextCache *cache, Error *error)
     return ok;
 }
 
-void text_cache_discard_staged(TextCache *cache)
+static void remove_matches(const char *folder, const char *pattern)
 {
     PathList names = {0};
     Error ignored;
-    remove_staged_shards(cache, &ignored);
-    folder_list(cache->folder, &names, &ignored);
+    folder_list(folder, &names, &ignored);
     for (int i = 0; i < names.count; i++) {
-        char *path = memory_format("%s/%s", cache->folder, names.paths[i]);
-        if (fnmatch(STAGED_SAMPLE "?(.partial-*)", names.paths[i], FNM_EXTMATCH) == 0)
+        char *path = memory_format("%s/%s", folder, names.paths[i]);
+        if (fnmatch(pattern, names.paths[i], FNM_EXTMATCH) == 0)
             file_remove_tree(path, &ignored);
         free(path);
     }
     path_list_free(&names);
+}
+
+void text_cache_discard_staged(TextCache *cache)
+{
+    remove_staged_shards(cache, &(Error){0});
+    remove_matches(cache->folder, STAGED_SAMPLE "?(.partial-*)");
 }
 
 void text_cache_close(TextCache *cache)
@@ -296,6 +301,11 @@ static bool commit_shards(const TextCache *cache, Error *error)
 {
     if (cache->chosen != cache->staged || !file_exists(cache->staged))
         return true;
+    /* A start that was killed may have staged them. */
+    char *holdout = memory_format("%s/" MANIFEST_HOLDOUT_FOLDER, cache->staged);
+    remove_matches(cache->staged, "@(" MANIFEST_WORK_FOLDER "|*.partial-*)");
+    remove_matches(holdout, "*.partial-*");
+    free(holdout);
     if (!file_exists(cache->shards))
         return file_rename(cache->staged, cache->shards, error);
     return file_rename(cache->shards, cache->replaced, error) && complete_commit(cache, error);
