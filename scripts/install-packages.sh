@@ -47,6 +47,12 @@ missing_for() {
         need_command "$cxx" g++
         need_headers cmocka.h:libcmocka-dev
         need_sanitizers
+        # The tests run the commands that error messages suggest.
+        for tool in jq bzip2 lz4; do
+            need_command "$tool" "$tool"
+        done
+        need_command xz xz-utils
+        need_command xmllint libxml2-utils
         need_command mpirun openmpi-bin
         mpicc -include mpi.h -E -x c /dev/null >/dev/null 2>&1 || echo libopenmpi-dev
         ;;

@@ -6,7 +6,6 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/output_file.h"
-#include "cli/partial_file.h"
 #include "formats/npy.h"
 #include "run/predictor.h"
 #include "util/log.h"
@@ -98,8 +97,6 @@ static bool embed(Job *job, const Inputs *inputs, const char *out, Error *error)
     job->writer = npy_begin(out, config->model.hidden_size, error);
     if (!job->writer)
         return false;
-    if (npy_file(job->writer))
-        partial_file_remove_on_signal(npy_file(job->writer));
     if (!embed_texts(job, inputs, error)) {
         npy_discard(job->writer);
         return false;

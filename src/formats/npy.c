@@ -103,11 +103,6 @@ NpyWriter *npy_begin(const char *path, int columns, Error *error)
     return NULL;
 }
 
-const FileWriter *npy_file(const NpyWriter *writer)
-{
-    return writer->file;
-}
-
 bool npy_append(NpyWriter *writer, const float *values, int64_t rows, Error *error)
 {
     const size_t count = (size_t)(rows * writer->columns);

@@ -15,8 +15,6 @@ bool npy_is_matrix(Text start);
 /* A file appears whole or not at all. A stream gets nothing until the end, because the header counts the rows; they
  * wait in a temporary file. The path must outlive the writer. */
 NpyWriter *npy_begin(const char *path, int columns, Error *error);
-/* NULL for a stream. */
-const FileWriter *npy_file(const NpyWriter *writer);
 bool npy_append(NpyWriter *writer, const float *values, int64_t rows, Error *error);
 /* Both free the writer, whatever happens. Discarding accepts NULL. */
 bool npy_finish(NpyWriter *writer, Error *error);

@@ -139,11 +139,6 @@ FileWriter *file_writer_open(const char *path, Error *error)
     return writer;
 }
 
-const char *file_writer_partial_path(const FileWriter *writer)
-{
-    return writer->partial_path;
-}
-
 bool file_writer_patch(FileWriter *writer, int64_t offset, const void *bytes, int64_t size_bytes, Error *error)
 {
     for (int64_t done = 0; done < size_bytes;) {

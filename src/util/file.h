@@ -32,7 +32,6 @@ FileWriter *file_writer_open(const char *path, Error *error);
 bool file_writer_append(FileWriter *writer, const void *bytes, int64_t size_bytes, Error *error);
 /* Overwrites what was appended earlier, such as a header that holds a checksum. */
 bool file_writer_patch(FileWriter *writer, int64_t offset, const void *bytes, int64_t size_bytes, Error *error);
-const char *file_writer_partial_path(const FileWriter *writer);
 /* Both free the writer, whatever happens. Discarding accepts NULL. */
 bool file_writer_commit(FileWriter *writer, Error *error);
 void file_writer_discard(FileWriter *writer);

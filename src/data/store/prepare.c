@@ -13,6 +13,7 @@
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/memory.h"
+#include "util/temporary.h"
 
 /* A hash of the inputs and settings. It is 0 for a pipe, whose contents cannot be recognized later. */
 static uint64_t source_stamp(const Inputs *inputs, const PrepareOptions *options)
@@ -78,9 +79,12 @@ static bool build(const Inputs *inputs, const PrepareOptions *options, PrepareRe
         options->vocab ? NULL : train_vocab(inputs, &first_pass, options->vocab_size, options->casing, error);
     const Vocab *vocab = options->vocab ? options->vocab : trained;
     char *work = memory_format("%s/" MANIFEST_WORK_FOLDER, options->out);
-    const bool ok = vocab && file_remove_tree(work, error) && file_make_folder(work, error) &&
-                    write_corpus(inputs, options, vocab, work, report, error) &&
-                    prepare_folder_publish(work, options->out, error);
+    temporary_add(work);
+    const bool written = vocab && file_remove_tree(work, error) && file_make_folder(work, error) &&
+                         write_corpus(inputs, options, vocab, work, report, error);
+    /* Once the old corpus is being replaced, the work folder is what shows that `out` is unfinished. */
+    temporary_forget(work);
+    const bool ok = written && prepare_folder_publish(work, options->out, error);
     Error ignored;
     file_remove_tree(work, &ignored);
     free(work);
