@@ -16,19 +16,22 @@ enum { CONFIG_MAX_STEPS = 1000000000 };
 enum { DEVICE_AUTO = -1, DEVICE_CPU = -2 };
 
 typedef enum { LOWER_CASE_AUTO, LOWER_CASE_TRUE, LOWER_CASE_FALSE } LowerCase;
+typedef enum { TOKENIZER_WORDPIECE, TOKENIZER_BPE } TokenizerKind;
 typedef enum { SCHEDULE_LINEAR, SCHEDULE_COSINE, SCHEDULE_CONSTANT, SCHEDULE_WSD } ScheduleKind;
 /* In rising order of precedence. */
 typedef enum { SOURCE_DEFAULT, SOURCE_FILE, SOURCE_FLAG } ConfigSource;
 
 /* A path that was not given is empty. */
-typedef struct {
+typedef struct {       /* NOLINT(clang-analyzer-optin.performance.Padding): in the order of the keys */
     ModelConfig model; /* vocab_size is 0 until the data is open, unless it was given */
     char init[VALUE_TEXT_BYTES];
+    bool init_optimizer;
 
     char data[VALUE_TEXT_BYTES], eval_data[VALUE_TEXT_BYTES], vocab[VALUE_TEXT_BYTES];
     char layout[VALUE_NAME_BYTES], field[VALUE_NAME_BYTES], encoding[VALUE_NAME_BYTES];
-    bool skip_bad_records;
     double holdout;
+    bool skip_bad_records;
+    TokenizerKind tokenizer;
     LowerCase lower_case;
     int seq_len;
     TaskConfig task;

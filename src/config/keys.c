@@ -17,6 +17,7 @@ static const ValueWord activations[] = {
 static const ValueWord casings[] = {
     {"auto", LOWER_CASE_AUTO}, {"true", LOWER_CASE_TRUE}, {"false", LOWER_CASE_FALSE}, {"yes", LOWER_CASE_TRUE},
     {"no", LOWER_CASE_FALSE},  {"1", LOWER_CASE_TRUE},    {"0", LOWER_CASE_FALSE},     {0}};
+static const ValueWord tokenizers[] = {{"wordpiece", TOKENIZER_WORDPIECE}, {"bpe", TOKENIZER_BPE}, {0}};
 static const ValueWord optimizers[] = {{"adamw", OPTIMIZER_ADAMW}, {"lamb", OPTIMIZER_LAMB}, {0}};
 static const ValueWord schedules[] = {{"linear", SCHEDULE_LINEAR},
                                       {"cosine", SCHEDULE_COSINE},
@@ -68,6 +69,8 @@ const Key config_keys[] = {
     {MODEL(initializer_range), REAL(0, 10), "0.02", CHANGE_REFUSED, "Standard deviation of the initial weights."},
     {KEY("model", init), PATH, "", CHANGE_REFUSED,
      "Start a new run from this model's weights, shape and vocabulary: a folder, or a name in the Hugging Face cache."},
+    {KEY("model", init_optimizer), BOOLEAN, "false", CHANGE_REFUSED,
+     "With init, keep the optimizer's moments too. It must name a checkpoint that pretrain wrote."},
 
     {BERT(type_vocab_size), INT(1, 1024), "2", CHANGE_REFUSED, "Number of segment types; NSP needs two."},
     {BERT(hidden_act), CHOICE(activations), "gelu", CHANGE_REFUSED,
@@ -110,7 +113,9 @@ const Key config_keys[] = {
     {KEY("data", holdout), REAL(0, 0.5), "0", CHANGE_APPLIED,
      "Share of the documents in text to set aside for evaluation, such as 0.01."},
     {KEY("data", vocab), PATH, "", CHANGE_APPLIED,
-     "A WordPiece vocabulary. Default: that of init or of the shards, or else one trained on the text."},
+     "A vocab.txt, a tokenizer.json or a model. Default: that of init or of the shards, or else trained on the text."},
+    {KEY("data", tokenizer), CHOICE(tokenizers), "wordpiece", CHANGE_APPLIED,
+     "The kind of vocabulary to train when none is given. bpe is byte-level, and loses no text."},
     {KEY("data", lower_case), CHOICE(casings), "auto", CHANGE_APPLIED,
      "Lower-case text and strip accents. auto follows the vocabulary."},
     {KEY("data", seq_len), INT(8, BATCH_MAX_SEQ_LEN), "128", CHANGE_REFUSED,

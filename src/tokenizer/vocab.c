@@ -93,3 +93,24 @@ uint64_t vocab_fingerprint(const Vocab *vocab)
     const uint64_t hash = XXH64(vocab->entries.text, vocab->entries.starts[vocab->entries.count], vocab->lower_case);
     return vocab->model.bytes ? XXH64(vocab->model.bytes, (size_t)vocab->model.size_bytes, hash) : hash;
 }
+
+bool vocab_starts_with(const Vocab *vocab, const Vocab *other)
+{
+    const Blob model = vocab->model;
+    if (vocab->type != other->type || vocab_size(vocab) < vocab_size(other) ||
+        model.size_bytes != other->model.size_bytes ||
+        (model.bytes && memcmp(model.bytes, other->model.bytes, (size_t)model.size_bytes) != 0))
+        return false;
+    for (int32_t id = 0; id < vocab_size(other); id++)
+        if (strcmp(vocab_token(vocab, id), vocab_token(other, id)) != 0)
+            return false;
+    return true;
+}
+
+bool vocab_owns_file(const char *name)
+{
+    for (int i = 0; i < VOCAB_TOKENIZER_FILES; i++)
+        if (strcmp(name, vocab_tokenizer_files[i]) == 0)
+            return true;
+    return strcmp(name, "vocab.txt") == 0;
+}

@@ -51,5 +51,11 @@ const char *vocab_token_text(const Vocab *vocab, int32_t id);
 bool vocab_lower_case(const Vocab *vocab);
 /* Equal for vocabularies with the same entries in the same order, the same model and the same casing. */
 uint64_t vocab_fingerprint(const Vocab *vocab);
+/* Whether its first entries are all of `other`'s, with the same rules apart from casing. More entries may follow. */
+bool vocab_starts_with(const Vocab *vocab, const Vocab *other);
+/* Whether vocab_save may write a file of this name. */
+bool vocab_owns_file(const char *name);
+/* From now on the saved tokenizer_config.json states this model_max_length, even if the rest of it is copied. */
+void vocab_set_max_length(Vocab *vocab, int length);
 
 #endif

@@ -75,3 +75,16 @@ bool vocab_save_as_json(const Vocab *vocab, const char *folder, int model_max_le
            (write_json(folder, "tokenizer.json", vocab->type->to_json(vocab), 1, "", error) &&
             write_fast_config(vocab, folder, model_max_length, error));
 }
+
+void vocab_set_max_length(Vocab *vocab, int length)
+{
+    Blob *copy = &vocab->copied_files[0];
+    json_t *config =
+        copy->bytes ? json_loadb(copy->bytes, (size_t)copy->size_bytes, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+    if (json_object_set_new(config, "model_max_length", json_integer(length)) == 0) {
+        free(copy->bytes);
+        copy->bytes = json_dumps(config, JSON_INDENT(2));
+        copy->size_bytes = (int64_t)strlen(copy->bytes);
+    }
+    json_decref(config);
+}
