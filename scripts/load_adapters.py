@@ -19,29 +19,39 @@ class Adapter(torch.nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
         self.down = torch.nn.Linear(config.hidden_size, config.adapter_size)
-        self.activation = ACT2FN[config.hidden_act]
+        self.activation = ACT2FN[config.activation if config.model_type == "distilbert" else config.hidden_act]
         self.up = torch.nn.Linear(config.adapter_size, config.hidden_size)
 
     def forward(self, x: torch.Tensor) -> Any:
         return x + self.up(self.activation(self.down(x)))
 
-    def after_dropout(self, _module: object, _inputs: object, output: torch.Tensor) -> Any:
+    def after_source(self, _module: object, _inputs: object, output: torch.Tensor) -> Any:
         return self(output)
+
+
+def adapter_input(name: str, block: Any) -> Any:
+    """The submodule whose output goes through this module's adapter, or None if it has none."""
+    if name.endswith((".output", ".ffn")):
+        return block.dropout
+    # DistilBERT has no dropout after its attention's projection.
+    return getattr(block, "out_lin", None)
 
 
 def load_with_adapters(folder: str | Path, model_class: Any = transformers.AutoModelForMaskedLM, **options: Any) -> Any:
     """As in pretraining, only the encoder's adapters and layernorms need gradients. The pooler and the head do too."""
     model = model_class.from_pretrained(folder, **options)
     encoder, stored = model.base_model, load_file(Path(folder, "adapters.safetensors"))
-    for name, weight in encoder.named_parameters():
-        weight.requires_grad_("LayerNorm" in name or name.startswith("pooler."))
+    encoder.requires_grad_(False)
     for name, block in list(encoder.named_modules()):
-        if name.endswith(".output"):
-            adapter = Adapter(model.config).to(block.dense.weight)
+        if isinstance(block, torch.nn.LayerNorm) or name == "pooler":
+            block.requires_grad_(True)
+        source = adapter_input(name, block)
+        if source is not None:
+            adapter = Adapter(model.config).to(next(block.parameters()))
             prefix = f"{model.base_model_prefix}.{name}.adapter."
             adapter.load_state_dict({key: stored[prefix + key] for key in adapter.state_dict()})
             block.adapter = adapter
-            block.dropout.register_forward_hook(adapter.after_dropout)
+            source.register_forward_hook(adapter.after_source)
     return model
 
 

@@ -32,7 +32,7 @@ typedef struct {
     {name, "X", help, {VALUE_REAL, minimum, maximum, NULL}, double_pointer, NULL}
 #define OPTION_CHOICE(name, enum_pointer, words, help) \
     {name, "WORD", help, {VALUE_CHOICE, 0, 0, words}, enum_pointer, NULL}
-#define OPTION_MODEL(config) {"model", "DIR", "A checkpoint such as runs/NAME/latest, any Hugging Face BERT folder, or a " \
+#define OPTION_MODEL(config) {"model", "DIR", "A checkpoint such as runs/NAME/latest, a Hugging Face model folder, or a " \
     "model's name in the Hugging Face cache.", {.type = VALUE_PATH}, (config)->init, NULL}
 /* clang-format on */
 

@@ -46,9 +46,10 @@ bool command_train(int argc, char **argv, const char *command_list, Error *error
     const Option options[] = {OPTION_SWITCH("dry-run", &dry, "Check everything, print the plan and change nothing."),
                               {0}};
     char *summary =
-        memory_format("Pretrains BERT or ModernBERT. The same command again resumes from the newest checkpoint.\n"
+        memory_format("Pretrains BERT, ModernBERT, RoBERTa, XLM-R, CamemBERT or DistilBERT. The same command again\n"
+                      "resumes from the newest checkpoint.\n"
                       "Presets: bert_tiny.cfg, bert_mini.cfg, bert_base.cfg, bert_large.cfg, bert_base_adapter.cfg,\n"
-                      "modern_tiny.cfg, modern_mini.cfg and modern_base.cfg.\n\n%s",
+                      "roberta_base.cfg, modern_tiny.cfg, modern_mini.cfg and modern_base.cfg.\n\n%s",
                       command_list);
     Arguments arguments = {
         .usage = "[COMMAND] [--config FILE] [--KEY VALUE]...",

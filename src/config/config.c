@@ -104,6 +104,26 @@ static bool check_arithmetic(const Config *config, Error *error)
                      FP8_WIDTH_MULTIPLE, model->hidden_size, model->intermediate_size);
 }
 
+static bool check_positions(const Config *config, Error *error)
+{
+    const ModelConfig *model = &config->model;
+    const int first = model_first_position(model);
+    if (config->seq_len <= model_longest_sequence(model))
+        return true;
+    /* The commands that take --model have no key with which to grow it. */
+    const bool may_grow = !*config->init || config_source(config, &config->init) != SOURCE_DEFAULT;
+    char *text = memory_format("seq_len = %d exceeds max_position_embeddings = %d", config->seq_len,
+                               model->max_position_embeddings);
+    if (first)
+        memory_append(&text, " less %d, since positions count from the padding id plus 1", first);
+    memory_append(&text, "; lower seq_len");
+    if (may_grow)
+        memory_append(&text, " or raise max_position_embeddings to %d", config->seq_len + first);
+    error_write(error, ERROR_INPUT, "%s", text);
+    free(text);
+    return blame(config, &config->seq_len, &model->max_position_embeddings, error);
+}
+
 bool config_check(const Config *config, Error *error)
 {
     const ModelConfig *model = &config->model;
@@ -118,12 +138,8 @@ bool config_check(const Config *config, Error *error)
                     model->adapter_size, model->hidden_size);
         return blame(config, &model->adapter_size, &model->hidden_size, error);
     }
-    if (config->seq_len > model->max_position_embeddings) {
-        error_write(error, ERROR_INPUT, "seq_len = %d exceeds max_position_embeddings = %d; lower seq_len%s",
-                    config->seq_len, model->max_position_embeddings,
-                    *config->init ? "" : " or raise max_position_embeddings");
-        return blame(config, &config->seq_len, &model->max_position_embeddings, error);
-    }
+    if (!check_positions(config, error))
+        return false;
     if (config->task.nsp && model->type_vocab_size < 2) {
         error_write(
             error, ERROR_INPUT,
@@ -149,6 +165,8 @@ bool config_check_training(const Config *config, Error *error)
         (config->warmup_ratio != CONFIG_AUTO && config->warmup_steps != CONFIG_AUTO &&
          !check_one_of(config, &config->warmup_steps, &config->warmup_ratio, "warmup_steps and warmup_ratio", error)))
         return false;
+    if (config->init_optimizer && !*config->init)
+        return error_set(error, ERROR_INPUT, "init_optimizer needs a checkpoint to take the moments from; give --init");
     /* An unset shell variable gives an empty --data. A job that was meant to train must not silently become a trial. */
     if (!*config->data && config_source(config, &config->data) == SOURCE_FLAG)
         return error_set(error, ERROR_INPUT,

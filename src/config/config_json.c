@@ -17,14 +17,24 @@ static bool check_other_member(const Config *config, const char *name, const cha
         if (strcmp(name, required->name) == 0 && strcmp(text, required->value) != 0)
             return error_set(error, ERROR_INPUT, "\"%.80s\" is not supported; it must be %s", text, required->value);
     const Suggestion suggestion = key_nearest(name);
-    if (suggestion.best && suggestion.distance <= 2)
+    if (suggestion.best && suggestion.distance > 0 && suggestion.distance <= 2)
         log_warning("the key \"%s\" is ignored; did you mean %s?", name, suggestion.best);
     return true;
 }
 
+/* A model's own config.json has a key only under the name that its type gives it. */
+static const Key *find_key(const Config *config, const char *name, bool model_only)
+{
+    for (const Key *key = config_keys; key->name; key++)
+        if (key_applies(key, config) && strcmp(model_json_name(&config->model, key->name), name) == 0)
+            return key;
+    const Key *key = key_find(name);
+    return key && model_only && model_json_name(&config->model, key->name) != key->name ? NULL : key;
+}
+
 static bool take_member(Config *config, const char *name, const json_t *value, bool model_only, Error *error)
 {
-    const Key *key = key_find(name);
+    const Key *key = find_key(config, name, model_only);
     if (!value || json_is_null(value) || (key && (!key_applies(key, config) || (model_only && !key_is_in_model(key)))))
         return true;
     char *dumped = json_dumps(value, JSON_ENCODE_ANY);
@@ -79,6 +89,19 @@ static bool take_newer_forms(Config *config, const json_t *root, Error *error)
            take_layer_types(config, json_object_get(root, "layer_types"), error);
 }
 
+/* Elsewhere the padding id is the vocabulary's, but here it decides which positions the weights were trained with. */
+static bool take_padding_id(Config *config, const json_t *value, Error *error)
+{
+    enum { DEFAULT_ID = 1 };
+    const json_int_t id = json_is_integer(value) ? json_integer_value(value) : value ? -1 : DEFAULT_ID;
+    if (id < 0 || id >= config->model.max_position_embeddings)
+        return error_set(
+            error, ERROR_INPUT,
+            "pad_token_id: this model's positions count from it, so give a whole number below max_position_embeddings");
+    config->model.pad_token_id = (int)id;
+    return true;
+}
+
 bool config_parse_json(Config *config, const char *name, const char *text, bool model_only, Error *error)
 {
     json_error_t fault;
@@ -91,6 +114,8 @@ bool config_parse_json(Config *config, const char *name, const char *text, bool 
     for (void *at = json_object_iter(root); at && ok; at = json_object_iter_next(root, at))
         ok = take_member(config, json_object_iter_key(at), json_object_iter_value(at), model_only, error);
     ok = ok && (!key_applies(key_find("local_rope_theta"), config) || take_newer_forms(config, root, error));
+    if (ok && model_only && model_types[config->model.model_type].positions_follow_padding)
+        ok = take_padding_id(config, json_object_get(root, "pad_token_id"), error);
     if (!ok)
         error_prefix(error, "%s", name);
     json_decref(root);

@@ -54,7 +54,7 @@ static const ValueWord to_deadline[] = {{"auto", CONFIG_OPEN_STEPS}, {0}};
 
 const Key config_keys[] = {
     {MODEL(model_type), CHOICE(model_type_words), "bert", CHANGE_REFUSED, 
-     "The architecture. modernbert has its own defaults: 22 layers, intermediate_size 1152, 8192 positions, no NSP."},
+     "The architecture. Defaults follow transformers' for each, and only bert has NSP."},
     {MODEL(vocab_size), INT_OR(auto_as_zero, 6, 1 << 22), "auto", CHANGE_REFUSED,
      "Must match the vocabulary; auto takes its size. If a vocabulary is trained, its maximum size."},
     {MODEL(hidden_size), INT(8, OPS_MAX_NORM_WIDTH), "768", CHANGE_REFUSED,
@@ -65,7 +65,7 @@ const Key config_keys[] = {
     {MODEL(intermediate_size), INT(8, OPS_MAX_GATE_WIDTH), "3072", CHANGE_REFUSED,
      "Width of the feed-forward block: a multiple of 8."},
     {MODEL(max_position_embeddings), INT(8, 65536), "512", CHANGE_REFUSED,
-     "Longest sequence that the model supports; at least seq_len."},
+     "Longest sequence that the model supports: at least seq_len, or 2 more for RoBERTa. With init, it may grow."},
     {MODEL(initializer_range), REAL(0, 10), "0.02", CHANGE_REFUSED, "Standard deviation of the initial weights."},
     {KEY("model", init), PATH, "", CHANGE_REFUSED,
      "Start a new run from this model's weights, shape and vocabulary: a folder, or a name in the Hugging Face cache."},

@@ -2,7 +2,15 @@
 #ifndef PRETRAIN_CONFIG_MODEL_CONFIG_H
 #define PRETRAIN_CONFIG_MODEL_CONFIG_H
 
-typedef enum { MODEL_TYPE_BERT, MODEL_TYPE_MODERNBERT, MODEL_TYPE_COUNT } ModelType;
+typedef enum {
+    MODEL_TYPE_BERT,
+    MODEL_TYPE_MODERNBERT,
+    MODEL_TYPE_ROBERTA,
+    MODEL_TYPE_XLM_ROBERTA,
+    MODEL_TYPE_CAMEMBERT,
+    MODEL_TYPE_DISTILBERT,
+    MODEL_TYPE_COUNT
+} ModelType;
 typedef enum { HIDDEN_ACT_GELU, HIDDEN_ACT_GELU_TANH } HiddenAct;
 
 typedef struct {
@@ -14,9 +22,9 @@ typedef struct {
     int intermediate_size; /* a multiple of 8 */
     int max_position_embeddings;
     double initializer_range;
-    int pad_token_id; /* the vocabulary's */
+    int pad_token_id; /* the vocabulary's, unless a pretrained model's positions count from another */
 
-    /* BERT only. */
+    /* BERT and the types that share its encoder. */
     int type_vocab_size;
     HiddenAct hidden_act;
     double hidden_dropout_prob, attention_probs_dropout_prob;

@@ -165,6 +165,11 @@ static bool wrong_shape(const Safetensors *file, const TensorInfo *found, const 
     return false;
 }
 
+bool safetensors_has(const Safetensors *file, const char *name)
+{
+    return json_object_get(file->header, name) != NULL;
+}
+
 const char *safetensors_next_name(const Safetensors *file, const char *name)
 {
     void *at =

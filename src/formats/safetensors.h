@@ -21,6 +21,7 @@ typedef struct Safetensors Safetensors;
 Safetensors *safetensors_open(const char *path, Error *error);
 /* Accepts NULL. */
 void safetensors_close(Safetensors *file);
+bool safetensors_has(const Safetensors *file, const char *name);
 /* Iterates over the tensors' names: pass NULL for the first, then the previous result. NULL after the last. */
 const char *safetensors_next_name(const Safetensors *file, const char *name);
 /* Converts fp16 and bf16 to fp32. Refuses a tensor that is absent or has another shape or type. With NULL for `values`,

@@ -7,8 +7,9 @@
 #include "util/memory.h"
 
 static const Architecture *const architectures[] = {
-    [MODEL_TYPE_BERT] = &bert_architecture,
-    [MODEL_TYPE_MODERNBERT] = &modernbert_architecture,
+    [MODEL_TYPE_BERT] = &bert_architecture,           [MODEL_TYPE_MODERNBERT] = &modernbert_architecture,
+    [MODEL_TYPE_ROBERTA] = &roberta_architecture,     [MODEL_TYPE_XLM_ROBERTA] = &xlm_roberta_architecture,
+    [MODEL_TYPE_CAMEMBERT] = &camembert_architecture, [MODEL_TYPE_DISTILBERT] = &distilbert_architecture,
 };
 _Static_assert(sizeof architectures / sizeof(Architecture *) == MODEL_TYPE_COUNT, "every model type has a row");
 

@@ -13,7 +13,7 @@ typedef struct {
     float dense_std; /* of the dense layer's initial weights, or 0 for initializer_range */
 } LmHeadOptions;
 
-/* A name in two parts, which are joined by a dot and followed by .weight or .bias. */
+/* A name in two parts, which are joined by a dot and followed by .weight or .bias. The prefix may be empty. */
 typedef struct {
     const char *prefix, *name;
 } ModuleName;
@@ -26,11 +26,14 @@ typedef struct {
     const char *word_embeddings;
     ModuleName lm_dense, lm_norm;
     const char *lm_bias;
-    /* The decoder is tied to word_embeddings and lm_bias, and some files store it under these names too. */
+    /* The decoder is tied to word_embeddings and lm_bias, and some files store it under these names too, unless NULL.
+     */
     const char *decoder_weight, *decoder_bias;
     /* The head that classifies a pair of segments. Left empty by an architecture that has none. */
     ModuleName pooler, pair_classifier;
 } TensorNames;
+
+typedef struct BertVariant BertVariant;
 
 typedef struct {
     const char *title;         /* for messages */
@@ -39,6 +42,7 @@ typedef struct {
     bool needs_tokenizer_json; /* transformers reads its tokenizer from that file only */
     bool needs_special_ids;    /* config.json must give the ids of [CLS] and [SEP] */
     TensorNames names;
+    const BertVariant *variant; /* for a row over BERT's encoder (bert.h) */
 
     /* Adds the encoder's tensors to `parameters`. */
     Encoder *(*create_encoder)(const EncoderOptions *options, Parameters *parameters);
@@ -49,8 +53,9 @@ typedef struct {
     const char *(*flops_formula)(const ModelConfig *config);
 } Architecture;
 
-/* Each is defined beside its encoder. */
-extern const Architecture bert_architecture, modernbert_architecture;
+/* In bert_family.c and modernbert.c. */
+extern const Architecture bert_architecture, roberta_architecture, xlm_roberta_architecture, camembert_architecture,
+    distilbert_architecture, modernbert_architecture;
 
 const Architecture *architecture_of(const ModelConfig *config);
 bool architecture_is_rotary(const ModelConfig *config);

@@ -1,17 +1,17 @@
-/* bert.c: BERT's encoder, as transformers' BertModel computes it, and its row of the table of architectures.
+/* bert.c: BERT's encoder, as transformers' BertModel computes it.
  *
  * Only the batch's slots reach a loss, so the last layer gathers them right after its attention, and runs the rest on
- * those rows only. Dropout sites: 0 after the embeddings, then three per layer (probabilities, attention output, MLP
- * output). */
+ * those rows only. Dropout sites: 0 after the embeddings, then for each layer the probabilities, the attention output
+ * if the variant drops it, and the MLP output. */
+#include "model/bert.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "config/model_types.h"
 #include "model/adapter.h"
-#include "model/architecture.h"
 #include "model/blocks.h"
 #include "util/memory.h"
-
-enum { SITES_PER_LAYER = 3 };
 
 /* What a layer computes on the way to its output. */
 typedef struct {
@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     Encoder encoder;
     EncoderOptions options;
+    const BertVariant *variant;
     Activation activation;
     int tables[LOOKUP_COUNT];
     EmbedOp embed;
@@ -66,33 +67,31 @@ static bool has_adapters(const Bert *bert)
 }
 
 /* Checkpoints and LAMB see three tensors, but they are contiguous, so one matmul computes Q, K and V. */
-static Dense create_qkv(Parameters *parameters, int32_t hidden, const char *prefix)
+static Dense create_qkv(Parameters *parameters, int32_t hidden, const char *prefix, const char *const names[3])
 {
-    static const char *const names[] = {"query", "key", "value"};
     parameters_align(parameters);
     const int first = parameters->tensor_count;
     for (int i = 0; i < 3; i++)
-        parameters_add(parameters, TENSOR_MATRIX, hidden, hidden, hidden, "%s.attention.self.%s.weight", prefix,
-                       names[i]);
+        parameters_add(parameters, TENSOR_MATRIX, hidden, hidden, hidden, "%s.%s.weight", prefix, names[i]);
     for (int i = 0; i < 3; i++)
-        parameters_add(parameters, TENSOR_BIAS, hidden, hidden, 1, "%s.attention.self.%s.bias", prefix, names[i]);
+        parameters_add(parameters, TENSOR_BIAS, hidden, hidden, 1, "%s.%s.bias", prefix, names[i]);
     return (Dense){.weight = first, .bias = first + 3, .inputs = hidden, .outputs = 3 * hidden};
 }
 
 static void create_layer(Bert *bert, Parameters *parameters, int number)
 {
     const ModelConfig *config = &bert->options.config;
+    const BertVariant *variant = bert->variant;
     Layer *layer = &bert->layers[number];
     const int32_t hidden = config->hidden_size, wide = config->intermediate_size;
     char prefix[48];
-    snprintf(prefix, sizeof prefix, "%sencoder.layer.%d", architecture_of(config)->names.base_prefix, number);
-    layer->qkv = create_qkv(parameters, hidden, prefix);
-    layer->project = dense_create(parameters, hidden, hidden, prefix, "attention.output.dense");
-    layer->attention_norm =
-        norm_create(parameters, hidden, config->layer_norm_eps, prefix, "attention.output.LayerNorm");
-    layer->expand = dense_create(parameters, hidden, wide, prefix, "intermediate.dense");
-    layer->contract = dense_create(parameters, wide, hidden, prefix, "output.dense");
-    layer->output_norm = norm_create(parameters, hidden, config->layer_norm_eps, prefix, "output.LayerNorm");
+    snprintf(prefix, sizeof prefix, "%s%s.%d", architecture_of(config)->names.base_prefix, variant->layers, number);
+    layer->qkv = create_qkv(parameters, hidden, prefix, variant->qkv);
+    layer->project = dense_create(parameters, hidden, hidden, prefix, variant->project);
+    layer->attention_norm = norm_create(parameters, hidden, config->layer_norm_eps, prefix, variant->attention_norm);
+    layer->expand = dense_create(parameters, hidden, wide, prefix, variant->expand);
+    layer->contract = dense_create(parameters, wide, hidden, prefix, variant->contract);
+    layer->output_norm = norm_create(parameters, hidden, config->layer_norm_eps, prefix, variant->output_norm);
     dense_join_layer((Dense *[]){&layer->qkv, &layer->project, &layer->expand, &layer->contract}, &bert->options,
                      gathers_slots(bert, number));
     dense_join_mlp(&layer->expand, &layer->contract);
@@ -100,8 +99,8 @@ static void create_layer(Bert *bert, Parameters *parameters, int number)
     layer->attention_norm.reader = &layer->expand;
     if (!has_adapters(bert))
         return;
-    layer->attention_adapter = adapter_create(parameters, config, bert->activation, prefix, "attention.output");
-    layer->output_adapter = adapter_create(parameters, config, bert->activation, prefix, "output");
+    layer->attention_adapter = adapter_create(parameters, config, bert->activation, prefix, variant->attention_adapter);
+    layer->output_adapter = adapter_create(parameters, config, bert->activation, prefix, variant->output_adapter);
 }
 
 static void create_embeddings(Bert *bert, Parameters *parameters)
@@ -114,8 +113,12 @@ static void create_embeddings(Bert *bert, Parameters *parameters)
     bert->tables[LOOKUP_WORD] = word_embeddings_create(parameters, config, names->word_embeddings);
     bert->tables[LOOKUP_POSITION] = parameters_add(parameters, TENSOR_MATRIX, positions, positions, config->hidden_size,
                                                    "%s.position_embeddings.weight", prefix);
-    bert->tables[LOOKUP_TYPE] = parameters_add(parameters, TENSOR_MATRIX, types, types, config->hidden_size,
-                                               "%s.token_type_embeddings.weight", prefix);
+    parameters->tensors[bert->tables[LOOKUP_POSITION]].row_kind = ROWS_POSITIONS;
+    parameters->tensors[bert->tables[LOOKUP_POSITION]].zero_row = model_first_position(config) - 1;
+    bert->tables[LOOKUP_TYPE] = !bert->variant->has_type_embeddings
+                                    ? NO_TENSOR
+                                    : parameters_add(parameters, TENSOR_MATRIX, types, types, config->hidden_size,
+                                                     "%s.token_type_embeddings.weight", prefix);
     parameters->tensors[bert->tables[LOOKUP_WORD]].zero_row = config->pad_token_id;
     bert->embedding_norm = norm_create(parameters, config->hidden_size, config->layer_norm_eps, prefix, "LayerNorm");
 }
@@ -193,6 +196,8 @@ static void embeddings_forward(Bert *bert, const Pass *pass)
         op->lookups[kind] = pass->batch.lookups[kind];
         op->tables[kind] = parameters_weight(pass->parameters, bert->tables[kind]);
     }
+    /* A batch's positions count from 0, so the table is given from the first row that they take. */
+    op->tables[LOOKUP_POSITION] = pass_row(pass, op->tables[LOOKUP_POSITION], model_first_position(config), op->width);
     pass->backend->ops.embed(pass->backend, op);
     norm_forward(pass, &bert->embedding_norm, op->tokens, op->y, pass_dropout(pass, config->hidden_dropout_prob, 0),
                  bert->embedded);
@@ -207,6 +212,7 @@ static void embeddings_backward(const Encoder *encoder, const Pass *pass)
     EmbedGradients gradients = {.d_y = bert->d_hidden};
     for (int kind = 0; kind < LOOKUP_COUNT; kind++)
         gradients.d_tables[kind] = parameters_address(pass->parameters, STORE_GRADIENT, bert->tables[kind]);
+    gradients.d_tables[LOOKUP_POSITION] += (int64_t)model_first_position(&bert->options.config) * bert->embed.width;
     pass->backend->ops.embed_backward(pass->backend, &bert->embed, &gradients);
 }
 
@@ -220,10 +226,9 @@ typedef struct {
     NormOutput output;
 } Ending;
 
-static void end_forward(const Bert *bert, const Pass *pass, Ending end, Rows rows, const void *x, int site,
+static void end_forward(const Bert *bert, const Pass *pass, Ending end, Rows rows, const void *x, Dropout dropout,
                         const void *residual)
 {
-    const Dropout dropout = pass_dropout(pass, bert->options.config.hidden_dropout_prob, site);
     if (has_adapters(bert))
         adapted_norm_forward(pass, end.dense, end.adapter, end.norm, rows, x, dropout, residual, end.kept, bert->spare,
                              end.sum, end.output);
@@ -247,7 +252,8 @@ static void layer_forward(Encoder *encoder, const Pass *pass, int number)
     const Batch *batch = &pass->batch;
     Layer *layer = &bert->layers[number];
     const Intermediates *kept = &layer->kept;
-    const int site = 1 + SITES_PER_LAYER * number;
+    const bool drops_twice = bert->variant->drops_attention_output;
+    const int sites = 2 + drops_twice, site = 1 + sites * number;
     const void *input = number ? bert->layers[number - 1].output.y : bert->embedded.y, *context = kept->context;
     Rows rows = {batch_tokens(batch->shape), NULL};
 
@@ -277,10 +283,12 @@ static void layer_forward(Encoder *encoder, const Pass *pass, int number)
                                   kept->attention_adapter, kept->attention_sum,       kept->attended};
     const Ending output_end = {&layer->contract,     &layer->output_adapter, &layer->output_norm,
                                kept->output_adapter, kept->output_sum,       layer->output};
-    end_forward(bert, pass, attention_end, rows, context, site + 1, input);
+    end_forward(bert, pass, attention_end, rows, context,
+                pass_dropout(pass, drops_twice ? config->hidden_dropout_prob : 0, site + 1), input);
     dense_activation_forward(pass, &layer->expand, bert->activation, rows.count, kept->attended.y, kept->pre_activation,
                              kept->activated);
-    end_forward(bert, pass, output_end, rows, kept->activated, site + 2, kept->attended.y);
+    end_forward(bert, pass, output_end, rows, kept->activated,
+                pass_dropout(pass, config->hidden_dropout_prob, site + sites - 1), kept->attended.y);
 }
 
 /* Leaves the gradient of the layer's input in d_hidden. */
@@ -326,7 +334,7 @@ static void destroy(Encoder *encoder)
     free(bert);
 }
 
-static Encoder *create_encoder(const EncoderOptions *options, Parameters *parameters)
+Encoder *bert_create_encoder(const EncoderOptions *options, Parameters *parameters)
 {
     const ModelConfig *config = &options->config;
     Bert *bert = memory_allocate(1, sizeof *bert);
@@ -338,6 +346,7 @@ static Encoder *create_encoder(const EncoderOptions *options, Parameters *parame
                               .first_tensor = first_tensor,
                               .destroy = destroy};
     bert->options = *options;
+    bert->variant = architecture_of(config)->variant;
     bert->activation = model_activation(config->hidden_act);
     bert->layers = memory_allocate(config->num_hidden_layers, sizeof *bert->layers);
     create_embeddings(bert, parameters);
@@ -346,45 +355,3 @@ static Encoder *create_encoder(const EncoderOptions *options, Parameters *parame
     bert->encoder.word_embeddings = bert->tables[LOOKUP_WORD];
     return &bert->encoder;
 }
-
-static LmHeadOptions lm_head(const ModelConfig *config)
-{
-    return (LmHeadOptions){
-        .activation = model_activation(config->hidden_act), .norm_epsilon = config->layer_norm_eps, .has_biases = true};
-}
-
-/* A frozen weight has no gradient, so it costs 4 FLOPs per token instead of 6. */
-static double flops_per_token(const ModelConfig *config, int seq_len, double predicted_share)
-{
-    const double width = config->hidden_size, layers = config->num_hidden_layers,
-                 per_weight = config->adapter_size ? 4 : 6;
-    return per_weight * layers * (4 * width * width + 2 * width * config->intermediate_size) +
-           12 * layers * seq_len * width + per_weight * predicted_share * (width * width + width * config->vocab_size) +
-           24 * layers * width * config->adapter_size;
-}
-
-static const char *flops_formula(const ModelConfig *config)
-{
-    return config->adapter_size ? "4 L (4 H^2 + 2 H I) + 12 L S H + 4 p (H^2 + H V) + 24 L H adapter_size"
-                                : "6 L (4 H^2 + 2 H I) + 12 L S H + 6 p (H^2 + H V)";
-}
-
-const Architecture bert_architecture = {
-    .title = "BERT",
-    .hf_class = "BertForPreTraining",
-    .default_vocab_size = 30522,
-    .names = {.base_prefix = "bert.",
-              .base_modules = {"embeddings.", "encoder.", "pooler."},
-              .word_embeddings = "bert.embeddings.word_embeddings.weight",
-              .lm_dense = {"cls.predictions", "transform.dense"},
-              .lm_norm = {"cls.predictions", "transform.LayerNorm"},
-              .lm_bias = "cls.predictions.bias",
-              .decoder_weight = "cls.predictions.decoder.weight",
-              .decoder_bias = "cls.predictions.decoder.bias",
-              .pooler = {"bert", "pooler.dense"},
-              .pair_classifier = {"cls", "seq_relationship"}},
-    .create_encoder = create_encoder,
-    .lm_head = lm_head,
-    .flops_per_token = flops_per_token,
-    .flops_formula = flops_formula,
-};

@@ -13,27 +13,35 @@ static float *gradient(const Pass *pass, int tensor)
     return parameters_address(pass->parameters, STORE_GRADIENT, tensor);
 }
 
+/* A module at the top of a model has an empty prefix. */
+static const char *dot_after(const char *prefix)
+{
+    return *prefix ? "." : "";
+}
+
 Dense dense_create_unbiased(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix,
                             const char *name)
 {
     Dense dense = {.bias = NO_TENSOR, .inputs = inputs, .outputs = (int32_t)round_up(outputs, 8)};
     parameters_align(parameters);
-    dense.weight =
-        parameters_add(parameters, TENSOR_MATRIX, outputs, dense.outputs, inputs, "%s.%s.weight", prefix, name);
+    dense.weight = parameters_add(parameters, TENSOR_MATRIX, outputs, dense.outputs, inputs, "%s%s%s.weight", prefix,
+                                  dot_after(prefix), name);
     return dense;
 }
 
 Dense dense_create(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix, const char *name)
 {
     Dense dense = dense_create_unbiased(parameters, inputs, outputs, prefix, name);
-    dense.bias = parameters_add(parameters, TENSOR_BIAS, outputs, dense.outputs, 1, "%s.%s.bias", prefix, name);
+    dense.bias = parameters_add(parameters, TENSOR_BIAS, outputs, dense.outputs, 1, "%s%s%s.bias", prefix,
+                                dot_after(prefix), name);
     return dense;
 }
 
 Norm norm_create_unbiased(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name)
 {
     Norm norm = {.beta = NO_TENSOR, .op = {.width = width, .epsilon = (float)epsilon}};
-    norm.gamma = parameters_add(parameters, TENSOR_NORM_WEIGHT, width, width, 1, "%s.%s.weight", prefix, name);
+    norm.gamma = parameters_add(parameters, TENSOR_NORM_WEIGHT, width, width, 1, "%s%s%s.weight", prefix,
+                                dot_after(prefix), name);
     parameters->tensors[norm.gamma].is_norm = true;
     return norm;
 }
@@ -41,7 +49,8 @@ Norm norm_create_unbiased(Parameters *parameters, int32_t width, double epsilon,
 Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name)
 {
     Norm norm = norm_create_unbiased(parameters, width, epsilon, prefix, name);
-    norm.beta = parameters_add(parameters, TENSOR_BIAS, width, width, 1, "%s.%s.bias", prefix, name);
+    norm.beta =
+        parameters_add(parameters, TENSOR_BIAS, width, width, 1, "%s%s%s.bias", prefix, dot_after(prefix), name);
     parameters->tensors[norm.beta].is_norm = true;
     return norm;
 }
@@ -49,8 +58,11 @@ Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const ch
 int word_embeddings_create(Parameters *parameters, const ModelConfig *config, const char *name)
 {
     enum { VOCAB_MULTIPLE = 128 };
-    return parameters_add(parameters, TENSOR_MATRIX, config->vocab_size,
-                          (int32_t)round_up(config->vocab_size, VOCAB_MULTIPLE), config->hidden_size, "%s", name);
+    const int table =
+        parameters_add(parameters, TENSOR_MATRIX, config->vocab_size,
+                       (int32_t)round_up(config->vocab_size, VOCAB_MULTIPLE), config->hidden_size, "%s", name);
+    parameters->tensors[table].row_kind = ROWS_TOKENS;
+    return table;
 }
 
 NormOutput norm_plan(Arena *arena, int64_t rows, int32_t width)

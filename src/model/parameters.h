@@ -11,6 +11,9 @@ typedef enum { TENSOR_MATRIX, TENSOR_BIAS, TENSOR_NORM_WEIGHT } TensorRole;
 
 typedef enum { PART_ENCODER, PART_ADAPTER, PART_HEAD } TensorPart;
 
+/* What a tensor has a row for, if a new run may give it more rows. */
+typedef enum { ROWS_FIXED, ROWS_TOKENS, ROWS_POSITIONS } RowKind;
+
 /* The fp32 arrays. A tensor has the same offset in each, and frozen tensors come last and exist only in the master
  * weights. */
 typedef enum { STORE_MASTER, STORE_GRADIENT, STORE_FIRST_MOMENT, STORE_SECOND_MOMENT, STORE_COUNT } Store;
@@ -20,6 +23,7 @@ typedef struct {
     TensorRole role;       /* a matrix starts random and has weight decay; a bias starts at 0, a norm weight at 1 */
     int32_t rows, columns; /* as checkpoints have it; a vector has one column */
     int32_t zero_row;      /* a row that starts at zero, or -1 */
+    RowKind row_kind;
     TensorPart part;
     int slot_group; /* which head, in PART_HEAD */
     float std;      /* of a matrix's initial values, or 0 for initializer_range */

@@ -7,7 +7,8 @@
 
 /* Checks it against vocab_size. `source` is where it came from. */
 bool model_vocab_check_size(const Config *config, const Vocab *vocab, const char *source, Error *error);
-/* Also checks it against the model of `init`, if there is one. */
+/* Also checks it against the model of `init`, if there is one, and tells the plan which entries the model knows. A
+ * longer context is recorded in the vocabulary's files. */
 bool model_vocab_check(Plan *plan, Vocab *vocab, const char *source, Error *error);
 
 #endif

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "config/keys.h"
+#include "config/model_types.h"
 #include "util/file.h"
 #include "util/memory.h"
 
@@ -24,6 +25,8 @@ struct Plan {
     Config config;
     Placement placement;
     char model_path[VALUE_TEXT_BYTES];
+    ModelConfig stored_model;
+    int known_tokens;
     bool is_open, fits_warmup; /* for steps = auto */
 };
 
@@ -83,6 +86,16 @@ const Placement *plan_placement(const Plan *plan)
 const char *plan_model_path(const Plan *plan)
 {
     return plan->model_path;
+}
+
+const ModelConfig *plan_stored_model(const Plan *plan)
+{
+    return &plan->stored_model;
+}
+
+int plan_known_tokens(const Plan *plan)
+{
+    return plan->known_tokens;
 }
 
 static bool is_trial(const Config *config)
@@ -247,7 +260,7 @@ void plan_default_seq_len(Plan *plan, int most)
 {
     Config *config = &plan->config;
     if (config_source(config, &config->seq_len) == SOURCE_DEFAULT)
-        config->seq_len = (int)min_i64(config->model.max_position_embeddings, most);
+        config->seq_len = (int)min_i64(model_longest_sequence(&config->model), most);
 }
 
 void plan_take_model_path(Plan *plan, const char *path)
@@ -262,16 +275,30 @@ void plan_take_ranks(Plan *plan, const Placement *placement)
         plan->config.gpus = placement->ranks;
 }
 
+/* vocab_size is checked later, against the vocabulary. Learned positions can be added but not taken away. */
+static bool may_differ_from_model(const Key *key, const ModelConfig *ours, const ModelConfig *theirs)
+{
+    if (key->offset == offsetof(Config, model.max_position_embeddings))
+        return model_types[theirs->model_type].rotary ||
+               ours->max_position_embeddings > theirs->max_position_embeddings;
+    return key->change != CHANGE_REFUSED || key->offset == offsetof(Config, model.vocab_size) ||
+           key->offset == offsetof(Config, model.global_rope_theta) ||
+           key->offset == offsetof(Config, model.local_rope_theta);
+}
+
 bool plan_take_model(Plan *plan, const Config *stored, const char *folder, Error *error)
 {
     Config *config = &plan->config;
+    plan->stored_model = stored->model;
+    plan->known_tokens = stored->model.vocab_size;
+    config->model.pad_token_id = stored->model.pad_token_id;
     if (!config->model.vocab_size)
         config->model.vocab_size = stored->model.vocab_size;
     for (const Key *key = config_keys; key->name; key++) {
         if (!key_is_in_hf_config(key, stored))
             continue;
         const ValueText theirs = key_format(key, stored), ours = key_format(key, config);
-        if (key_source(key, config) != SOURCE_DEFAULT && key->change == CHANGE_REFUSED &&
+        if (key_source(key, config) != SOURCE_DEFAULT && !may_differ_from_model(key, &config->model, &stored->model) &&
             strcmp(theirs.text, ours.text) != 0)
             return error_set(error, ERROR_INPUT,
                              "%s = %s, but the model in %s has %s; leave the key out, or use that model's config",
@@ -295,10 +322,16 @@ void plan_take_device(Plan *plan, int device, Precision precision)
     plan->config.precision = precision;
 }
 
+void plan_take_known_tokens(Plan *plan, int count)
+{
+    plan->known_tokens = count;
+}
+
 void plan_take_vocab(Plan *plan, int vocab_size, int pad_id)
 {
     plan->config.model.vocab_size = vocab_size;
-    plan->config.model.pad_token_id = pad_id;
+    if (!*plan->model_path || !model_first_position(&plan->config.model))
+        plan->config.model.pad_token_id = pad_id;
 }
 
 bool plan_take_epoch_rows(Plan *plan, int64_t rows, Error *error)

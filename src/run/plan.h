@@ -22,6 +22,9 @@ Config plan_config_for_file(const Plan *plan);
 const Placement *plan_placement(const Plan *plan);
 /* Where the model that `init` names is read from. Empty without `init`. */
 const char *plan_model_path(const Plan *plan);
+/* That model as it is stored, and as many of its tokens as the run's vocabulary starts with. */
+const ModelConfig *plan_stored_model(const Plan *plan);
+int plan_known_tokens(const Plan *plan);
 /* Training without `data` is a trial on the built-in sample. */
 bool plan_is_trial(const Plan *plan);
 /* Whether the run's length depends on the data, and what it would be for an epoch of so many rows. */
@@ -46,11 +49,14 @@ void plan_default_seq_len(Plan *plan, int most);
 void plan_take_model_path(Plan *plan, const char *path);
 void plan_take_ranks(Plan *plan, const Placement *placement);
 /* The keys in a model folder's config.json. The user's value wins for a key that does not affect the weights, such as
- * dropout, and is an error if it contradicts them. Adapters may be added to a model that has none. */
+ * dropout, and for a longer context. Otherwise it is an error if it contradicts them. Adapters may be added to a model
+ * that has none. */
 bool plan_take_model(Plan *plan, const Config *stored, const char *folder, Error *error);
 /* Unless the user gave the key, it takes the value that the pretrained model was trained with. */
 void plan_take_trained_key(Plan *plan, const char *name, const Config *trained);
 void plan_take_device(Plan *plan, int device, Precision precision);
+/* Of a vocabulary for `init`: how many of its first entries the model has trained. */
+void plan_take_known_tokens(Plan *plan, int count);
 void plan_take_vocab(Plan *plan, int vocab_size, int pad_id);
 /* Turns `epochs` into steps. A training run from `init` goes through its data a few times, unless told otherwise. */
 bool plan_take_epoch_rows(Plan *plan, int64_t rows, Error *error);

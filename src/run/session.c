@@ -86,6 +86,9 @@ bool session_plan(Session *session, int earlier_micro_batch, Error *error)
 {
     const Config *config = session->config;
     Backend *backend = session->backend;
+    /* Where positions count from the padding id, the vocabulary has only now decided how many there are. */
+    if (!config_check(config, error))
+        return false;
     EngineOptions options = {.model = config->model,
                              .capacity = row_capacity(session),
                              .training = session->training.sampler != NULL,
@@ -156,7 +159,7 @@ bool session_start_weights(Session *session, Error *error)
     const Config *config = session->config;
     const Parameters *parameters = engine_parameters(session->engine);
     if (session->pretrained.folder)
-        return pretrained_load(&session->pretrained, parameters, config, error);
+        return pretrained_load(&session->pretrained, parameters, session->plan, error);
     parameters_randomize(parameters, NULL, (uint64_t)config->seed, config->model.initializer_range, config->threads);
     return true;
 }

@@ -70,7 +70,9 @@ static bool find_checkpoint(Trainer *trainer, Error *error)
     trainer->folder = (trainer->dry ? run_folder_peek : run_folder_open)(config->out, error);
     return trainer->folder && (!trainer->dry || run_folder_check_access(trainer->folder, error)) &&
            resume_find(&trainer->resume, trainer->folder, config, error) &&
-           resume_check_settings(&trainer->resume, config, error);
+           resume_check_settings(&trainer->resume, config, error) &&
+           (!*config->init || pretrained_prepare_training(&trainer->session.pretrained, config,
+                                                          trainer->resume.checkpoint != NULL, error));
 }
 
 static bool open_files(void *context, Error *error)
@@ -155,8 +157,9 @@ static void announce_start(const Trainer *trainer)
     if (trainer->resume.checkpoint) {
         resume_announce(&trainer->resume, &trainer->state);
     } else if (*session->config->init) {
-        log_info("starting from the weights in %s, with a fresh optimizer and schedule", session->config->init);
-        pretrained_report(&session->pretrained, &session->config->model);
+        log_info("starting from the weights in %s, with %s schedule", session->config->init,
+                 session->config->init_optimizer ? "its optimizer's moments and a fresh" : "a fresh optimizer and");
+        pretrained_report(&session->pretrained, session->plan);
     }
 }
 
@@ -200,6 +203,7 @@ static bool create_engine(Trainer *trainer, Start start, Error *error)
     if (!session_create_engine(session, start.earlier_micro_batch, error) ||
         !tuning_choose_kernels(session, trainer->resume.checkpoint, error) || !fit_warmup(trainer, error))
         return false;
+    trainer->state.modules = &session->pretrained.modules;
     trainer->state.kernel_plans = session->kernel_plans;
     trainer->state.auto_micro_batch = automatic ? session->config->micro_batch : 0;
     trainer->state.config = *session->config;
@@ -213,7 +217,12 @@ static bool load_weights(void *context, Error *error)
     if (trainer->resume.checkpoint && !restore_checkpoint(session, &trainer->resume, trainer->folder, error))
         return false;
     announce_start(trainer);
-    return trainer->resume.checkpoint || session_start_weights(session, error);
+    if (trainer->resume.checkpoint)
+        return true;
+    engine_write_scaler(session->engine, &(Scaler){.applied_updates = session->pretrained.applied_updates});
+    return session_start_weights(session, error) &&
+           (!session->config->init_optimizer ||
+            pretrained_load_moments(&session->pretrained, engine_parameters(session->engine), session->plan, error));
 }
 
 /* The folder is still repaired, since the last invocation may have been killed between saving its checkpoint and

@@ -78,6 +78,7 @@ static Dense tie_decoder(Parameters *parameters, int word_embeddings, const char
     const int32_t padded_rows = (int32_t)(words.padded_elements / words.columns);
     parameters_align(parameters);
     const int bias = parameters_add(parameters, TENSOR_BIAS, words.rows, padded_rows, 1, "%s", bias_name);
+    parameters->tensors[bias].row_kind = ROWS_TOKENS;
     return (Dense){.weight = word_embeddings, .bias = bias, .inputs = words.columns, .outputs = padded_rows};
 }
 

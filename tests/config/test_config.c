@@ -81,7 +81,7 @@ static void a_fault_names_the_file_the_line_and_the_fix(void **state)
         {"data = \"a b", "the quotes do not enclose the value"},
         {"\n", "my.cfg: is empty"},
         {"{\n\"steps\": }", "my.cfg:2: is not valid JSON"},
-        {"{\"model_type\": \"roberta\"}", "my.cfg: model_type: \"roberta\" is not allowed"},
+        {"{\"model_type\": \"albert\"}", "my.cfg: model_type: \"albert\" is not allowed"},
         {"{\"position_embedding_type\": \"relative_key\"}", "it must be absolute"},
         {"hidden_size = 100", "hidden_size = 100 is not a multiple of 8; use 96 or 104"},
         {"num_attention_heads = 7", "hidden_size = 768 is not a multiple of num_attention_heads = 7"},

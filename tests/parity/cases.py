@@ -54,6 +54,12 @@ MODERN: Settings = {key: value for key, value in BASE.items() if key not in BERT
 }
 
 
+def settings_for(changes: Settings) -> Settings:
+    """The shared settings of the model type that `changes` names, with those changes."""
+    kind = changes.get("model_type", "bert")
+    return (MODERN if kind == "modernbert" else BASE | {"nsp": kind == "bert"}) | changes
+
+
 def perturbed_model(folder: Path, settings: Settings) -> Path:
     """A model whose biases are not 0 and whose layernorm weights are not 1, since those would hide a missing term."""
     model = train(folder, {**settings, "stop_after": 0}).latest
@@ -80,7 +86,7 @@ def read_moments(checkpoint: Path, kind: str) -> Tensors:
 
 def is_inert(name: str) -> bool:
     """The key bias moves all of a query's scores alike, so its true gradient is zero and ours is rounding noise."""
-    return name.endswith("attention.self.key.bias")
+    return name.endswith(("attention.self.key.bias", "attention.k_lin.bias"))
 
 
 def errors(ours: Tensors, theirs: Tensors) -> dict[str, float]:
@@ -89,7 +95,11 @@ def errors(ours: Tensors, theirs: Tensors) -> dict[str, float]:
     found = {}
     for name, expected in theirs.items():
         assert ours[name].shape == expected.shape, name
-        scale = theirs[name.replace(".key.", ".query.") if is_inert(name) else name].abs().max()
+        scale = (
+            theirs[name.replace(".key.", ".query.").replace(".k_lin.", ".q_lin.") if is_inert(name) else name]
+            .abs()
+            .max()
+        )
         found[name] = ((ours[name] - expected).abs().max() / scale.clamp(min=torch.finfo(torch.float64).tiny)).item()
     return found
 

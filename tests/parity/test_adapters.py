@@ -8,13 +8,24 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from cases import BASE, TOLERANCE, assert_within_tolerance, errors, perturbed_model, read_moments, read_weights
+from cases import (
+    BASE,
+    TOLERANCE,
+    assert_within_tolerance,
+    errors,
+    perturbed_model,
+    read_moments,
+    read_weights,
+    settings_for,
+)
 from load_adapters import load_with_adapters, save_with_adapters
 from runs import BINARY, Settings, examples_by_step, succeed, train
 from twin import Twin
 
 CASES: dict[str, Settings] = {
     "plain": {},
+    "RoBERTa, dropout": {"model_type": "roberta", "hidden_dropout_prob": 0.1},
+    "DistilBERT, dropout": {"model_type": "distilbert", "hidden_dropout_prob": 0.1},
     "dropout, accumulated, no NSP": {
         "hidden_dropout_prob": 0.2,
         "attention_probs_dropout_prob": 0.1,
@@ -44,7 +55,7 @@ def perturbed_adapters(folder: Path, settings: Settings) -> Path:
 
 @pytest.mark.parametrize("case", CASES)
 def test_gradients_and_steps_agree_and_the_rest_keeps_its_bits(tmp_path: Path, case: str) -> None:
-    settings = {**BASE, **CASES[case], "adapter_size": 16, "steps": 4}
+    settings = {**settings_for(CASES[case]), "adapter_size": 16, "steps": 4}
     settings["init"] = perturbed_adapters(tmp_path / "perturbed", settings)
     twin, before = Twin(settings["init"], settings), read_weights(settings["init"])
     for step, examples in enumerate(examples_by_step(settings), start=1):
@@ -56,7 +67,7 @@ def test_gradients_and_steps_agree_and_the_rest_keeps_its_bits(tmp_path: Path, c
     after = read_weights(run.latest)
     assert_within_tolerance("weights", errors(after, {name: weight.detach() for name, weight in twin.weights()}))
     changed = {name for name in before if not torch.equal(before[name], after[name])}
-    assert changed == {name for name in before if ".adapter." in name or "LayerNorm" in name}
+    assert changed == {name for name in before if ".adapter." in name or "norm" in name.lower()}
 
 
 def test_fresh_adapters_are_near_the_identity(tmp_path: Path) -> None:

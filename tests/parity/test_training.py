@@ -6,7 +6,6 @@ import pytest
 
 from cases import (
     BASE,
-    MODERN,
     TOLERANCE,
     assert_within_tolerance,
     errors,
@@ -14,6 +13,7 @@ from cases import (
     perturbed_model,
     read_moments,
     read_weights,
+    settings_for,
 )
 from runs import Settings, examples_by_step, train
 from twin import Tensors, Twin
@@ -32,6 +32,11 @@ GRADIENT_CASES: dict[str, Settings] = {
     "long rows": {"seq_len": 300, "max_position_embeddings": 300, "batch_size": 3, "micro_batch": 2},
     "dropout": {**DROPOUT, "micro_batch": 3},
     "dropout, recomputed": {**DROPOUT, "recompute": True},
+    "RoBERTa, dropout": {"model_type": "roberta", "type_vocab_size": 1, "layer_norm_eps": 1e-5, **DROPOUT},
+    "XLM-R, tanh GELU, every position": {"model_type": "xlm-roberta", "hidden_act": "gelu_new", "seq_len": 79},
+    "CamemBERT, accumulated": {"model_type": "camembert", "micro_batch": 3},
+    "DistilBERT, tanh GELU": {"model_type": "distilbert", "hidden_act": "gelu_new"},
+    "DistilBERT, dropout, recomputed": {"model_type": "distilbert", **DROPOUT, "recompute": True},
     "ModernBERT": MODERNBERT,
     "ModernBERT, tanh GELU, an odd window": {**MODERNBERT, "hidden_activation": "gelu_new", "local_attention": 5},
     "ModernBERT, one layer with heads of 64": {
@@ -92,6 +97,8 @@ STEP_CASES: dict[str, Settings] = {
         "nsp": False,
     },
     "LAMB without decay": {"optimizer": "lamb", "weight_decay": 0},
+    "RoBERTa, AdamW, clipped": {"model_type": "roberta", "max_grad_norm": 1},
+    "DistilBERT, LAMB, dropout": {"model_type": "distilbert", "optimizer": "lamb", "learning_rate": 0.01, **DROPOUT},
     "ModernBERT, AdamW, wsd, clipped": {
         **MODERNBERT,
         "schedule": "wsd",
@@ -110,7 +117,7 @@ STEP_CASES: dict[str, Settings] = {
 
 def start(folder: Path, changes: Settings) -> tuple[Settings, Path]:
     """The settings of a run in folder/run, and the checkpoint that it holds before its first step."""
-    settings = {**(MODERN if "model_type" in changes else BASE), **changes}
+    settings = settings_for(changes)
     settings["init"] = perturbed_model(folder / "perturbed", settings)
     del settings["vocab_size"]
     return settings, train(folder / "run", {**settings, "stop_after": 0}).latest

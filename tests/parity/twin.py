@@ -31,16 +31,16 @@ def load_model(checkpoint: Path, **overrides: Any) -> Any:
         return kind.from_pretrained(checkpoint, **options, **overrides)
     model = load_with_adapters(checkpoint, kind, **options, **overrides)
     for name, weight in model.named_parameters():
-        weight.requires_grad_("LayerNorm" in name or ".adapter." in name)
+        weight.requires_grad_("norm" in name.lower() or ".adapter." in name)
     return model
 
 
-def collate(examples: list[Record]) -> Tensors:
+def collate(examples: list[Record], pad_id: int = 0) -> Tensors:
     def padded(rows: Iterable[list[int]], padding: int) -> torch.Tensor:
         return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=padding)
 
     return {
-        "input_ids": padded((example["input_ids"] for example in examples), 0),
+        "input_ids": padded((example["input_ids"] for example in examples), pad_id),
         "token_type_ids": padded((example["token_type_ids"] for example in examples), 0),
         "attention_mask": padded(([1] * len(example["input_ids"]) for example in examples), 0),
         "labels": padded((example["labels"] for example in examples), UNSCORED),
@@ -48,15 +48,17 @@ def collate(examples: list[Record]) -> Tensors:
     }
 
 
-def run_modernbert(model: Any, batch: Tensors) -> Any:
-    """Its softmax stays in float64. In float32, padding that sees nothing but padding in its window would be NaN."""
+def run_masked_lm(model: Any, batch: Tensors) -> Any:
+    """ModernBERT's softmax is kept in float64: in float32, padding that sees only padding would be NaN."""
+    if model.config.model_type != "modernbert":
+        return model(batch["input_ids"], batch["attention_mask"])
     with mock.patch("torch.nn.functional.softmax", lambda scores, dim, dtype: scores.softmax(dim)):
         return model(batch["input_ids"], batch["attention_mask"])
 
 
 def losses(model: Any, batch: Tensors, nsp: bool) -> Tensors:
     is_bert = model.config.model_type == "bert"
-    output = model(**batch) if is_bert else run_modernbert(model, batch)
+    output = model(**batch) if is_bert else run_masked_lm(model, batch)
     mlm_loss = cross_entropy(
         (output.prediction_logits if is_bert else output.logits).flatten(0, 1), batch["labels"].flatten()
     )
@@ -130,7 +132,7 @@ class Twin:
         self.model.zero_grad()
         drops = any(value for key, value in self.settings.items() if "dropout" in key)
         with same_dropout(self.settings["seed"], examples) if drops else nullcontext():
-            terms = losses(self.model, collate(examples), self.settings["nsp"])
+            terms = losses(self.model, collate(examples, self.model.config.pad_token_id), self.settings["nsp"])
         terms["loss"].backward()
         return {name: term.item() for name, term in terms.items()}
 

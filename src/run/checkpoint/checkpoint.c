@@ -11,6 +11,7 @@
 #include <xxhash.h>
 
 #include "config/keys.h"
+#include "config/model_types.h"
 #include "formats/model_files.h"
 #include "model/architecture.h"
 #include "run/checkpoint/hf_config.h"
@@ -21,12 +22,12 @@
 
 enum { FORMAT_VERSION = 1, STATE_LIMIT_BYTES = 1 << 20, HASH_BLOCK_BYTES = 1 << 20 };
 
-/* Loading a model verifies only the first three, so users may edit the others. Resuming verifies all. A checkpoint need
- * not have every file, and state.json lists those that it has. */
-enum { MODEL_FILES = 3 };
-static const char *const checked_files[] = {MODEL_FILES_WEIGHTS, MODEL_FILES_ADAPTERS,    "vocab.txt",
-                                            "config.json",       "tokenizer_config.json", "optimizer.safetensors",
-                                            "tokenizer.json",    "added_tokens.json",     "special_tokens_map.json"};
+/* Loading a model verifies only these, so users may edit the others. Resuming verifies all that state.json lists. */
+static bool is_model_file(const char *name)
+{
+    return strcmp(name, MODEL_FILES_WEIGHTS) == 0 || strcmp(name, MODEL_FILES_ADAPTERS) == 0 ||
+           strcmp(name, "vocab.txt") == 0;
+}
 
 /* JSON numbers cannot hold 64 bits. */
 static json_t *hash_to_json(uint64_t hash)
@@ -51,6 +52,21 @@ static json_t *hash_file(const char *folder, const char *name, Error *error)
     free(block);
     free(path);
     return json;
+}
+
+static bool hash_files(const char *folder, json_t *files, Error *error)
+{
+    PathList names = {0};
+    bool ok = folder_list(folder, &names, error);
+    for (int i = 0; ok && i < names.count; i++) {
+        char *path = memory_format("%s/%s", folder, names.paths[i]);
+        /* A network file system may leave hidden files of its own. */
+        ok = file_is_folder(path) || !checkpoint_owns_file(names.paths[i]) ||
+             json_object_set_new(files, names.paths[i], hash_file(folder, names.paths[i], error)) == 0;
+        free(path);
+    }
+    path_list_free(&names);
+    return ok;
 }
 
 /* Hashes the values, not the text, so that re-indenting the file does no harm. */
@@ -136,10 +152,7 @@ static bool write_state(const char *folder, const CheckpointState *state, Error 
         json_object_set_new(json, "loss_limit", json_real(state->loss_limit));
     if (state->validation.eval_fingerprint)
         json_object_set_new(json, "validation", validation_to_json(&state->validation));
-    bool ok = true;
-    for (int i = 0; i < COUNT_OF(checked_files) && ok; i++)
-        ok = !folder_holds(folder, checked_files[i]) ||
-             json_object_set_new(files, checked_files[i], hash_file(folder, checked_files[i], error)) == 0;
+    bool ok = hash_files(folder, files, error);
     json_object_set_new(json, "checksum", hash_json(json));
     char *dumped = json_dumps(json, JSON_INDENT(2));
     char *text = memory_format("%s\n", dumped), *path = memory_format("%s/" CHECKPOINT_STATE_NAME, folder);
@@ -159,22 +172,20 @@ bool checkpoint_write(const char *folder, const CheckpointState *state, const Pa
     return weights_save(parameters, folder, error) &&
            hf_config_write(folder, &state->config, special.cls, special.sep, error) &&
            (architecture_of(model)->needs_tokenizer_json ? vocab_save_as_json : vocab_save)(
-               vocab, folder, model->max_position_embeddings, error) &&
+               vocab, folder, model_longest_sequence(model), error) &&
+           (!state->modules || sentence_modules_write(state->modules, folder, error)) &&
            write_state(folder, state, error);
-}
-
-static bool names_file(const char *name, const char *file)
-{
-    return strncmp(name, file, strlen(file)) == 0 &&
-           fnmatch("?(.partial-+([0-9]))", name + strlen(file), FNM_EXTMATCH) == 0;
 }
 
 bool checkpoint_owns_file(const char *name)
 {
-    for (int i = 0; i < COUNT_OF(checked_files); i++)
-        if (names_file(name, checked_files[i]))
-            return true;
-    return names_file(name, CHECKPOINT_STATE_NAME);
+    const char *suffix = strstr(name, ".partial-");
+    char *file = memory_format("%.*s", suffix ? (int)(suffix - name) : (int)strlen(name), name);
+    const bool owns =
+        is_model_file(file) || vocab_owns_file(file) || sentence_modules_own_name(file) ||
+        fnmatch("@(config.json|" WEIGHTS_OPTIMIZER_NAME "|" CHECKPOINT_STATE_NAME ")", file, FNM_EXTMATCH) == 0;
+    free(file);
+    return owns;
 }
 
 /* Verifies the checksum, and returns the state without it. */
@@ -245,7 +256,7 @@ static bool check_file(const char *folder, const char *name, const json_t *files
     return ok;
 }
 
-static CheckpointHealth inspect(const char *folder, int file_count, CheckpointState *state, Error *error)
+static CheckpointHealth inspect(const char *folder, bool model_only, CheckpointState *state, Error *error)
 {
     char *path = memory_format("%s/" CHECKPOINT_STATE_NAME, folder);
     json_t *json = read_state(path, error);
@@ -254,9 +265,10 @@ static CheckpointHealth inspect(const char *folder, int file_count, CheckpointSt
         error_prefix(error, "%s", path);
         health = CHECKPOINT_UNSUPPORTED;
     }
-    for (int i = 0; i < file_count && health == CHECKPOINT_GOOD; i++)
-        if (json_object_get(json_object_get(json, "files"), checked_files[i]) &&
-            !check_file(folder, checked_files[i], json_object_get(json, "files"), error))
+    json_t *files = json_object_get(json, "files");
+    for (void *at = json_object_iter(files); at && health == CHECKPOINT_GOOD; at = json_object_iter_next(files, at))
+        if ((!model_only || is_model_file(json_object_iter_key(at))) &&
+            !check_file(folder, json_object_iter_key(at), files, error))
             health = CHECKPOINT_DAMAGED;
     json_decref(json);
     free(path);
@@ -265,13 +277,12 @@ static CheckpointHealth inspect(const char *folder, int file_count, CheckpointSt
 
 CheckpointHealth checkpoint_inspect(const char *folder, CheckpointState *state, Error *error)
 {
-    return inspect(folder, COUNT_OF(checked_files), state, error);
+    return inspect(folder, false, state, error);
 }
 
 bool checkpoint_inspect_model(const char *folder, CheckpointState *state, Error *error)
 {
-    return !folder_holds(folder, CHECKPOINT_STATE_NAME) ||
-           inspect(folder, MODEL_FILES, state, error) == CHECKPOINT_GOOD ||
+    return !folder_holds(folder, CHECKPOINT_STATE_NAME) || inspect(folder, true, state, error) == CHECKPOINT_GOOD ||
            error_set(error, ERROR_INPUT, "%s; use another checkpoint, or remove its state.json to load it unchecked",
                      error->message);
 }

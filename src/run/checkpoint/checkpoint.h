@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #include "config/config.h"
+#include "formats/sentence_modules.h"
 #include "model/fp8_products.h"
 #include "tokenizer/vocab.h"
 
@@ -28,12 +29,13 @@ typedef struct {
 typedef struct {
     int64_t step;
     Scaler scaler;
-    Fp8Exponents fp8_scales; /* for the next step */
-    json_t *kernel_plans;    /* borrowed, and only written: device/kernel_plan.h reads them; or NULL */
-    int auto_micro_batch;    /* what micro_batch = auto chose, or 0 if it was given */
-    bool chose_steps;        /* steps and decay_steps in `config` were chosen by steps = auto */
-    double spent_seconds;    /* time used over all invocations, while steps = auto has not yet chosen */
-    double loss_limit;       /* as in divergence.h, or 0 if the checkpoint has none */
+    Fp8Exponents fp8_scales;        /* for the next step */
+    json_t *kernel_plans;           /* borrowed, and only written: device/kernel_plan.h reads them; or NULL */
+    const SentenceModules *modules; /* borrowed, and only written; or NULL */
+    int auto_micro_batch;           /* what micro_batch = auto chose, or 0 if it was given */
+    bool chose_steps;               /* steps and decay_steps in `config` were chosen by steps = auto */
+    double spent_seconds;           /* time used over all invocations, while steps = auto has not yet chosen */
+    double loss_limit;              /* as in divergence.h, or 0 if the checkpoint has none */
     ValidationRecord validation;
     uint64_t vocab_fingerprint, data_fingerprint;
     uint64_t eval_fingerprint; /* 0 without evaluation data */
@@ -50,7 +52,7 @@ typedef enum {
 bool checkpoint_write(const char *folder, const CheckpointState *state, const Parameters *parameters,
                       const Vocab *vocab, Error *error);
 
-/* Whether checkpoint_write makes a file of this name, finished or partial. */
+/* Whether checkpoint_write makes a file or folder of this name, finished or partial. */
 bool checkpoint_owns_file(const char *name);
 
 /* Reads state.json and checks every file against it. Unless the result is CHECKPOINT_GOOD, the error names the file and

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "config/keys.h"
+#include "config/model_types.h"
 #include "model/architecture.h"
 #include "util/file.h"
 #include "util/memory.h"
@@ -23,7 +24,7 @@ bool hf_config_write(const char *folder, const Config *config, int cls_id, int s
         if (!key_is_in_hf_config(key, config))
             continue;
         const ValueText value = key_format(key, config);
-        json_object_set_new(json, key->name,
+        json_object_set_new(json, model_json_name(&config->model, key->name),
                             key->spec.type == VALUE_REAL  ? json_real(strtod(value.text, NULL))
                             : key->spec.type == VALUE_INT ? json_integer(strtol(value.text, NULL, 10))
                                                           : json_string(value.text));
@@ -42,7 +43,7 @@ static bool check_shape(Config *stored, Error *error)
 {
     stored->model.vocab_size =
         stored->model.vocab_size ? stored->model.vocab_size : architecture_of(&stored->model)->default_vocab_size;
-    stored->seq_len = stored->model.max_position_embeddings;
+    stored->seq_len = (int)max_i64(model_longest_sequence(&stored->model), 1);
     stored->task = (TaskConfig){0};
     return config_check(stored, error);
 }

@@ -7,11 +7,14 @@
 #include <string.h>
 
 #include "config/keys.h"
+#include "config/model_types.h"
 #include "formats/hub_cache.h"
 #include "model/model.h"
 #include "run/checkpoint/checkpoint.h"
 #include "run/checkpoint/hf_config.h"
+#include "run/checkpoint/resize.h"
 #include "run/checkpoint/weights.h"
+#include "util/folder.h"
 #include "util/log.h"
 #include "util/memory.h"
 
@@ -29,13 +32,10 @@ static const StoredTensor *find(const Pretrained *pretrained, const Tensor *tens
     return stored ? stored : find_tied(pretrained, tensor);
 }
 
-/* With NULL for `values`, only checks. When loading, rows beyond the vocabulary's size are dropped. */
-static bool read_tensor(const Pretrained *pretrained, const StoredTensor *stored, const Tensor *tensor, float *values,
-                        Error *error)
+static bool check_shape(const StoredTensor *stored, const Tensor *tensor, Error *error)
 {
-    TensorInfo info = weights_describe(tensor, stored->name);
-    info.may_be_longer = values && architecture_tied_name(pretrained->architecture, tensor->name);
-    return safetensors_read(stored->file, &info, values, error);
+    const TensorInfo info = weights_describe(tensor, stored->name);
+    return safetensors_read(stored->file, &info, NULL, error);
 }
 
 static Parameters list_tensors(const Pretrained *pretrained, const ModelConfig *model)
@@ -59,7 +59,7 @@ static bool check_tensors(Pretrained *pretrained, const ModelConfig *model, Erro
             pretrained->has_head[tensor->slot_group] = !is_incomplete[tensor->slot_group];
         }
         if (stored)
-            ok = read_tensor(pretrained, stored, tensor, NULL, error);
+            ok = check_shape(stored, tensor, error);
         else if (tensor->part == PART_ENCODER || (tensor->part == PART_ADAPTER && model->adapter_size))
             ok = error_set(
                 error, ERROR_INPUT,
@@ -107,6 +107,27 @@ bool pretrained_open(Pretrained *pretrained, Plan *plan, const Objective *object
            take_trained_keys(pretrained, plan, error);
 }
 
+static bool inspect_checkpoint(const Pretrained *pretrained, CheckpointState *state, Error *error)
+{
+    if (!folder_holds(pretrained->folder, CHECKPOINT_STATE_NAME))
+        return error_set(error, ERROR_INPUT,
+                         "%s: is not a checkpoint that pretrain wrote, so it has no moments; leave init_optimizer out",
+                         pretrained->folder);
+    return checkpoint_inspect(pretrained->folder, state, error) == CHECKPOINT_GOOD ||
+           error_set(error, ERROR_INPUT, "%s; use another checkpoint, or leave init_optimizer out", error->message);
+}
+
+bool pretrained_prepare_training(Pretrained *pretrained, const Config *config, bool resumes, Error *error)
+{
+    CheckpointState state;
+    if (config->init_optimizer && !resumes) {
+        if (!inspect_checkpoint(pretrained, &state, error))
+            return false;
+        pretrained->applied_updates = state.scaler.applied_updates;
+    }
+    return sentence_modules_read(&pretrained->modules, pretrained->folder, error);
+}
+
 const Task *pretrained_find_missing_head(const Pretrained *pretrained, const TaskConfig *config)
 {
     const Objective *objective = pretrained->objective;
@@ -119,6 +140,7 @@ const Task *pretrained_find_missing_head(const Pretrained *pretrained, const Tas
 void pretrained_close(Pretrained *pretrained)
 {
     model_files_close(pretrained->files);
+    sentence_modules_free(&pretrained->modules);
     free(pretrained->folder);
     *pretrained = (Pretrained){0};
 }
@@ -143,8 +165,35 @@ static void log_names(const char *what, const NameList *list)
         log_info("%s: %s", what, list->text);
 }
 
-void pretrained_report(const Pretrained *pretrained, const ModelConfig *model)
+static void report_changed_keys(const Plan *plan)
 {
+    const Config *config = plan_config(plan);
+    Config stored = *config;
+    stored.model = *plan_stored_model(plan);
+    for (const Key *key = config_keys; key->name; key++) {
+        const ValueText old = key_format(key, &stored), new = key_format(key, config);
+        if (key_applies(key, config) && key->offset != offsetof(Config, model.vocab_size) &&
+            strcmp(old.text, new.text) != 0)
+            log_info("changed from the model: %s was %s and is now %s", key->name, old.text, new.text);
+    }
+    const int known = model_longest_sequence(&stored.model), longest = model_longest_sequence(&config->model);
+    if (longest > known && !architecture_is_rotary(&config->model))
+        log_info("positions %d to %d start as copies of the first %d%s", known, longest - 1, known,
+                 config->seq_len < longest ? "; only those below seq_len are trained" : "");
+    if (longest > known && !architecture_is_rotary(&config->model) && config->model.adapter_size)
+        log_warning("adapters leave the position table frozen, so the copies stay as they are; set adapter_size = 0 to "
+                    "train them");
+}
+
+void pretrained_report(const Pretrained *pretrained, const Plan *plan)
+{
+    const ModelConfig *model = &plan_config(plan)->model;
+    report_changed_keys(plan);
+    if (pretrained->modules.count)
+        log_warning(
+            "%s is a sentence-transformers model, and the checkpoints keep its modules and settings. Masked-token "
+            "training can harm its embeddings, so compare both models on your own task",
+            plan_config(plan)->init);
     Parameters parameters = list_tensors(pretrained, model);
     int count = 0;
     const StoredTensor *all = model_files_list(pretrained->files, &count);
@@ -170,11 +219,29 @@ void pretrained_report(const Pretrained *pretrained, const ModelConfig *model)
     parameters_free(&parameters);
 }
 
-static bool check_tie(const Pretrained *pretrained, const StoredTensor *copy, const Tensor *tensor, const float *values,
-                      Error *error)
+static Resize resize_of(const Plan *plan)
+{
+    return (Resize){plan_stored_model(plan), plan_known_tokens(plan)};
+}
+
+/* Rows beyond the vocabulary's size are dropped, and rows that the file lacks are filled in. */
+static bool read_resized(const Safetensors *file, const char *name, const Tensor *tensor, Resize resize, float *values,
+                         Error *error)
+{
+    TensorInfo info = weights_describe(tensor, name);
+    info.shape[0] = resize_kept_rows(resize, tensor);
+    info.may_be_longer = tensor->row_kind == ROWS_TOKENS;
+    if (!safetensors_read(file, &info, values, error))
+        return false;
+    resize_fill(resize, tensor, values);
+    return true;
+}
+
+static bool check_tie(const Pretrained *pretrained, const StoredTensor *copy, const Tensor *tensor, Resize resize,
+                      const float *values, Error *error)
 {
     float *copied = memory_allocate(tensor_elements(tensor), sizeof *copied);
-    bool ok = read_tensor(pretrained, copy, tensor, copied, error);
+    bool ok = read_resized(copy->file, copy->name, tensor, resize, copied, error);
     const bool differs = ok && memcmp(copied, values, (size_t)tensor_elements(tensor) * sizeof *copied) != 0;
     free(copied);
     if (differs)
@@ -185,32 +252,70 @@ static bool check_tie(const Pretrained *pretrained, const StoredTensor *copy, co
     return ok;
 }
 
-static bool load_tensor(const Pretrained *pretrained, const Parameters *parameters, const Tensor *tensor,
+static bool load_tensor(const Pretrained *pretrained, const Parameters *parameters, const Tensor *tensor, Resize resize,
                         bool has_decoder, Error *error)
 {
     const StoredTensor *stored = find(pretrained, tensor), *copy = find_tied(pretrained, tensor);
     float *values = memory_allocate(tensor_elements(tensor), sizeof *values);
-    const bool ok = read_tensor(pretrained, stored, tensor, values, error) &&
-                    weights_check_finite(values, tensor, pretrained->folder, error) &&
-                    (!has_decoder || !copy || copy == stored || check_tie(pretrained, copy, tensor, values, error));
+    const bool ok =
+        read_resized(stored->file, stored->name, tensor, resize, values, error) &&
+        weights_check_finite(values, tensor, pretrained->folder, error) &&
+        (!has_decoder || !copy || copy == stored || check_tie(pretrained, copy, tensor, resize, values, error));
     if (ok)
         parameters_write(parameters, STORE_MASTER, tensor, values);
     free(values);
     return ok;
 }
 
-bool pretrained_load(const Pretrained *pretrained, const Parameters *parameters, const Config *config, Error *error)
+bool pretrained_load(const Pretrained *pretrained, const Parameters *parameters, const Plan *plan, Error *error)
 {
+    const Config *config = plan_config(plan);
     bool *fresh = memory_allocate(parameters->tensor_count, sizeof *fresh);
     const bool has_decoder = parameters->tensors[parameters->tensor_count - 1].part == PART_HEAD;
     bool ok = true;
     for (int i = 0; ok && i < parameters->tensor_count; i++) {
         fresh[i] = !find(pretrained, &parameters->tensors[i]);
-        ok = fresh[i] || load_tensor(pretrained, parameters, &parameters->tensors[i], has_decoder, error);
+        ok = fresh[i] ||
+             load_tensor(pretrained, parameters, &parameters->tensors[i], resize_of(plan), has_decoder, error);
     }
     if (ok)
         parameters_randomize(parameters, fresh, (uint64_t)config->seed, config->model.initializer_range,
                              config->threads);
     free(fresh);
+    return ok;
+}
+
+static bool load_moments(const Safetensors *file, const Parameters *parameters, const Tensor *tensor, Resize resize,
+                         Error *error)
+{
+    float *values = memory_allocate(tensor_elements(tensor), sizeof *values);
+    bool ok = true;
+    for (Store store = STORE_FIRST_MOMENT; ok && store <= STORE_SECOND_MOMENT; store++) {
+        ok = read_resized(file, weights_describe_store(tensor, store).name, tensor, resize, values, error);
+        if (ok)
+            parameters_write(parameters, store, tensor, values);
+    }
+    free(values);
+    return ok;
+}
+
+bool pretrained_load_moments(const Pretrained *pretrained, const Parameters *parameters, const Plan *plan, Error *error)
+{
+    char *path = memory_format("%s/" WEIGHTS_OPTIMIZER_NAME, pretrained->folder);
+    Safetensors *file = safetensors_open(path, error);
+    free(path);
+    NameList fresh = {0};
+    bool ok = file != NULL;
+    for (const Tensor *tensor = parameters->tensors; ok && tensor < parameters->tensors + parameters->tensor_count;
+         tensor++) {
+        if (tensor->frozen)
+            continue;
+        if (safetensors_has(file, weights_describe_store(tensor, STORE_FIRST_MOMENT).name))
+            ok = load_moments(file, parameters, tensor, resize_of(plan), error);
+        else
+            list_name(&fresh, tensor->name);
+    }
+    log_names("not trained before, so without moments", &fresh);
+    safetensors_close(file);
     return ok;
 }

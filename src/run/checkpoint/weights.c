@@ -17,7 +17,7 @@ static const struct {
     int store_count;
 } files[] = {[WEIGHTS_MODEL] = {MODEL_FILES_WEIGHTS, STORE_MASTER, 1},
              [WEIGHTS_ADAPTERS] = {MODEL_FILES_ADAPTERS, STORE_MASTER, 1},
-             [WEIGHTS_OPTIMIZER] = {"optimizer.safetensors", STORE_FIRST_MOMENT, 2}};
+             [WEIGHTS_OPTIMIZER] = {WEIGHTS_OPTIMIZER_NAME, STORE_FIRST_MOMENT, 2}};
 
 static const char *const suffixes[STORE_COUNT] = {
     [STORE_MASTER] = "", [STORE_FIRST_MOMENT] = ".exp_avg", [STORE_SECOND_MOMENT] = ".exp_avg_sq"};
@@ -43,6 +43,13 @@ TensorInfo weights_describe(const Tensor *tensor, const char *name)
     return info;
 }
 
+TensorInfo weights_describe_store(const Tensor *tensor, Store store)
+{
+    char name[sizeof(TensorInfo){0}.name];
+    snprintf(name, sizeof name, "%s%s", tensor->name, suffixes[store]);
+    return weights_describe(tensor, name);
+}
+
 static bool belongs(const Tensor *tensor, WeightsFile file)
 {
     return file == WEIGHTS_OPTIMIZER ? !tensor->frozen : (tensor->part == PART_ADAPTER) == (file == WEIGHTS_ADAPTERS);
@@ -60,10 +67,8 @@ static Contents list_contents(const Parameters *parameters, WeightsFile file, co
         const Store store = files[file].first_store + i % stores;
         if (!belongs(tensor, file))
             continue;
-        char name[sizeof contents.infos->name];
-        snprintf(name, sizeof name, "%s%s", tensor->name, suffixes[store]);
         contents.items[contents.count] = (Stored){tensor, store};
-        contents.infos[contents.count++] = weights_describe(tensor, name);
+        contents.infos[contents.count++] = weights_describe_store(tensor, store);
         largest = max_i64(largest, tensor_elements(tensor));
     }
     contents.values = memory_allocate(largest, sizeof(float));

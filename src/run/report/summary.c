@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "config/keys.h"
+#include "config/model_types.h"
 #include "util/log.h"
 #include "util/memory.h"
 #include "util/quote.h"
@@ -118,7 +119,7 @@ void summary_print_plan(const Session *session, int64_t first_step, const Estima
 
 static void warn_of_positions(const Config *config, RowStats stats)
 {
-    const int longest = stats.longest_example, positions = config->model.max_position_embeddings;
+    const int longest = stats.longest_example, positions = model_longest_sequence(&config->model);
     if (!*config->data || *config->init)
         return; /* a trial's model is not meant to be kept, and an earlier run may have trained the rest */
     if (longest < config->seq_len)
