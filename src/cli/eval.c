@@ -67,7 +67,8 @@ bool command_eval(int argc, char **argv, Error *error)
         .examples = "  pretrain eval --model runs/bert_tiny/latest --data held-out.txt\n",
         .options = options,
         .config = config,
-        .keys = "seq_len " TASK_EVALUATION_KEYS " micro_batch device precision cuda_graphs threads"};
+        .keys = "layout field encoding skip_bad_records seq_len " TASK_EVALUATION_KEYS
+                " micro_batch device precision cuda_graphs threads"};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     if (!*config->init || !*config->eval_data)

@@ -53,6 +53,9 @@ bool path_list_expand(PathList *list, const char *operand, Error *error)
 {
     if (is_literal_path(operand))
         return expand_pattern(list, operand, error);
+    /* A pattern may lead through a folder with a comma in its name. */
+    if (strchr(operand, ',') && expand_pattern(list, operand, &(Error){0}))
+        return true;
     const int count_before = list->count;
     char *copy = memory_format("%s", operand), *rest = NULL;
     bool ok = true;

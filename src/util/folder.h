@@ -12,8 +12,8 @@ typedef struct {
 
 void path_list_add(PathList *list, const char *path);
 void path_list_free(PathList *list);
-/* Adds what a user's operand names: the path itself if it exists or is "-", else its comma-separated parts, each of
- * which may be a pattern. Refuses one that names nothing. */
+/* Adds what a user's operand names: the path itself if it exists or is "-", else what it matches as a pattern, else its
+ * comma-separated parts, each of which may be a pattern. Refuses one that names nothing. */
 bool path_list_expand(PathList *list, const char *operand, Error *error);
 
 /* Adds the names in a folder, except . and .., sorted by their bytes so that no locale changes the order. */

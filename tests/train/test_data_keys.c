@@ -46,6 +46,8 @@ static void text_is_read_as_prepare_reads_it(void **state)
     }
     assert_contains(expect(0, fixture_run("pretrain bench --config run.cfg --steps 1 --data train.dat " READ)).err,
                     "in 128 documents");
+    const char *eval = "pretrain eval --model run/latest --device cpu --data valid";
+    assert_string_equal(expect(0, fixture_run("%s.dat " READ, eval)).out, expect(0, fixture_run("%s", eval)).out);
     assert_contains(runs_fail(2, "--data train.dat --layout jsonl --field body --out strict"), "train.dat:1");
 }
 
@@ -60,6 +62,23 @@ static void holdout_trains_and_evaluates_as_after_prepare(void **state)
     assert_true(runs_metric("run", 12, "eval_mlm_loss") > 0);
     assert_string_equal(expect(0, fixture_run("pretrain batches --config run.cfg --evaluation --holdout 0.25")).out,
                         expect(0, fixture_run("pretrain batches --config run.cfg --evaluation --data shards")).out);
+}
+
+static void an_encoding_applies_to_training_and_evaluation_text(void **state)
+{
+    (void)state;
+    expect(0, fixture_run("for f in train valid; do iconv -t IBM037 $f.txt >$f.dat || exit; done"));
+    runs_train("--eval_data valid.txt --out plain");
+    runs_train("--data train.dat --eval_data valid.dat --encoding IBM037");
+    runs_assert_same("plain", "run");
+}
+
+static void naming_the_held_out_folder_is_no_change(void **state)
+{
+    (void)state;
+    expect(0, fixture_run("pretrain prepare train.txt --vocab vocab.txt --holdout 0.25 --out 'a,b/shards'"));
+    runs_train("--data 'a,b/*' --eval_data 'a,b/shards/eval' --stop_after 1");
+    assert_null(strstr(runs_train("--data 'a,b/*'"), "changed:"));
 }
 
 static void a_key_without_effect_is_named_once(void **state)
@@ -185,6 +204,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         runs_test(text_is_read_as_prepare_reads_it),
         runs_test(holdout_trains_and_evaluates_as_after_prepare),
+        runs_test(an_encoding_applies_to_training_and_evaluation_text),
+        runs_test(naming_the_held_out_folder_is_no_change),
         runs_test(a_key_without_effect_is_named_once),
         runs_test(a_trained_vocabulary_may_come_out_smaller_and_says_so),
         runs_test(an_unknown_layout_is_refused_before_any_text_is_read),

@@ -205,6 +205,9 @@ void resume_announce(const Resume *resume, const CheckpointState *now)
     log_info("resuming after step %" PRId64 " from %s", resume->state.step, resume->checkpoint);
     for (const Key *key = config_keys; key->name; key++) {
         ValueText change;
+        /* Earlier versions stored the held-out folders as eval_data. */
+        if (key == key_find("eval_data") && resume->state.eval_fingerprint == now->eval_fingerprint)
+            continue;
         if (key->change == CHANGE_APPLIED && describe_change(key, &resume->state.config, &now->config, &change))
             log_info("changed: %s", change.text);
     }
