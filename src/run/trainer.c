@@ -106,7 +106,11 @@ static bool identify_data(Trainer *trainer, Error *error)
                                        .data_fingerprint = dataset_fingerprint(session->training.dataset),
                                        .eval_fingerprint = held_out ? dataset_fingerprint(held_out) : 0,
                                        .config = *session->config};
-    return resume_check_data(&trainer->resume, &trainer->state, error);
+    if (resume_check_data(&trainer->resume, &trainer->state, error))
+        return true;
+    if (trainer->resume.state.vocab_fingerprint == trainer->state.vocab_fingerprint || !session->training.given_vocab)
+        training_data_suggest_cache(session, trainer->resume.state.data_fingerprint, error);
+    return false;
 }
 
 /* Takes over what the checkpoint records about the run so far. */

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "data/input/shard_folder.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/quote.h"
 
 /* Rank 0 is already reading its cache, so other ranks write to a folder per host. */
 static TextCache *open_cache(const Session *session, bool dry, const char *name, Error *error)
@@ -52,6 +54,17 @@ bool training_data_open(Session *session, bool dry, Error *error)
         return false;
     cache = open_cache(session, dry, "eval", error);
     return cache && open_evaluation(session, cache, error);
+}
+
+void training_data_suggest_cache(const Session *session, uint64_t fingerprint, Error *error)
+{
+    char *path = memory_format("%s/cache/train/shards", session->config->out);
+    Dataset *cached = is_shard_folder(path) ? dataset_open(&(DatasetOptions){.path = path}, &(Error){0}) : NULL;
+    if (cached && dataset_fingerprint(cached) == fingerprint)
+        error_write(error, error->kind, "%s. The earlier data is still cached: --data %s resumes on it", error->message,
+                    quote_for_shell(path).text);
+    dataset_close(cached);
+    free(path);
 }
 
 static void follow_move(Corpus *corpus, FolderMove move)

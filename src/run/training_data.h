@@ -10,5 +10,8 @@ bool training_data_open(Session *session, bool dry, Error *error);
 /* Replaces the cached shards by those that opening prepared. Every rank calls it, after its last check and before its
  * loader starts. Without it, closing the session removes the new shards instead. */
 bool training_data_commit(Session *session, Error *error);
+/* For a resume that is refused because the text has changed: if the cache still holds the data of this fingerprint,
+ * adds to the error how to go on with that. */
+void training_data_suggest_cache(const Session *session, uint64_t fingerprint, Error *error);
 
 #endif

@@ -1,7 +1,8 @@
-"""Google's released models, by name. Trained weights have outliers that random ones lack."""
+"""Released models, by name. Trained weights have outliers that random ones lack."""
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,9 +20,13 @@ from torch.nn.functional import cross_entropy
 from cases import TOLERANCE
 from runs import BINARY, SAMPLE, Settings, examples_by_step, flags, json_lines, succeed, train
 from simulated import Simulation, needs_simulator
-from twin import UNSCORED, Tensors, collate
+from twin import UNSCORED, Tensors, collate, named_weights
 
 UNCASED, CASED = "google-bert/bert-base-uncased", "google-bert/bert-base-cased"
+ROBERTA, XLM_R, MODERNBERT = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base", "answerdotai/ModernBERT-base"
+DISTILROBERTA, DISTILBERT = "distilbert/distilroberta-base", "distilbert/distilbert-base-uncased"
+FAMILIES = [ROBERTA, XLM_R, DISTILBERT, MODERNBERT]
+FILES = ["*.json", "*.txt", "*.model", "model.safetensors"]
 PROMPTS = ["The capital of France is [MASK].", "[MASK] wrote a naïve café review, and Zoë [MASK] it twice!"]
 LINES = [
     "The mill stands by the river.",
@@ -39,26 +44,36 @@ WIKITEXT = Path(os.environ.get("REFERENCE_DATA", ""), "data/wikitext-2")
 class Released:
     name: str
 
+    @property
+    def has_nsp(self) -> bool:
+        return self.name in (UNCASED, CASED)
+
     def model(self, dtype: torch.dtype = torch.float32) -> Any:
-        return transformers.BertForPreTraining.from_pretrained(self.name, dtype=dtype).eval()
+        kind = transformers.BertForPreTraining if self.has_nsp else transformers.AutoModelForMaskedLM
+        return kind.from_pretrained(self.name, dtype=dtype).eval()
+
+    def prompts(self) -> list[str]:
+        mask = transformers.AutoTokenizer.from_pretrained(self.name).mask_token
+        return [prompt.replace("[MASK]", mask) for prompt in PROMPTS]
 
     def their_outputs(self, dtype: torch.dtype) -> Tensors:
         model, tokenizer = self.model(dtype), transformers.AutoTokenizer.from_pretrained(self.name)
         masks, means, firsts = [], [], []
         with torch.no_grad():
-            for prompt in PROMPTS:
+            for prompt in self.prompts():
                 ids = tokenizer(prompt, return_tensors="pt")["input_ids"]
-                masks.append(model(ids).prediction_logits[ids == tokenizer.mask_token_id].double().softmax(-1))
+                masks.append(model(ids)[0][ids == tokenizer.mask_token_id].double().softmax(-1))
             for line in LINES:
                 ids = tokenizer(line, return_tensors="pt", truncation=True, max_length=EMBED_LENGTH)["input_ids"]
-                states = model.bert(ids).last_hidden_state[0].double()
+                states = model.base_model(ids).last_hidden_state[0].double()
                 means.append(states.mean(0))
                 firsts.append(states[0])
         return {"fill": torch.cat(masks), "mean": torch.stack(means), "cls": torch.stack(firsts)}
 
     def fill(self, settings: Settings, wrapper: Sequence[object] = ()) -> tuple[torch.Tensor, torch.Tensor]:
         """The thousand likeliest ids of each mask, and their probabilities."""
-        command = [*wrapper, BINARY, "fill", "--model", self.name, "--json", "--top-k=1000", *flags(settings), *PROMPTS]
+        command = [*wrapper, BINARY, "fill", "--model", self.name, "--json", "--top-k=1000", *flags(settings)]
+        command += self.prompts()
         masks = [mask for line in succeed(command).stdout.splitlines() for mask in json.loads(line)]
         ids, probabilities = ([[choice[key] for choice in mask] for mask in masks] for key in ("id", "probability"))
         return torch.tensor(ids), torch.tensor(probabilities, dtype=torch.float64)
@@ -73,18 +88,22 @@ class Released:
 
     def their_gradients(self, settings: Settings, dtype: torch.dtype) -> Tensors:
         model, scale = self.model(dtype), 64 if dtype == torch.float16 else 1
-        batch = collate(examples_by_step(settings)[0])
+        batch = collate(examples_by_step(settings)[0], model.config.pad_token_id)
         labels, pairs = batch.pop("labels"), batch.pop("next_sentence_label")
-        states, pooled = model.bert(**batch)[:2]
-        mlm, nsp = model.cls(states[labels != UNSCORED], pooled)
-        loss = cross_entropy(mlm.float(), labels[labels != UNSCORED]) + cross_entropy(nsp.float(), pairs)
+        if self.has_nsp:
+            states, pooled = model.bert(**batch)[:2]
+            mlm, nsp = model.cls(states[labels != UNSCORED], pooled)
+            loss = cross_entropy(mlm.float(), labels[labels != UNSCORED]) + cross_entropy(nsp.float(), pairs)
+        else:
+            logits = model(batch["input_ids"], batch["attention_mask"]).logits
+            loss = cross_entropy(logits[labels != UNSCORED].float(), labels[labels != UNSCORED])
         (scale * loss).backward()
-        return {name: weight.grad.float() / scale for name, weight in model.named_parameters()}
+        return {name: weight.grad.float() / scale for name, weight in named_weights(model)}
 
 
 def released(name: str) -> Released:
     try:
-        snapshot_download(name, allow_patterns=["config.json", "tokenizer*.json", "vocab.txt", "model.safetensors"])
+        snapshot_download(name, allow_patterns=FILES, ignore_patterns=["onnx/*", "openvino/*", "coreml/*"])
     except OSError as failure:
         pytest.skip(f"{name} cannot be downloaded: {failure}")
     return Released(name)
@@ -99,7 +118,7 @@ def roomy(tmp_path: Path) -> Iterator[None]:
     shutil.rmtree(tmp_path)
 
 
-@pytest.mark.parametrize("name", [UNCASED, CASED])
+@pytest.mark.parametrize("name", [UNCASED, CASED, DISTILROBERTA, *FAMILIES])
 def test_fill_and_embed_agree_on_the_cpu(tmp_path: Path, name: str) -> None:
     model = released(name)
     theirs = model.their_outputs(torch.float32)
@@ -119,7 +138,7 @@ def assert_at_most_twice(what: str, ours: torch.Tensor, rounded: torch.Tensor, e
 
 
 @needs_simulator
-@pytest.mark.parametrize("name", [UNCASED, CASED])
+@pytest.mark.parametrize("name", [UNCASED, CASED, MODERNBERT])
 @pytest.mark.parametrize(("gpu", "precision", "dtype"), CARDS)
 def test_16_bit_outputs_err_at_most_twice_as_much_as_pytorch(
     tmp_path: Path, name: str, gpu: str, precision: str, dtype: torch.dtype
@@ -135,8 +154,8 @@ def test_16_bit_outputs_err_at_most_twice_as_much_as_pytorch(
 
 
 def one_step(name: str) -> Settings:
-    dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
-    rows = {"data": SAMPLE / "valid.txt", "seq_len": 32, "batch_size": 2, "mask_prob": 0.3, "nsp": True}
+    dropout = {} if name == MODERNBERT else {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    rows = {"data": SAMPLE / "valid.txt", "seq_len": 32, "batch_size": 2, "mask_prob": 0.3}
     return {"init": name, "steps": 1, "max_grad_norm": 0, "beta1": 0, **dropout, **rows}
 
 
@@ -150,13 +169,15 @@ def by_kind(gradients: Tensors) -> Tensors:
     """Joins the layers' tensors of each name. The keys' biases, whose gradient is zero, go with the queries'."""
     kinds: dict[str, list[torch.Tensor]] = {}
     for name, gradient in sorted(gradients.items()):
-        kind = name.split(".", 4)[4] if ".layer." in name else "heads" if "cls." in name or "pooler" in name else name
-        kinds.setdefault(kind.replace("key.bias", "query.bias"), []).append(gradient.flatten())
+        in_layer = re.search(r"\.layers?\.\d+\.(.*)", name)
+        kind = in_layer[1] if in_layer else name if ".embeddings." in name else "heads"
+        kind = kind.replace("key.bias", "query.bias").replace("k_lin.bias", "q_lin.bias")
+        kinds.setdefault(kind, []).append(gradient.flatten())
     return {kind: torch.cat(parts) for kind, parts in kinds.items()}
 
 
-@pytest.mark.parametrize("name", [UNCASED, CASED])
-def test_gradients_agree_on_the_cpu(tmp_path: Path, name: str) -> None:
+@pytest.mark.parametrize("name", [UNCASED, CASED, *FAMILIES])
+def test_gradients_agree_on_the_cpu_and_the_checkpoint_loads(tmp_path: Path, name: str) -> None:
     model, settings = released(name), {**one_step(name), **CPU}
     exact = by_kind(model.their_gradients(settings, torch.float32))
     found = {
@@ -165,6 +186,13 @@ def test_gradients_agree_on_the_cpu(tmp_path: Path, name: str) -> None:
     }
     print(f"at worst {max(found.values()):.1e}")
     assert all(error <= TOLERANCE for error in found.values()), found
+
+    kind = transformers.AutoModelForPreTraining if model.has_nsp else transformers.AutoModelForMaskedLM
+    _, report = kind.from_pretrained(tmp_path / "latest", output_loading_info=True)
+    assert not any(report.values()), report
+    ours, theirs = (transformers.AutoTokenizer.from_pretrained(path) for path in (tmp_path / "latest", name))
+    assert ours(LINES + model.prompts()) == theirs(LINES + model.prompts())
+    assert ours(*model.prompts()) == theirs(*model.prompts())
 
 
 @needs_simulator

@@ -35,6 +35,12 @@ def load_model(checkpoint: Path, **overrides: Any) -> Any:
     return model
 
 
+def named_weights(model: Any) -> Iterator[tuple[str, torch.Tensor]]:
+    """A tied weight has its name in the encoder, whichever module the model creates first."""
+    in_encoder = {id(w): f"{model.base_model_prefix}.{name}" for name, w in model.base_model.named_parameters()}
+    yield from ((in_encoder.get(id(weight), name), weight) for name, weight in model.named_parameters())
+
+
 def collate(examples: list[Record], pad_id: int = 0) -> Tensors:
     def padded(rows: Iterable[list[int]], padding: int) -> torch.Tensor:
         return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=padding)
@@ -147,7 +153,7 @@ class Twin:
         return metrics
 
     def weights(self) -> Iterator[tuple[str, torch.Tensor]]:
-        yield from self.model.named_parameters()
+        yield from named_weights(self.model)
 
     def gradients(self) -> Tensors:
         return {name: w.grad for name, w in self.weights() if w.grad is not None}

@@ -83,6 +83,8 @@ static void advice_on_resuming_works(void **state)
          TRAIN "--seq_len 16 --init run/checkpoints/step-4 --out other"},
         {STOPPED, TRAIN "--data valid.txt", "(--init run/checkpoints/step-4 carries the weights over)",
          TRAIN "--data valid.txt --init run/checkpoints/step-4 --out other"},
+        {STOPPED, TRAIN "--data valid.txt", "--data run/cache/train/shards resumes on it",
+         TRAIN "--data run/cache/train/shards"},
         {STOPPED "mkdir other;", "cd other; pretrain --out ../run",
          "give `--config ../run/config.cfg --out ../run` and the paths as flags",
          "cd other; pretrain --config ../run/config.cfg --out ../run --data ../train.txt --vocab ../vocab.txt "

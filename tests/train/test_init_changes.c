@@ -130,7 +130,7 @@ static void lower_case_overrules_the_model_s_casing(void **state)
     assert_contains(succeed(CONTINUE "--init base/latest --steps 1 --out cased"), "100.00% [UNK]");
     const char *messages = succeed(CONTINUE "--init base/latest --lower_case true --steps 1 --out run");
     assert_contains(messages, " 0.00% [UNK]");
-    assert_contains(messages, "overrules");
+    assert_contains(messages, "warning: base/latest");
     assert_string_equal(fixture_run("echo AB | pretrain tokenize --vocab run/latest").out, "[6]\n");
 
     succeed("pretrain prepare train.txt --vocab base/latest --lower_case true --out shards");
