@@ -24,6 +24,10 @@ static void one_stray_line_changes_no_layout(void **state)
     vocab_free(make_number_vocab());
     succeed("yes 'One two. Three.' | head -n 200 >lines; yes 'One.@Two.@' | head -n 200 | tr @ '\\n' >google");
     assert_read_as("sed 5G lines", "documents", 200);
+    assert_contains(fixture_run(PREPARE "a").err, "give --layout paragraphs if they separate its documents");
+    assert_contains(succeed(PREPARE "a --layout paragraphs"), "documents   2,");
+    assert_read_as("head -n 120 lines | sed '40G;80G'", "paragraphs", 3);
+    assert_read_as("echo '<html> is the root tag.'; cat lines", "documents", 201);
     assert_read_as("sed '5G;90G' lines", "documents", 200);
     assert_read_as("sed 5s/$/@@=\\ Notes\\ =@/ lines | tr @ '\\n'", "documents", 201);
     assert_read_as("printf '= Notes =\\n\\n'; cat lines", "documents", 201);

@@ -210,7 +210,12 @@ static bool detect_text(Reader *reader, Error *error)
         return unsupported_refuse(reader, markup, error);
     if (reader->format)
         return true;
-    reader->format = formats[text_layout_detect(sample, source->line_end)];
+    int64_t stray_gaps = 0;
+    reader->format = formats[text_layout_detect(sample, source->line_end, &stray_gaps)];
+    if (stray_gaps)
+        reader_warn(reader,
+                    "is read as a document a line, since it has so few blank lines; give --layout paragraphs if they "
+                    "separate its documents, or --layout documents to keep this");
     if (table_detect_any(sample))
         reader_warn(reader,
                     "looks like a table, but has no column \"text\", so whole rows are read as text; give --field a "

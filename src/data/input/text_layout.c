@@ -162,25 +162,28 @@ static bool is_wikitext(const LineCounts *counts)
     return counts->headings * 50 >= counts->blocks;
 }
 
-/* The more gaps there are, the rarer they must be to count as accidents: one in 20 lines, two in 80, ten in 2,000. A
+/* The more gaps there are, the rarer they must be to count as accidents: one in 20 lines, two in 180, ten in 7,220. A
  * sample holds few lines if each is a whole article, so their length counts too. Long articles have rare gaps as well,
  * but unlike a document a line, they have headings and other short lines between. */
 static bool has_only_stray_gaps(const LineCounts *counts)
 {
     const int64_t gaps = counts->blocks - 1;
     const int64_t weight = counts->lines > 2 * counts->blocks ? counts->letters / ARTICLE_LETTERS : 0;
-    return gaps <= 0 || (max_i64(counts->lines, weight) >= ENOUGH_LINES * gaps * gaps &&
+    return gaps <= 0 || (max_i64(counts->lines, weight) >= ENOUGH_LINES * (2 * gaps - 1) * (2 * gaps - 1) &&
                          (gaps == 1 || counts->full_lines * 10 >= counts->lines * 9));
 }
 
-int text_layout_detect(Text sample, char line_end)
+int text_layout_detect(Text sample, char line_end, int64_t *stray_gaps)
 {
     const LineCounts counts = count_lines(sample, line_end);
     const bool running = is_running(&counts), wrapped = is_wrapped(&counts);
     if (is_wikitext(&counts))
         return format_number("wikitext");
-    if (has_only_stray_gaps(&counts))
-        return format_number(wrapped ? "prose" : running || has_long_lines(&counts) ? "documents" : "sentences");
+    if (has_only_stray_gaps(&counts)) {
+        const bool by_line = !wrapped && (running || has_long_lines(&counts));
+        *stray_gaps = by_line ? max_i64(counts.blocks - 1, 0) : 0;
+        return format_number(by_line ? "documents" : wrapped ? "prose" : "sentences");
+    }
     /* Blank lines between single paragraphs do not separate documents. */
     const bool single_paragraphs = wrapped || (running && counts.lines < counts.blocks * 3 / 2);
     if (single_paragraphs && counts.letters < counts.blocks * LONG_PARAGRAPH_LETTERS)

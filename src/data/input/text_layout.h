@@ -4,8 +4,9 @@
 
 #include "util/text.h"
 
-/* The number of the format of plain text that fits the bulk of the sample. */
-int text_layout_detect(Text sample, char line_end);
+/* The number of the format of plain text that fits the bulk of the sample. If that is a document a line in spite of
+ * a few gaps, stores how many there are. */
+int text_layout_detect(Text sample, char line_end, int64_t *stray_gaps);
 /* Whether the text is largely not ASCII, and its lines were broken to fit a page. */
 bool text_layout_wraps_other_script(Text sample, char line_end);
 

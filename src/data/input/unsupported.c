@@ -187,7 +187,8 @@ const Unsupported *unsupported_find_markup(const Source *source, Text sample, bo
         return &mediawiki;
     if (starts_with_word(sample, "<?xml"))
         return &xml;
-    if (starts_with_word(sample, "<!doctype html") || starts_with_word(sample, "<html"))
+    if (starts_with_word(sample, "<!doctype html") ||
+        (starts_with_word(sample, "<html") && holds(text_from(sample, 1), "<")))
         return &html;
     if (starts_with_word(sample, "WARC/") && holds(prologue, "\nWARC-"))
         return holds(sample, "\nWARC-Type: conversion") ? &wet : &warc;

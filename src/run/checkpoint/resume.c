@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "config/keys.h"
+#include "data/store/dataset.h"
 #include "run/checkpoint/saved_config.h"
 #include "util/file.h"
 #include "util/folder.h"
@@ -195,6 +196,9 @@ bool resume_check_data(const Resume *resume, const CheckpointState *now, Error *
     if (before->vocab_fingerprint != now->vocab_fingerprint)
         memory_append(&difference, ", as the vocabulary or its casing differs (%d entries then, %d now)",
                       before->config.model.vocab_size, now->config.model.vocab_size);
+    else if (!dataset_path_is_shards(now->config.data) && *now->config.data)
+        memory_append(&difference,
+                      "; if the text is the same, give the --layout, --field and --encoding that read it then");
     refuse(resume, difference, before->vocab_fingerprint == now->vocab_fingerprint, error);
     free(difference);
     return false;
