@@ -7,6 +7,7 @@
 #include "config/keys.h"
 #include "run/checkpoint/saved_config.h"
 #include "run/trainer.h"
+#include "util/log.h"
 #include "util/memory.h"
 #include "util/quote.h"
 
@@ -24,8 +25,12 @@ static bool describes_a_run(const Config *settings)
  * would refuse this one. */
 static bool take_own_settings(Config *settings, Error *error)
 {
-    if (!*settings->out || describes_a_run(settings) || !saved_config_exists(settings->out))
+    if (!*settings->out || describes_a_run(settings))
         return true;
+    if (!saved_config_exists(settings->out)) {
+        log_warning("%s: holds no run to resume, so this starts a new one with the default settings", settings->out);
+        return true;
+    }
     if (!saved_config_load(settings->out, settings, error) ||
         !key_set(key_find("stop_after"), settings, "never", SOURCE_FILE, error) ||
         (suggest_same_name(settings->resume, "never") &&

@@ -1,13 +1,14 @@
 """The binary that nvcc built, training on simulated GPUs with dropout on."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from runs import BINARY, SAMPLE, Record, Run, Settings, Variables, attempt, examples_by_step, flags, train
+from runs import BINARY, SAMPLE, Record, Run, Settings, Variables, attempt, examples_by_step, flags, succeed, train
 from simulated import GPUSIM, Simulation, needs_simulator
 
 pytestmark = needs_simulator
@@ -167,6 +168,52 @@ def test_a_resumed_run_ends_on_the_same_bits(case: Case, tmp_path: Path) -> None
     resumed, report = simulate(tmp_path, case.gpu, case.settings)
     assert report["totals"]["graph_launches"] < case.report["totals"]["graph_launches"], "it started again"
     case.assert_same_bits(resumed)
+
+
+@pytest.mark.parametrize(("gpu", "arithmetic"), [("h100", "bf16"), ("rtx2080super", "fp16")])
+@pytest.mark.parametrize(
+    "changes",
+    [{"model_type": "roberta"}, {"model_type": "distilbert", "adapter_size": 16}],
+    ids=lambda c: c["model_type"],
+)
+def test_the_variants_of_bert_follow_the_cpu(tmp_path: Path, gpu: str, arithmetic: str, changes: Settings) -> None:
+    model = MODELS["short rows"] | changes | {"nsp": False}
+    model |= {"init": train(tmp_path / "start", model | {"device": "cpu", "stop_after": 0}).latest}
+    assert_one_run_follows_cpu(tmp_path, gpu, model, {"precision": arithmetic, "kernels": "specialized"})
+
+
+def assert_one_run_follows_cpu(folder: Path, gpu: str, model: Settings, on_gpu: Settings) -> None:
+    run, report = simulate(folder, gpu, model | on_gpu)
+    cpu_run = train(folder / "cpu", {**model, "device": "cpu", "precision": "fp32"})
+    Case(gpu, model["model_type"], model | on_gpu, run, report, cpu_run).assert_follows_cpu(run)
+
+
+def test_xlm_r_s_classes_train_and_its_base_model_fits_in_8_gb(tmp_path: Path) -> None:
+    letters = [chr(code) for code in range(33, 127)]
+    entries = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
+    # The entries that the text uses come last, so that their ids need more than 16 bits.
+    entries[5:5] = [f"unused{number}" for number in range(250_002 - len(entries))]
+    (tmp_path / "vocab.txt").write_text("\n".join(entries))
+    data: Settings = {"model_type": "xlm-roberta", "vocab": tmp_path / "vocab.txt", "vocab_size": "auto"}
+    small = MODELS["short rows"] | data | {"hidden_size": 32, "seq_len": 24, "batch_size": 2, "steps": 2}
+    assert_one_run_follows_cpu(tmp_path, "rtx2080super", small, {"precision": "fp16"})
+
+    base = data | {"config": "roberta_base.cfg", "data": SAMPLE / "train.txt", "out": tmp_path / "base"}
+    plan = succeed([*Simulation(tmp_path / "plan.json", "rtx2080super").wrapper(), BINARY, *flags(base), "--dry-run"])
+    rows = re.search(r"256 rows of 512, micro_batch (\d+)", plan.stdout)
+    assert rows
+    assert int(rows[1]) >= 8
+    assert "vocabulary of 250,002" in plan.stdout
+
+
+def test_a_deadline_times_its_steps_and_changes_no_bit(tmp_path: Path) -> None:
+    settings = MODELS["short rows"] | {"precision": "fp8", "schedule": "wsd", "stop_after": 3}
+    timed, _ = simulate(tmp_path, "h100", settings | {"steps": "auto", "time_limit": "1000d", "warmup_steps": "auto"})
+    (tmp_path / "fixed").mkdir()
+    fixed, _ = simulate(tmp_path / "fixed", "h100", settings | {"steps": 20_000, "warmup_steps": 10_000})
+    assert (timed.latest / "optimizer.safetensors").read_bytes() == (
+        fixed.latest / "optimizer.safetensors"
+    ).read_bytes()
 
 
 def test_an_fp32_run_resumes_in_fp16_with_a_fresh_loss_scale(tmp_path: Path) -> None:

@@ -207,6 +207,7 @@ static void out_alone_resumes_with_the_run_s_own_settings(void **state)
     assert_int_equal(outcome.status, 0);
     assert_null(strstr(outcome.err, "changed:"));
     runs_assert_same("whole", "run");
+    assert_contains(fixture_run("pretrain --out rnu --dry-run --device cpu").err, "rnu: holds no run to resume");
     assert_contains(fixture_run("pretrain --out run --steps 14").err, "steps was 12 and is now 14");
 }
 
