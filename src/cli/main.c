@@ -64,7 +64,7 @@ static bool run_command(const char *name, int argc, char **argv, Error *error)
                          suggestion.best);
     if (strstr(name, ".cfg") || strstr(name, ".json"))
         return error_set(error, ERROR_INPUT, "unknown command \"%s\"; did you mean `pretrain --config %s`?", name,
-                         name);
+                         quote_for_shell(name).text);
     return error_set(error, ERROR_INPUT, "unknown command \"%s\"; `pretrain --help` lists the commands", name);
 }
 

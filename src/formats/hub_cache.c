@@ -7,6 +7,7 @@
 #include "util/base.h"
 #include "util/file.h"
 #include "util/memory.h"
+#include "util/quote.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 /* Google's models were first published without an owner, so the cache may hold them under either name. */
@@ -67,7 +68,8 @@ char *hub_cache_resolve(const char *path_or_name, Error *error)
             "%s: is neither a folder nor a model in the Hugging Face cache (%s); check the path, or download it "
             "with `hf download %s%s --include '*.json' --include '*.txt' --include '*.safetensors'` (pip install "
             "huggingface_hub)",
-            path_or_name, cache, !slash && strncmp(name, "bert-", 5) == 0 ? LEGACY_OWNER "/" : "", path_or_name);
+            path_or_name, cache, !slash && strncmp(name, "bert-", 5) == 0 ? LEGACY_OWNER "/" : "",
+            quote_for_shell(path_or_name).text);
     free(owner);
     free(cache);
     return snapshot;

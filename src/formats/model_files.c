@@ -8,6 +8,7 @@
 #include "util/base.h"
 #include "util/folder.h"
 #include "util/memory.h"
+#include "util/quote.h"
 
 enum { INDEX_LIMIT_BYTES = 8 << 20 };
 
@@ -83,11 +84,12 @@ static bool add_weights(ModelFiles *files, const char *folder, Error *error)
         return error_set(
             error, ERROR_INPUT,
             "%s: has its weights only as a pickle (pytorch_model.bin), which can run code and is not read; "
-            "convert it with `python -c \"import glob, torch, safetensors.torch as s; s.save_file({k: "
-            "v.contiguous().clone() for f "
-            "in glob.glob('%s/pytorch_model*.bin') for k, v in torch.load(f, 'cpu', weights_only=True).items()}, "
-            "'%s/model.safetensors', {'format': 'pt'})\"`",
-            folder, folder, folder);
+            "convert it with `python -c \"import sys, pathlib, torch, safetensors.torch as s; "
+            "d = pathlib.Path(sys.argv[1]); s.save_file({k: v.contiguous().clone() for f in "
+            "d.glob('pytorch_model*.bin') "
+            "for k, v in torch.load(f, 'cpu', weights_only=True).items()}, d / 'model.safetensors', {'format': "
+            "'pt'})\" %s`",
+            folder, quote_for_shell(folder).text);
     return error_set(error, ERROR_INPUT,
                      "%s: has no " MODEL_FILES_WEIGHTS "; download that file too, or write it with transformers' "
                      "save_pretrained",

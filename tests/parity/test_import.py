@@ -1,7 +1,9 @@
 """Folders as transformers writes them, in every form that `init` promises to read."""
 
 import json
+import os
 import shutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -126,10 +128,11 @@ def test_an_unusual_tokenizer_is_carried_to_the_checkpoint(tmp_path: Path, sourc
 
 
 def test_the_advice_for_a_pickle_works(tmp_path: Path, source: Path) -> None:
-    folder = shutil.copytree(source, tmp_path / "model")
+    folder = shutil.copytree(source, tmp_path / "O'Brien's [model]")
     torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
     refused = attempt([BINARY, *flags({**START, "init": folder, "out": tmp_path / "run"})])
     assert refused.returncode == 2
-    exec(refused.stderr.split('"')[1])
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    succeed(["sh", "-c", refused.stderr.split("`")[1]], {"PATH": path})
     assert differing(train(tmp_path / "run", {**START, "init": folder}), source) == set()
