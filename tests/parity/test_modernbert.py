@@ -15,7 +15,7 @@ from torch.nn.functional import cross_entropy
 from cases import MODERN, TOLERANCE, perturbed_model, read_weights
 from runs import BINARY, BUILD, SAMPLE, Settings, attempt, examples_by_step, flags, json_lines, succeed, train
 from simulated import GPUSIM, Simulation
-from twin import UNSCORED, collate, load_model, run_modernbert
+from twin import UNSCORED, collate, load_model, run_masked_lm
 
 RELEASED = "answerdotai/ModernBERT-base"
 CPU = ["--device=cpu", "--precision=fp32"]
@@ -34,7 +34,7 @@ def assert_same_logits(folder: Path) -> None:
     ours = {(slot["row"], slot["column"]): torch.tensor(slot["logits"], dtype=torch.float64) for slot in slots}
     batch = collate(examples)
     with torch.no_grad():
-        logits = run_modernbert(load_model(folder).eval(), batch).logits
+        logits = run_masked_lm(load_model(folder).eval(), batch).logits
     places = (batch["labels"] != UNSCORED).nonzero().tolist()
     theirs = {(examples[i]["row"], examples[i]["column"] + position): logits[i, position] for i, position in places}
     assert ours.keys() == theirs.keys()

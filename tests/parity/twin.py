@@ -35,7 +35,7 @@ def load_model(checkpoint: Path, **overrides: Any) -> Any:
     return model
 
 
-def named_weights(model: Any) -> Iterator[tuple[str, torch.Tensor]]:
+def named_weights(model: Any) -> Iterator[tuple[str, Any]]:
     """A tied weight has its name in the encoder, whichever module the model creates first."""
     in_encoder = {id(w): f"{model.base_model_prefix}.{name}" for name, w in model.base_model.named_parameters()}
     yield from ((in_encoder.get(id(weight), name), weight) for name, weight in model.named_parameters())

@@ -19,7 +19,7 @@ typedef struct {
 static Table read_table(const char *path, const char *name, int rows)
 {
     Error error = {0};
-    Table table;
+    Table table = {0};
     TensorInfo info = {.rank = 2, .shape = {rows, WIDTH}};
     snprintf(info.name, sizeof info.name, "%s", name);
     Safetensors *file = safetensors_open(path, &error);
