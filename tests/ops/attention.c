@@ -410,6 +410,8 @@ const Case attention_cases[] = {
      &(Shape){1, 333, 1, 64, 0, 0, 0, 0, RIGHT_ANGLES, MOST_WANTED}},
     {"attention 32, few wanted, right-angle rotary, a window", check,
      &(Shape){3, 600, 1, 32, 0, 0.2, 0, 30, RIGHT_ANGLES, FEW_WANTED}},
+    {"attention 64, most wanted, packed, dropout", check,
+     &(Shape){1, 200, 1, 64, 120, 0.3, 0, 0, NO_ROTARY, MOST_WANTED}},
     {"attention 13, few wanted", check, &(Shape){3, 45, 8, 13, 30, 0.2, 0, 0, NO_ROTARY, FEW_WANTED}},
     {"attention 64, fp8 copies, packed, dropout", check, &(Shape){3, 150, 2, 64, 90, 0.1, 0, 0, NO_ROTARY, FP8_COPIES}},
     {"attention 64, fp8 copies, right-angle rotary, past 512 tokens", check,

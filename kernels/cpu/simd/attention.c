@@ -1,8 +1,8 @@
 /* attention.c: flash attention, forward and backward, on the GEMM's packed tiles.
  *
- * Threads  A task is one head of one row. It packs the head's keys and values once, then processes TILE queries at a
- *          time against the key tiles that their spans cover. No other task writes its outputs, so the backward needs
- *          only one pass.
+ * Threads  A task is one head of one row. It packs the head's keys and values once, then processes TILE wanted
+ *          queries at a time against the key tiles that their spans cover. No other task writes its outputs, so the
+ *          backward needs only one pass.
  * Layout   Scores are [key][query], one query per lane, so that the softmax never sums across a vector.
  * Memory   A few tiles, and at most seven [seq_len, head_size] arrays, for each thread.
  * Numbers  Scores are scaled to base 2. The dot-product path rounds probabilities and their gradients to bf16 before
@@ -25,14 +25,14 @@ typedef struct {
     bool bf16, bf16_dot;
 } Job;
 
-/* The current TILE queries, stored at the start of a task's scratch. Lanes past the end of the row have empty spans. */
+/* The current TILE queries, stored at the start of a task's scratch. Lanes past `count` have empty spans. */
 typedef struct {
     float scores[TILE][TILE], d_scores[TILE][TILE];
     uint32_t mask[TILE / MASK_TILE][MASK_STRIDE][TILE];
-    int32_t begins[TILE], ends[TILE];
+    int32_t tokens[TILE], begins[TILE], ends[TILE];
     float row_max[TILE], row_sum[TILE]; /* forward: the online softmax */
     float log_sums[TILE], dots[TILE];   /* backward: its log denominators, and y . d_y */
-    int first, count;
+    int count, next_token;
     int first_key, end_key;       /* the keys that some query attends to */
     int shared_first, shared_end; /* the keys that every query attends to */
 } Queries;
@@ -59,7 +59,7 @@ static int64_t scratch_bytes(const Job *job)
 {
     const int64_t tiles = divide_up(job->op->seq_len, TILE);
     const int64_t operands = job->gradients ? 3 * tiles + 5 : 2 * tiles + 2,
-                  sums = (job->gradients ? 2 * tiles + 1 : 1) + (job->op->rotary ? 2 * tiles : 0);
+                  sums = (job->gradients ? 2 * tiles + 3 : 2) + (job->op->rotary ? 2 * tiles : 0);
     const int64_t words = operands * operand_words(job->op->head_size, job->bf16_dot) +
                           sums * TILE * round_up(job->op->head_size, TILE_COLUMNS);
     return round_up(sizeof(Queries), CACHE_LINE_BYTES) + words * (int64_t)sizeof(uint32_t);
@@ -120,6 +120,7 @@ static Head open_head(const Job *job, int64_t task, void *scratch)
 {
     const AttentionOp *op = job->op;
     Head head = {.op = op, .bf16 = job->bf16, .bf16_dot = job->bf16_dot, .size = op->head_size, .queries = scratch};
+    head.queries->next_token = 0;
     head.row = (int)(task / op->heads);
     head.head = (int)(task % op->heads);
     head.padded_size = (int)round_up(head.size, TILE_COLUMNS);
@@ -140,11 +141,15 @@ static int tile_tokens(const Head *head, int first)
     return (int)min_i64(TILE, head->op->seq_len - first);
 }
 
-/* The tile of tokens from `first` on, as a right operand whose depth is the tokens. */
-static Packed pack_features(const Head *head, uint32_t *words, Matrix matrix, int first)
+/* A tile of tokens, as a right operand whose depth is the tokens. */
+static Packed pack_features(const Head *head, uint32_t *words, Matrix tile, int tokens)
 {
-    const Matrix source = matrix_transposed(matrix_from(matrix, first, 0));
-    return pack_right(words, source, head->size, tile_tokens(head, first), head->bf16_dot);
+    return pack_right(words, matrix_transposed(tile), head->size, tokens, head->bf16_dot);
+}
+
+static Packed pack_key_features(Head *head, Matrix matrix, int first)
+{
+    return pack_features(head, take_operand(head), matrix_from(matrix, first, 0), tile_tokens(head, first));
 }
 
 static Packed pack_keys(Head *head, Matrix matrix, int first)
@@ -153,31 +158,72 @@ static Packed pack_keys(Head *head, Matrix matrix, int first)
                      head->bf16_dot);
 }
 
-/* The scores of a short tile are computed for whole panels, which the packing fills with zeros. */
-static Packed pack_queries(const Head *head, uint32_t *words, Matrix matrix)
+static void *row_of(Matrix matrix, int row)
+{
+    return tensor_at(matrix.data, row * matrix.stride, matrix.bf16);
+}
+
+/* The current queries' rows of `matrix`. Wanted ones are not neighbours, so they are copied to `spare`, an accumulator.
+ */
+static Matrix query_tile(const Head *head, Matrix matrix, Matrix spare)
 {
     const Queries *queries = head->queries;
-    Packed packed =
-        pack_right(words, matrix_from(matrix, queries->first, 0), queries->count, head->size, head->bf16_dot);
+    if (!head->op->wanted)
+        return matrix_from(matrix, queries->tokens[0], 0);
+    spare.bf16 = matrix.bf16;
+    for (int q = 0; q < queries->count; q++)
+        memcpy(row_of(spare, q), row_of(matrix, queries->tokens[q]), (size_t)head->size * (matrix.bf16 ? 2 : 4));
+    return spare;
+}
+
+/* The scores of a short tile are computed for whole panels, which the packing fills with zeros. */
+static Packed pack_queries(const Head *head, uint32_t *words, Matrix tile)
+{
+    Packed packed = pack_right(words, tile, head->queries->count, head->size, head->bf16_dot);
     packed.lines = (int)round_up(packed.lines, TILE_COLUMNS);
     return packed;
 }
 
-static void begin_queries(const Head *head, int first)
+static bool is_wanted(const Head *head, int token)
+{
+    return !head->op->wanted || head->op->wanted[head->row * head->op->seq_len + token] != BATCH_SPARE;
+}
+
+/* Moves on to the next TILE wanted queries. False if the row has no more. */
+static bool next_queries(const Head *head)
 {
     Queries *queries = head->queries;
-    queries->first = first;
-    queries->count = tile_tokens(head, first);
+    memset(queries->tokens, 0, sizeof queries->tokens);
+    for (queries->count = 0; queries->count < TILE && queries->next_token < head->op->seq_len; queries->next_token++)
+        if (is_wanted(head, queries->next_token))
+            queries->tokens[queries->count++] = queries->next_token;
     queries->first_key = queries->shared_end = head->op->seq_len;
     queries->end_key = queries->shared_first = 0;
     for (int i = 0; i < TILE; i++) {
-        const Span span = i < queries->count ? attention_span(head->op, head->row, first + i) : (Span){UINT16_MAX, 0};
+        const Span span =
+            i < queries->count ? attention_span(head->op, head->row, queries->tokens[i]) : (Span){UINT16_MAX, 0};
         queries->begins[i] = span.begin;
         queries->ends[i] = span.end;
         queries->first_key = (int)min_i64(queries->first_key, span.begin);
         queries->end_key = (int)max_i64(queries->end_key, span.end);
         queries->shared_first = (int)max_i64(queries->shared_first, span.begin);
         queries->shared_end = (int)min_i64(queries->shared_end, span.end);
+    }
+    return queries->count > 0;
+}
+
+/* The dropout bytes of MASK_TILE keys. */
+static void draw_mask(const Head *head, uint32_t key, uint32_t words[MASK_STRIDE][TILE])
+{
+    const Queries *queries = head->queries;
+    const Dropout *dropout = &head->op->dropout;
+    const uint32_t row = (uint32_t)head->row, number = (uint32_t)head->head;
+    if (head->op->wanted) {
+        for (int q = 0; q < queries->count; q += LANES)
+            mask_attention_at(dropout, row, number, words_load(queries->tokens + q), key, &words[0][q], TILE);
+    } else {
+        for (int q = 0; q < queries->count; q += MASK_TILE)
+            mask_attention(dropout, row, number, (uint32_t)queries->tokens[q], key, &words[0][q], TILE);
     }
 }
 
@@ -197,10 +243,7 @@ static void score_tile(const Head *head, const Packed *keys, const Packed *packe
         }
     }
     for (int k = 0; k < keys->lines && head->op->dropout.threshold; k += MASK_TILE)
-        for (int q = 0; q < queries->count; q += MASK_TILE)
-            mask_attention(&head->op->dropout, (uint32_t)head->row, (uint32_t)head->head,
-                           (uint32_t)(queries->first + q), (uint32_t)(first_key + k),
-                           &queries->mask[k / MASK_TILE][0][q], TILE);
+        draw_mask(head, (uint32_t)(first_key + k), queries->mask[k / MASK_TILE]);
 }
 
 INLINE Vector dropout_factors(const Queries *queries, unsigned k, int q, uint32_t threshold, float scale)
@@ -251,18 +294,18 @@ static void forward_head(const void *context, int64_t task, void *scratch)
     Packed keys[MAX_TILES], values[MAX_TILES];
     for (int first = 0; first < op->seq_len; first += TILE) {
         keys[first / TILE] = pack_keys(&head, head.k, first);
-        values[first / TILE] = pack_features(&head, take_operand(&head), head.v, first);
+        values[first / TILE] = pack_key_features(&head, head.v, first);
     }
     uint32_t *query_words = take_operand(&head), *weight_words = take_operand(&head);
-    const Matrix sums = take_accumulator(&head, TILE), y = head_matrix(&head, op->y, 1, 0);
+    const Matrix sums = take_accumulator(&head, TILE), spare = take_accumulator(&head, TILE);
+    const Matrix y = head_matrix(&head, op->y, 1, 0);
     const Matrix weights_by_query = matrix_transposed(matrix_of(queries->scores, TILE, false));
-    for (int first = 0; first < op->seq_len; first += TILE) {
-        begin_queries(&head, first);
+    while (next_queries(&head)) {
         for (int q = 0; q < TILE; q++) {
             queries->row_max[q] = -FLT_MAX; /* finite, so that a fully masked tile gives no NaN */
             queries->row_sum[q] = 0;
         }
-        const Packed packed_queries = pack_queries(&head, query_words, head.q);
+        const Packed packed_queries = pack_queries(&head, query_words, query_tile(&head, head.q, spare));
         Matrix earlier = {0};
         for (int tile = queries->first_key / TILE; tile * TILE < queries->end_key; tile++, earlier = sums) {
             float rescale[TILE];
@@ -276,8 +319,8 @@ static void forward_head(const void *context, int64_t task, void *scratch)
             multiply_packed(&weights, &values[tile], earlier, sums, NULL);
         }
         for (int q = 0; q < queries->count; q++) {
-            store_row(&head, y, first + q, sums, q, 1 / queries->row_sum[q]);
-            op->log_sums[task * op->seq_len + first + q] =
+            store_row(&head, y, queries->tokens[q], sums, q, 1 / queries->row_sum[q]);
+            op->log_sums[task * op->seq_len + queries->tokens[q]] =
                 queries->row_max[q] * (head.scale * LOG2_E) + log2f(queries->row_sum[q]);
         }
     }
@@ -290,13 +333,13 @@ static void load_softmax_statistics(const Head *head, int64_t task, Matrix d_y)
     for (int q = 0; q < TILE; q++) {
         Vector dot = {0};
         for (int i = 0; i < head->size && q < queries->count; i += LANES) {
-            const int64_t at = (queries->first + q) * y.stride + i;
+            const int64_t at = queries->tokens[q] * y.stride + i;
             dot = vector_fma(tensor_load(y.data, at, head->size - i, y.bf16),
                              tensor_load(d_y.data, at, head->size - i, y.bf16), dot);
         }
         queries->dots[q] = vector_sum(dot);
         queries->log_sums[q] =
-            q < queries->count ? head->op->log_sums[task * head->op->seq_len + queries->first + q] : 0;
+            q < queries->count ? head->op->log_sums[task * head->op->seq_len + queries->tokens[q]] : 0;
     }
 }
 
@@ -335,6 +378,13 @@ static void store_unrotated(const Head *head, Matrix to, int token, Matrix sums,
     store_row(head, to, token, sums, row, head->scale);
 }
 
+static void clear_unwanted(const Head *head, Matrix d_q)
+{
+    for (int token = 0; token < head->op->seq_len; token++)
+        if (!is_wanted(head, token))
+            memset(row_of(d_q, token), 0, (size_t)head->size * (d_q.bf16 ? 2 : 4));
+}
+
 static void backward_head(const void *context, int64_t task, void *scratch)
 {
     Head head = open_head(context, task, scratch);
@@ -345,7 +395,7 @@ static void backward_head(const void *context, int64_t task, void *scratch)
     for (int first = 0; first < seq_len; first += TILE) {
         keys[first / TILE] = pack_keys(&head, head.k, first);
         values[first / TILE] = pack_keys(&head, head.v, first);
-        key_features[first / TILE] = pack_features(&head, take_operand(&head), head.k, first);
+        key_features[first / TILE] = pack_key_features(&head, head.k, first);
     }
     uint32_t *words[5];
     for (int i = 0; i < COUNT_OF(words); i++)
@@ -355,15 +405,19 @@ static void backward_head(const void *context, int64_t task, void *scratch)
                  d_v = take_accumulator(&head, seq_len);
     const Matrix weights = matrix_of(queries->scores, TILE, false),
                  d_scores = matrix_of(queries->d_scores, TILE, false);
+    const Matrix spare_q = take_accumulator(&head, TILE), spare_d_y = take_accumulator(&head, TILE);
+    const Matrix to_q = head_matrix(&head, gradients->d_qkv, 3, 0);
+    clear_unwanted(&head, to_q);
     clear_accumulator(d_k, seq_len);
     clear_accumulator(d_v, seq_len);
-    for (int first = 0; first < seq_len; first += TILE) {
-        begin_queries(&head, first);
+    while (next_queries(&head)) {
         load_softmax_statistics(&head, task, d_y);
         clear_accumulator(d_q, TILE);
-        const Packed q_tokens = pack_queries(&head, words[0], head.q), d_y_tokens = pack_queries(&head, words[1], d_y);
-        const Packed q_features = pack_features(&head, words[2], head.q, first);
-        const Packed d_y_features = pack_features(&head, words[3], d_y, first);
+        const Matrix q_tile = query_tile(&head, head.q, spare_q), d_y_tile = query_tile(&head, d_y, spare_d_y);
+        const Packed q_tokens = pack_queries(&head, words[0], q_tile),
+                     d_y_tokens = pack_queries(&head, words[1], d_y_tile);
+        const Packed q_features = pack_features(&head, words[2], q_tile, queries->count);
+        const Packed d_y_features = pack_features(&head, words[3], d_y_tile, queries->count);
         for (int tile = queries->first_key / TILE; tile * TILE < queries->end_key; tile++) {
             const int key = tile * TILE, count = keys[tile].lines;
             score_tile(&head, &keys[tile], &q_tokens, key);
@@ -373,9 +427,8 @@ static void backward_head(const void *context, int64_t task, void *scratch)
             add_product(&head, words[4], d_scores, count, queries->count, &q_features, matrix_from(d_k, key, 0));
             add_product(&head, words[4], matrix_transposed(d_scores), queries->count, count, &key_features[tile], d_q);
         }
-        const Matrix to = head_matrix(&head, gradients->d_qkv, 3, 0);
         for (int q = 0; q < queries->count; q++)
-            store_unrotated(&head, to, first + q, d_q, q);
+            store_unrotated(&head, to_q, queries->tokens[q], d_q, q);
     }
     const Matrix to_k = head_matrix(&head, gradients->d_qkv, 3, 1), to_v = head_matrix(&head, gradients->d_qkv, 3, 2);
     for (int key = 0; key < seq_len; key++) {

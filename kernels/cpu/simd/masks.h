@@ -76,6 +76,21 @@ INLINE void mask_attention(const Dropout *dropout, uint32_t row, uint32_t head, 
     }
 }
 
+/* The same for LANES queries at any positions, so each needs its own Philox calls. */
+INLINE void mask_attention_at(const Dropout *dropout, uint32_t row, uint32_t head, Words queries, uint32_t key,
+                              uint32_t *words, int64_t stride)
+{
+    const Words places = queries % MASK_TILE / MASK_STRIDE, lattices = queries - places * MASK_STRIDE;
+    for (uint32_t k = 0; k < MASK_STRIDE; k++) {
+        Words blocks[4], own = {0};
+        mask_blocks(dropout, row, head, lattices << 16 | (key + k), blocks);
+        UNROLLED
+        for (uint32_t word = 0; word < 4; word++)
+            own |= blocks[word] & (Words)(places == word);
+        words_store(words + k * stride, own);
+    }
+}
+
 /* What dropout multiplies each lane by, given its byte. */
 INLINE Vector mask_factors(Words bytes, uint32_t threshold, float scale)
 {
