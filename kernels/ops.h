@@ -1,9 +1,9 @@
 /* ops.h: the one interface between a model and the hardware.
  *
  * Pointers in operations are device memory; pointers to floating-point data are 16-byte aligned. A `void *` tensor has
- * the back end's precision; the rest are as declared. Tensors are row-major and dense, and every width is a multiple of
- * 8. Arithmetic is fp32, and a result is rounded once, when it is stored. Parameter gradients are fp32 and are always
- * accumulated, never overwritten.
+ * the back end's precision; the rest are as declared. Tensors are row-major, and dense unless an operation has a
+ * stride. Every width and stride is a multiple of 8. Arithmetic is fp32, and a result is rounded once, when it is
+ * stored. Parameter gradients are fp32 and are always accumulated, never overwritten.
  *
  * An Fp8Copy is given only to a back end whose `fp8` is set. Forward operations write e4m3, and backward ones e5m2.
  *
@@ -63,7 +63,15 @@ typedef struct {
      * OPS_FP16_CHUNK_ROWS rows, and the chunks are summed in fp32. */
     bool fp16_accumulation;
     Fp8Operands fp8;
+    /* To compute a slice of a wider layer's outputs: the distance between the rows of y, d_y, d_y_fp8 and
+     * fp8.transposed_weight, whose other columns are left alone. 0 means `outputs`. With it, d_bias must be NULL. */
+    int32_t output_stride;
 } LinearOp;
+
+PORTABLE int32_t linear_output_stride(const LinearOp *op)
+{
+    return op->output_stride ? op->output_stride : op->outputs;
+}
 
 typedef struct {
     const void *d_y;
@@ -250,14 +258,22 @@ typedef struct {
     Fp8Copy d_qkv_fp8; /* with it, d_qkv may be left unwritten */
 } AttentionGradients;
 
-/* y[i] = x[indices[i]], or zeros where that is BATCH_SPARE. With the inverse indices it is its own backward pass. */
+/* y[i] = x[indices[i]], or zeros where that is BATCH_SPARE. With the inverse indices it is its own backward pass.
+ * Unless it adds, it copies bits, so it can also move an fp8 copy as a tensor of half the width. */
 typedef struct {
     int64_t rows; /* of y */
     int32_t width;
     const void *x;
     const int32_t *indices;
     void *y;
+    int32_t stride; /* between the rows of both x and y, whose other columns are left alone; 0 means `width` */
+    bool add_to_y;  /* += instead, which does not touch the rows whose index is BATCH_SPARE */
 } GatherOp;
+
+PORTABLE int32_t gather_stride(const GatherOp *op)
+{
+    return op->stride ? op->stride : op->width;
+}
 
 /* Sums over the labelled rows. A row is correct if its label is the argmax of its logits; a tie goes to the lowest
  * index. */

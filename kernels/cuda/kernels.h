@@ -62,15 +62,15 @@ static inline void launch_fp8_copy(Queue *queue, const void *x, int64_t rows, in
         launch_quantize(queue, &op);
 }
 
-/* `to` takes fp8_transposed_bytes. */
-void launch_transpose_fp8(Queue *queue, uint8_t *to, const uint8_t *from, int64_t rows, int32_t width);
+/* `to` takes fp8_transposed_bytes. The rows of `from` are `stride` apart. */
+void launch_transpose_fp8(Queue *queue, uint8_t *to, const uint8_t *from, int64_t rows, int32_t width, int32_t stride);
 /* sums[i] += chunks[0][i] + chunks[1][i] + ..., where the chunks are fp16 and `count` is a multiple of 8. */
 void launch_add_fp16_chunks(Queue *queue, float *sums, const void *chunks, int chunk_count, int64_t count);
 
 /* sums[c] += x[0][c] + x[1][c] + ... */
 void launch_column_sums(Queue *queue, const void *x, int64_t rows, int32_t width, float *sums);
 /* Sets every row of y to `row`. */
-void launch_repeat_row(Queue *queue, void *y, int64_t rows, int32_t width, const void *row);
+void launch_repeat_row(Queue *queue, void *y, int64_t rows, int32_t width, int32_t stride, const void *row);
 
 typedef enum { DTYPE_FP32, DTYPE_BF16, DTYPE_FP16, DTYPE_E4M3, DTYPE_E5M2 } DType;
 

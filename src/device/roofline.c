@@ -29,8 +29,8 @@ static void fill(Backend *backend, const Matrices *matrices)
     backend->runtime.upload(backend, matrices->x, values, count * (int64_t)sizeof *values);
     backend->runtime.upload(backend, matrices->indices, indices, side * (int64_t)sizeof *indices);
     backend->ops.convert(backend, matrices->y, matrices->x, count);
-    backend->ops.gather(backend, &(GatherOp){side, side, matrices->y, matrices->indices, matrices->x});
-    backend->ops.gather(backend, &(GatherOp){side, side, matrices->y, matrices->indices, matrices->weight});
+    backend->ops.gather(backend, &(GatherOp){side, side, matrices->y, matrices->indices, .y = matrices->x});
+    backend->ops.gather(backend, &(GatherOp){side, side, matrices->y, matrices->indices, .y = matrices->weight});
     for (int32_t i = 0; i < side; i++)
         indices[i] = i;
     backend->runtime.upload(backend, matrices->indices, indices, side * (int64_t)sizeof *indices);
@@ -49,7 +49,7 @@ static bool time_best(Backend *backend, const Matrices *matrices, bool multiplie
             backend->ops.linear(backend,
                                 &(LinearOp){side, side, side, matrices->x, matrices->weight, .y = matrices->y});
         else
-            backend->ops.gather(backend, &(GatherOp){side, side, matrices->x, matrices->indices, matrices->y});
+            backend->ops.gather(backend, &(GatherOp){side, side, matrices->x, matrices->indices, .y = matrices->y});
         backend->runtime.timer_stop(backend, &seconds[i]);
     }
     if (!backend->runtime.wait(backend, error))

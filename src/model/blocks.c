@@ -126,7 +126,7 @@ Dropout pass_dropout(const Pass *pass, double probability, int site)
 
 void pass_gather(const Pass *pass, int64_t rows, int32_t width, const void *x, const int32_t *indices, void *y)
 {
-    pass->backend->ops.gather(pass->backend, &(GatherOp){rows, width, x, indices, y});
+    pass->backend->ops.gather(pass->backend, &(GatherOp){rows, width, x, indices, .y = y});
 }
 
 void *pass_row(const Pass *pass, const void *tensor, int64_t row, int32_t width)

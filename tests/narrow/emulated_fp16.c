@@ -62,8 +62,8 @@ static void multiply_tile(Floats sums[restrict TILE_ROWS][TILE_VECTORS], const f
     }
 }
 
-/* d[i][j] += the fp16 sum of a[i][term] * b[j][term], divided by a's factor. */
-static void add_product(float *d, Operand a, Operand b, int64_t terms)
+/* d[i * stride + j] += the fp16 sum of a[i][term] * b[j][term], divided by a's factor. */
+static void add_product(float *d, int64_t stride, Operand a, Operand b, int64_t terms)
 {
     const int64_t depth = round_up(terms, TERMS);
     float *packed_a = pack(a, terms, TILE_ROWS), *packed_b = pack(b, terms, TILE_COLUMNS);
@@ -73,7 +73,7 @@ static void add_product(float *d, Operand a, Operand b, int64_t terms)
             multiply_tile(sums, packed_a + top * depth, (const Floats *)(packed_b + left * depth), depth);
             for (int64_t row = 0; row < min_i64(TILE_ROWS, a.lines - top); row++) {
                 const float *line = (const float *)sums[row];
-                float *to = d + (top + row) * b.lines + left;
+                float *to = d + (top + row) * stride + left;
                 for (int64_t column = 0, end = min_i64(TILE_COLUMNS, b.lines - left); column < end; column++)
                     to[column] += line[column] * (fabsf(line[column]) > 65504 ? INFINITY : 1 / a.factor);
             }
@@ -91,11 +91,12 @@ static void linear(Backend *backend, const LinearOp *op)
     }
     float *y = op->y;
     const float *bias = op->bias;
+    const int64_t stride = linear_output_stride(op);
     for (int64_t row = 0; row < op->rows; row++)
         for (int column = 0; column < op->outputs; column++)
-            y[row * op->outputs + column] = bias ? bias[column] : 0;
-    add_product(y, (Operand){op->x, op->rows, op->inputs, 1, 1}, (Operand){op->weight, op->outputs, op->inputs, 1, 1},
-                op->inputs);
+            y[row * stride + column] = bias ? bias[column] : 0;
+    add_product(y, stride, (Operand){op->x, op->rows, op->inputs, 1, 1},
+                (Operand){op->weight, op->outputs, op->inputs, 1, 1}, op->inputs);
 }
 
 static void linear_backward(Backend *backend, const LinearOp *op, const LinearGradients *gradients)
@@ -105,18 +106,19 @@ static void linear_backward(Backend *backend, const LinearOp *op, const LinearGr
         return;
     }
     const float *x = op->x, *d_y = gradients->d_y;
+    const int64_t stride = linear_output_stride(op);
     if (gradients->d_bias)
         plain.linear_backward(backend, op, &(LinearGradients){.d_y = d_y, .d_bias = gradients->d_bias});
     for (int64_t first = 0; gradients->d_weight && first < op->rows; first += OPS_FP16_CHUNK_ROWS)
-        add_product(gradients->d_weight,
-                    (Operand){d_y + first * op->outputs, op->outputs, 1, op->outputs, gradient_scale},
+        add_product(gradients->d_weight, op->inputs,
+                    (Operand){d_y + first * stride, op->outputs, 1, stride, gradient_scale},
                     (Operand){x + first * op->inputs, op->inputs, 1, op->inputs, 1},
                     min_i64(op->rows - first, OPS_FP16_CHUNK_ROWS));
     if (!gradients->d_x)
         return;
     if (!gradients->add_to_d_x)
         backend->runtime.zero(backend, gradients->d_x, op->rows * op->inputs * (int64_t)sizeof(float));
-    add_product(gradients->d_x, (Operand){d_y, op->rows, op->outputs, 1, gradient_scale},
+    add_product(gradients->d_x, op->inputs, (Operand){d_y, op->rows, stride, 1, gradient_scale},
                 (Operand){op->weight, op->inputs, 1, op->inputs, 1}, op->outputs);
 }
 

@@ -59,7 +59,7 @@ static void linear_backward(Backend *backend, const LinearOp *op, const LinearGr
     LinearGradients wide_gradients = *gradients;
     wide.x = gradients->d_weight ? widen(op->fp8.x, op->rows * op->inputs) : NULL;
     wide.weight = widen(op->fp8.weight, (int64_t)op->outputs * op->inputs);
-    wide_gradients.d_y = widen(gradients->d_y_fp8, op->rows * op->outputs);
+    wide_gradients.d_y = widen(gradients->d_y_fp8, (op->rows - 1) * linear_output_stride(op) + op->outputs);
     plain.linear_backward(backend, &wide, &wide_gradients);
     free((void *)wide.x);
     free((void *)wide.weight);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "util/memory.h"
 
@@ -91,9 +92,11 @@ void rig_set_operands(Rig *rig, LinearOp *op, Buffer *x, Buffer *weight, bool fp
         op->fp8.x = rig_fp8_input(rig, x, FP8_E4M3);
     const Buffer *copy = &rig->buffers[rig->buffer_count]; /* the next to be made */
     op->fp8.weight = rig_fp8_input(rig, weight, FP8_E4M3);
-    uint8_t *transposed = memory_allocate(weight->count, 1);
+    const int64_t stride = linear_output_stride(op), size_bytes = op->inputs * stride;
+    const int nan_byte = 0x7f;
+    uint8_t *transposed = memset(memory_allocate(size_bytes, 1), nan_byte, (size_t)size_bytes);
     for (int64_t i = 0; i < weight->count; i++)
-        transposed[i % op->inputs * op->outputs + i / op->inputs] = ((const uint8_t *)copy->bytes)[i];
-    op->fp8.transposed_weight = rig_bytes(rig, "transposed weight", transposed, weight->count)->device;
+        transposed[i % op->inputs * stride + i / op->inputs] = ((const uint8_t *)copy->bytes)[i];
+    op->fp8.transposed_weight = rig_bytes(rig, "transposed weight", transposed, size_bytes)->device;
     free(transposed);
 }

@@ -21,7 +21,7 @@ static void run(Backend *backend, uint16_t *logits, Small *device)
 {
     backend->ops.cross_entropy(backend, &(CrossEntropyOp){ROWS, WIDTH, WIDTH, logits, device->labels, &device->one,
                                                           &device->one, &device->tally});
-    backend->ops.gather(backend, &(GatherOp){1, WIDTH, logits, &device->index, device->gathered});
+    backend->ops.gather(backend, &(GatherOp){1, WIDTH, logits, &device->index, .y = device->gathered});
     backend->ops.linear_backward(backend, &(LinearOp){.rows = ROWS, .inputs = 8, .outputs = WIDTH},
                                  &(LinearGradients){.d_y = logits, .d_bias = device->d_bias});
 }

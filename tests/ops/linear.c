@@ -10,6 +10,7 @@ typedef struct {
     bool no_bias, no_d_x, add_to_d_x, no_d_weight, no_d_bias;
     bool fp8, fp16_accumulation;
     double mean; /* of x and d_y */
+    int32_t output_stride;
 } Shape;
 
 typedef struct {
@@ -74,33 +75,38 @@ static void check(const Target *target, const void *given)
 {
     const Shape *shape = given;
     const int64_t rows = shape->rows, inputs = shape->inputs, outputs = shape->outputs;
+    const int64_t stride = shape->output_stride ? shape->output_stride : outputs;
     Rig *rig = rig_begin(target);
     Buffer *x = rig_tensor(rig, "x", rows * inputs, 1);
     shift(x, shape->mean);
     Buffer *weight = rig_tensor(rig, "weight", outputs * inputs, 0.3);
     const Buffer *bias = shape->no_bias ? NULL : rig_tensor(rig, "bias", outputs, 2);
-    Buffer *y = rig_blank_tensor(rig, "y", rows * outputs);
+    Buffer *y = stride > outputs ? rig_tensor(rig, "y", rows * stride, 1) : rig_blank_tensor(rig, "y", rows * outputs);
     Call call = {.op = {rows, shape->inputs, shape->outputs, .bias = device_of(bias), .y = y->device,
-                        .fp16_accumulation = shape->fp16_accumulation}};
+                        .fp16_accumulation = shape->fp16_accumulation, .output_stride = shape->output_stride}};
     rig_set_operands(rig, &call.op, x, weight, shape->fp8);
     rig_run(rig, forward, &call);
     double *rounded = memory_allocate(weight->count, sizeof *rounded);
     for (int64_t i = 0; i < weight->count; i++)
         rounded[i] = round_to(rig->backend->precision, weight->before[i]);
     for (int64_t i = 0; i < y->count; i++) {
-        const double start = input_at(bias, i % outputs);
+        if (i % stride >= outputs) {
+            rig_expect_unchanged(y, i);
+            continue;
+        }
+        const double start = input_at(bias, i % stride);
         rig_expect(y, i,
                    added_to(target, start,
-                            product(target, shape, start, &x->before[i / outputs * inputs], 1,
-                                    &rounded[i % outputs * inputs], 1, inputs)));
+                            product(target, shape, start, &x->before[i / stride * inputs], 1,
+                                    &rounded[i % stride * inputs], 1, inputs)));
     }
 
-    Buffer *d_y = rig_tensor(rig, "d_y", rows * outputs, 1), *d_x = NULL;
+    Buffer *d_y = rig_tensor(rig, "d_y", rows * stride, 1), *d_x = NULL;
     shift(d_y, shape->mean);
     if (!shape->no_d_x)
         d_x = shape->add_to_d_x ? rig_tensor(rig, "d_x", x->count, 2) : rig_blank_tensor(rig, "d_x", x->count);
     Buffer *d_weight = shape->no_d_weight ? NULL : rig_floats(rig, "d_weight", weight->count, 3);
-    Buffer *d_bias = shape->no_d_bias || shape->fp8 ? NULL : rig_floats(rig, "d_bias", outputs, 3);
+    Buffer *d_bias = shape->no_d_bias || shape->fp8 || stride > outputs ? NULL : rig_floats(rig, "d_bias", outputs, 3);
     call.op.y = NULL;
     call.gradients = (LinearGradients){shape->fp8 ? NULL : d_y->device, device_of(d_x), shape->add_to_d_x,
                                        device_of(d_weight), .d_bias = device_of(d_bias)};
@@ -114,13 +120,13 @@ static void check(const Target *target, const void *given)
         const double start = shape->add_to_d_x ? d_x->before[i] : 0;
         rig_expect(d_x, i,
                    added_to(target, start,
-                            product(target, shape, start, &d_y->before[i / inputs * outputs], 1, &rounded[i % inputs],
+                            product(target, shape, start, &d_y->before[i / inputs * stride], 1, &rounded[i % inputs],
                                     inputs, outputs)));
     }
     for (int64_t i = 0; d_weight && i < d_weight->count; i++)
         rig_expect(d_weight, i,
-                   product(target, shape, d_weight->before[i], &d_y->before[i / inputs], outputs,
-                           &x->before[i % inputs], inputs, rows));
+                   product(target, shape, d_weight->before[i], &d_y->before[i / inputs], stride, &x->before[i % inputs],
+                           inputs, rows));
     for (int64_t i = 0; d_bias && i < outputs; i++)
         rig_expect(d_bias, i, reference_dot(d_bias->before[i], &d_y->before[i], outputs, &(double){1}, 0, rows));
     free(rounded);
@@ -137,6 +143,17 @@ const Case linear_cases[] = {
     {"linear, many rows", check, &(Shape){.rows = 4103, .inputs = 16, .outputs = 24}},
     {"linear, many inputs", check, &(Shape){.rows = 15, .inputs = 3080, .outputs = 40}},
     {"linear, many outputs", check, &(Shape){.rows = 21, .inputs = 24, .outputs = 4232, .add_to_d_x = true}},
+    {"linear, strided", check, &(Shape){.rows = 37, .inputs = 72, .outputs = 40, .output_stride = 120}},
+    {"linear, strided, no bias, added to d_x", check,
+     &(Shape){.rows = 131, .inputs = 24, .outputs = 136, .no_bias = true, .add_to_d_x = true, .output_stride = 144}},
+    {"linear, strided, fp16 accumulation in chunks", check,
+     &(Shape){.rows = 2 * OPS_FP16_CHUNK_ROWS + 77,
+              .inputs = 8,
+              .outputs = 16,
+              .fp16_accumulation = true,
+              .output_stride = 24}},
+    {"linear, strided, fp8", check,
+     &(Shape){.rows = 137, .inputs = 80, .outputs = 144, .fp8 = true, .output_stride = 208}},
     {"linear, fp16 accumulation", check,
      &(Shape){.rows = 37, .inputs = 776, .outputs = 104, .add_to_d_x = true, .fp16_accumulation = true}},
     {"linear, fp16 accumulation, a weight gradient beyond fp16's range", check,

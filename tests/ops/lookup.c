@@ -102,6 +102,8 @@ typedef struct {
     int64_t rows, source_rows;
     int32_t width;
     double unused_fraction;
+    int32_t stride;
+    bool add_to_y;
 } GatherShape;
 
 static void gather(Backend *backend, const void *op)
@@ -112,19 +114,27 @@ static void gather(Backend *backend, const void *op)
 static void check_gather(const Target *target, const void *given)
 {
     const GatherShape *shape = given;
-    const int64_t width = shape->width;
+    const int64_t stride = shape->stride ? shape->stride : shape->width, count = shape->rows * stride;
     Rig *rig = rig_begin(target);
-    const Buffer *x = rig_tensor(rig, "x", shape->source_rows * width, 1);
+    const Buffer *x = rig_tensor(rig, "x", shape->source_rows * stride, 1);
     const Buffer *indices = rig_indices(rig, "indices", shape->rows);
     int32_t *sources = indices->bytes;
     for (int64_t row = 0; row < shape->rows; row++)
         sources[row] =
             random_uniform(&rig->random) < shape->unused_fraction ? BATCH_SPARE : rig_below(rig, shape->source_rows);
-    Buffer *y = rig_blank_tensor(rig, "y", shape->rows * width);
-    rig_run(rig, gather, &(GatherOp){shape->rows, shape->width, x->device, indices->device, y->device});
+    Buffer *y = shape->stride || shape->add_to_y ? rig_tensor(rig, "y", count, 1) : rig_blank_tensor(rig, "y", count);
+    rig_run(
+        rig, gather,
+        &(GatherOp){shape->rows, shape->width, x->device, indices->device, y->device, shape->stride, shape->add_to_y});
     for (int64_t i = 0; i < y->count; i++) {
-        const int32_t source = sources[i / width];
-        rig_expect(y, i, (Expected){source == BATCH_SPARE ? 0 : x->before[source * width + i % width], 0});
+        const int32_t source = sources[i / stride];
+        const double gathered = source == BATCH_SPARE ? 0 : x->before[source * stride + i % stride];
+        if (i % stride >= shape->width || (shape->add_to_y && source == BATCH_SPARE))
+            rig_expect_unchanged(y, i);
+        else if (shape->add_to_y)
+            rig_expect(y, i, (Expected){y->before[i] + gathered, FP32_UNIT * fabs(y->before[i] + gathered)});
+        else
+            rig_expect(y, i, (Expected){gathered, 0});
     }
     rig_end(rig);
 }
@@ -140,8 +150,11 @@ const Case lookup_cases[] = {
     {"embed, words alone", check_embed, &(EmbedShape){.tokens = 129, .width = 40, .table_rows = {30, 0, 0}}},
     {"embed, a frozen table", check_embed,
      &(EmbedShape){.tokens = 65, .width = 264, .table_rows = {30, 8, 2}, .frozen = {[LOOKUP_WORD] = true}}},
-    {"gather, with unused slots", check_gather, &(GatherShape){77, 200, 72, 0.3}},
-    {"gather, wide", check_gather, &(GatherShape){5, 3, 2056, 0}},
-    {"gather, all unused", check_gather, &(GatherShape){1031, 1, 8, 1}},
+    {"gather, with unused slots", check_gather, &(GatherShape){77, 200, 72, 0.3, 0, false}},
+    {"gather, wide", check_gather, &(GatherShape){5, 3, 2056, 0, 0, false}},
+    {"gather, all unused", check_gather, &(GatherShape){1031, 1, 8, 1, 0, false}},
+    {"gather, strided", check_gather, &(GatherShape){77, 30, 40, 0.6, 120, false}},
+    {"gather, added to y", check_gather, &(GatherShape){203, 30, 72, 0.8, 0, true}},
+    {"gather, added to y, wide and strided", check_gather, &(GatherShape){13, 20, 776, 0.3, 784, true}},
     {0},
 };

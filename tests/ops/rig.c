@@ -302,6 +302,13 @@ void rig_expect(Buffer *buffer, int64_t index, Expected expected)
     buffer->awaits_check = false;
 }
 
+void rig_expect_unchanged(const Buffer *buffer, int64_t index)
+{
+    if (buffer->after[index] != buffer->before[index])
+        fail_msg("%s[%" PRId64 "] changed from %.9g to %.9g", buffer->name, index, buffer->before[index],
+                 buffer->after[index]);
+}
+
 const void *rig_result(Buffer *buffer)
 {
     buffer->awaits_check = false;

@@ -123,6 +123,8 @@ void rig_run(Rig *rig, void (*queue)(Backend *backend, const void *call), const 
 
 /* Allows the tolerance and one rounding. */
 void rig_expect(Buffer *buffer, int64_t index, Expected expected);
+/* For an element that the operation must not write, in a buffer that is not blank. */
+void rig_expect_unchanged(const Buffer *buffer, int64_t index);
 /* The plain bytes that the run left, which the caller then checks. */
 const void *rig_result(Buffer *buffer);
 

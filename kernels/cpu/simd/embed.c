@@ -65,15 +65,32 @@ static void gather_row(const void *context, int64_t row, float *sums, bool bf16)
 {
     (void)sums;
     const GatherOp *op = context;
-    void *to = tensor_at(op->y, row * op->width, bf16);
+    void *to = tensor_at(op->y, row * gather_stride(op), bf16);
     const size_t size_bytes = (size_t)op->width * (bf16 ? 2 : 4);
     if (op->indices[row] == BATCH_SPARE)
         memset(to, 0, size_bytes);
     else
-        memcpy(to, tensor_at(op->x, (int64_t)op->indices[row] * op->width, bf16), size_bytes);
+        memcpy(to, tensor_at(op->x, (int64_t)op->indices[row] * gather_stride(op), bf16), size_bytes);
+}
+
+static void add_gathered_row(const void *context, int64_t row, float *sums, bool bf16)
+{
+    (void)sums;
+    const GatherOp *op = context;
+    if (op->indices[row] == BATCH_SPARE)
+        return;
+    const int64_t to = row * gather_stride(op), from = (int64_t)op->indices[row] * gather_stride(op);
+    for (int i = 0; i < op->width; i += LANES) {
+        const int count = lanes_at(i, op->width);
+        const Vector sum = tensor_load(op->y, to + i, count, bf16) + tensor_load(op->x, from + i, count, bf16);
+        tensor_store(op->y, to + i, sum, count, bf16);
+    }
 }
 
 void SIMD(cpu_gather)(Backend *backend, const GatherOp *op)
 {
-    rows_run(cpu_of(backend), &(RowJob){.rows = op->rows, .width = op->width, .function = gather_row, .context = op});
+    rows_run(cpu_of(backend), &(RowJob){.rows = op->rows,
+                                        .width = op->width,
+                                        .function = op->add_to_y ? add_gathered_row : gather_row,
+                                        .context = op});
 }

@@ -11,7 +11,7 @@ void SIMD(cpu_linear)(Backend *backend, const LinearOp *op)
 {
     Cpu *cpu = cpu_of(backend);
     const Matrix x = matrix_of(op->x, op->inputs, cpu->bf16), weight = weight_of(cpu, op);
-    const Matrix bias = matrix_of(op->bias, 0, weight.bf16), y = matrix_of(op->y, op->outputs, cpu->bf16);
+    const Matrix bias = matrix_of(op->bias, 0, weight.bf16), y = matrix_of(op->y, linear_output_stride(op), cpu->bf16);
     gemm_run(cpu, &(Gemm){op->rows, op->outputs, op->inputs, x, weight, bias, y});
 }
 
@@ -26,7 +26,7 @@ static void add_row(const void *context, int64_t row, float *sums, bool bf16)
 void SIMD(cpu_linear_backward)(Backend *backend, const LinearOp *op, const LinearGradients *gradients)
 {
     Cpu *cpu = cpu_of(backend);
-    const Matrix d_y = matrix_of(gradients->d_y, op->outputs, cpu->bf16);
+    const Matrix d_y = matrix_of(gradients->d_y, linear_output_stride(op), cpu->bf16);
     if (gradients->d_bias)
         rows_run(cpu, &(RowJob){op->rows, op->outputs, add_row, &d_y, 1, {gradients->d_bias}});
     if (gradients->d_weight) {

@@ -29,20 +29,15 @@ static bool check(Gpu *gpu, cublasStatus_t status, const char *call)
 
 #define BLAS_CALL(gpu, function, ...) check(gpu, (gpu)->blas.library.function(__VA_ARGS__), #function)
 
-static int64_t stored_rows(cublasOperation_t op, int64_t rows, int64_t columns)
-{
-    return op == CUBLAS_OP_N ? rows : columns;
-}
-
 #define SET_LAYOUT(gpu, layout, attribute, value)                                                                      \
     BLAS_CALL(gpu, cublasLtMatrixLayoutSetAttribute, layout, attribute, &(value), sizeof(value))
 
-static bool create_layout(Gpu *gpu, cublasLtMatrixLayout_t *layout, cudaDataType_t type, cublasOperation_t op,
-                          int64_t rows, int64_t columns, int32_t batch)
+static bool create_layout(Gpu *gpu, cublasLtMatrixLayout_t *layout, cudaDataType_t type, MatrixLayout stored,
+                          int32_t batch)
 {
-    const int64_t length = stored_rows(op, rows, columns), elements = rows * columns;
-    return BLAS_CALL(gpu, cublasLtMatrixLayoutCreate, layout, type, (uint64_t)length,
-                     (uint64_t)(op == CUBLAS_OP_N ? columns : rows), length) &&
+    const int64_t elements = layout_elements(stored);
+    return BLAS_CALL(gpu, cublasLtMatrixLayoutCreate, layout, type, (uint64_t)stored.rows, (uint64_t)stored.columns,
+                     stored.ld) &&
            (batch <= 1 || (SET_LAYOUT(gpu, *layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch) &&
                            SET_LAYOUT(gpu, *layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, elements)));
 }
@@ -63,6 +58,7 @@ static bool prefer_alignment(Gpu *gpu, const Descriptors *descriptors, cublasLtM
 static bool describe(Gpu *gpu, const Matmul *matmul, Descriptors *out)
 {
     const int32_t batch = matmul->batch, op_a = matmul->op_a, op_b = matmul->op_b;
+    const MatmulLayouts layouts = matmul_layouts(matmul);
     const uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
     /* Split-K reductions use the compute type. A forward matmul with fp16 accumulation is never split: otherwise the
      * small matmul that tests the card's rounding would be more accurate than a real layer's. */
@@ -78,9 +74,9 @@ static bool describe(Gpu *gpu, const Matmul *matmul, Descriptors *out)
            SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_TRANSB, op_b) &&
            (!matmul->bias || (SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue) &&
                               SET_OPERATION(gpu, out, CUBLASLT_MATMUL_DESC_BIAS_POINTER, matmul->bias))) &&
-           create_layout(gpu, &out->a, matmul->a_type, matmul->op_a, matmul->m, matmul->k, batch) &&
-           create_layout(gpu, &out->b, matmul->b_type, matmul->op_b, matmul->k, matmul->n, batch) &&
-           create_layout(gpu, &out->d, matmul->d_type, CUBLAS_OP_N, matmul->m, matmul->n, batch) &&
+           create_layout(gpu, &out->a, matmul->a_type, layouts.a, batch) &&
+           create_layout(gpu, &out->b, matmul->b_type, layouts.b, batch) &&
+           create_layout(gpu, &out->d, matmul->d_type, layouts.d, batch) &&
            BLAS_CALL(gpu, cublasLtMatmulPreferenceCreate, &out->preference) &&
            SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes) &&
            SET_PREFERENCE(gpu, out, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, reductions) &&
@@ -128,16 +124,18 @@ static void matmul_with_gemm_ex(Gpu *gpu, const Matmul *matmul)
     }
     if (!gpu->blas.classic && !open_classic(gpu))
         return;
+    const MatmulLayouts layouts = matmul_layouts(matmul);
     if (matmul->bias)
-        launch_repeat_row(&gpu->queue, matmul->d, matmul->n, (int32_t)matmul->m, matmul->bias);
+        launch_repeat_row(&gpu->queue, matmul->d, matmul->n, (int32_t)matmul->m, (int32_t)layouts.d.ld, matmul->bias);
     const float alpha = 1, beta = matmul->accumulates || matmul->bias ? 1 : 0;
     const int m = (int)matmul->m, n = (int)matmul->n, k = (int)matmul->k;
     /* Only fp16 matmuls are batched. */
     for (int64_t i = 0; i < max_i64(matmul->batch, 1); i++)
         BLAS_CALL(gpu, cublasGemmEx, gpu->blas.classic, matmul->op_a, matmul->op_b, m, n, k, &alpha,
-                  (const uint16_t *)matmul->a + i * m * k, matmul->a_type, (int)stored_rows(matmul->op_a, m, k),
-                  (const uint16_t *)matmul->b + i * k * n, matmul->b_type, (int)stored_rows(matmul->op_b, k, n), &beta,
-                  (uint16_t *)matmul->d + i * m * n, matmul->d_type, m, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+                  (const uint16_t *)matmul->a + i * layout_elements(layouts.a), matmul->a_type, (int)layouts.a.ld,
+                  (const uint16_t *)matmul->b + i * layout_elements(layouts.b), matmul->b_type, (int)layouts.b.ld,
+                  &beta, (uint16_t *)matmul->d + i * layout_elements(layouts.d), matmul->d_type, (int)layouts.d.ld,
+                  CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }
 
 /* Returns how many it found. "No algorithm" arrives as an error or as an empty answer. */

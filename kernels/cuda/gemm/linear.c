@@ -44,6 +44,7 @@ void gpu_linear(Backend *backend, const LinearOp *op)
     matmul.b = op->x;
     matmul.bias = op->bias;
     matmul.d = op->y;
+    matmul.ldd = op->output_stride;
     if (fp8->x.values)
         read_fp8(&matmul, fp8->weight.values, fp8->weight.scale, fp8->x.values, fp8->x.scale, CUDA_R_8F_E4M3);
     gpu_matmul(gpu, &matmul);
@@ -53,6 +54,7 @@ void gpu_linear(Backend *backend, const LinearOp *op)
  * as the scratch memory allows, and the results are added to the gradient in fp32. */
 static void matmul_in_chunks(Gpu *gpu, const Matmul *whole, int64_t max_chunks)
 {
+    const MatmulLayouts layouts = matmul_layouts(whole);
     Matmul part = *whole;
     part.d = gpu->queue.scratch;
     part.d_type = CUDA_R_16F;
@@ -60,8 +62,8 @@ static void matmul_in_chunks(Gpu *gpu, const Matmul *whole, int64_t max_chunks)
     for (int64_t first = 0; first < whole->k; first += part.batch * part.k) {
         part.k = min_i64(whole->k - first, OPS_FP16_CHUNK_ROWS);
         part.batch = (int32_t)min_i64((whole->k - first) / part.k, max_chunks);
-        part.a = (const uint16_t *)whole->a + first * whole->m;
-        part.b = (const uint16_t *)whole->b + first * whole->n;
+        part.a = (const uint16_t *)whole->a + first * layouts.a.ld;
+        part.b = (const uint16_t *)whole->b + first * layouts.b.ld;
         gpu_matmul(gpu, &part);
         launch_add_fp16_chunks(&gpu->queue, whole->d, part.d, part.batch, whole->m * whole->n);
     }
@@ -78,10 +80,13 @@ static void weight_gradient(Gpu *gpu, const LinearOp *op, const LinearGradients 
     matmul.accumulates = true;
     if (op->fp8.x.values) {
         uint8_t *x = gradients->scratch, *d_y = x + fp8_transposed_bytes(op->rows, op->inputs);
-        launch_transpose_fp8(&gpu->queue, d_y, gradients->d_y_fp8.values, op->rows, op->outputs);
-        launch_transpose_fp8(&gpu->queue, x, op->fp8.x.values, op->rows, op->inputs);
+        launch_transpose_fp8(&gpu->queue, d_y, gradients->d_y_fp8.values, op->rows, op->outputs,
+                             linear_output_stride(op));
+        launch_transpose_fp8(&gpu->queue, x, op->fp8.x.values, op->rows, op->inputs, op->inputs);
         read_fp8(&matmul, x, op->fp8.x.scale, d_y, gradients->d_y_fp8.scale, CUDA_R_8F_E5M2);
         matmul.k = round_up(op->rows, FP8_WIDTH_MULTIPLE);
+    } else {
+        matmul.ldb = op->output_stride;
     }
     const int64_t max_chunks = QUEUE_SCRATCH_BYTES / (matmul.m * matmul.n * (int64_t)sizeof(uint16_t));
     matmul.fp16_sums &= max_chunks > 0;
@@ -96,11 +101,14 @@ static void input_gradient(Gpu *gpu, const LinearOp *op, const LinearGradients *
     Matmul matmul = matmul_of(gpu, op, op->inputs, op->rows, op->outputs);
     matmul.a = op->weight;
     matmul.b = gradients->d_y;
+    matmul.ldb = op->output_stride;
     matmul.d = gradients->d_x;
     matmul.accumulates = gradients->add_to_d_x;
-    if (op->fp8.x.values)
+    if (op->fp8.x.values) {
         read_fp8(&matmul, op->fp8.transposed_weight, op->fp8.weight.scale, gradients->d_y_fp8.values,
                  gradients->d_y_fp8.scale, CUDA_R_8F_E5M2);
+        matmul.lda = op->output_stride;
+    }
     gpu_matmul(gpu, &matmul);
 }
 

@@ -31,7 +31,7 @@ void launch_quantize(Queue *queue, const QuantizeOp *op)
            blocks_for(count, 8 * QUANTIZE_BATCH * QUANTIZE_THREADS), QUANTIZE_THREADS, 0, (const Bf16 *)op->x, op->copy,
            count);
     if (op->transposed)
-        launch_transpose_fp8(queue, op->transposed, op->copy.values, op->rows, op->width);
+        launch_transpose_fp8(queue, op->transposed, op->copy.values, op->rows, op->width, op->width);
 }
 
 constexpr int TRANSPOSE_SIDE = 128, TRANSPOSE_THREADS = 256;
@@ -51,7 +51,7 @@ static __device__ __forceinline__ void transpose_4_by_4(uint32_t (&to)[4], uint3
  * Shared   [column][32 words]. A column's eight vectors are permuted by column / 16, which avoids bank conflicts.
  * Bytes    One read and one write. Bandwidth sets the time. */
 static __global__ void __launch_bounds__(TRANSPOSE_THREADS)
-    transpose_fp8_kernel(uint8_t *to, const uint8_t *from, int64_t rows, int width)
+    transpose_fp8_kernel(uint8_t *to, const uint8_t *from, int64_t rows, int width, int stride)
 {
     const int vector = (int)threadIdx.x % 8, group = (int)threadIdx.x / 8;
     const unsigned across = (width + TRANSPOSE_SIDE - 1) / TRANSPOSE_SIDE;
@@ -62,7 +62,7 @@ static __global__ void __launch_bounds__(TRANSPOSE_THREADS)
     for (int r = 0; r < 4; r++) {
         const int64_t row = first_row + 4 * group + r;
         if (row < rows && first_column + 16 * vector < width) {
-            const uint4 v = load_16_bytes(from + row * width + first_column + 16 * vector);
+            const uint4 v = load_16_bytes(from + row * stride + first_column + 16 * vector);
             loaded[r][0] = v.x, loaded[r][1] = v.y, loaded[r][2] = v.z, loaded[r][3] = v.w;
         }
     }
@@ -86,10 +86,10 @@ static __global__ void __launch_bounds__(TRANSPOSE_THREADS)
     }
 }
 
-void launch_transpose_fp8(Queue *queue, uint8_t *to, const uint8_t *from, int64_t rows, int32_t width)
+void launch_transpose_fp8(Queue *queue, uint8_t *to, const uint8_t *from, int64_t rows, int32_t width, int32_t stride)
 {
     launch(queue, transpose_fp8_kernel, blocks_for(rows, TRANSPOSE_SIDE) * blocks_for(width, TRANSPOSE_SIDE),
-           TRANSPOSE_THREADS, TRANSPOSE_SIDE * TRANSPOSE_SIDE, to, from, rows, width);
+           TRANSPOSE_THREADS, TRANSPOSE_SIDE * TRANSPOSE_SIDE, to, from, rows, width, stride);
 }
 
 /* One thread per scale. */

@@ -1,4 +1,5 @@
-/* copy.cu: kernels that only move, round or add values. A thread takes one vector, and bandwidth sets the time. */
+/* copy.cu: kernels that only move, round or add values. Unless noted, a thread takes one vector. Bandwidth sets the
+ * time. */
 #include "kernels/cuda/common/launch.cuh"
 #include "kernels/cuda/common/vector.cuh"
 
@@ -35,28 +36,50 @@ void launch_convert(Queue *queue, void *to, const float *from, int64_t count)
     });
 }
 
-/* Rows are `vectors` 16-byte vectors long. Without indices, every row is a copy of the first. */
+/* Rows are `vectors` 16-byte vectors long and `stride` apart. Without indices, every row is a copy of the first. */
 static __global__ void __launch_bounds__(COPY_THREADS)
-    gather_kernel(uint4 *y, const uint4 *x, const int32_t *indices, int64_t rows, int vectors)
+    gather_kernel(uint4 *y, const uint4 *x, const int32_t *indices, int64_t rows, int vectors, int stride)
 {
     const int64_t row = thread_number() / vectors, column = thread_number() - row * vectors;
     if (row >= rows)
         return;
     const int64_t source = indices ? indices[row] : 0;
-    store_16_bytes(y + thread_number(),
-                   source == BATCH_SPARE ? make_uint4(0, 0, 0, 0) : load_16_bytes(x + source * vectors + column));
+    store_16_bytes(y + row * stride + column,
+                   source == BATCH_SPARE ? make_uint4(0, 0, 0, 0) : load_16_bytes(x + source * stride + column));
+}
+
+/* A warp takes a row, so that a spare one, as most are, costs one load. */
+template <typename T>
+static __global__ void __launch_bounds__(COPY_THREADS) gather_add_kernel(GatherOp op)
+{
+    const int64_t row = thread_number() / 32;
+    const int64_t source = row < op.rows ? op.indices[row] : BATCH_SPARE;
+    if (source == BATCH_SPARE)
+        return;
+    const T *x = (const T *)op.x + source * gather_stride(&op);
+    T *y = (T *)op.y + row * gather_stride(&op);
+    for (int column = 8 * ((int)threadIdx.x % 32); column < op.width; column += 8 * 32) {
+        Floats<8> sum = load(y + column);
+        sum += load(x + column);
+        store(y + column, sum);
+    }
 }
 
 void launch_gather(Queue *queue, const GatherOp *op)
 {
-    const int vectors = (int)(op->width * precision_bytes(queue->precision) / 16);
+    if (op->add_to_y)
+        return with_element_type(queue, [&](auto element) {
+            launch(queue, gather_add_kernel<decltype(element)>, blocks_for(op->rows, COPY_THREADS / 32), COPY_THREADS,
+                   0, *op);
+        });
+    const int per_vector = 16 / (int)precision_bytes(queue->precision), vectors = op->width / per_vector;
     launch(queue, gather_kernel, blocks_for(op->rows * vectors, COPY_THREADS), COPY_THREADS, 0, (uint4 *)op->y,
-           (const uint4 *)op->x, op->indices, op->rows, vectors);
+           (const uint4 *)op->x, op->indices, op->rows, vectors, gather_stride(op) / per_vector);
 }
 
-void launch_repeat_row(Queue *queue, void *y, int64_t rows, int32_t width, const void *row)
+void launch_repeat_row(Queue *queue, void *y, int64_t rows, int32_t width, int32_t stride, const void *row)
 {
-    const GatherOp op = {rows, width, row, nullptr, y};
+    const GatherOp op = {rows, width, row, nullptr, y, stride, false};
     launch_gather(queue, &op);
 }
 

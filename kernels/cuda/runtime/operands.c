@@ -174,10 +174,15 @@ static DType dtype_of(cudaDataType_t type)
 
 static void replace_matmul(Operands *operands, Matmul *matmul)
 {
-    const int64_t batch = max_i64(matmul->batch, 1), m = matmul->m, n = matmul->n, k = matmul->k;
-    replace(operands, &matmul->a, ROLE_INPUT, dtype_of(matmul->a_type), batch * m * k, stddev_for(k));
-    replace(operands, &matmul->b, ROLE_INPUT, dtype_of(matmul->b_type), batch * k * n, stddev_for(k));
-    replace(operands, &matmul->d, ROLE_RESULT, dtype_of(matmul->d_type), batch * m * n, 1);
+    const int64_t batch = max_i64(matmul->batch, 1), m = matmul->m, k = matmul->k;
+    const MatmulLayouts layouts = matmul_layouts(matmul);
+    replace(operands, &matmul->a, ROLE_INPUT, dtype_of(matmul->a_type), batch * layout_elements(layouts.a),
+            stddev_for(k));
+    replace(operands, &matmul->b, ROLE_INPUT, dtype_of(matmul->b_type), batch * layout_elements(layouts.b),
+            stddev_for(k));
+    /* Gaps in the result hold zeros, because values that always agree would loosen the comparison. */
+    replace(operands, &matmul->d, ROLE_RESULT, dtype_of(matmul->d_type), batch * layout_elements(layouts.d),
+            matmul->ldd ? 0 : 1);
     replace_tensor(operands, &matmul->bias, ROLE_INPUT, m);
     if (matmul->a_scale)
         matmul->a_scale = matmul->b_scale = &operands->constants->scale.inverse;
@@ -265,7 +270,7 @@ static void zero_unwanted_tokens(Operands *operands, const void *tensor)
     const AttentionOp *op = &operands->call.attention.op;
     if (operands->family == FAMILY_ATTENTION && op->wanted)
         launch_gather(&operands->gpu->queue, &(GatherOp){(int64_t)op->rows * op->seq_len, op->heads * op->head_size,
-                                                         tensor, op->wanted, (void *)tensor});
+                                                         tensor, op->wanted, .y = (void *)tensor});
 }
 
 void operands_fill(Operands *operands, bool for_reference)

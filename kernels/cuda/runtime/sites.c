@@ -31,11 +31,12 @@ static void name_matmul(const Matmul *matmul, char *name)
         snprintf(batch, sizeof batch, ", batch of %d", matmul->batch);
     if ((a | b | d) != GPU_FULL_ALIGNMENT)
         snprintf(alignments, sizeof alignments, ", aligned to %u %u %u", a, b, d);
-    snprintf(name, SITE_NAME_BYTES, "product %lld x %lld x %lld %c%c, %s to %s%s%s%s%s%s", (long long)matmul->m,
+    snprintf(name, SITE_NAME_BYTES, "product %lld x %lld x %lld %c%c, %s to %s%s%s%s%s%s%s", (long long)matmul->m,
              (long long)matmul->n, (long long)matmul->k, matmul->op_a == CUBLAS_OP_T ? 'T' : 'N',
              matmul->op_b == CUBLAS_OP_T ? 'T' : 'N', type_name(matmul->b_type), type_name(matmul->d_type),
              when(matmul->bias, ", bias"), when(matmul->accumulates, ", adding"),
-             when(matmul->fp16_sums, ", fp16 sums"), batch, alignments);
+             when(matmul->fp16_sums, ", fp16 sums"), when(matmul->lda || matmul->ldb || matmul->ldd, ", strided"),
+             batch, alignments);
 }
 
 static void name_attention(const AttentionOp *op, char *name)

@@ -23,7 +23,7 @@ typedef struct {
     size_t workspace_bytes;
 } Blas;
 
-/* d (m x n) = op(a) (m x k) op(b) (k x n) + bias, or += without a bias. All are column-major and dense. */
+/* d (m x n) = op(a) (m x k) op(b) (k x n) + bias, or += without a bias. All are column-major. */
 typedef struct {
     int64_t m, n, k;
     cublasOperation_t op_a, op_b;
@@ -34,7 +34,36 @@ typedef struct {
     bool fp16_sums;
     int32_t batch;                  /* strided batch of contiguous matrices; 0 means 1 */
     const float *a_scale, *b_scale; /* in device memory: what an fp8 operand is multiplied by */
+    int32_t lda, ldb, ldd;          /* leading dimensions: the distances between stored columns; 0 means dense */
 } Matmul;
+
+/* How one of a matmul's matrices lies in memory. */
+typedef struct {
+    int64_t rows, columns, ld;
+} MatrixLayout;
+
+static inline MatrixLayout matrix_layout(cublasOperation_t op, int64_t rows, int64_t columns, int64_t ld)
+{
+    const int64_t stored_rows = op == CUBLAS_OP_N ? rows : columns;
+    return (MatrixLayout){stored_rows, op == CUBLAS_OP_N ? columns : rows, ld ? ld : stored_rows};
+}
+
+/* With the gaps. It is also the distance between the matrices of a batch. */
+static inline int64_t layout_elements(MatrixLayout layout)
+{
+    return layout.columns * layout.ld;
+}
+
+typedef struct {
+    MatrixLayout a, b, d;
+} MatmulLayouts;
+
+static inline MatmulLayouts matmul_layouts(const Matmul *matmul)
+{
+    return (MatmulLayouts){matrix_layout(matmul->op_a, matmul->m, matmul->k, matmul->lda),
+                           matrix_layout(matmul->op_b, matmul->k, matmul->n, matmul->ldb),
+                           matrix_layout(CUBLAS_OP_N, matmul->m, matmul->n, matmul->ldd)};
+}
 
 typedef struct Allocation Allocation;
 
