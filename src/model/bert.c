@@ -1,8 +1,8 @@
 /* bert.c: BERT's encoder, as transformers' BertModel computes it.
  *
- * Only the batch's slots reach a loss, so the last layer gathers them right after its attention, and runs the rest on
- * those rows only. Dropout sites: 0 after the embeddings, then for each layer the probabilities, the attention output
- * if the variant drops it, and the MLP output. */
+ * Only the batch's slots reach a loss, so the last layer computes keys and values at every token, and the rest at the
+ * slots only. Dropout sites: 0 after the embeddings, then for each layer the probabilities, the attention output if the
+ * variant drops it, and the MLP output. */
 #include "model/bert.h"
 
 #include <stdio.h>
@@ -45,6 +45,7 @@ typedef struct {
     void *embedding_sum;
     NormOutput embedded;
     void *slot_context, *slot_input; /* the last layer's, at the slots */
+    SlotQueries slot_queries;
 
     /* Gradients in flight. The first two are the residual stream's, at every token and at the slots. */
     void *d_hidden, *d_slots, *d_context, *d_wide, *spare;
@@ -162,6 +163,7 @@ static void plan(Encoder *encoder, Arena *arena)
     if (!options->every_token) {
         bert->slot_context = arena_take_tensor(arena, slots, hidden);
         bert->slot_input = arena_take_tensor(arena, slots, hidden);
+        bert->slot_queries = slot_queries_plan(arena, slots, hidden);
     }
     if (options->training) {
         bert->d_wide = arena_take_tensor(arena, most_rows, max_i64(config->intermediate_size, 3 * (int64_t)hidden));
@@ -257,7 +259,10 @@ static void layer_forward(Encoder *encoder, const Pass *pass, int number)
     const void *input = number ? bert->layers[number - 1].output.y : bert->embedded.y, *context = kept->context;
     Rows rows = {batch_tokens(batch->shape), NULL};
 
-    dense_forward(pass, &layer->qkv, rows.count, input, kept->qkv);
+    if (gathers_slots(bert, number))
+        slot_qkv_forward(pass, &layer->qkv, bert->slot_queries, input, kept->qkv);
+    else
+        dense_forward(pass, &layer->qkv, rows.count, input, kept->qkv);
     layer->attention = (AttentionOp){.rows = batch->shape.rows,
                                      .seq_len = batch->shape.seq_len,
                                      .heads = config->num_attention_heads,
@@ -303,15 +308,17 @@ static void layer_backward(const Encoder *encoder, const Pass *pass, int number)
     dense_activation_backward(pass, &layer->expand, bert->d_wide, d_residual, true);
     end_backward(bert, pass, &layer->attention_adapter, &layer->attention_norm, d_residual,
                  gathered ? bert->d_wide : bert->d_context);
+    const AttentionGradients gradients = {
+        .d_y = bert->d_context, .d_qkv = bert->d_wide, .scratch = bert->attention_scratch};
     if (gathered) {
         const int64_t tokens = batch_tokens(pass->batch.shape);
         const int32_t hidden = bert->options.config.hidden_size;
         pass_gather(pass, tokens, hidden, bert->d_wide, pass->batch.token_slots, bert->d_context);
-        pass_gather(pass, tokens, hidden, bert->d_slots, pass->batch.token_slots, bert->d_hidden);
+        attention_slot_qkv_backward(pass, &layer->attention, &layer->qkv, bert->slot_queries, gradients, bert->d_hidden,
+                                    bert->d_slots, true);
+    } else {
+        attention_qkv_backward(pass, &layer->attention, &layer->qkv, gradients, bert->d_hidden, true);
     }
-    const AttentionGradients gradients = {
-        .d_y = bert->d_context, .d_qkv = bert->d_wide, .scratch = bert->attention_scratch};
-    attention_qkv_backward(pass, &layer->attention, &layer->qkv, gradients, bert->d_hidden, true);
 }
 
 static void forward(Encoder *encoder, const Pass *pass)

@@ -1,6 +1,8 @@
 /* blocks.c: operations tied to their parameters. */
 #include "model/blocks.h"
 
+#include <assert.h>
+
 #include "kernels/unfused.h"
 
 static const float *master(const Pass *pass, int tensor)
@@ -172,19 +174,25 @@ static ActivationGradients activation_gradients(const Pass *pass, const Dense *d
     return (ActivationGradients){d_y, gradient(pass, dense->bias), dense_fp8_copy(pass, dense, OPERAND_GRADIENT)};
 }
 
+static LinearGradients prepare_gradients(const Pass *pass, const Dense *dense, const void *d_y, void *d_x,
+                                         bool add_to_d_x)
+{
+    cast_under(pass, ARITHMETIC_FP8_CALIBRATION, dense, OPERAND_GRADIENT, d_y);
+    return (LinearGradients){.d_y = d_y,
+                             .d_x = d_x,
+                             .add_to_d_x = add_to_d_x,
+                             .d_weight = gradient(pass, dense->weight),
+                             .d_y_fp8 = dense_fp8_copy(pass, dense, OPERAND_GRADIENT),
+                             .scratch = pass->fp8->scratch};
+}
+
 static void matmul_backward(const Pass *pass, const Dense *dense, const void *d_y, void *d_x, bool add_to_d_x,
                             float *d_bias)
 {
     Backend *backend = pass->backend;
     const Dense *source = dense->source;
-    const LinearGradients gradients = {.d_y = d_y,
-                                       .d_x = source ? NULL : d_x,
-                                       .add_to_d_x = add_to_d_x,
-                                       .d_weight = gradient(pass, dense->weight),
-                                       .d_bias = d_bias,
-                                       .d_y_fp8 = dense_fp8_copy(pass, dense, OPERAND_GRADIENT),
-                                       .scratch = pass->fp8->scratch};
-    cast_under(pass, ARITHMETIC_FP8_CALIBRATION, dense, OPERAND_GRADIENT, d_y);
+    LinearGradients gradients = prepare_gradients(pass, dense, d_y, source ? NULL : d_x, add_to_d_x);
+    gradients.d_bias = d_bias;
     backend->ops.linear_backward(backend, &dense->linear, &gradients);
     if (source)
         backend->ops.linear_activation_backward(backend, &(LinearActivationOp){source->linear, source->activation},
@@ -236,13 +244,122 @@ float *attention_plan_unfinished_sums(Arena *arena, const EncoderOptions *option
     return options->tensor_cores && size_bytes ? arena_take(arena, size_bytes, 1) : NULL;
 }
 
-void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,
-                            AttentionGradients gradients, void *d_x, bool add_to_d_x)
+/* Also takes the gradient of the projection's bias. */
+static void attention_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,
+                               AttentionGradients gradients)
 {
     gradients.d_bias = gradient(pass, qkv->bias);
     gradients.d_qkv_fp8 = dense_fp8_copy(pass, qkv, OPERAND_GRADIENT);
     pass->backend->ops.attention_backward(pass->backend, attention, &gradients);
+}
+
+void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,
+                            AttentionGradients gradients, void *d_x, bool add_to_d_x)
+{
+    attention_backward(pass, attention, qkv, gradients);
     matmul_backward(pass, qkv, gradients.d_qkv, d_x, add_to_d_x, NULL);
+}
+
+SlotQueries slot_queries_plan(Arena *arena, int64_t slots, int32_t width)
+{
+    void *x = arena_take_tensor(arena, slots, width);
+    return (SlotQueries){x, arena_take_tensor(arena, slots, 3 * (int64_t)width)};
+}
+
+/* NULL stays NULL. */
+static void *skip_bytes(const void *address, int64_t size_bytes)
+{
+    return address ? (char *)address + size_bytes : NULL;
+}
+
+/* The two parts of a QKV matmul. They share its fp8 copies and scales. */
+static LinearOp query_part(const Pass *pass, const Dense *qkv, SlotQueries queries)
+{
+    LinearOp part = qkv->linear;
+    part.rows = batch_slots(pass->batch.shape);
+    part.outputs = qkv->inputs;
+    part.output_stride = qkv->outputs;
+    part.x = queries.x;
+    part.y = queries.y;
+    if (part.fp8.x.values)
+        part.fp8.x.values = queries.x;
+    return part;
+}
+
+static LinearOp key_value_part(const Pass *pass, const Dense *qkv)
+{
+    const int64_t width = qkv->inputs, element_bytes = precision_bytes(pass->backend->precision);
+    LinearOp part = qkv->linear;
+    part.outputs = 2 * qkv->inputs;
+    part.output_stride = qkv->outputs;
+    part.weight = skip_bytes(part.weight, width * width * element_bytes);
+    part.bias = skip_bytes(part.bias, width * element_bytes);
+    part.y = skip_bytes(part.y, width * element_bytes);
+    part.fp8.weight.values = skip_bytes(part.fp8.weight.values, width * width);
+    part.fp8.transposed_weight = skip_bytes(part.fp8.transposed_weight, width);
+    return part;
+}
+
+static LinearGradients key_value_gradients(const Pass *pass, const Dense *qkv, LinearGradients whole)
+{
+    const int64_t width = qkv->inputs;
+    LinearGradients part = whole;
+    part.d_y = skip_bytes(whole.d_y, width * precision_bytes(pass->backend->precision));
+    part.d_y_fp8.values = skip_bytes(whole.d_y_fp8.values, width);
+    part.d_weight = skip_bytes(whole.d_weight, width * width * (int64_t)sizeof(float));
+    return part;
+}
+
+/* Gathers the slots' rows of what a matmul reads: the tensor's fp8 copy if it has one, or else the tensor. */
+static void gather_operand(const Pass *pass, const void *tensor, Fp8Copy copy, int32_t width, int32_t stride, void *to)
+{
+    const int32_t packing = copy.values ? 2 : 1;
+    const GatherOp op = {.rows = batch_slots(pass->batch.shape),
+                         .width = width / packing,
+                         .x = copy.values ? copy.values : tensor,
+                         .indices = pass->batch.slot_tokens,
+                         .y = to,
+                         .stride = stride / packing};
+    pass->backend->ops.gather(pass->backend, &op);
+}
+
+void slot_qkv_forward(const Pass *pass, Dense *qkv, SlotQueries queries, const void *x, void *y)
+{
+    Backend *backend = pass->backend;
+    const int64_t tokens = batch_tokens(pass->batch.shape);
+    const int32_t width = qkv->inputs;
+    prepare_matmul(pass, qkv, tokens, x, parameters_weight(pass->parameters, qkv->bias), y);
+    const LinearOp query = query_part(pass, qkv, queries), key_value = key_value_part(pass, qkv);
+    gather_operand(pass, x, qkv->linear.fp8.x, width, width, queries.x);
+    backend->ops.linear(backend, &query);
+    backend->ops.gather(backend,
+                        &(GatherOp){tokens, width, queries.y, pass->batch.token_slots, y, .stride = qkv->outputs});
+    backend->ops.linear(backend, &key_value);
+}
+
+void attention_slot_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv, SlotQueries queries,
+                                 AttentionGradients gradients, void *d_x, void *d_slots, bool add_d_slots)
+{
+    Backend *backend = pass->backend;
+    const int32_t width = qkv->inputs;
+    attention_backward(pass, attention, qkv, gradients);
+    const LinearGradients whole = prepare_gradients(pass, qkv, gradients.d_qkv, d_x, false);
+    const LinearOp query = query_part(pass, qkv, queries), key_value = key_value_part(pass, qkv);
+    const LinearGradients d_key_value = key_value_gradients(pass, qkv, whole);
+    LinearGradients d_query = whole;
+    d_query.d_y = queries.y;
+    d_query.d_y_fp8.values = whole.d_y_fp8.values ? queries.y : NULL;
+    d_query.d_x = d_slots;
+    d_query.add_to_d_x = add_d_slots;
+    /* The fp8 scratch is sized for the whole matmul, and slots may outnumber tokens. */
+    assert(!whole.d_y_fp8.values ||
+           linear_scratch_bytes(query.rows, width, width) <= linear_scratch_bytes(key_value.rows, width, qkv->outputs));
+
+    gather_operand(pass, whole.d_y, whole.d_y_fp8, width, qkv->outputs, queries.y);
+    backend->ops.linear_backward(backend, &query, &d_query);
+    backend->ops.linear_backward(backend, &key_value, &d_key_value);
+    backend->ops.gather(backend,
+                        &(GatherOp){key_value.rows, width, d_slots, pass->batch.token_slots, d_x, .add_to_y = true});
 }
 
 static void normalize(const Pass *pass, Norm *norm, Rows rows, void *x, Dropout dropout, NormOutput output)

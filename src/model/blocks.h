@@ -39,6 +39,12 @@ typedef struct {
     const int32_t *tokens; /* NULL for every token */
 } Rows;
 
+/* The operands of a query projection at the slots. In an fp8 pass, x and the gradient are held as fp8 copies. */
+typedef struct {
+    void *x; /* [slots, width] */
+    void *y; /* [slots, 3 * width], laid out like the QKV tensor: the queries, and later their gradient */
+} SlotQueries;
+
 /* Add tensors named PREFIX.NAME.weight and .bias. The outputs are padded to a multiple of 8. */
 Dense dense_create(Parameters *parameters, int32_t inputs, int32_t outputs, const char *prefix, const char *name);
 Norm norm_create(Parameters *parameters, int32_t width, double epsilon, const char *prefix, const char *name);
@@ -69,6 +75,15 @@ float *attention_plan_unfinished_sums(Arena *arena, const EncoderOptions *option
  * gradients and d_x. */
 void attention_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv,
                             AttentionGradients gradients, void *d_x, bool add_to_d_x);
+
+SlotQueries slot_queries_plan(Arena *arena, int64_t slots, int32_t width);
+/* dense_forward for the QKV matmul of a layer whose output is read only at the slots. Keys and values are projected at
+ * every token, and queries at the slots. The other queries are set to zero, since an attention kernel may read them. */
+void slot_qkv_forward(const Pass *pass, Dense *qkv, SlotQueries queries, const void *x, void *y);
+/* attention_qkv_backward after slot_qkv_forward. It sets d_x, and overwrites `d_slots`, which is [slots, width]. With
+ * `add_d_slots` that holds a gradient of x at the slots, such as the residual's, which d_x then includes. */
+void attention_slot_qkv_backward(const Pass *pass, const AttentionOp *attention, const Dense *qkv, SlotQueries queries,
+                                 AttentionGradients gradients, void *d_x, void *d_slots, bool add_d_slots);
 
 /* Off unless the pass is a training one. */
 Dropout pass_dropout(const Pass *pass, double probability, int site);

@@ -54,6 +54,7 @@ typedef struct {
     void *embedding_sum;
     NormOutput embedded;
     void *slot_context, *slot_input; /* the last layer's, at the slots */
+    SlotQueries slot_queries;
 
     StreamGradients d_tokens, d_slots;
     void *d_context, *d_gated, *d_wide, *spare;
@@ -176,6 +177,7 @@ static void plan(Encoder *encoder, Arena *arena)
         return;
     modern->slot_context = arena_take_tensor(arena, slots, hidden);
     modern->slot_input = arena_take_tensor(arena, slots, hidden);
+    modern->slot_queries = slot_queries_plan(arena, slots, hidden);
     if (options->training)
         plan_gradients(modern, arena, tokens, slots);
     encoder->d_states = modern->d_slots.normed;
@@ -225,7 +227,10 @@ static void attend(ModernBert *modern, const Pass *pass, int number, const void 
     const Batch *batch = &pass->batch;
     Layer *layer = &modern->layers[number];
     const bool global = number % config->global_attn_every_n_layers == 0;
-    dense_forward(pass, &layer->qkv, batch_tokens(batch->shape), normed, layer->kept.qkv);
+    if (gathers_slots(modern, number))
+        slot_qkv_forward(pass, &layer->qkv, modern->slot_queries, normed, layer->kept.qkv);
+    else
+        dense_forward(pass, &layer->qkv, batch_tokens(batch->shape), normed, layer->kept.qkv);
     layer->attention =
         (AttentionOp){.rows = batch->shape.rows,
                       .seq_len = batch->shape.seq_len,
@@ -300,16 +305,21 @@ static void layer_backward(const Encoder *encoder, const Pass *pass, int number)
     dense_backward(pass, &layer->expand, modern->d_wide, d.sum, false);
     dense_norm_backward(pass, &layer->mlp_norm, d.sum, d.normed, modern->spare,
                         gathered ? modern->d_wide : modern->d_context);
+    const AttentionGradients gradients = {
+        .d_y = modern->d_context, .d_qkv = modern->d_wide, .scratch = modern->attention_scratch};
+    void *d_input = number ? modern->d_tokens.normed : modern->d_tokens.sum;
     if (gathered) {
         const int64_t tokens = batch_tokens(pass->batch.shape);
         const int32_t hidden = modern->options.config.hidden_size;
         pass_gather(pass, tokens, hidden, modern->d_wide, pass->batch.token_slots, modern->d_context);
-        pass_gather(pass, tokens, hidden, d.sum, pass->batch.token_slots, modern->d_tokens.sum);
+        /* The residual's gradient goes to d_tokens.sum: directly, or in the first layer as a part of d_input. */
+        if (number)
+            pass_gather(pass, tokens, hidden, d.sum, pass->batch.token_slots, modern->d_tokens.sum);
+        attention_slot_qkv_backward(pass, &layer->attention, &layer->qkv, modern->slot_queries, gradients, d_input,
+                                    d.sum, !number);
+    } else {
+        attention_qkv_backward(pass, &layer->attention, &layer->qkv, gradients, d_input, !number);
     }
-    const AttentionGradients gradients = {
-        .d_y = modern->d_context, .d_qkv = modern->d_wide, .scratch = modern->attention_scratch};
-    attention_qkv_backward(pass, &layer->attention, &layer->qkv, gradients,
-                           number ? modern->d_tokens.normed : modern->d_tokens.sum, !number);
 }
 
 static void forward(Encoder *encoder, const Pass *pass)

@@ -29,7 +29,8 @@ static void counts_are_those_of_one_step(void **state)
     assert_int_equal(entry_field(result, "attention", "calls"), PASSES * LAYERS);
     assert_int_equal(entry_field(result, "attention", "flops"), LAYERS * 4 * TOKENS * 32 * HIDDEN);
     assert_int_equal(entry_field(result, "attention backward", "bytes"), LAYERS * 8 * TOKENS * HIDDEN * 4);
-    assert_int_equal(entry_field(result, "linear", "calls"), PASSES * (4 * LAYERS + 2));
+    /* Four in each layer, one more for the last layer's queries, and two in the head. */
+    assert_int_equal(entry_field(result, "linear", "calls"), PASSES * (4 * LAYERS + 3));
     assert_int_equal(entry_field(result, "linear", "flops"), entry_field(result, "linear weight gradient", "flops"));
 
     const json_t *entries = json_object_get(result, "profile");

@@ -54,6 +54,10 @@ static const Case derivative_cases[] = {
      &(Recipe){.micro_rows = 6, .heads = 1, .nsp = true, .activation = HIDDEN_ACT_GELU_TANH}},
     {"gradients are the derivative of the loss, ModernBERT with tanh GELU and one head", check_derivatives,
      &(Recipe){.type = MODEL_TYPE_MODERNBERT, .micro_rows = 6, .heads = 1, .activation = HIDDEN_ACT_GELU_TANH}},
+    {"gradients are the derivative of the loss, with one layer", check_derivatives,
+     &(Recipe){.micro_rows = 4, .heads = 2, .layers = 1, .nsp = true}},
+    {"gradients are the derivative of the loss, ModernBERT with one layer", check_derivatives,
+     &(Recipe){.type = MODEL_TYPE_MODERNBERT, .micro_rows = 4, .heads = 2, .layers = 1}},
     {0},
 };
 

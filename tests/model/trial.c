@@ -105,11 +105,12 @@ static float *set_weights(const Trial *trial)
 static void create_engine(Trial *trial)
 {
     const Recipe *recipe = &trial->recipe;
+    const int usual_layers = recipe->type == MODEL_TYPE_BERT ? 2 : 3;
     /* With a usual epsilon, Adam would blow the rounding noise in a zero gradient up to a whole step. */
     const EngineOptions options = {.model = {.model_type = recipe->type,
                                              .vocab_size = VOCAB,
                                              .hidden_size = 64,
-                                             .num_hidden_layers = recipe->type == MODEL_TYPE_BERT ? 2 : 3,
+                                             .num_hidden_layers = recipe->layers ? recipe->layers : usual_layers,
                                              .num_attention_heads = recipe->heads,
                                              .intermediate_size = 88,
                                              .max_position_embeddings = SEQ_LEN + 2,

@@ -14,6 +14,7 @@ typedef struct {
     int steps;
     int micro_rows; /* the last micro-batch is short unless this divides TRIAL_ROWS */
     int heads;      /* of 64 features in all */
+    int layers;     /* 0 for two of BERT's, or three of ModernBERT's */
     int adapter_size;
     OptimizerKind optimizer;
     HiddenAct activation;
