@@ -92,12 +92,13 @@ static bool take_newer_forms(Config *config, const json_t *root, Error *error)
 /* Elsewhere the padding id is the vocabulary's, but here it decides which positions the weights were trained with. */
 static bool take_padding_id(Config *config, const json_t *value, Error *error)
 {
-    enum { DEFAULT_ID = 1 };
+    enum { DEFAULT_ID = 1, FEWEST_POSITIONS = 8 };
     const json_int_t id = json_is_integer(value) ? json_integer_value(value) : value ? -1 : DEFAULT_ID;
-    if (id < 0 || id >= config->model.max_position_embeddings)
-        return error_set(
-            error, ERROR_INPUT,
-            "pad_token_id: this model's positions count from it, so give a whole number below max_position_embeddings");
+    if (id < 0 || id >= config->model.max_position_embeddings - FEWEST_POSITIONS)
+        return error_set(error, ERROR_INPUT,
+                         "pad_token_id: this model's positions count from it, so give a whole number that leaves %d of "
+                         "max_position_embeddings",
+                         FEWEST_POSITIONS);
     config->model.pad_token_id = (int)id;
     return true;
 }

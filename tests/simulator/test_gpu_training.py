@@ -189,8 +189,8 @@ def assert_one_run_follows_cpu(folder: Path, gpu: str, model: Settings, on_gpu: 
 
 
 def test_xlm_r_s_classes_train_and_its_base_model_fits_in_8_gb(tmp_path: Path) -> None:
-    letters = [chr(code) for code in range(33, 127)]
-    entries = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", "[MASK]", *letters, *(f"##{letter}" for letter in letters)]
+    succeed([BINARY, "vocab", SAMPLE / "train.txt", "--size=301", "--out", tmp_path / "vocab.txt"])
+    entries = (tmp_path / "vocab.txt").read_text().splitlines()
     # The entries that the text uses come last, so that their ids need more than 16 bits.
     entries[5:5] = [f"unused{number}" for number in range(250_002 - len(entries))]
     (tmp_path / "vocab.txt").write_text("\n".join(entries))

@@ -66,6 +66,10 @@ static void roberta_s_positions_count_from_the_padding_id(void **state)
     assert_true(moments.rows[0][0] == 0 && moments.rows[1][0] == 0 && moments.rows[2][0] != 0 &&
                 moments.rows[63][0] != 0);
     assert_contains(fixture_read("run/latest/tokenizer_config.json"), "\"model_max_length\": 62");
+    assert_contains(fixture_run("sed -i 's/\"pad_token_id\": 1/\"pad_token_id\": 62/' run/latest/config.json; "
+                                "pretrain embed --model run/latest --device cpu train.txt --out x.npy")
+                        .err,
+                    "pad_token_id");
 }
 
 static void a_position_table_grows_by_repeating_itself(void **state)
@@ -148,6 +152,9 @@ static void init_optimizer_keeps_the_moments_and_their_age(void **state)
     const char *messages = runs_train("%s --init_optimizer --nsp true --out kept", stage);
     assert_contains(messages, "with its optimizer's moments");
     assert_contains(messages, "without moments: bert.pooler.dense.weight");
+    assert_contains(messages, "raise warmup_steps to 500");
+    assert_null(
+        strstr(runs_train("%s --init_optimizer --nsp true --warmup_steps 500 --out warm", stage), "no moments yet"));
     runs_train("%s --nsp true --out fresh", stage);
     const Table old = read_table("base/latest/optimizer.safetensors", WORDS ".exp_avg", RUNS_VOCAB_SIZE);
     const Table kept = read_table("kept/latest/optimizer.safetensors", WORDS ".exp_avg", RUNS_VOCAB_SIZE);
@@ -182,6 +189,8 @@ static void a_sentence_transformers_model_keeps_its_modules(void **state)
     runs_train("--init model --keep_checkpoints 1");
     succeed("cd parts; for file in $(find . -type f); do cmp $file ../run/latest/$file || exit; done");
     assert_string_equal(fixture_run("ls run/checkpoints").out, "step-12\n");
+    fixture_write("run/latest/sentence_bert_config.json", "{}");
+    assert_contains(runs_train("--init model --steps 13"), "resuming after step 12");
 }
 
 int main(void)

@@ -59,11 +59,9 @@ static bool hash_files(const char *folder, json_t *files, Error *error)
     PathList names = {0};
     bool ok = folder_list(folder, &names, error);
     for (int i = 0; ok && i < names.count; i++) {
-        char *path = memory_format("%s/%s", folder, names.paths[i]);
-        /* A network file system may leave hidden files of its own. */
-        ok = file_is_folder(path) || !checkpoint_owns_file(names.paths[i]) ||
+        /* Resuming does not read a sentence-transformers model's settings, so users may edit them. */
+        ok = !checkpoint_owns_file(names.paths[i]) || sentence_modules_own_name(names.paths[i]) ||
              json_object_set_new(files, names.paths[i], hash_file(folder, names.paths[i], error)) == 0;
-        free(path);
     }
     path_list_free(&names);
     return ok;

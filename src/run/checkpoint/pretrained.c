@@ -19,6 +19,8 @@
 #include "util/memory.h"
 
 enum { MOST_LISTED = 12 };
+/* Adam has one bias correction for all weights, so a second moment that starts from 0 is too small for a while. */
+enum { SETTLING_STEPS = 500 };
 
 static const StoredTensor *find_tied(const Pretrained *pretrained, const Tensor *tensor)
 {
@@ -124,6 +126,7 @@ bool pretrained_prepare_training(Pretrained *pretrained, const Config *config, b
         if (!inspect_checkpoint(pretrained, &state, error))
             return false;
         pretrained->applied_updates = state.scaler.applied_updates;
+        pretrained->trained_seq_len = state.config.seq_len;
     }
     return sentence_modules_read(&pretrained->modules, pretrained->folder, error);
 }
@@ -180,9 +183,12 @@ static void report_changed_keys(const Plan *plan)
     if (longest > known && !architecture_is_rotary(&config->model))
         log_info("positions %d to %d start as copies of the first %d%s", known, longest - 1, known,
                  config->seq_len < longest ? "; only those below seq_len are trained" : "");
-    if (longest > known && !architecture_is_rotary(&config->model) && config->model.adapter_size)
-        log_warning("adapters leave the position table frozen, so the copies stay as they are; set adapter_size = 0 to "
-                    "train them");
+    const bool has_new_rows = (longest > known && !architecture_is_rotary(&config->model)) ||
+                              config->model.vocab_size > plan_known_tokens(plan);
+    if (has_new_rows && config->model.adapter_size)
+        log_warning(
+            "adapters leave the embeddings frozen, so their new rows stay as they start; to train those, grow a "
+            "model that has no adapters first");
 }
 
 void pretrained_report(const Pretrained *pretrained, const Plan *plan)
@@ -194,6 +200,9 @@ void pretrained_report(const Pretrained *pretrained, const Plan *plan)
             "%s is a sentence-transformers model, and the checkpoints keep its modules and settings. Masked-token "
             "training can harm its embeddings, so compare both models on your own task",
             plan_config(plan)->init);
+    if (pretrained->modules.count && model->max_position_embeddings != plan_stored_model(plan)->max_position_embeddings)
+        log_info("sentence-transformers truncates at its own max_seq_length, which stays as it is; set it in the final "
+                 "checkpoint's sentence_bert_config.json");
     Parameters parameters = list_tensors(pretrained, model);
     int count = 0;
     const StoredTensor *all = model_files_list(pretrained->files, &count);
@@ -316,6 +325,13 @@ bool pretrained_load_moments(const Pretrained *pretrained, const Parameters *par
             list_name(&fresh, tensor->name);
     }
     log_names("not trained before, so without moments", &fresh);
+    const Config *config = plan_config(plan);
+    const bool has_new_positions =
+        config->seq_len > pretrained->trained_seq_len && !architecture_is_rotary(&config->model);
+    if ((fresh.count || has_new_positions) && config->warmup_steps < SETTLING_STEPS)
+        log_warning("weights that were never trained, such as later positions, have no moments yet, and at first take "
+                    "steps several times the rate; raise warmup_steps to %d or more",
+                    SETTLING_STEPS);
     safetensors_close(file);
     return ok;
 }

@@ -18,6 +18,7 @@ typedef struct {
 
     /* From pretrained_prepare_training. */
     SentenceModules modules;
+    int trained_seq_len;     /* with init_optimizer */
     int64_t applied_updates; /* with init_optimizer: how many the moments have seen */
 } Pretrained;
 
