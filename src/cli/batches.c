@@ -10,7 +10,7 @@
 #include "data/rows/loader.h"
 #include "run/session.h"
 #include "util/log.h"
-#include "util/quote.h"
+#include "util/memory.h"
 
 enum { UNSCORED = -100 /* as in Hugging Face */, MICRO_BATCH = 16 };
 
@@ -87,11 +87,25 @@ static void print_json(View view)
     json_decref(json);
 }
 
-static void print_token(const char *before, const char *token, const char *after)
+static void print_token(const char *before, const Vocab *vocab, int32_t id, const char *after)
 {
-    char *shown = quote_for_terminal(text_of(token));
+    char *shown = vocab_show_token(vocab, id);
     printf("%s%s%s", before, shown, after);
     free(shown);
+}
+
+/* Prints the tokens from `at` up to the next that is scored, and returns where that is. */
+static int print_run(View view, const Vocab *vocab, int at)
+{
+    int32_t *ids = memory_allocate(view.length, sizeof *ids);
+    int count = 0;
+    for (; at < view.length && label_at(view, at) == UNSCORED; at++)
+        ids[count++] = id_at(view, at);
+    char *text = vocab_decode(vocab, ids, count);
+    fputs(text, stdout);
+    free(text);
+    free(ids);
+    return at;
 }
 
 static void print_text(View view, const Vocab *vocab, bool highlight)
@@ -102,16 +116,13 @@ static void print_text(View view, const Vocab *vocab, bool highlight)
         if (example_label(view, group) != UNSCORED)
             printf(", %s", view.objective->tasks[group]->class_names[example_label(view, group)]);
     printf("\n ");
-    for (int at = 0; at < view.length; at++) {
-        const int32_t id = id_at(view, at), label = label_at(view, at);
-        if (label != UNSCORED) {
-            print_token(highlight ? " \033[1;33m{" : " {", vocab_token(vocab, id), "");
-            print_token(" => ", vocab_token(vocab, label), highlight ? "}\033[0m" : "}");
-        } else if (vocab_continues_word(vocab, id) && at > 1 && label_at(view, at - 1) == UNSCORED) {
-            print_token("", vocab_token_text(vocab, id), "");
-        } else {
-            print_token(" ", vocab_token(vocab, id), "");
+    for (int at = 0; at < view.length;) {
+        if (label_at(view, at) == UNSCORED) {
+            at = print_run(view, vocab, at);
+            continue;
         }
+        print_token(highlight ? " \033[1;33m{" : " {", vocab, id_at(view, at), "");
+        print_token(" => ", vocab, label_at(view, at++), highlight ? "}\033[0m" : "}");
     }
     printf("\n\n");
 }

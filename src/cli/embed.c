@@ -70,13 +70,13 @@ static bool take_text(void *context, Passage passage, Error *error)
             return false;
         predictor_begin_text(&job->predictor);
     }
-    predictor_read(&job->predictor, passage.text);
+    predictor_read(&job->predictor, passage.text, passage_follows_space(passage));
     return true;
 }
 
 static bool embed_texts(Job *job, const Inputs *inputs, Error *error)
 {
-    const Sink sink = {.context = job, .take_text = take_text, .split = tokenizer_splitter(job->predictor.tokenizer)};
+    const Sink sink = {.context = job, .take_text = take_text, .split = tokenizer_splitter(job->predictor.vocab)};
     ReadCounts counts;
     if (!reader_run(inputs, &job->read, &sink, "embedding", &counts, error))
         return false;
@@ -136,8 +136,8 @@ bool command_embed(int argc, char **argv, Error *error)
         input_flag_encoding(&job.read.encoding),
         OPTION_CHOICE(
             "pooling", &job.pooling, poolings,
-            "The last layer's mean over a text's tokens, [CLS] and [SEP] among them, which is the default, or "
-            "its state at [CLS]."),
+            "The last layer's mean over a text's tokens, the special ones among them, which is the default, or "
+            "its state at the first."),
         OPTION_SWITCH("normalize", &job.normalize, "Scale each vector to length 1, so that dot products are cosines."),
         {0}};
     Arguments arguments = {

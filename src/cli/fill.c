@@ -1,4 +1,4 @@
-/* fill.c: `pretrain fill`: the likeliest tokens for each [MASK] of some prompts. */
+/* fill.c: `pretrain fill`: the likeliest tokens for each mask of some prompts. */
 #include <jansson.h>
 #include <math.h>
 #include <stdio.h>
@@ -67,7 +67,7 @@ static void print_table(const Job *job, const Choice *choices, int mask, int mas
     if (masks > 1)
         printf("  mask %d\n", mask + 1);
     for (int i = 0; i < job->top; i++) {
-        char *token = quote_for_terminal(text_of(vocab_token(job->predictor.vocab, choices[i].id)));
+        char *token = vocab_show_token(job->predictor.vocab, choices[i].id);
         const int bar = (int)lround(BAR_COLUMNS * choices[i].probability);
         printf("    %s%*s %5.1f%%%s%.*s\n", token, (int)max_i64(TOKEN_COLUMNS - columns_of(token), 0), "",
                100 * choices[i].probability, bar ? "  " : "", bar, "##############################");
@@ -79,9 +79,10 @@ static json_t *choices_to_json(const Job *job, const Choice *choices)
 {
     json_t *list = json_array();
     for (int i = 0; i < job->top; i++) {
-        json_t *token = json_string(vocab_token(job->predictor.vocab, choices[i].id));
-        json_array_append_new(list, json_pack("{s:o?, s:i, s:f}", "token", token, "id", choices[i].id, "probability",
+        char *token = vocab_show_token(job->predictor.vocab, choices[i].id);
+        json_array_append_new(list, json_pack("{s:s, s:i, s:f}", "token", token, "id", choices[i].id, "probability",
                                               choices[i].probability));
+        free(token);
     }
     return list;
 }
@@ -137,23 +138,29 @@ static bool answer_waiting(Job *job, Error *error)
     return ok;
 }
 
-static bool lacks_mask(Text prompt, Error *error)
+/* Leaves its ids in the predictor. */
+static bool read_prompt(Predictor *predictor, Text prompt, Error *error)
 {
-    return error_set(error, ERROR_INPUT,
-                     "\"%.*s\" has no [MASK]; write [MASK], in capitals, where a word should be predicted",
-                     (int)min_i64(prompt.length, 80), prompt.bytes);
+    int64_t length;
+    char *respelt = vocab_respell_masks(predictor->vocab, prompt, &length);
+    predictor_begin_text(predictor);
+    predictor_read(predictor, (Text){respelt, length}, false);
+    free(respelt);
+    if (predictor_end_text(predictor))
+        return error_set(error, ERROR_INPUT, "the prompt \"%.*s...\" is longer than seq_len = %d tokens; shorten it",
+                         (int)min_i64(prompt.length, 40), prompt.bytes, predictor->session.config->seq_len);
+    const SpecialNames special = vocab_special_names(predictor->vocab);
+    return count_masks(predictor, predictor->ids, predictor->id_count) > 0 ||
+           error_set(error, ERROR_INPUT, "\"%.*s\" has no %s; write %s%s where a word should be predicted",
+                     (int)min_i64(prompt.length, 80), prompt.bytes, special.mask, special.mask,
+                     strchr(special.mask, 'M') ? ", in capitals," : "");
 }
 
 static bool take_prompt(Job *job, Text prompt, Error *error)
 {
     Predictor *predictor = &job->predictor;
-    predictor_begin_text(predictor);
-    predictor_read(predictor, prompt);
-    if (predictor_end_text(predictor))
-        return error_set(error, ERROR_INPUT, "the prompt \"%.40s...\" is longer than seq_len = %d tokens; shorten it",
-                         prompt.bytes, predictor->session.config->seq_len);
-    if (!count_masks(predictor, predictor->ids, predictor->id_count))
-        return lacks_mask(prompt, error);
+    if (!read_prompt(predictor, prompt, error))
+        return false;
     if (!predictor_add(predictor) && !(answer_waiting(job, error) && predictor_add(predictor)))
         return false;
     job->prompts[predictor->count - 1] = memory_format("%.*s", (int)prompt.length, prompt.bytes);
@@ -167,9 +174,10 @@ static bool take_lines(Job *job, Error *error)
     if (!source_open(&source, "-", error))
         return false;
     if (source.terminal)
-        fputs("Type a sentence with [MASK] in it. Ctrl-D exits.\n", stderr);
+        fprintf(stderr, "Type a sentence with %s in it. Ctrl-D exits.\n",
+                vocab_special_names(job->predictor.vocab).mask);
     source_decode_text(&source);
-    source.split = tokenizer_splitter(job->predictor.tokenizer);
+    source.split = tokenizer_splitter(job->predictor.vocab);
     bool ok = true;
     for (Text line; ok && !ferror(stdout) && source_line(&source, LONGEST_PROMPT_BYTES, &line);) {
         if (text_trim(line).length == 0)
@@ -188,9 +196,6 @@ static bool take_lines(Job *job, Error *error)
 
 static bool fill(Job *job, char **prompts, int count, Error *error)
 {
-    for (int i = 0; i < count; i++)
-        if (!strstr(prompts[i], "[MASK]"))
-            return lacks_mask(text_of(prompts[i]), error);
     if (!predictor_open(&job->predictor, &job->settings, PREDICT_MASKS, error))
         return false;
     job->top = (int)min_i64(job->top, vocab_size(job->predictor.vocab));
@@ -216,8 +221,9 @@ bool command_fill(int argc, char **argv, Error *error)
         {0}};
     Arguments arguments = {
         .usage = "fill --model DIR [PROMPT]... [--json]",
-        .summary = "Shows the likeliest tokens for each [MASK]. Without a prompt, reads one per line "
-                   "from standard input.",
+        .summary =
+            "Shows the likeliest tokens for each [MASK], which may also be spelt as the model's own mask token.\n"
+            "Without a prompt, reads one per line from standard input.",
         .examples = "  pretrain fill --model runs/bert_base/latest \"The river flows into the [MASK].\"\n"
                     "  pretrain fill --model google-bert/bert-base-uncased --json <prompts.txt\n",
         .options = options,

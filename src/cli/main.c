@@ -31,7 +31,7 @@ static const Command commands[] = {
     {"doctor", command_doctor, "says whether this machine can train on a GPU, and if not, why"},
     {"bench", command_bench, "times optimizer steps"},
     {"eval", command_eval, "scores a model on held-out data"},
-    {"fill", command_fill, "shows the most likely tokens for each [MASK]"},
+    {"fill", command_fill, "shows the most likely tokens for each mask in a prompt"},
     {"embed", command_embed, "writes a vector for each line of a file"},
     {"prepare", command_prepare, "turns text or token ids into shards"},
     {"vocab", command_vocab, "trains a WordPiece vocabulary"},

@@ -44,6 +44,7 @@ static bool prepare(const Arguments *arguments, PrepareOptions options, Error *e
 {
     const Config *config = arguments->config;
     options.casing = corpus_casing(config);
+    options.vocab_kind = corpus_vocab_kind(config);
     options.threads = config->threads;
     for (int i = 0; i < arguments->operand_count; i++)
         if (file_is_same(arguments->operands[i], options.out))
@@ -71,7 +72,7 @@ bool command_prepare(int argc, char **argv, Error *error)
         input_flag_field(&options.read),
         input_flag_encoding(&options.read.encoding),
         OPTION_INT("separator", &options.read.separator, 0, INT32_MAX,
-                   "The id that ends a document in tokenized data (default in a flat file: that of [SEP])."),
+                   "The id that ends a document in tokenized data (default in a flat file: the separator token's)."),
         input_flag_skip_bad_records(&options.read),
         OPTION_REAL("holdout", &options.holdout, 0, 0.5,
                     "The share of documents to set aside for evaluation, such as 0.01."),
@@ -90,7 +91,7 @@ bool command_prepare(int argc, char **argv, Error *error)
                     "  pretrain prepare notes.csv --field body --vocab-size 16000 --out shards\n",
         .options = flags,
         .config = &config,
-        .keys = "vocab lower_case threads",
+        .keys = "vocab tokenizer lower_case threads",
         .takes_operands = true};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
@@ -99,6 +100,9 @@ bool command_prepare(int argc, char **argv, Error *error)
     if (options.vocab_size && *config.vocab)
         return error_set(error, ERROR_INPUT,
                          "--vocab-size is for training a vocabulary, and --vocab gives one; leave one of them out");
+    if (config.tokenizer != TOKENIZER_WORDPIECE && *config.vocab)
+        return error_set(error, ERROR_INPUT,
+                         "--tokenizer is for training a vocabulary, and --vocab gives one; leave one of them out");
     if (!input_flags_check(&options.read, error))
         return false;
     options.read.has_separator = options.read.separator >= 0;

@@ -1,5 +1,4 @@
 /* tokenize.c: `pretrain tokenize`, which prints the ids of each line of standard input. */
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,10 +15,11 @@ typedef struct {
     bool jsonl, plain;
     const char *field;
     ReadOptions read; /* only its encoding is used */
+    const Vocab *vocab;
     Tokenizer *tokenizer;
-    char *text;   /* [capacity] */
-    int32_t *ids; /* [capacity] */
-    int64_t capacity, invalid_bytes;
+    char *text; /* [capacity] */
+    int64_t capacity;
+    Tokens tokens;
     int64_t printed; /* ids of the current line */
 } Job;
 
@@ -35,16 +35,10 @@ static bool take_field(Job *job, Text *line, Error *error)
 }
 
 /* A long line comes in parts, so this prints a run of the array's items, without its brackets. */
-static void print_ids(Job *job, int64_t count)
+static void print_ids(Job *job)
 {
-    json_t *ids = json_array();
-    for (int64_t i = 0; i < count; i++)
-        json_array_append_new(ids, json_integer(job->ids[i]));
-    if (job->printed > 0 && count > 0)
-        fputs(", ", stdout);
-    json_dumpf(ids, stdout, JSON_EMBED);
-    json_decref(ids);
-    job->printed += count;
+    for (int64_t i = 0; i < job->tokens.count; i++)
+        printf(job->printed++ > 0 ? ", %d" : "%d", job->tokens.ids[i]);
 }
 
 static bool print_line(Job *job, const Source *source, Text line, bool begun, Error *error)
@@ -52,20 +46,19 @@ static bool print_line(Job *job, const Source *source, Text line, bool begun, Er
     if (line.length >= job->capacity) {
         job->capacity = 2 * line.length + 1;
         job->text = memory_resize(job->text, job->capacity, 1);
-        job->ids = memory_resize(job->ids, job->capacity, sizeof *job->ids);
     }
     if (job->jsonl && source->inside_line)
         return error_set(error, ERROR_INPUT, "the record is longer than the limit of %d MiB; split it",
                          READER_MAX_RECORD_BYTES >> 20);
     if (job->jsonl && text_trim(line).length > 0 && !take_field(job, &line, error))
         return false;
-    const int64_t count =
-        (job->plain ? tokenizer_encode : tokenizer_encode_prompt)(job->tokenizer, line, job->ids, &job->invalid_bytes);
+    job->tokens.count = 0;
+    tokenizer_encode(job->tokenizer, line, &job->tokens);
     if (!begun) {
         putchar('[');
         job->printed = 0;
     }
-    print_ids(job, count);
+    print_ids(job);
     if (!source->inside_line)
         puts("]");
     return true;
@@ -77,13 +70,13 @@ static bool print_lines(Job *job, Error *error)
     if (!source_open(&source, "-", error))
         return false;
     source_decode_from(&source, job->read.encoding);
-    source.split = tokenizer_splitter(job->tokenizer);
+    source.split = tokenizer_splitter(job->vocab);
     bool ok = true, begun = false;
     for (Text line; ok && !ferror(stdout) && source_line(&source, READER_MAX_RECORD_BYTES, &line);
          begun = source.inside_line)
         ok = print_line(job, &source, line, begun, error) || source_blame(&source, error);
     ok = ok && source_check(&source, error);
-    reader_warn_invalid(&job->read, source.name, job->invalid_bytes + source.invalid_bytes, &(ReadCounts){0});
+    reader_warn_invalid(&job->read, source.name, job->tokens.invalid_bytes + source.invalid_bytes, &(ReadCounts){0});
     source_close(&source);
     return ok;
 }
@@ -95,8 +88,8 @@ bool command_tokenize(int argc, char **argv, Error *error)
                             OPTION_TEXT("field", "NAME", &job.field, "The same, with another field."),
                             input_flag_encoding(&job.read.encoding),
                             OPTION_SWITCH("plain", &job.plain,
-                                          "Take a literal [MASK] or [SEP] as plain text, as `prepare` does. Without it "
-                                          "they are the special tokens, as in Hugging Face."),
+                                          "Take a literal special token as plain text, as `prepare` does. Without it, "
+                                          "such a token gets its own id, as in Hugging Face."),
                             {0}};
     Config config;
     Arguments arguments = {
@@ -118,11 +111,13 @@ bool command_tokenize(int argc, char **argv, Error *error)
     Vocab *vocab = vocab_load(config.vocab, corpus_casing(&config), error);
     if (!vocab)
         return false;
-    job.tokenizer = tokenizer_create(vocab);
-    const bool ok = vocab_check_reads_text(vocab, error) && print_lines(&job, error);
+    job.vocab = vocab;
+    if (vocab_check_reads_text(vocab, error))
+        job.tokenizer = tokenizer_create(vocab, job.plain ? SPECIALS_AS_TEXT : SPECIALS_AS_TOKENS);
+    const bool ok = job.tokenizer && print_lines(&job, error);
     tokenizer_destroy(job.tokenizer);
     vocab_free(vocab);
     free(job.text);
-    free(job.ids);
+    tokens_free(&job.tokens);
     return ok;
 }

@@ -16,12 +16,6 @@
 #include "util/memory.h"
 #include "util/quote.h"
 
-static bool is_trained_vocab(Text start)
-{
-    static const char first_entries[] = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n";
-    return text_starts_with(start, first_entries, sizeof first_entries - 1);
-}
-
 /* Weights and shards are useless without the vocabulary beside them. */
 static bool check_is_no_ones_vocab(const char *out, Error *error)
 {
@@ -29,7 +23,7 @@ static bool check_is_no_ones_vocab(const char *out, Error *error)
     if (!path)
         path = memory_format("%s", out);
     const char *slash = strrchr(path, '/');
-    const bool is_loaded = strcmp(slash ? slash + 1 : path, "vocab.txt") == 0;
+    const bool is_loaded = vocab_owns_file(slash ? slash + 1 : path);
     const char *folder = dirname(path);
     const char *owner = prepare_folder_holds_model(folder) ? "model" : is_shard_folder(folder) ? "shards" : NULL;
     free(path);
@@ -40,10 +34,11 @@ static bool check_is_no_ones_vocab(const char *out, Error *error)
 }
 
 /* Called before training, which may take a long time. */
-static bool check_out(const char *out, const Inputs *inputs, Error *error)
+static bool check_out(const char *out, VocabKind kind, const Inputs *inputs, Error *error)
 {
+    const char *example = kind == VOCAB_BPE ? "tokenizer.json" : "vocab.txt";
     return check_is_no_ones_vocab(out, error) &&
-           output_file_check(out, inputs, (OutputKind){"vocab", "vocab.txt", "one of the inputs", is_trained_vocab},
+           output_file_check(out, inputs, (OutputKind){"vocab", example, "one of the inputs", vocab_is_trained_file},
                              error);
 }
 
@@ -64,7 +59,8 @@ bool command_vocab(int argc, char **argv, Error *error)
     int size = VOCAB_TRAINER_DEFAULT_SIZE;
     ReadOptions read = {.pipe_command = "pretrain vocab - --out VOCAB"};
     const Option flags[] = {
-        OPTION_TEXT("out", "FILE", &out, "Where to write the vocabulary, an entry a line."),
+        OPTION_TEXT("out", "FILE", &out,
+                    "Where to write the vocabulary: an entry a line, or for bpe a tokenizer.json."),
         OPTION_INT("size", &size, VOCAB_TRAINER_MIN_SIZE, VOCAB_MAX_SIZE, "The number of entries (default: 30522)."),
         input_flag_layout(&read),
         input_flag_field(&read),
@@ -72,16 +68,17 @@ bool command_vocab(int argc, char **argv, Error *error)
         input_flag_skip_bad_records(&read),
         {0}};
     Config config;
-    Arguments arguments = {
-        .usage = "vocab INPUT... --size N --out vocab.txt",
-        .summary =
-            "Trains a WordPiece vocabulary, the same one on every run. It is uncased unless --lower-case is false.",
-        .examples = "  pretrain vocab corpus/ --size 32000 --out vocab.txt\n"
-                    "  pretrain vocab german.txt.gz --size 30000 --lower-case false --out vocab.txt\n",
-        .options = flags,
-        .config = &config,
-        .keys = "lower_case",
-        .takes_operands = true};
+    Arguments arguments = {.usage = "vocab INPUT... --size N --out vocab.txt",
+                           .summary = "Trains a vocabulary, the same one on every run. WordPiece is uncased unless "
+                                      "--lower-case is false.\nByte-level BPE is cased unless it is true.",
+                           .examples =
+                               "  pretrain vocab corpus/ --size 32000 --out vocab.txt\n"
+                               "  pretrain vocab german.txt.gz --size 30000 --lower-case false --out vocab.txt\n"
+                               "  pretrain vocab code/ --tokenizer bpe --size 50000 --out tokenizer.json\n",
+                           .options = flags,
+                           .config = &config,
+                           .keys = "tokenizer lower_case",
+                           .takes_operands = true};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     if (!out || !*out)
@@ -89,8 +86,10 @@ bool command_vocab(int argc, char **argv, Error *error)
     Inputs inputs;
     if (!input_flags_check(&read, error) || !input_flags_find(&arguments, &inputs, error))
         return false;
-    Vocab *vocab =
-        check_out(out, &inputs, error) ? train_vocab(&inputs, &read, size, corpus_casing(&config), error) : NULL;
+    const VocabKind kind = corpus_vocab_kind(&config);
+    Vocab *vocab = check_out(out, kind, &inputs, error)
+                       ? train_vocab(&inputs, &read, kind, size, corpus_casing(&config), error)
+                       : NULL;
     const bool ok = vocab && save(vocab, out, error);
     if (ok && vocab_size(vocab) < size)
         log_warning("%s: every word already has an entry, so there are fewer than %d; use more text to reach that size",

@@ -20,6 +20,11 @@ Casing corpus_casing(const Config *config)
     return casings[config->lower_case];
 }
 
+VocabKind corpus_vocab_kind(const Config *config)
+{
+    return config->tokenizer == TOKENIZER_BPE ? VOCAB_BPE : VOCAB_WORDPIECE;
+}
+
 SamplerOptions corpus_sampler_options(const Plan *plan, const Objective *objective)
 {
     const Config *config = plan_config(plan);
@@ -116,12 +121,20 @@ static bool check_found_vocab(const Config *config, const Vocab *vocab, Error *e
     return true;
 }
 
+static void warn_if_tokenizer_is_unused(const Config *config, const Vocab *vocab)
+{
+    if (config->tokenizer == TOKENIZER_BPE && !vocab_is_bpe(vocab))
+        log_warning_once("tokenizer = bpe has no effect, since no vocabulary is trained when init, vocab or the shards "
+                         "give one; leave it out");
+}
+
 static bool open_training(Corpus *corpus, Plan *plan, const Objective *objective, Error *error)
 {
     const Config *config = plan_config(plan);
     DatasetOptions data = {.path = config->data,
                            .casing = corpus_casing(config),
                            .holdout = text_keys_holdout(config),
+                           .vocab_kind = corpus_vocab_kind(config),
                            .vocab_size = config->model.vocab_size,
                            .threads = config->threads};
     if (!text_keys_read_options(config, &data.read, error))
@@ -136,6 +149,7 @@ static bool open_training(Corpus *corpus, Plan *plan, const Objective *objective
         (!data.vocab && !check_found_vocab(config, dataset_vocab(corpus->dataset), error)) ||
         !open_sampler(corpus, corpus_sampler_options(plan, objective), error))
         return false;
+    warn_if_tokenizer_is_unused(config, dataset_vocab(corpus->dataset));
     take_vocab(plan, dataset_vocab(corpus->dataset));
     return true;
 }

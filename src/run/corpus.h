@@ -32,5 +32,6 @@ void corpus_close(Corpus *corpus);
 Vocab *corpus_load_vocab(Plan *plan, Error *error);
 SamplerOptions corpus_sampler_options(const Plan *plan, const Objective *objective);
 Casing corpus_casing(const Config *config);
+VocabKind corpus_vocab_kind(const Config *config);
 
 #endif

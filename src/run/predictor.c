@@ -26,7 +26,9 @@ bool predictor_open(Predictor *predictor, const Config *settings, Prediction kin
     if (!session_create_engine(session, 0, error) || !session_start_weights(session, error))
         return false;
     const int64_t tokens = batch_tokens(session->options.capacity);
-    predictor->tokenizer = tokenizer_create(predictor->vocab);
+    predictor->tokenizer = tokenizer_create(predictor->vocab, SPECIALS_AS_TOKENS);
+    predictor->text = memory_allocate(TOKENIZER_LONGEST_TEXT, 1);
+    predictor->ids = memory_allocate(session->config->seq_len, sizeof(int32_t));
     predictor->block = memory_allocate(batch_size_bytes(session->options.capacity), 1);
     predictor->waiting_ids = memory_allocate(tokens, sizeof(int32_t));
     predictor->lengths = memory_allocate(tokens, sizeof(int32_t));
@@ -41,42 +43,48 @@ void predictor_close(Predictor *predictor)
     free(predictor->waiting_ids);
     free(predictor->block);
     free(predictor->ids);
+    free(predictor->text);
+    tokens_free(&predictor->tokens);
     tokenizer_destroy(predictor->tokenizer);
     vocab_free(predictor->vocab);
     session_close(&predictor->session);
 }
 
-static void make_room(Predictor *predictor, int64_t more)
-{
-    if (predictor->id_count + more <= predictor->id_capacity)
-        return;
-    predictor->id_capacity = 2 * (predictor->id_count + more);
-    predictor->ids = memory_resize(predictor->ids, predictor->id_capacity, sizeof *predictor->ids);
-}
-
 void predictor_begin_text(Predictor *predictor)
 {
-    predictor->id_count = 0;
-    make_room(predictor, 2);
-    predictor->ids[predictor->id_count++] = vocab_special_ids(predictor->vocab).cls;
+    predictor->text_bytes = 0;
+    predictor->is_cut = false;
 }
 
-void predictor_read(Predictor *predictor, Text part)
+/* What is dropped here lies far beyond seq_len tokens. */
+static void append(Predictor *predictor, Text part)
 {
-    if (predictor->id_count >= predictor->session.config->seq_len)
-        return;
-    make_room(predictor, part.length + 1);
-    predictor->id_count += tokenizer_encode_prompt(predictor->tokenizer, part, predictor->ids + predictor->id_count,
-                                                   &predictor->invalid_bytes);
+    const int64_t length = min_i64(part.length, TOKENIZER_LONGEST_TEXT - predictor->text_bytes);
+    memcpy(predictor->text + predictor->text_bytes, part.bytes, (size_t)length);
+    predictor->text_bytes += length;
+    predictor->is_cut |= length < part.length;
+}
+
+void predictor_read(Predictor *predictor, Text part, bool after_space)
+{
+    if (after_space && predictor->text_bytes > 0)
+        append(predictor, text_of(" "));
+    append(predictor, part);
 }
 
 bool predictor_end_text(Predictor *predictor)
 {
-    const int64_t kept = min_i64(predictor->id_count, predictor->session.config->seq_len - 1);
-    const bool cut = kept < predictor->id_count;
-    predictor->ids[kept] = vocab_special_ids(predictor->vocab).sep;
-    predictor->id_count = kept + 1;
-    return cut;
+    Tokens *tokens = &predictor->tokens;
+    tokens->count = 0;
+    tokenizer_encode(predictor->tokenizer, (Text){predictor->text, predictor->text_bytes}, tokens);
+    const SpecialIds special = vocab_special_ids(predictor->vocab);
+    const int64_t kept = min_i64(tokens->count, predictor->session.config->seq_len - 2);
+    predictor->ids[0] = special.cls;
+    for (int64_t i = 0; i < kept; i++)
+        predictor->ids[1 + i] = tokens->ids[i];
+    predictor->ids[1 + kept] = special.sep;
+    predictor->id_count = kept + 2;
+    return predictor->is_cut || kept < tokens->count;
 }
 
 bool predictor_add(Predictor *predictor)

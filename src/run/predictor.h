@@ -12,8 +12,14 @@ typedef struct {
     Prediction kind;
     Vocab *vocab;
     Tokenizer *tokenizer;
-    int32_t *ids; /* of the text being read, with [CLS] and [SEP] */
-    int64_t id_count, id_capacity, invalid_bytes;
+
+    /* The text being read. */
+    char *text; /* [TOKENIZER_LONGEST_TEXT] */
+    int64_t text_bytes;
+    bool is_cut;
+    Tokens tokens;
+    int32_t *ids; /* [seq_len]: once it has ended, with the special tokens around them */
+    int64_t id_count;
 
     /* The texts that await a pass: their ids, end to end, and where each starts in the batch. */
     int32_t *waiting_ids, *lengths, *places;
@@ -25,9 +31,10 @@ typedef struct {
 bool predictor_open(Predictor *predictor, const Config *settings, Prediction kind, Error *error);
 void predictor_close(Predictor *predictor);
 
-/* A text may be read in parts. A literal [MASK] or [SEP] is that token, as in Hugging Face's pipelines. */
+/* A text may be read in parts, which are joined with a space or without. A literal special token is that token, as in
+ * Hugging Face's pipelines. */
 void predictor_begin_text(Predictor *predictor);
-void predictor_read(Predictor *predictor, Text part);
+void predictor_read(Predictor *predictor, Text part, bool after_space);
 /* Cuts the text to seq_len, and returns whether any tokens were dropped. */
 bool predictor_end_text(Predictor *predictor);
 

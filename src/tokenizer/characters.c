@@ -6,9 +6,7 @@
 
 #include <utf8proc.h>
 
-typedef struct {
-    int32_t first, last;
-} Range;
+#include "tokenizer/code_ranges.h"
 
 static const Range ideographs[] = {{0x3400, 0x4DBF},   {0x4E00, 0x9FFF},   {0xF900, 0xFAFF},  {0x20000, 0x2A6DF},
                                    {0x2A700, 0x2B81F}, {0x2B920, 0x2CEAF}, {0x2F800, 0x2FA1F}};
@@ -70,22 +68,16 @@ static const struct {
     {{0x16EA0, 0x16EB8}, 0x16EBB},
 };
 
-/* The ranges are in ascending order. */
-static bool in_ranges(int32_t code, const Range *ranges, int count)
+bool character_is_ideograph(int32_t code)
 {
-    for (int i = 0; i < count && ranges[i].first <= code; i++)
-        if (code <= ranges[i].last)
-            return true;
-    return false;
+    return IN_RANGES(code, ideographs);
 }
-
-#define IN_RANGES(code, ranges) in_ranges(code, ranges, COUNT_OF(ranges))
 
 CharacterKind character_kind(int32_t code)
 {
     if (code == '\t' || code == '\n' || code == '\r')
         return CHARACTER_SPACE;
-    if (IN_RANGES(code, ideographs) || code == 0x166D || code == 0x111C9)
+    if (character_is_ideograph(code) || code == 0x166D || code == 0x111C9)
         return CHARACTER_ALONE;
     const utf8proc_category_t category = utf8proc_category(code);
     if (category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP)

@@ -15,6 +15,7 @@ enum { CHARACTER_MAX_PARTS = 4 };
 
 /* Before any lower-casing. */
 CharacterKind character_kind(int32_t code);
+bool character_is_ideograph(int32_t code);
 
 /* The functions below are for uncased text. */
 

@@ -63,4 +63,11 @@ static inline int32_t string_table_find(const StringTable *table, const char *te
     return string_table_slot(table, text, length, string_table_hash(text, length))->index;
 }
 
+/* The string's number, which is new if it was absent. */
+static inline int32_t string_table_intern(StringTable *table, const char *text, int length)
+{
+    const int32_t index = string_table_find(table, text, length);
+    return index >= 0 ? index : string_table_append(table, text, length);
+}
+
 #endif

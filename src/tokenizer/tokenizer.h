@@ -1,26 +1,45 @@
-/* tokenizer.h: text to the ids that Hugging Face's fast tokenizer gives, with no special tokens added. Safe to share
- * between threads. */
+/* tokenizer.h: text to the ids that Hugging Face's tokenizers gives, with no special tokens added. A Tokenizer serves
+ * one thread at a time. */
 #ifndef PRETRAIN_TOKENIZER_TOKENIZER_H
 #define PRETRAIN_TOKENIZER_TOKENIZER_H
 
 #include "tokenizer/vocab.h"
 #include "util/text.h"
 
+/* The longest text that callers should hold together. One word takes up to 100 bytes of memory for each of its own. */
+enum { TOKENIZER_LONGEST_TEXT = 2 << 20 };
+
 typedef struct Tokenizer Tokenizer;
 
-/* The vocabulary must outlive the tokenizer, and must pass vocab_check_reads_text before any text is encoded. */
-Tokenizer *tokenizer_create(const Vocab *vocab);
+/* What a literal special token in the text becomes: plain text as in a corpus, or its own id as in a prompt. */
+typedef enum { SPECIALS_AS_TEXT, SPECIALS_AS_TOKENS } SpecialTokens;
+
+/* Starts zeroed, and grows as tokens are added. Set `count` to 0 to use it again. */
+typedef struct {
+    int32_t *ids;
+    uint8_t *starts_word; /* 0 or 1 */
+    int64_t count, capacity;
+    int64_t invalid_bytes; /* dropped from the text, because they are not UTF-8 */
+} Tokens;
+
+void tokens_free(Tokens *tokens);
+
+/* The vocabulary must pass vocab_check_reads_text, and outlive the tokenizer. */
+Tokenizer *tokenizer_create(const Vocab *vocab, SpecialTokens specials);
+/* One for another thread. It shares the tables of `first`, and must be destroyed before that. */
+Tokenizer *tokenizer_share(const Tokenizer *first);
 /* Accepts NULL. */
 void tokenizer_destroy(Tokenizer *tokenizer);
 
-/* Returns how many ids it wrote, which is at most the text's length in bytes. Encoding sentences one by one gives the
- * same ids as encoding them together. A special token in the text, such as [MASK], is treated as plain text. Bytes that
- * are not UTF-8 are dropped, and their number is added to `invalid_bytes`. */
-int64_t tokenizer_encode(const Tokenizer *tokenizer, Text text, int32_t *ids, int64_t *invalid_bytes);
-/* The same, except that a special token in the text gets its own id. */
-int64_t tokenizer_encode_prompt(const Tokenizer *tokenizer, Text text, int32_t *ids, int64_t *invalid_bytes);
+/* Appends the tokens of a text of under 2 GiB. There may be more of them than it has bytes. */
+void tokenizer_encode(Tokenizer *tokenizer, Text text, Tokens *tokens);
+/* The same, and turns each of `marks`, which are ascending offsets between words of the text, into the index in
+ * `tokens` of the first token that starts there or later. */
+void tokenizer_encode_marked(Tokenizer *tokenizer, Text text, int64_t *marks, int64_t mark_count, Tokens *tokens);
 
-/* Splits long text at places where tokenizing the parts gives the same ids as tokenizing the whole. */
-TextSplitter *tokenizer_splitter(const Tokenizer *tokenizer);
+/* Whether the text's parts before and after `at` give the same ids apart as together, whatever follows the text. */
+bool tokenizer_can_cut(Tokenizer *tokenizer, Text text, int64_t at);
+/* Splits long text at the places where that is likeliest. */
+TextSplitter *tokenizer_splitter(const Vocab *vocab);
 
 #endif

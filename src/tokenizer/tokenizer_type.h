@@ -1,54 +1,56 @@
-/* tokenizer_type.h: the interface that each kind of tokenizer implements. tokenizer_types.c has the table. Code outside
- * src/tokenizer uses tokenizer.h, vocab.h and vocab_trainer.h instead. */
+/* tokenizer_type.h: the interface of a tokenizer's model, which splits a word into pieces. tokenizer_types.c has the
+ * table. Code outside src/tokenizer uses tokenizer.h, vocab.h and vocab_trainer.h instead. */
 #ifndef PRETRAIN_TOKENIZER_TOKENIZER_TYPE_H
 #define PRETRAIN_TOKENIZER_TOKENIZER_TYPE_H
 
 #include <jansson.h>
 
+#include "tokenizer/trie.h"
 #include "tokenizer/vocab.h"
-#include "util/text.h"
 
-typedef struct LoadedVocab LoadedVocab;
-typedef struct WordCounts WordCounts;
+typedef struct {
+    int32_t id;
+    int32_t start; /* a byte of the word */
+} Piece;
 
-typedef enum { ROLE_PAD, ROLE_UNK, ROLE_CLS, ROLE_SEP, ROLE_MASK, ROLE_COUNT } SpecialRole;
+enum { MODEL_SCRATCH_BYTES = 32 };
 
-struct TokenizerType {
-    /* Tokens. */
-    const char *special_tokens[ROLE_COUNT];
-    bool (*continues_word)(const char *token);
-    const char *continuation_prefix; /* that such a token starts with; may be empty */
+typedef struct {
+    const char *name;   /* model.type in tokenizer.json */
+    const char *fields; /* of `model`, separated by spaces; any other is not supported */
 
-    /* Text to ids: the normalizer, the pre-tokenizer and the model. `create` builds read-only state for `encode`, which
-     * follows tokenizer_encode's contract. All three are NULL for a type that cannot be applied to text. */
-    void *(*create)(const Vocab *vocab);
+    /* Fills vocab->model, once the entries are read. Calls vocab_refuse_text for what it cannot follow. */
+    void (*read_json)(Vocab *vocab, const json_t *model);
+    /* Adds what Vocab.rules leaves out: "vocab" and any "merges". */
+    void (*write_json)(const Vocab *vocab, json_t *model);
+
+    /* Builds read-only state for encode_word, which must give only the ids that are `usable`, and the unknown token. */
+    void *(*create)(const Vocab *vocab, const bool *usable);
     void (*destroy)(void *state);
-    int64_t (*encode)(const void *state, Text text, int32_t *ids, int64_t *invalid_bytes);
-    TextSplitter *split; /* where long text can be split without changing its ids */
+    /* Returns the number of pieces, which is at most the word's length. The word is valid UTF-8, not empty, and may be
+     * megabytes long. `scratch` has MODEL_SCRATCH_BYTES for each of its bytes, and for one more. */
+    int64_t (*encode_word)(const void *state, Text word, Piece *pieces, void *scratch);
+} TokenizerType;
 
-    /* Loading. `root` is the contents of the tokenizer.json at `path`. */
-    bool (*matches_json)(const json_t *root);
-    bool (*read_json)(LoadedVocab *loaded, const char *path, const json_t *root, Error *error);
+extern const TokenizerType wordpiece_tokenizer, bpe_tokenizer, unigram_tokenizer;
 
-    /* Saving. `save` writes the one file from which the vocabulary can be loaded again, and `file_name` is its name in
-     * a folder. Both are NULL if the tokenizer is only ever copied. `to_json` returns a tokenizer.json. */
-    const char *file_name;
-    bool (*save)(const Vocab *vocab, const char *path, Error *error);
-    json_t *(*to_json)(const Vocab *vocab);
-    const char *tokenizer_class; /* in tokenizer_config.json */
+/* The row of the table for the "model" of a tokenizer.json, or NULL. */
+const TokenizerType *tokenizer_type_for_json(const json_t *model);
 
-    /* Training. `count_words` normalizes and pre-tokenizes text, and calls word_counts_add for each word.
-     * `warn_about_words` reports text that this tokenizer would lose, and may be NULL. `train` returns at most `size`
-     * entries, and adds none for a piece that occurs fewer than `min_frequency` times. */
-    void (*count_words)(WordCounts *counts, Text text);
-    void (*warn_about_words)(const WordCounts *counts);
-    Vocab *(*train)(const WordCounts *counts, int size, int64_t min_frequency, Error *error);
-};
+/* These are for the types. */
 
-/* The first row of the table that matches a tokenizer.json, or NULL. */
-const TokenizerType *tokenizer_type_for_json(const json_t *root);
+/* The usable entries, with their ids as values. */
+Trie tokenizer_type_trie(const Vocab *vocab, const bool *usable);
+/* A write_json that makes "vocab" an object of ids. */
+void tokenizer_type_write_ids(const Vocab *vocab, json_t *model);
 
-/* Stands in for a model's tokenizer that no row matches. It works with token ids, but not with text. */
-extern const TokenizerType unsupported_tokenizer;
+/* The ids of <0x00> to <0xFF>, or -1 where the model does not fall back on such an entry. */
+typedef struct {
+    int32_t ids[UINT8_MAX + 1];
+} ByteFallback;
+
+ByteFallback byte_fallback_create(const Vocab *vocab);
+/* Whether every byte of the text has an entry. */
+bool byte_fallback_covers(const ByteFallback *fallback, Text text);
 
 #endif

@@ -1,25 +1,44 @@
-/* vocab_load.c: finds and reads a tokenizer's files, as Hugging Face and Google store them, and decides the casing. */
+/* vocab_load.c: finds and reads a tokenizer's files, as Hugging Face and Google store them. A vocab.txt, and a
+ * vocab.json with merges.txt, get the rules that their classes in transformers have. */
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdlib.h>
-#include <utf8proc.h>
 
 #include "formats/hub_cache.h"
 #include "formats/source.h"
-#include "tokenizer/marks.h"
+#include "tokenizer/bert_tokenizer.h"
+#include "tokenizer/casing.h"
+#include "tokenizer/json_fields.h"
+#include "tokenizer/special_tokens.h"
+#include "tokenizer/tokenizer_config.h"
 #include "tokenizer/vocab_json.h"
-#include "tokenizer/wordpiece_trainer.h"
 #include "util/file.h"
 #include "util/folder.h"
 #include "util/log.h"
 #include "util/memory.h"
 
-enum { MAX_FILE_BYTES = 128 << 20, LETTERS = 26, FEWEST_MARKED_ENTRIES = 4 };
+enum { MAX_LINE_BYTES = 4 * VOCAB_MAX_ENTRY_BYTES };
+
+typedef struct {
+    Vocab *vocab;
+    bool quiet;
+    Vocab *lines;                          /* a vocab.txt beside tokenizer.json */
+    json_t *special_tokens, *model_config; /* special_tokens_map.json and config.json */
+} Loader;
+
+static bool open_text(Source *source, const char *path, Error *error)
+{
+    if (!source_open(source, path, error))
+        return false;
+    source_decode_text(source);
+    return true;
+}
 
 /* An id is a line number, so an empty or repeated line keeps its place, as it does in Hugging Face. */
-static bool read_lines(Source *source, StringTable *entries, Error *error)
+static bool read_lines(Source *source, Vocab *vocab, bool quiet, Error *error)
 {
     int64_t repeated_line = 0, blank_lines = 0;
-    for (Text line; source_line(source, (int64_t)4 * VOCAB_MAX_ENTRY_BYTES, &line);) {
+    for (Text line; source_line(source, MAX_LINE_BYTES, &line);) {
         const int64_t length = text_trim_end(line).length;
         if (length == 0) {
             blank_lines++;
@@ -27,215 +46,241 @@ static bool read_lines(Source *source, StringTable *entries, Error *error)
         }
         bool ok = true;
         for (; ok && blank_lines > 0; blank_lines--)
-            ok = vocab_add_entry(entries, text_of(""), error);
-        if (!repeated_line && string_table_find(entries, line.bytes, (int)length) >= 0)
+            ok = vocab_add_entry(vocab, text_of(""), error);
+        if (!repeated_line && string_table_find(&vocab->entries, line.bytes, (int)length) >= 0)
             repeated_line = source->line;
-        if (!ok || !vocab_add_entry(entries, (Text){line.bytes, length}, error))
+        if (!ok || !vocab_add_entry(vocab, (Text){line.bytes, length}, error))
             return source_blame(source, error);
     }
-    if (repeated_line)
+    if (repeated_line && !quiet)
         log_warning("%s:%" PRId64 ": repeats an earlier entry; text gets the later id, as in Hugging Face",
                     source->name, repeated_line);
+    vocab->type = &wordpiece_tokenizer;
+    vocab->rules = bert_tokenizer_rules();
+    vocab->type->read_json(vocab, json_object_get(vocab->rules, "model"));
     return source_check(source, error);
 }
 
+/* Returns an object. */
 static json_t *read_json(Source *source, Error *error)
 {
-    const Text text = source_peek(source, MAX_FILE_BYTES);
+    const Text text = source_peek(source, TOKENIZER_MAX_FILE_BYTES + 1);
     if (!source_check(source, error))
         return NULL;
+    if (text.length > TOKENIZER_MAX_FILE_BYTES) {
+        error_write(error, ERROR_INPUT, "%s: is larger than the limit of %d MiB; check that it is a tokenizer's file",
+                    source->name, TOKENIZER_MAX_FILE_BYTES >> 20);
+        return NULL;
+    }
     json_error_t syntax;
-    /* transformers writes a model_max_length of 10^30 as an integer. */
     json_t *root = json_loadb(text.bytes, (size_t)text.length, JSON_DECODE_INT_AS_REAL, &syntax);
-    if (!root)
-        error_write(error, ERROR_INPUT, "%s:%d: is not valid JSON: %s; copy the file again", source->name, syntax.line,
-                    syntax.text);
-    return root;
-}
-
-/* An unsupported tokenizer is accepted only from a folder, since its files must be copied from there. */
-static const TokenizerType *choose_type(const json_t *root, bool from_folder)
-{
-    const TokenizerType *type = tokenizer_type_for_json(root);
-    return !type && from_folder && unsupported_tokenizer.matches_json(root) ? &unsupported_tokenizer : type;
-}
-
-static bool read_tokenizer_json(Source *source, LoadedVocab *loaded, Error *error)
-{
-    json_t *root = read_json(source, error);
-    if (!root)
-        return false;
-    loaded->type = choose_type(root, loaded->from_folder);
-    const bool ok = loaded->type ? loaded->type->read_json(loaded, source->name, root, error)
-                                 : error_set(error, ERROR_INPUT,
-                                             "holds no WordPiece model with \"##\" pieces; give a BERT tokenizer's "
-                                             "tokenizer.json or vocab.txt, or for token ids the model's folder");
-    if (!ok)
-        error_prefix(error, "%s", source->name);
-    vocab_json_read_normalizer(loaded, source->name, root);
+    if (json_is_object(root))
+        return root;
+    error_write(error, ERROR_INPUT, "%s:%d: is not valid JSON: %s; copy the file again", source->name,
+                root ? 1 : syntax.line, root ? "an object is expected" : syntax.text);
     json_decref(root);
-    return ok;
+    return NULL;
 }
 
-static bool read_entries(const char *path, LoadedVocab *loaded, Error *error)
-{
-    Source source;
-    if (!source_open(&source, path, error))
-        return false;
-    source_decode_text(&source);
-    const Text start = source_peek(&source, 256);
-    int64_t at = 1;
-    while (at < start.length && is_ascii_space(start.bytes[at]))
-        at++;
-    /* A vocabulary could begin with the entries { and ", but then no letter would follow. */
-    const bool json = at + 1 < start.length && start.bytes[0] == '{' && start.bytes[at] == '"' &&
-                      !is_ascii_space(start.bytes[at + 1]);
-    const bool ok = json ? read_tokenizer_json(&source, loaded, error) : read_lines(&source, &loaded->entries, error);
-    source_close(&source);
-    return ok;
-}
-
-static bool read_optional_json(const char *folder, const char *name,
-                               bool (*read)(LoadedVocab *loaded, const char *path, json_t *root, Error *error),
-                               LoadedVocab *loaded, Error *error)
+/* Leaves `root` as it is if the file does not exist. */
+static bool read_optional_json(const char *folder, const char *name, json_t **root, Error *error)
 {
     char *path = memory_format("%s/%s", folder, name);
     Source source;
     bool ok = !file_exists(path);
-    if (!ok && source_open(&source, path, error)) {
-        source_decode_text(&source);
-        json_t *root = read_json(&source, error);
-        ok = root && read(loaded, path, root, error);
-        json_decref(root);
+    if (!ok && open_text(&source, path, error)) {
+        json_decref(*root);
+        ok = (*root = read_json(&source, error)) != NULL;
         source_close(&source);
     }
     free(path);
+    return ok;
+}
+
+/* A merge is a line. Only the first line can be a comment, since # is a token like any other. */
+static bool read_merges(Vocab *vocab, const char *path, json_t *model, Error *error)
+{
+    Source source;
+    if (!open_text(&source, path, error))
+        return false;
+    const Text all = source_peek(&source, TOKENIZER_MAX_FILE_BYTES);
+    tokenizer_files_add(&vocab->files, "merges.txt", all);
+    json_t *merges = json_array();
+    bool ok = true;
+    for (Text line; ok && source_line(&source, MAX_LINE_BYTES, &line);) {
+        line = text_trim(line);
+        if (line.length == 0 || (source.line == 1 && text_starts_with(line, "#version", strlen("#version"))))
+            continue;
+        ok = memchr(line.bytes, ' ', (size_t)line.length) && json_array_size(merges) < VOCAB_MAX_SIZE &&
+             json_array_append_new(merges, json_stringn(line.bytes, (size_t)line.length)) == 0;
+    }
+    if (!ok) {
+        error_write(error, ERROR_INPUT, "is not two tokens in UTF-8 with a space between them; copy the file again");
+        source_blame(&source, error);
+    }
+    ok = ok && source_check(&source, error) &&
+         (source.line > 0 || error_set(error, ERROR_INPUT, "%s: is empty; copy the file again", path));
+    json_object_set_new(model, "merges", merges);
+    source_close(&source);
+    return ok;
+}
+
+/* Returns the tokenizer.json that a vocab.json and the merges.txt beside it amount to. */
+static json_t *with_merges(Vocab *vocab, json_t *ids, const char *path, Error *error)
+{
+    char *copy = memory_format("%s", path), *merges_path = memory_format("%s/merges.txt", dirname(copy));
+    json_t *root = vocab_json_byte_level_rules(), *model = json_object_get(root, "model");
+    json_object_set(model, "vocab", ids);
+    const bool ok = !file_exists(merges_path) || read_merges(vocab, merges_path, model, error);
+    free(merges_path);
+    free(copy);
+    if (!ok)
+        json_decref(root);
+    return ok ? root : NULL;
+}
+
+static bool read_json_vocab(Loader *loader, Source *source, Error *error)
+{
+    Vocab *vocab = loader->vocab;
+    json_t *root = read_json(source, error);
+    if (!root)
+        return false;
+    const bool is_ids = json_is_number(json_object_iter_value(json_object_iter(root))) &&
+                        !json_is_object(json_object_get(root, "model"));
+    tokenizer_files_add(&vocab->files, is_ids ? "vocab.json" : "tokenizer.json", source_peek(source, 0));
+    json_t *tokenizer = is_ids ? with_merges(vocab, root, source->name, error) : json_incref(root);
+    const bool ok = tokenizer && vocab_json_read(vocab, tokenizer, loader->lines, error);
+    if (tokenizer && !ok)
+        error_prefix(error, "%s", source->name);
+    json_decref(tokenizer);
+    json_decref(root);
+    return ok;
+}
+
+/* A vocabulary could begin with the entries { and ", but then no letter would follow. */
+static bool starts_json(Text start)
+{
+    start = text_trim(start);
+    if (start.length == 0 || start.bytes[0] != '{')
+        return false;
+    start = text_trim(text_from(start, 1));
+    return start.length > 1 && start.bytes[0] == '"' && start.bytes[1] != '\n' && start.bytes[1] != '\r';
+}
+
+static bool read_file(Loader *loader, const char *path, Error *error)
+{
+    Source source;
+    if (!open_text(&source, path, error))
+        return false;
+    const char *extension = strrchr(path, '.');
+    const bool is_json = (extension && strcmp(extension, ".json") == 0 && loader->vocab->files.count > 0) ||
+                         starts_json(source_peek(&source, 256));
+    const bool ok =
+        is_json ? read_json_vocab(loader, &source, error) : read_lines(&source, loader->vocab, loader->quiet, error);
+    source_close(&source);
     return ok;
 }
 
 /* Errors are ignored, since this file only fills gaps in tokenizer.json. */
-static void read_vocab_txt(const char *folder, LoadedVocab *loaded)
+static void read_lines_beside_json(Loader *loader, const char *folder)
 {
     char *path = memory_format("%s/vocab.txt", folder);
     Source source;
     Error ignored;
-    if (folder_holds(folder, "tokenizer.json") && file_exists(path) && source_open(&source, path, &ignored)) {
-        source_decode_text(&source);
-        read_lines(&source, &loaded->vocab_txt, &ignored);
+    if (folder_holds(folder, "tokenizer.json") && file_exists(path) && open_text(&source, path, &ignored)) {
+        loader->lines = vocab_create();
+        read_lines(&source, loader->lines, loader->quiet, &ignored);
         source_close(&source);
     }
     free(path);
 }
 
-/* tokenizer.json comes first, as in Hugging Face, because it also holds the casing and any added tokens. */
-static bool read_folder(const char *folder, LoadedVocab *loaded, Error *error)
+/* tokenizer.json comes first, as in Hugging Face, because it also holds the rules and any added tokens. */
+static bool read_main_file(Loader *loader, const char *folder, Error *error)
 {
-    read_vocab_txt(folder, loaded);
-    char *path =
-        memory_format("%s/%s", folder, folder_holds(folder, "tokenizer.json") ? "tokenizer.json" : "vocab.txt");
-    const bool ok =
-        file_exists(path)
-            ? read_entries(path, loaded, error) &&
-                  read_optional_json(folder, "added_tokens.json", vocab_json_read_added_tokens, loaded, error) &&
-                  read_optional_json(folder, "tokenizer_config.json", vocab_json_read_config, loaded, error)
-            : error_set(error, ERROR_INPUT,
-                        "%s: holds neither vocab.txt nor tokenizer.json; copy the model's tokenizer there", folder);
-    free(path);
-    return ok;
-}
-
-static bool copy_files(Vocab *vocab, const char *folder, Error *error)
-{
-    bool ok = true;
-    for (int i = 0; ok && i < VOCAB_TOKENIZER_FILES; i++) {
-        Blob *file = &vocab->copied_files[i];
-        char *path = memory_format("%s/%s", folder, vocab_tokenizer_files[i]);
-        ok = !file_exists(path) || (file->bytes = file_read(path, MAX_FILE_BYTES, &file->size_bytes, error));
+    static const char *const names[] = {"tokenizer.json", "vocab.txt", "vocab.json"};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        if (!folder_holds(folder, names[i]))
+            continue;
+        char *path = memory_format("%s/%s", folder, names[i]);
+        const bool ok = read_file(loader, path, error);
         free(path);
+        return ok;
     }
+    return error_set(error, ERROR_INPUT,
+                     "%s: holds neither vocab.txt nor tokenizer.json nor vocab.json; copy the model's tokenizer there. "
+                     "From a SentencePiece model, transformers makes tokenizer.json with save_pretrained",
+                     folder);
+}
+
+static bool read_added_ids(Vocab *vocab, const char *folder, Error *error)
+{
+    json_t *ids = NULL;
+    if (!read_optional_json(folder, "added_tokens.json", &ids, error))
+        return false;
+    const bool ok = vocab_json_read_added_ids(vocab, ids, error);
+    if (!ok)
+        error_prefix(error, "%s/added_tokens.json", folder);
+    json_decref(ids);
     return ok;
 }
 
-/* Uncased text never reaches an entry with a mark. */
-static bool has_many_marks(const StringTable *entries)
+static bool read_folder(Loader *loader, const char *folder, Error *error)
 {
-    int64_t marked = 0;
-    for (int32_t id = 0; id < entries->count; id++)
-        marked += marks_occur_in(text_of(string_table_text(entries, id)));
-    return marked >= FEWEST_MARKED_ENTRIES && marked * 50 > entries->count;
+    Vocab *vocab = loader->vocab;
+    read_lines_beside_json(loader, folder);
+    /* Whoever needs the model reports a config.json that cannot be read. */
+    read_optional_json(folder, "config.json", &loader->model_config, &(Error){0});
+    if (!tokenizer_files_read_folder(&vocab->files, folder, error) || !read_main_file(loader, folder, error) ||
+        !read_added_ids(vocab, folder, error) ||
+        !read_optional_json(folder, "tokenizer_config.json", &vocab->config, error) ||
+        !read_optional_json(folder, "special_tokens_map.json", &loader->special_tokens, error))
+        return false;
+    fields_restore_integers(vocab->config);
+    return true;
 }
 
-/* Uncased vocabularies hold a few stray capitals, and many in names such as [MASK] and <S>; cased ones hold the whole
- * alphabet, and usually thousands of words. CASING_AUTO means that too few entries have a case to decide. */
-static Casing casing_of_entries(const StringTable *entries)
+static bool settle(Loader *loader, Casing casing, Error *error)
 {
-    int64_t upper = 0, lower = 0, alphabet = 0;
-    for (int32_t id = 0; id < entries->count; id++) {
-        const char *text = string_table_text(entries, id);
-        int32_t first = 0;
-        utf8proc_iterate((const uint8_t *)text, -1, &first);
-        upper += first > 0 && utf8proc_tolower(first) != first;
-        lower += first > 0 && utf8proc_toupper(first) != first;
-        alphabet += first >= 'A' && first <= 'Z' && !text[1];
+    Vocab *vocab = loader->vocab;
+    if (!tokenizer_config_apply(vocab, loader->model_config, error) ||
+        !special_tokens_find(vocab, loader->special_tokens, error) ||
+        !casing_decide(vocab, casing, loader->quiet, error)) {
+        error_prefix(error, "%s", vocab->path);
+        return false;
     }
-    if (alphabet >= LETTERS || upper * 100 > lower)
-        return CASING_KEEP;
-    /* A small vocabulary that was trained on text without capitals has none either. A larger one with marks and no
-     * capitals is for lower-cased text that keeps its accents. */
-    if (entries->count < WORDPIECE_MIN_SIZE_FOR_ASCII && has_many_marks(entries))
-        return CASING_KEEP;
-    return lower >= LETTERS ? CASING_LOWER : CASING_AUTO;
+    vocab_finish(vocab);
+    if (!loader->quiet)
+        tokenizer_config_warn(vocab);
+    return true;
 }
 
-static Casing resolve_casing(const char *path, Casing requested, const LoadedVocab *loaded)
+static Vocab *load(const char *name, Casing casing, bool quiet, Error *error)
 {
-    const Casing recorded = loaded->casing, inferred = casing_of_entries(&loaded->entries);
-    const Casing casing = requested != CASING_AUTO ? requested : recorded != CASING_AUTO ? recorded : inferred;
-    const char *setting = requested == CASING_AUTO ? "its recorded do_lower_case" : "lower_case";
-    if (casing == CASING_LOWER && (inferred == CASING_KEEP || recorded == CASING_KEEP))
-        log_warning_once("%s: is a cased vocabulary, but %s is true, so its entries with capitals go unused", path,
-                         setting);
-    if (casing == CASING_KEEP && (inferred == CASING_LOWER || recorded == CASING_LOWER))
-        log_warning_once("%s: is an uncased vocabulary, but %s is false, so words with capitals become [UNK]", path,
-                         setting);
-    return casing;
-}
-
-static Vocab *load(const char *path, Casing requested, Error *error)
-{
-    LoadedVocab loaded = {.type = tokenizer_type_default(),
-                          .entries = string_table_create(),
-                          .vocab_txt = string_table_create(),
-                          .from_folder = file_is_folder(path)};
-    const bool ok = (loaded.from_folder ? read_folder : read_entries)(path, &loaded, error);
-    string_table_destroy(&loaded.vocab_txt);
-    if (!ok) {
-        string_table_destroy(&loaded.entries);
-        free(loaded.model.bytes);
+    char *cached = hub_cache_resolve(name, error);
+    /* A name with a dot is more likely a file's than a model's. */
+    if (!cached && !file_exists(name) && !strchr(name, '.') && strcmp(name, "-") != 0)
         return NULL;
-    }
-    const Casing casing = resolve_casing(path, requested, &loaded);
-    Vocab *vocab = vocab_create(loaded.type, loaded.entries, loaded.model, casing != CASING_KEEP, error);
-    if (!vocab) {
-        error_prefix(error, "%s", path);
-        return NULL;
-    }
-    /* Files that record another casing would tokenize differently from us, unless we never tokenize. */
-    const bool files_apply = !vocab->type->encode || loaded.casing == CASING_AUTO || loaded.casing == casing;
-    if (loaded.copy_files && loaded.from_folder && files_apply && !copy_files(vocab, path, error)) {
-        vocab_free(vocab);
-        return NULL;
-    }
-    return vocab;
+    const char *path = cached ? cached : name;
+    Loader loader = {.vocab = vocab_create(), .quiet = quiet};
+    loader.vocab->path = memory_format("%s", name);
+    const bool ok =
+        (file_is_folder(path) ? read_folder : read_file)(&loader, path, error) && settle(&loader, casing, error);
+    vocab_free(loader.lines);
+    json_decref(loader.special_tokens);
+    json_decref(loader.model_config);
+    free(cached);
+    if (!ok)
+        vocab_free(loader.vocab);
+    return ok ? loader.vocab : NULL;
 }
 
 Vocab *vocab_load(const char *path, Casing casing, Error *error)
 {
-    char *cached = hub_cache_resolve(path, error);
-    /* A name with a dot is more likely a file's than a model's. */
-    if (!cached && !file_exists(path) && !strchr(path, '.') && strcmp(path, "-") != 0)
-        return NULL;
-    Vocab *vocab = load(cached ? cached : path, casing, error);
-    free(cached);
-    return vocab;
+    return load(path, casing, false, error);
+}
+
+Vocab *vocab_load_quietly(const char *path, Error *error)
+{
+    return load(path, CASING_AUTO, true, error);
 }

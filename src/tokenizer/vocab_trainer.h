@@ -9,9 +9,11 @@
 enum { VOCAB_TRAINER_MIN_SIZE = 8, VOCAB_TRAINER_DEFAULT_SIZE = 30522 };
 
 /* Separate from training, so that a bad size is refused before the corpus is read. */
-bool vocab_trainer_check_size(int size, Error *error);
+bool vocab_trainer_check_size(VocabKind kind, int size, Error *error);
+/* Whether that kind is trained uncased. With CASING_AUTO, WordPiece is and BPE is not. */
+bool vocab_trainer_lower_case(VocabKind kind, Casing casing);
 
-/* Counts the words of `text`, as the counts' type of tokenizer finds them. */
+/* Counts the words of `text`, as the counts' kind of tokenizer finds them. */
 void vocab_trainer_count(WordCounts *counts, Text text);
 /* Splits long text without changing its words. */
 TextSplitter *vocab_trainer_splitter(const WordCounts *counts);
@@ -19,7 +21,7 @@ TextSplitter *vocab_trainer_splitter(const WordCounts *counts);
 void vocab_trainer_warn(const WordCounts *counts);
 
 /* Returns `size` entries, or fewer if every word is already an entry. A `size` of 0 means the default size, without
- * pieces that occur only once. */
-Vocab *vocab_trainer_train(const WordCounts *counts, int size, Error *error);
+ * pieces that occur only once. The special tokens are entries 0 to 4. */
+Vocab *vocab_trainer_train(const WordCounts *counts, int size);
 
 #endif

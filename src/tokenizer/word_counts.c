@@ -8,9 +8,9 @@
 /* Training needs up to forty bytes for each byte of the words. */
 enum { MAX_WORDS = 1 << 20, MAX_TEXT_BYTES = 5 << 20 };
 
-WordCounts word_counts_create(const TokenizerType *type, bool lower_case)
+WordCounts word_counts_create(VocabKind kind, bool lower_case)
 {
-    return (WordCounts){.type = type,
+    return (WordCounts){.kind = kind,
                         .lower_case = lower_case,
                         .words = string_table_create(),
                         .counts = memory_allocate(MAX_WORDS, sizeof(int64_t))};

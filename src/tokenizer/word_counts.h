@@ -6,18 +6,21 @@
 #include "tokenizer/vocab.h"
 #include "tokenizer/word_sample.h"
 
-typedef struct WordCounts {
-    const TokenizerType *type; /* decides what a word is */
+/* The kinds of vocabulary that can be trained. */
+typedef enum { VOCAB_WORDPIECE, VOCAB_BPE } VocabKind;
+
+typedef struct {
+    VocabKind kind; /* decides what a word is */
     bool lower_case;
     StringTable words; /* normalized, in order of first appearance */
     int64_t *counts;   /* by word */
 
-    /* Kept by the type's count_words, for its warnings. */
+    /* Kept by the kind's count_words, for its warnings. */
     int64_t all_words, long_words;
     WordSample sample;
 } WordCounts;
 
-WordCounts word_counts_create(const TokenizerType *type, bool lower_case);
+WordCounts word_counts_create(VocabKind kind, bool lower_case);
 void word_counts_destroy(WordCounts *counts);
 
 /* Drops the rarest words whenever there are too many distinct ones. Which are dropped depends on the order of the

@@ -1,4 +1,4 @@
-/* wordpiece_trainer.h: the training functions of WordPiece's TokenizerType. */
+/* wordpiece_trainer.h: the functions of WordPiece's row in the table of trainers. */
 #ifndef PRETRAIN_TOKENIZER_WORDPIECE_TRAINER_H
 #define PRETRAIN_TOKENIZER_WORDPIECE_TRAINER_H
 
@@ -10,7 +10,6 @@ enum { WORDPIECE_MIN_SIZE_FOR_ASCII = 1000 };
 
 void wordpiece_count_words(WordCounts *counts, Text text);
 void wordpiece_warn_about_words(const WordCounts *counts);
-/* The special tokens are entries 0 to 4. */
-Vocab *wordpiece_train(const WordCounts *counts, int size, int64_t min_frequency, Error *error);
+void wordpiece_train(const WordCounts *counts, int size, int64_t min_frequency, Vocab *vocab);
 
 #endif

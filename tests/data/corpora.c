@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tokenizer/vocab_internal.h"
 #include "util/file.h"
 #include "util/memory.h"
 #include "util/random.h"
@@ -63,7 +62,7 @@ Vocab *make_number_vocab(void)
     return make_vocab("one two three four five six ##s . , \" = [ ] sep \u4E00 \u3002", CASING_LOWER);
 }
 
-static char *render(const Dataset *dataset)
+char *render_dataset(const Dataset *dataset)
 {
     const int64_t count = dataset_token_count(dataset);
     TokenRun run = {
@@ -81,6 +80,22 @@ static char *render(const Dataset *dataset)
     free(run.ids);
     free(run.boundaries);
     return text;
+}
+
+const char *pieces_of(const Vocab *vocab, const char *text, SpecialTokens specials)
+{
+    static char joined[8192];
+    Error error = {0};
+    assert_ok(vocab_check_reads_text(vocab, &error), &error);
+    Tokenizer *tokenizer = tokenizer_create(vocab, specials);
+    Tokens tokens = {0};
+    tokenizer_encode(tokenizer, text_of(text), &tokens);
+    joined[0] = '\0';
+    for (int i = 0, length = 0; i < tokens.count; i++)
+        length += sprintf(joined + length, "%s%s", i ? " " : "", vocab_token(vocab, tokens.ids[i]));
+    tokens_free(&tokens);
+    tokenizer_destroy(tokenizer);
+    return joined;
 }
 
 const char *read_back(const char *input, ReadOptions read, PrepareReport *report)
@@ -102,7 +117,7 @@ const char *read_back(const char *input, ReadOptions read, PrepareReport *report
     }
     Dataset *dataset = open_dataset(options.out);
     free(text);
-    text = render(dataset);
+    text = render_dataset(dataset);
     dataset_close(dataset);
     return text;
 }
@@ -115,15 +130,17 @@ const char *read_back_text(const char *path, const char *text)
 
 static Vocab *make_numbered_vocab(int64_t tokens)
 {
-    StringTable entries = string_table_create();
-    for (int64_t id = 0; id < FIRST_WORD + tokens; id++) {
-        char name[32];
-        snprintf(name, sizeof name, "t%lld", (long long)id);
-        const char *text = id < FIRST_WORD ? tokenizer_type_default()->special_tokens[id] : name;
-        string_table_append(&entries, text, (int)strlen(text));
-    }
+    FILE *file = fopen("numbered-vocab", "we");
+    assert_non_null(file);
+    fputs("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n", file);
+    for (int64_t id = FIRST_WORD; id < FIRST_WORD + tokens; id++)
+        fprintf(file, "t%lld\n", (long long)id);
+    fclose(file);
     Error error = {0};
-    return vocab_create(tokenizer_type_default(), entries, (Blob){0}, true, &error);
+    Vocab *vocab = vocab_load("numbered-vocab", CASING_LOWER, &error);
+    assert_ok(vocab, &error);
+    remove("numbered-vocab");
+    return vocab;
 }
 
 uint8_t *write_numbered_corpus(const char *folder, NumberedShape shape)

@@ -5,6 +5,7 @@
 #include "data/rows/sampler.h"
 #include "data/store/prepare.h"
 #include "tests/support/fixture.h"
+#include "tokenizer/tokenizer.h"
 
 #define assert_ok(ok, error) corpora_assert_ok(ok, error, __FILE__, __LINE__)
 void corpora_assert_ok(bool ok, const Error *error, const char *file, int line);
@@ -23,8 +24,13 @@ Vocab *make_vocab(const char *entries, Casing casing);
 Vocab *make_number_vocab(void);
 enum { ONE = FIRST_WORD, TWO, THREE, FOUR, FIVE, SIX, PLURAL, POINT };
 
-/* Prepares `input` with the number vocabulary. Gives the tokens, with " | " between sentences and " || " between
- * documents, or else the error. The text lives until the next call. `report` may be NULL. */
+/* A text's tokens, with a space between them. They live until the next call. */
+const char *pieces_of(const Vocab *vocab, const char *text, SpecialTokens specials);
+
+/* The tokens, with " " between words, " | " between sentences and " || " between documents. The caller frees it. */
+char *render_dataset(const Dataset *dataset);
+/* Prepares `input` with the number vocabulary. Gives the tokens as render_dataset does, or else the error. The text
+ * lives until the next call. `report` may be NULL. */
 const char *read_back(const char *input, ReadOptions read, PrepareReport *report);
 /* The same for a file that it first writes. */
 const char *read_back_text(const char *path, const char *text);

@@ -4,11 +4,8 @@
 
 #include "data/input/sentences.h"
 #include "tests/data/corpora.h"
-#include "tokenizer/tokenizer.h"
-#include "tokenizer/vocab_internal.h"
 #include "tokenizer/words.h"
 #include "util/file.h"
-#include "util/memory.h"
 
 #define SPECIALS "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n"
 
@@ -21,20 +18,6 @@ static const char *words_of(const char *text, bool lower_case)
     joined[0] = '\0';
     for (Word word; words_next(&scanner, &word);)
         length += sprintf(joined + length, "%s%.*s", length ? "|" : "", word.length, word.text);
-    return joined;
-}
-
-static const char *pieces_of(const Vocab *vocab, const char *text, bool prompt)
-{
-    Tokenizer *tokenizer = tokenizer_create(vocab);
-    int32_t ids[1024];
-    int64_t invalid_bytes = 0;
-    const int64_t count =
-        (prompt ? tokenizer_encode_prompt : tokenizer_encode)(tokenizer, text_of(text), ids, &invalid_bytes);
-    joined[0] = '\0';
-    for (int i = 0, length = 0; i < count; i++)
-        length += sprintf(joined + length, "%s%s", i ? " " : "", vocab_token(vocab, ids[i]));
-    tokenizer_destroy(tokenizer);
     return joined;
 }
 
@@ -81,9 +64,9 @@ static void longest_piece_comes_first_and_an_unmatched_part_makes_the_word_unkno
 {
     (void)state;
     Vocab *vocab = make_vocab("un una ##a ##ff ##ffa ##ble ##able # \u0431 ##\u0431", CASING_LOWER);
-    assert_string_equal(pieces_of(vocab, "unaffable unble", false), "una ##ffa ##ble un ##ble");
-    assert_string_equal(pieces_of(vocab, "unaffz a ##a", false), "[UNK] [UNK] # # [UNK]");
-    assert_string_equal(pieces_of(vocab, "\u0411\u0431 \u0431\u0432", false), "\u0431 ##\u0431 [UNK]");
+    assert_string_equal(pieces_of(vocab, "unaffable unble", SPECIALS_AS_TEXT), "una ##ffa ##ble un ##ble");
+    assert_string_equal(pieces_of(vocab, "unaffz a ##a", SPECIALS_AS_TEXT), "[UNK] [UNK] # # [UNK]");
+    assert_string_equal(pieces_of(vocab, "\u0411\u0431 \u0431\u0432", SPECIALS_AS_TEXT), "\u0431 ##\u0431 [UNK]");
     vocab_free(vocab);
 }
 
@@ -99,7 +82,7 @@ static void a_word_above_100_characters_is_unknown(void **state)
             for (int count = 0; count < lengths[i]; count++)
                 end = stpcpy(end, letters[letter]);
             stpcpy(end, ".");
-            assert_int_equal(strcmp(pieces_of(vocab, text, false), "[UNK] .") == 0, lengths[i] > 100);
+            assert_int_equal(strcmp(pieces_of(vocab, text, SPECIALS_AS_TEXT), "[UNK] .") == 0, lengths[i] > 100);
         }
     }
     vocab_free(vocab);
@@ -109,44 +92,9 @@ static void special_tokens_are_text_except_in_a_prompt(void **state)
 {
     (void)state;
     Vocab *vocab = make_vocab("a mask [ ]", CASING_LOWER);
-    assert_string_equal(pieces_of(vocab, "a[MASK]a [mask]", false), "a [ mask ] a [ mask ]");
-    assert_string_equal(pieces_of(vocab, "a[MASK]a [mask][SEP][", true), "a [MASK] a [ mask ] [SEP] [");
+    assert_string_equal(pieces_of(vocab, "a[MASK]a [mask]", SPECIALS_AS_TEXT), "a [ mask ] a [ mask ]");
+    assert_string_equal(pieces_of(vocab, "a[MASK]a [mask][SEP][", SPECIALS_AS_TOKENS), "a [MASK] a [ mask ] [SEP] [");
     vocab_free(vocab);
-}
-
-static int64_t encode_digits(const void *state, Text text, int32_t *ids, int64_t *invalid_bytes)
-{
-    (void)state, (void)invalid_bytes;
-    for (int64_t i = 0; i < text.length; i++)
-        ids[i] = text.bytes[i] - '0';
-    return text.length;
-}
-
-static Vocab *make_digit_vocab(const char *model)
-{
-    static const TokenizerType digits = {.special_tokens = {"<pad>", "<unk>", "<s>", "</s>", "<mask>"},
-                                         .encode = encode_digits};
-    static const char *const tokens[] = {"zero", "one", "<s>", "<pad>", "</s>", "<unk>", "<mask>"};
-    StringTable entries = string_table_create();
-    for (int i = 0; i < COUNT_OF(tokens); i++)
-        string_table_append(&entries, tokens[i], (int)strlen(tokens[i]));
-    Error error = {0};
-    Vocab *vocab =
-        vocab_create(&digits, entries, (Blob){memory_format("%s", model), (int64_t)strlen(model)}, false, &error);
-    assert_ok(vocab, &error);
-    return vocab;
-}
-
-static void another_type_has_its_own_special_tokens_and_model(void **state)
-{
-    (void)state;
-    Vocab *vocab = make_digit_vocab("merges"), *other = make_digit_vocab("other merges");
-    assert_string_equal(pieces_of(vocab, "1<mask>0</s>", true), "one <mask> zero </s>");
-    assert_int_equal(vocab_special_ids(vocab).pad, 3);
-    assert_int_equal(vocab_special_ids(vocab).cls, 2);
-    assert_int_not_equal(vocab_fingerprint(vocab), vocab_fingerprint(other));
-    vocab_free(vocab);
-    vocab_free(other);
 }
 
 static void sentences_end_at_stops_but_not_at_abbreviations(void **state)
@@ -227,7 +175,7 @@ static void bad_vocabularies_are_refused_by_name(void **state)
         {"", "bad: none of its 0 entries is [PAD]"},
         {"[PAD]\n[UNK]\n[CLS]\n[SEP]\n", "is [MASK]"},
         {SPECIALS "caf\xE9\n", "bad:6: an entry is not a line of UTF-8"},
-        {"{\"model\": {\"type\": \"BPE\", \"vocab\": {}}}", "bad: holds no WordPiece model"},
+        {"{\"model\": {\"type\": \"BPE\"}}", "bad: has no model.vocab"},
         {"{\"model\":\n{", "bad:2: is not valid JSON"},
         {"{\"model\": {\"continuing_subword_prefix\": \"##\", \"vocab\": {\"a\": 4000000000}}}", "\"a\" has no id"},
     };
@@ -248,7 +196,6 @@ int main(void)
         fixture_test(longest_piece_comes_first_and_an_unmatched_part_makes_the_word_unknown),
         fixture_test(a_word_above_100_characters_is_unknown),
         fixture_test(special_tokens_are_text_except_in_a_prompt),
-        fixture_test(another_type_has_its_own_special_tokens_and_model),
         fixture_test(sentences_end_at_stops_but_not_at_abbreviations),
         fixture_test(every_way_of_saving_a_vocabulary_reads_the_same),
         fixture_test(blank_and_repeated_lines_keep_their_ids),

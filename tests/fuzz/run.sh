@@ -13,7 +13,7 @@ work=$(mktemp -d -p "$([ -w /dev/shm ] && echo /dev/shm || echo "${TMPDIR:-/tmp}
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-targets=(config vocab text json table npy tfrecord manifest shard rows safetensors)
+targets=(config vocab vocab_folder charsmap cuts text json table npy tfrecord manifest shard rows safetensors)
 mkdir "${targets[@]}"
 
 write_text_seeds() {
@@ -37,6 +37,21 @@ write_text_seeds() {
     printf 'text\tid\n"a" b\t1\n' >table/tsv
 }
 
+write_tokenizer_seeds() {
+    cp "$root"/tests/data/tokenizer-files/*.json .
+    cp ./*.json vocab/
+    cp text/wikitext text/sentences cuts/
+    printf 'a  b   <mask> new york ``x1 ﬁ\xcc\x81 the the\n\tthe end' >cuts/added
+    local config='{"tokenizer_class": "RobertaTokenizer", "add_prefix_space": true, "mask_token": {"content": "<mask>"},
+        "added_tokens_decoder": {"9": {"content": "z", "lstrip": true}}, "do_lower_case": true, "strip_accents": false}'
+    local ids='{"<s>": 0, "<pad>": 1, "</s>": 2, "<mask>": 3, "a": 4, "Ġ": 5, "Ġa": 6, "#": 7}'
+    printf '%s\f' "$config" '{"bos_token": "<s>", "additional_special_tokens": ["#"]}' '{"new": 8}' \
+        '{"model_type": "roberta"}' "$ids" $'#version: 0.2\nĠ a' >vocab_folder/merges
+    printf '%s\f' "${config/Roberta/Bert}" '' '{"new": 61}' '' '' '' "$(cat vocab.txt)" >vocab_folder/lines
+    printf '%s\f' '{"add_prefix_space": false}' '' '' '{"model_type": "camembert"}' '' '' '' "$(cat unigram.json)" >vocab_folder/json
+    sed -n 's/.*"precompiled_charsmap": "\([^"]*\)".*/\1/p' unigram.json | base64 -d >charsmap/small
+}
+
 write_binary_seeds() {
     printf "\x93NUMPY\1\0\x3c\0{'descr': '<u2', 'fortran_order': False, 'shape': (2, 2), }\n\5\0\6\0\3\0\7\0" >npy/rows
     printf '\5\0\0\0\3\0\0\0\6\0\0\0' >npy/flat
@@ -52,6 +67,7 @@ write_binary_seeds() {
 }
 
 write_text_seeds
+write_tokenizer_seeds
 write_binary_seeds >seeds.log 2>&1 || { cat seeds.log && exit 1; }
 
 status=0

@@ -1,8 +1,8 @@
 /* targets.c: libFuzzer's entry to each parser, chosen by FUZZ_TARGET. A parser may refuse its input, with a message;
  * what it accepts must keep the promises of its header.
  *
- * run.sh provides the working folder, with vocab.txt and a valid corpus in scratch/. Checksums are recomputed after
- * mutation, since they would otherwise hide everything behind them. */
+ * run.sh provides the working folder, with vocab.txt, the tokenizers of tests/data/tokenizer-files and a valid corpus
+ * in scratch/. Checksums are recomputed after mutation, since they would otherwise hide everything behind them. */
 #include <assert.h>
 #include <glob.h>
 #include <jansson.h>
@@ -16,10 +16,13 @@
 #include "data/input/sentences.h"
 #include "data/store/block_file.h"
 #include "data/store/manifest.h"
+#include "formats/encoding.h"
 #include "formats/safetensors.h"
 #include "formats/tfrecord.h"
 #include "task/task.h"
+#include "tokenizer/charsmap.h"
 #include "tokenizer/tokenizer.h"
+#include "util/file.h"
 #include "util/memory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -63,37 +66,144 @@ static void fuzz_config(Text input)
     free(text);
 }
 
-static void fuzz_vocab(Text input)
+static bool same_ids(const Tokens *a, const Tokens *b)
+{
+    return a->count == b->count && (!a->count || memcmp(a->ids, b->ids, (size_t)a->count * sizeof *a->ids) == 0);
+}
+
+/* Every id is an entry, and can be shown. Marks do not change the ids. */
+static void check_encoding(const Vocab *own_vocab, Tokenizer *own, Text text)
+{
+    Tokens tokens = {0}, marked = {0};
+    tokenizer_encode(own, text, &tokens);
+    for (int64_t i = 0; i < tokens.count; i++)
+        assert(tokens.ids[i] >= 0 && tokens.ids[i] < vocab_size(own_vocab));
+    free(vocab_decode(own_vocab, tokens.ids, tokens.count));
+    int64_t marks[] = {0, text.length};
+    tokenizer_encode_marked(own, text, marks, COUNT_OF(marks), &marked);
+    assert(same_ids(&tokens, &marked) && marks[0] == 0 && marks[1] == tokens.count);
+    tokens_free(&tokens);
+    tokens_free(&marked);
+}
+
+/* What is saved loads as the same vocabulary. */
+static void check_saving(const Vocab *loaded, bool as_json)
 {
     Error error = {0};
-    write_input(input_path, input);
-    Vocab *loaded = vocab_load(input_path, CASING_AUTO, &error);
-    if (outcome(loaded, &error)) {
-        Tokenizer *own = tokenizer_create(loaded);
-        int32_t *ids = memory_allocate(input.length, sizeof *ids);
-        int64_t invalid_bytes = 0;
-        tokenizer_encode_prompt(own, input, ids, &invalid_bytes);
-        free(ids);
+    const bool saved = file_remove_tree("saved", &error) && file_make_folder("saved", &error) &&
+                       (as_json ? vocab_save_as_json : vocab_save)(loaded, "saved", 64, &error);
+    assert(saved);
+    Vocab *again = vocab_load_quietly("saved", &error);
+    assert(again && vocab_size(again) >= vocab_size(loaded));
+    vocab_free(again);
+}
+
+static void load_and_use(const char *path, Text input)
+{
+    static const char text[] = "The\u00A0caf\u00E9's  a\u0301\u0323 \uFB01\u4E2D <mask>[MASK] 12\r\n\xFF\u2581 ";
+    Error error = {0};
+    Vocab *loaded = vocab_load(path, input.length % 8 ? CASING_AUTO : CASING_KEEP, &error);
+    if (outcome(loaded, &error) && outcome(vocab_check_reads_text(loaded, &error), &error)) {
+        Tokenizer *own = tokenizer_create(loaded, input.length % 2 ? SPECIALS_AS_TEXT : SPECIALS_AS_TOKENS);
+        check_encoding(loaded, own, input);
+        check_encoding(loaded, own, text_of(text));
         tokenizer_destroy(own);
     }
+    if (loaded && input.length % 4 == 0)
+        check_saving(loaded, input.length % 3 == 0);
     vocab_free(loaded);
 }
 
-/* Cutting text at any sentence must not change its ids. */
+static void fuzz_vocab(Text input)
+{
+    write_input(input_path, input);
+    load_and_use(input_path, input);
+}
+
+/* The input is the files of a folder, each up to a form feed. An empty one is left out. */
+static void fuzz_vocab_folder(Text input)
+{
+    static const char *const paths[] = {"folder/tokenizer_config.json",
+                                        "folder/special_tokens_map.json",
+                                        "folder/added_tokens.json",
+                                        "folder/config.json",
+                                        "folder/vocab.json",
+                                        "folder/merges.txt",
+                                        "folder/vocab.txt",
+                                        "folder/tokenizer.json"};
+    file_make_folder("folder", &(Error){0});
+    Text rest = input;
+    for (int i = 0; i < COUNT_OF(paths); i++) {
+        const Text contents = text_take_line(&rest, '\f');
+        remove(paths[i]);
+        if (contents.length > 0)
+            write_input(paths[i], contents);
+    }
+    load_and_use("folder", input);
+}
+
+/* The input is the table before base64, which would hide its structure from the fuzzer. */
+static void fuzz_charsmap(Text input)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    const uint8_t *bytes = (const uint8_t *)copy_of(input, 1);
+    const int64_t length = divide_up(8 * input.length, 6);
+    char *base64 = memory_allocate(length, 1);
+    for (int64_t i = 0; i < length; i++)
+        base64[i] = digits[(bytes[6 * i / 8] << 8 | bytes[6 * i / 8 + 1]) >> (10 - 6 * i % 8) & 63];
+    Charsmap *map = charsmap_read((Text){base64, length});
+    AlignedBuffer buffers[2] = {{0}};
+    const AlignedText text = aligned_drop_invalid(input, &buffers[0], &(int64_t){0});
+    Rewrite rewrite = rewrite_begin(&text, &buffers[1]);
+    if (map)
+        charsmap_apply(map, &rewrite);
+    const Text result = rewrite_end(&rewrite).text;
+    assert(encoding_count_utf8(result).invalid_bytes == 0);
+    aligned_buffer_free(&buffers[0]);
+    aligned_buffer_free(&buffers[1]);
+    charsmap_free(map);
+    free(base64);
+    free((void *)bytes);
+}
+
+/* Wherever a tokenizer allows a cut, the parts have the ids of the whole. */
+static void fuzz_cuts(Text input)
+{
+    static const char *const paths[] = {"bpe.json", "unigram.json", "wordpiece.json"};
+    static Vocab *vocabs[COUNT_OF(paths)];
+    static Tokenizer *tokenizers[COUNT_OF(paths)];
+    const int i = (int)(input.length % COUNT_OF(paths));
+    if (!vocabs[i]) {
+        vocabs[i] = vocab_load(paths[i], CASING_AUTO, &(Error){0});
+        tokenizers[i] = tokenizer_create(vocabs[i], SPECIALS_AS_TEXT);
+    }
+    check_encoding(vocabs[i], tokenizers[i], input);
+    const int64_t at = input.length > 8 ? tokenizer_splitter(vocabs[i])(input, input.length * 2 / 3 - 1) : 0;
+    if (at <= 0 || !tokenizer_can_cut(tokenizers[i], input, at))
+        return;
+    Tokens whole = {0}, parts = {0};
+    tokenizer_encode(tokenizers[i], input, &whole);
+    tokenizer_encode(tokenizers[i], (Text){input.bytes, at}, &parts);
+    tokenizer_encode(tokenizers[i], text_from(input, at), &parts);
+    assert(same_ids(&whole, &parts));
+    tokens_free(&whole);
+    tokens_free(&parts);
+}
+
+/* With BERT's rules, cutting text at any sentence must not change its ids. */
 static bool take_text(void *context, Passage passage, Error *error)
 {
     (void)context, (void)error;
     const Text text = {copy_of(passage.text, 0), passage.text.length};
-    int32_t *whole = memory_allocate(text.length, sizeof *whole), *parts = memory_allocate(text.length, sizeof *parts);
-    int64_t invalid_bytes = 0, count = 0;
+    Tokens whole = {0}, parts = {0};
     for (Text rest = text, sentence; rest.length > 0; rest = text_from(rest, sentence.length)) {
         sentence = (Text){rest.bytes, sentence_length(rest)};
-        count += tokenizer_encode(tokenizer, sentence, parts + count, &invalid_bytes);
+        tokenizer_encode(tokenizer, sentence, &parts);
     }
-    const int64_t whole_count = tokenizer_encode(tokenizer, text, whole, &invalid_bytes);
-    assert(whole_count == count && memcmp(whole, parts, (size_t)count * sizeof *whole) == 0);
-    free(whole);
-    free(parts);
+    tokenizer_encode(tokenizer, text, &whole);
+    assert(same_ids(&whole, &parts));
+    tokens_free(&whole);
+    tokens_free(&parts);
     free((char *)text.bytes);
     return true;
 }
@@ -120,7 +230,7 @@ static void read_input(Text input, const char *format)
                                  .aligned = input.length % 13 == 0};
     ReadCounts counts;
     Error error = {0};
-    const Sink sink = {NULL, take_text, tokenizer_splitter(tokenizer), take_ids, vocab, false};
+    const Sink sink = {NULL, take_text, tokenizer_splitter(vocab), take_ids, vocab, false};
     outcome(reader_run(&inputs, &options, &sink, "", &counts, &error), &error);
 }
 
@@ -265,6 +375,9 @@ static const struct {
     void (*run)(Text input);
 } targets[] = {{"config", fuzz_config},
                {"vocab", fuzz_vocab},
+               {"vocab_folder", fuzz_vocab_folder},
+               {"charsmap", fuzz_charsmap},
+               {"cuts", fuzz_cuts},
                {"text", fuzz_text},
                {"json", fuzz_json},
                {"table", fuzz_table},
@@ -281,7 +394,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         Error error = {0};
         vocab = vocab_load("vocab.txt", CASING_AUTO, &error);
         assert(vocab);
-        tokenizer = tokenizer_create(vocab);
+        tokenizer = tokenizer_create(vocab, SPECIALS_AS_TEXT);
     }
     const char *name = getenv("FUZZ_TARGET");
     for (int i = 0; name && i < COUNT_OF(targets); i++) {

@@ -83,7 +83,8 @@ static bool add_entry(Inputs *inputs, FTS *walk, FTSENT *entry, Error *error)
     if (!named && (shards || hidden || run || is_run_output(entry)))
         fts_set(walk, entry, FTS_SKIP);
     else if (!named && entry->fts_info == FTS_F &&
-             (strcmp(entry->fts_name, "vocab.txt") == 0 || is_dataset_card(entry)))
+             (strcmp(entry->fts_name, "vocab.txt") == 0 || strcmp(entry->fts_name, "tokenizer.json") == 0 ||
+              is_dataset_card(entry)))
         log_info("%s: is skipped; to read it as text, name it explicitly", entry->fts_path);
     else if (entry->fts_info == FTS_F || (named && entry->fts_info == FTS_DEFAULT))
         add_file(inputs, entry->fts_path, entry->fts_statp);

@@ -32,6 +32,17 @@ static bool put_blank_line(Reader *reader, Error *error)
     return reader_put_text(reader, (Passage){.text = text_of(""), .boundary = BOUNDARY_DOCUMENT}, error);
 }
 
+/* A line that is a document is taken as it stands, and any other without the whitespace at its ends. `part` is what
+ * source_line gave. */
+static Text text_of_line(Text part, TextRules rules, bool is_first_part, bool is_last_part)
+{
+    if (rules.document_gap == 0)
+        return part;
+    while (is_first_part && part.length > 0 && is_ascii_space(part.bytes[0]))
+        part = text_from(part, 1);
+    return is_last_part ? text_trim_end(part) : part;
+}
+
 static bool read_text(Reader *reader, TextRules rules, Error *error)
 {
     Source *source = &reader->source;
@@ -40,10 +51,10 @@ static bool read_text(Reader *reader, TextRules rules, Error *error)
     int64_t blank_lines = 0;
     bool first = true, line_begun = false, sentence_open = false;
     char title[MAX_TITLE_LINE_BYTES];
-    for (Text line; source_line(source, READER_MAX_PASSAGE_BYTES, &line); line_begun &= source->inside_line) {
-        line = text_trim(line);
-        if (line.length == 0) {
-            const bool blank = !line_begun && !source->inside_line;
+    for (Text part; source_line(source, READER_MAX_PASSAGE_BYTES, &part); line_begun &= source->inside_line) {
+        const Text line = text_trim(part);
+        if (line.length == 0 && !line_begun) {
+            const bool blank = !source->inside_line;
             blank_lines += blank;
             if (blank && keeps_blank_lines && !put_blank_line(reader, error))
                 return false;
@@ -54,17 +65,19 @@ static bool read_text(Reader *reader, TextRules rules, Error *error)
         Boundary boundary = first || blank_lines >= rules.document_gap ? BOUNDARY_DOCUMENT : BOUNDARY_SENTENCE;
         if (line_begun || (rules.may_wrap && sentence_open && blank_lines == 0))
             boundary = BOUNDARY_WORD;
+        Text text = text_of_line(part, rules, !line_begun, !source->inside_line);
+        sentence_open = line.length > 0 ? stops_in_mid_sentence(line, wrapped) : sentence_open;
         /* Table legends look like titles, but have no blank lines around them. The line is copied because peeking
          * may invalidate it. */
-        if (rules.has_titles && blank_lines > 0 && line.length <= MAX_TITLE_LINE_BYTES && text_layout_is_title(line)) {
-            line.bytes = memcpy(title, line.bytes, (size_t)line.length);
+        if (rules.has_titles && blank_lines > 0 && text.length <= MAX_TITLE_LINE_BYTES && text_layout_is_title(line)) {
+            text.bytes = memcpy(title, text.bytes, (size_t)text.length);
             if (next_line_is_blank(source))
                 boundary = BOUNDARY_DOCUMENT;
         }
-        const Passage passage = {.text = line, .boundary = boundary, .one_sentence = rules.line_is_sentence};
+        const Passage passage = {
+            .text = text, .boundary = boundary, .one_sentence = rules.line_is_sentence, .is_rest = line_begun};
         if (!reader_put_text(reader, passage, error))
             return false;
-        sentence_open = stops_in_mid_sentence(line, wrapped);
         blank_lines = 0;
         first = false;
         line_begun = true;

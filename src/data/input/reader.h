@@ -25,13 +25,21 @@ typedef struct {
     const char *pipe_command; /* ends a suggested pipeline; NULL is that of `prepare` */
 } ReadOptions;
 
-/* At most READER_MAX_PASSAGE_BYTES, with no word split. It may be empty. */
+/* At most READER_MAX_PASSAGE_BYTES, divided where the sink's `split` says. It may be empty. */
 typedef struct {
     Text text;
     Boundary boundary; /* at its first token */
     bool one_sentence; /* if false, the sink must find the sentence boundaries */
+    bool is_rest;      /* of a line or a string that was too long for the passage before */
     const char *file;  /* its name, which reader_put_text fills in; it lives as long as the Inputs */
 } Passage;
+
+/* A document's text is its lines or strings, joined by a space. This says whether one goes before the passage, if the
+ * document has any text so far. */
+static inline bool passage_follows_space(Passage passage)
+{
+    return passage.boundary != BOUNDARY_DOCUMENT && !passage.is_rest && passage.text.length > 0;
+}
 
 /* Receives what is read. */
 typedef struct {

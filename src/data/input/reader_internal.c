@@ -85,6 +85,7 @@ bool reader_put_text(Reader *reader, Passage passage, Error *error)
             return false;
         passage.text = text_from(passage.text, part.text.length);
         passage.boundary = BOUNDARY_WORD;
+        passage.is_rest = true;
     }
     return pass_text(reader, passage, error);
 }

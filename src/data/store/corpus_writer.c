@@ -13,8 +13,7 @@
 
 enum {
     DEFAULT_SHARD_TOKENS = 1 << 30, /* training keeps every shard open, so they are few and large */
-    MODEL_MAX_LENGTH = 512,
-    LENGTH_BITS = 8, /* significant bits in the histogram of lengths */
+    LENGTH_BITS = 8,                /* significant bits in the histogram of lengths */
     LENGTH_SHIFTS = 64 - LENGTH_BITS,
 };
 
@@ -169,9 +168,9 @@ static bool finish_split(const CorpusWriter *writer, Split *split, Error *error)
 {
     split->manifest.vocab_fingerprint = vocab_fingerprint(writer->options.vocab);
     split->manifest.source_stamp = writer->options.source_stamp;
-    return split->manifest.tokens == 0 || ((!split->shard || end_shard(split, error)) &&
-                                           vocab_save(writer->options.vocab, split->folder, MODEL_MAX_LENGTH, error) &&
-                                           manifest_write(&split->manifest, split->folder, error));
+    return split->manifest.tokens == 0 ||
+           ((!split->shard || end_shard(split, error)) && vocab_save(writer->options.vocab, split->folder, 0, error) &&
+            manifest_write(&split->manifest, split->folder, error));
 }
 
 bool corpus_writer_finish(CorpusWriter *writer, CorpusCounts *counts, Error *error)

@@ -14,7 +14,8 @@
 #include "util/quote.h"
 
 struct Dataset {
-    Vocab *vocab;
+    const Vocab *vocab; /* the one that was given, or else the next */
+    Vocab *own_vocab;   /* of the first folder */
     ShardSet *shards;
     uint64_t fingerprint, vocab_fingerprint;
     char *folder;
@@ -31,7 +32,12 @@ static const char *casing_name(const Vocab *vocab)
 static bool check_same_vocab(const char *folder, const Vocab *own, const Vocab *other, const char *other_name,
                              Error *error)
 {
-    return vocab_fingerprint(own) == vocab_fingerprint(other) ||
+    const bool same_ids = vocab_fingerprint(own) == vocab_fingerprint(other);
+    if (same_ids && !vocab_tokenizes_alike(own, other))
+        log_warning_once("%s: its tokenizer has the same entries as %s, but other rules; if its shards were made from "
+                         "text, run `pretrain prepare` again with --overwrite",
+                         folder, other_name);
+    return same_ids ||
            error_set(error, ERROR_INPUT,
                      "%s: its shards were made with another vocabulary (%d entries, %s) than %s (%d entries, %s)%s; "
                      "use the same one for both, or run `pretrain prepare` again with --overwrite",
@@ -47,14 +53,15 @@ static bool add_vocab(Dataset *dataset, const char *folder, const Manifest *mani
 {
     if (dataset->vocab && manifest->vocab_fingerprint == dataset->vocab_fingerprint)
         return true;
-    Vocab *own = vocab_load(folder, CASING_AUTO, error);
+    Vocab *own = vocab_load_quietly(folder, error);
     if (!own)
         return false;
     bool ok = vocab_fingerprint(own) == manifest->vocab_fingerprint ||
               error_set(error, ERROR_INPUT,
-                        "%s/vocab.txt: it or tokenizer_config.json has changed since the shards were made; put it "
+                        "%s/%s: it or tokenizer_config.json has changed since the shards were made; put it "
                         "back, or %s",
-                        folder, dataset->fix ? dataset->fix : "run `pretrain prepare` again");
+                        folder, folder_holds(folder, "tokenizer.json") ? "tokenizer.json" : "vocab.txt",
+                        dataset->fix ? dataset->fix : "run `pretrain prepare` again");
     if (ok && options->casing != CASING_AUTO && (options->casing == CASING_LOWER) != vocab_lower_case(own))
         ok = error_set(error, ERROR_INPUT,
                        "%s: its shards are %s, which contradicts lower_case; leave that key out, or run `pretrain "
@@ -63,12 +70,13 @@ static bool add_vocab(Dataset *dataset, const char *folder, const Manifest *mani
     ok = ok && (!options->vocab || check_same_vocab(folder, own, options->vocab, "the one in use", error)) &&
          (!dataset->vocab || check_same_vocab(folder, own, dataset->vocab, dataset->folder, error));
     if (ok && !dataset->vocab) {
-        dataset->vocab = own;
+        dataset->vocab = options->vocab ? options->vocab : own;
+        dataset->own_vocab = options->vocab ? NULL : own;
         dataset->vocab_fingerprint = manifest->vocab_fingerprint;
         dataset->folder = memory_format("%s", folder);
-    } else {
-        vocab_free(own);
     }
+    if (own != dataset->own_vocab)
+        vocab_free(own);
     return ok;
 }
 
@@ -114,10 +122,9 @@ static bool add_folders(Dataset *dataset, const PathList *folders, const Dataset
 static void log_report(const char *name, const PrepareReport *report)
 {
     const CorpusCounts *corpus = &report->corpus;
-    log_info("%s: prepared %" PRId64 " tokens in %" PRId64
-             " documents, %.2f%% [UNK], with a%s vocabulary of %d entries",
+    log_info("%s: prepared %" PRId64 " tokens in %" PRId64 " documents, %.2f%% %s, with a%s vocabulary of %d entries",
              name, corpus->tokens, corpus->documents, 100.0 * (double)corpus->unknown_tokens / (double)corpus->tokens,
-             report->vocab_trained ? " newly trained" : "", report->vocab_size);
+             report->special.unk, report->vocab_trained ? " newly trained" : "", report->vocab_size);
     char *lines = prepare_describe(report), *rest = NULL;
     for (const char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         log_info("  %s", line);
@@ -136,6 +143,7 @@ static bool add_text(Dataset *dataset, const DatasetOptions *options, Error *err
     const PrepareOptions preparing = {.read = options->read,
                                       .vocab = options->vocab,
                                       .casing = options->casing,
+                                      .vocab_kind = options->vocab_kind,
                                       .vocab_size = options->vocab_size,
                                       .holdout = options->holdout,
                                       .threads = options->threads};
@@ -244,7 +252,7 @@ void dataset_close(Dataset *dataset)
         return;
     shard_set_destroy(dataset->shards);
     text_cache_close(dataset->temporary_cache);
-    vocab_free(dataset->vocab);
+    vocab_free(dataset->own_vocab);
     path_list_free(&dataset->holdouts);
     free(dataset->folder);
     free(dataset->fix);

@@ -12,21 +12,24 @@
 typedef struct Dataset Dataset;
 
 typedef struct {
-    const char *path;   /* shard folders, or text; commas separate several paths */
-    const Vocab *vocab; /* shards made with another are refused. NULL: the shards' own, or one trained on the text */
-    Casing casing;      /* for a trained vocabulary; checked against the shards */
+    const char *path; /* shard folders, or text; commas separate several paths */
+    /* It must outlive the dataset, and shards made with another are refused. NULL: the shards' own, or one trained on
+     * the text. */
+    const Vocab *vocab;
+    Casing casing; /* for a trained vocabulary; checked against the shards */
 
     /* For text. */
     TextCache *cache; /* which must outlive the dataset. NULL: a temporary one */
     ReadOptions read;
     double holdout;
+    VocabKind vocab_kind;
     int vocab_size; /* the maximum size of a trained vocabulary; 0 is the default */
     int threads;    /* 0 is all available */
 } DatasetOptions;
 
 /* Refuses data without a token. Reports on text that it prepares, as `prepare` does. */
 Dataset *dataset_open(const DatasetOptions *options, Error *error);
-/* The documents that were held out of all its folders. It must have some. */
+/* The documents that were held out of all its folders. It must have some, and must outlive the result. */
 Dataset *dataset_open_holdout(const Dataset *dataset, Error *error);
 /* Checks only that the files exist, without reading them. */
 bool dataset_check_path(const char *path, Error *error);

@@ -1,5 +1,5 @@
 /* pipeline.h: a reader's sink that tokenizes on all threads and hands the tokens to a writer in their order. Its memory
- * is fixed, and its output does not depend on the number of threads. */
+ * is bounded, and its output does not depend on the number of threads. */
 #ifndef PRETRAIN_DATA_STORE_PIPELINE_H
 #define PRETRAIN_DATA_STORE_PIPELINE_H
 

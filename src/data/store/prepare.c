@@ -23,9 +23,11 @@ static uint64_t source_stamp(const Inputs *inputs, const PrepareOptions *options
         memory_format("%d %s %d %d %d %d %d %a", read->format, read->field ? read->field : "", read->has_separator,
                       read->separator, read->skip_bad_records, options->vocab ? 0 : options->casing == CASING_KEEP,
                       options->vocab ? 0 : options->vocab_size, options->holdout);
-    /* Only if it is set, so that corpora made without it stay current. */
+    /* Only if they are set, so that corpora made without them stay current. */
     if (read->encoding)
         memory_append(&settings, " %s", read->encoding);
+    if (!options->vocab && options->vocab_kind != VOCAB_WORDPIECE)
+        memory_append(&settings, " kind %d %d", options->vocab_kind, options->casing == CASING_LOWER);
     const uint64_t stamp =
         XXH64(settings, strlen(settings), inputs->stamp + (options->vocab ? vocab_fingerprint(options->vocab) : 0));
     free(settings);
@@ -43,10 +45,22 @@ static bool holds_corpus(const char *folder, uint64_t *stamp)
     return found;
 }
 
+/* The stamp covers a vocabulary's entries, but not its rules. A tokenizer that cannot be read is left for whoever opens
+ * the shards to report. */
+static bool has_other_rules(const char *folder, const Vocab *vocab)
+{
+    Vocab *own = vocab ? vocab_load_quietly(folder, &(Error){0}) : NULL;
+    const bool differs =
+        own && vocab_fingerprint(own) == vocab_fingerprint(vocab) && !vocab_tokenizes_alike(own, vocab);
+    vocab_free(own);
+    return differs;
+}
+
 bool prepare_is_current(const Inputs *inputs, const PrepareOptions *options)
 {
     uint64_t stamp = 0;
-    return holds_corpus(options->out, &stamp) && stamp != 0 && stamp == source_stamp(inputs, options);
+    return holds_corpus(options->out, &stamp) && stamp != 0 && stamp == source_stamp(inputs, options) &&
+           !has_other_rules(options->out, options->vocab);
 }
 
 static bool write_corpus(const Inputs *inputs, const PrepareOptions *options, const Vocab *vocab, const char *folder,
@@ -67,6 +81,7 @@ static bool write_corpus(const Inputs *inputs, const PrepareOptions *options, co
     report->holdout = options->holdout;
     report->vocab_size = vocab_size(vocab);
     report->lower_case = vocab_lower_case(vocab);
+    report->special = vocab_special_names(vocab);
     report->vocab_trained = !options->vocab;
     return ok;
 }
@@ -75,8 +90,9 @@ static bool build(const Inputs *inputs, const PrepareOptions *options, PrepareRe
 {
     ReadOptions first_pass = options->read;
     first_pass.quiet = true;
-    Vocab *trained =
-        options->vocab ? NULL : train_vocab(inputs, &first_pass, options->vocab_size, options->casing, error);
+    Vocab *trained = options->vocab ? NULL
+                                    : train_vocab(inputs, &first_pass, options->vocab_kind, options->vocab_size,
+                                                  options->casing, error);
     const Vocab *vocab = options->vocab ? options->vocab : trained;
     char *work = memory_format("%s/" MANIFEST_WORK_FOLDER, options->out);
     temporary_add(work);

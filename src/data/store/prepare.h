@@ -4,11 +4,13 @@
 
 #include "data/input/reader.h"
 #include "data/store/corpus_writer.h"
+#include "tokenizer/vocab_trainer.h"
 
 typedef struct {
     const char *out;
     ReadOptions read;
-    const Vocab *vocab; /* NULL: one is trained first, with this casing and size */
+    const Vocab *vocab; /* NULL: one is trained first, of this kind, casing and size */
+    VocabKind vocab_kind;
     Casing casing;
     int vocab_size;
     double holdout;
@@ -24,6 +26,7 @@ typedef struct {
     CorpusCounts corpus;
     int files, vocab_size;
     bool lower_case, vocab_trained;
+    SpecialNames special;
     double holdout; /* the share that was asked for */
     double seconds;
 } PrepareReport;

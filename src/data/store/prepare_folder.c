@@ -10,8 +10,7 @@
 #include "util/memory.h"
 
 /* Everything that a corpus's folder holds besides the work folder. Replacing a corpus removes nothing else. */
-static const char *const corpus_files[] = {MANIFEST_NAME, MANIFEST_HOLDOUT_FOLDER, "vocab.txt",
-                                           "[0-9][0-9][0-9][0-9]+([0-9]).shard",
+static const char *const corpus_files[] = {MANIFEST_NAME, MANIFEST_HOLDOUT_FOLDER, "[0-9][0-9][0-9][0-9]+([0-9]).shard",
                                            "+([0-9a-f])-[0-9]*.rows?(.partial-*)"};
 
 static bool is_corpus_file(const char *name)
@@ -19,10 +18,7 @@ static bool is_corpus_file(const char *name)
     for (int i = 0; i < COUNT_OF(corpus_files); i++)
         if (fnmatch(corpus_files[i], name, FNM_EXTMATCH) == 0)
             return true;
-    for (int i = 0; i < VOCAB_TOKENIZER_FILES; i++)
-        if (strcmp(vocab_tokenizer_files[i], name) == 0)
-            return true;
-    return false;
+    return vocab_owns_file(name);
 }
 
 bool prepare_folder_holds_model(const char *folder)

@@ -16,8 +16,11 @@ static double ratio(int64_t part, int64_t whole)
     return (double)part / (double)max_i64(whole, 1);
 }
 
-static void describe_dropped(FILE *out, const ReadCounts *read)
+static void describe_dropped(FILE *out, const ReadCounts *read, const SpecialNames *special)
 {
+    char *added_ids = memory_format("%s, %s, %s and separator ids, which training adds itself", special->cls,
+                                    special->sep, special->pad);
+    char *masked_ids = memory_format("%s ids whose tokens are not known", special->mask);
     const struct {
         int64_t count;
         const char *reason;
@@ -25,8 +28,8 @@ static void describe_dropped(FILE *out, const ReadCounts *read)
                   {read->bad_records, "bad records"},
                   {read->bad_files, "bad files"},
                   {read->empty_documents, "documents without a token"},
-                  {read->special_ids, "[CLS], [SEP], [PAD] and separator ids, which training adds itself"},
-                  {read->masked_ids, "[MASK] ids whose tokens are not known"}};
+                  {read->special_ids, added_ids},
+                  {read->masked_ids, masked_ids}};
     const char *label = "dropped";
     for (int i = 0; i < COUNT_OF(losses); i++) {
         if (losses[i].count == 0)
@@ -36,6 +39,8 @@ static void describe_dropped(FILE *out, const ReadCounts *read)
     }
     if (*label)
         fprintf(out, "dropped     nothing\n");
+    free(added_ids);
+    free(masked_ids);
 }
 
 char *prepare_describe(const PrepareReport *report)
@@ -59,12 +64,12 @@ char *prepare_describe(const PrepareReport *report)
             units_count(corpus->shortest).text, units_count(corpus->median).text,
             units_count((corpus->tokens + corpus->documents / 2) / corpus->documents).text,
             units_count(corpus->longest).text);
-    fprintf(out, "[UNK]       %s (%.3f%%)\n", units_count(corpus->unknown_tokens).text,
+    fprintf(out, "%-11s %s (%.3f%%)\n", report->special.unk, units_count(corpus->unknown_tokens).text,
             100 * ratio(corpus->unknown_tokens, corpus->tokens));
     if (corpus->held_documents > 0)
         fprintf(out, "held out    %s of the documents, with %s of the tokens\n",
                 units_count(corpus->held_documents).text, units_count(corpus->held_tokens).text);
-    describe_dropped(out, &report->read);
+    describe_dropped(out, &report->read, &report->special);
     fclose(out);
     return text;
 }
@@ -74,13 +79,12 @@ static void warn_of_vocab(const PrepareReport *report)
     const CorpusCounts *corpus = &report->corpus;
     const double unknown_rate = ratio(corpus->unknown_tokens, corpus->tokens);
     if (unknown_rate > high_unknown_rate && report->vocab_trained)
-        log_warning(
-            "%.1f%% of the tokens are [UNK]; raise the vocabulary's size, or split words of over 100 characters",
-            100 * unknown_rate);
+        log_warning("%.1f%% of the tokens are %s; raise the vocabulary's size, or split words of over 100 characters",
+                    100 * unknown_rate, report->special.unk);
     else if (unknown_rate > high_unknown_rate)
-        log_warning("%.1f%% of the tokens are [UNK]; check lower_case, or train a vocabulary that fits this text with "
+        log_warning("%.1f%% of the tokens are %s; check lower_case, or train a vocabulary that fits this text with "
                     "`pretrain vocab`",
-                    100 * unknown_rate);
+                    100 * unknown_rate, report->special.unk);
     else if (!report->vocab_trained && ratio(corpus->tokens, corpus->words) > high_tokens_per_word)
         log_warning(
             "a word takes %.1f tokens, so the vocabulary fits this text badly; `pretrain vocab` trains one that does",
@@ -124,8 +128,9 @@ void prepare_warn(const PrepareReport *report)
     if (report->holdout > 0)
         warn_of_holdout(&report->corpus, report->holdout);
     if (report->read.masked_ids > 0)
-        log_warning(
-            "the data is already masked, and %s had to be cut out, since the original tokens are not in it; give "
-            "the ids without masks, or JSON Lines with `labels`, or with masked_lm_positions and masked_lm_ids",
-            units_of(report->read.masked_ids, "[MASK] id").text);
+        log_warning("the data is already masked, and %s %s id%s had to be cut out, since the original tokens are not "
+                    "in it; give "
+                    "the ids without masks, or JSON Lines with `labels`, or with masked_lm_positions and masked_lm_ids",
+                    units_count(report->read.masked_ids).text, report->special.mask,
+                    report->read.masked_ids == 1 ? "" : "s");
 }

@@ -37,10 +37,8 @@ static bool is_real_folder(const char *path)
 
 static bool is_corpus_file(const char *name)
 {
-    for (int i = 0; i < VOCAB_TOKENIZER_FILES; i++)
-        if (strcmp(vocab_tokenizer_files[i], name) == 0)
-            return true;
-    return fnmatch("@(" MANIFEST_NAME "|" MANIFEST_HOLDOUT_FOLDER "|" MANIFEST_WORK_FOLDER "|vocab.txt|"
+    return vocab_owns_file(name) ||
+           fnmatch("@(" MANIFEST_NAME "|" MANIFEST_HOLDOUT_FOLDER "|" MANIFEST_WORK_FOLDER "|"
                    "[0-9][0-9][0-9][0-9]+([0-9]).shard|+([0-9a-f])-+([0-9])?(-nsp).rows?(.partial-*))",
                    name, FNM_EXTMATCH) == 0;
 }

@@ -3,8 +3,10 @@
 #define PRETRAIN_DATA_STORE_TRAIN_VOCAB_H
 
 #include "data/input/reader.h"
+#include "tokenizer/vocab_trainer.h"
 
-/* `size` is as for vocab_trainer_train. CASING_AUTO gives an uncased vocabulary. */
-Vocab *train_vocab(const Inputs *inputs, const ReadOptions *options, int size, Casing casing, Error *error);
+/* `size` is as for vocab_trainer_train. CASING_AUTO is the kind's usual casing. */
+Vocab *train_vocab(const Inputs *inputs, const ReadOptions *options, VocabKind kind, int size, Casing casing,
+                   Error *error);
 
 #endif
