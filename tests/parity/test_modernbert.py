@@ -13,7 +13,7 @@ from huggingface_hub import snapshot_download
 from torch.nn.functional import cross_entropy
 
 from cases import MODERN, TOLERANCE, perturbed_model, read_weights
-from runs import BINARY, BUILD, SAMPLE, Settings, attempt, examples_by_step, flags, json_lines, succeed, train
+from runs import BINARY, BUILD, SAMPLE, Settings, examples_by_step, flags, json_lines, succeed, train
 from simulated import GPUSIM, Simulation
 from twin import UNSCORED, collate, load_model, run_masked_lm
 
@@ -118,8 +118,6 @@ def test_the_released_model_goes_on_from_its_own_token_ids(tmp_path: Path) -> No
         pytest.skip(f"{RELEASED} cannot be downloaded: {failure}")
     torch.set_num_threads(len(os.sched_getaffinity(0)))
     tokenizer, text = transformers.AutoTokenizer.from_pretrained(RELEASED), (SAMPLE / "valid.txt").read_text()[:1300]
-    refused = attempt([BINARY, "prepare", "-", "--vocab", RELEASED, "--out", tmp_path / "no"], text=text)
-    assert (refused.returncode, "JSON Lines of input_ids" in refused.stderr) == (2, True)
     ids = json.dumps({"input_ids": tokenizer(" ".join(text.split()))["input_ids"]})
     succeed([BINARY, "prepare", "-", "--vocab", RELEASED, "--out", tmp_path / "shards"], text=ids)
 

@@ -5,10 +5,7 @@ names, and are skipped without it.
 """
 
 import hashlib
-import json
-import os
 import random
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,9 +15,9 @@ import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from runs import BINARY, SAMPLE, json_lines, succeed
+from tokenizing import CODE_POINTS, read_lines, reference_folder, tokenize
 
 SPECIALS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
-CODE_POINTS = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
 CASINGS = pytest.mark.parametrize("casing", ["uncased", "cased"])
 
 # The start of the SHA-256 of all ids as 32-bit integers, each line encoded alone by tokenizers 0.23.3.
@@ -34,9 +31,7 @@ KNOWN_HASHES = {
 
 @pytest.fixture
 def reference() -> Path:
-    if not os.environ.get("REFERENCE_DATA"):
-        pytest.skip("REFERENCE_DATA is not set")
-    return Path(os.environ["REFERENCE_DATA"])
+    return reference_folder()
 
 
 def make_peer(entries: list[str], casing: str) -> Tokenizer:
@@ -54,21 +49,11 @@ def spelling_entries(characters: Iterable[str]) -> list[str]:
     return SPECIALS + kept + [f"##{character}" for character in kept]
 
 
-def tokenize(vocab: Path, texts: list[str], *flags: str) -> list[list[int]]:
-    records = "".join(json.dumps({"text": text}) + "\n" for text in texts)
-    done = succeed([BINARY, "tokenize", "--vocab", vocab, "--jsonl", *flags], text=records)
-    return [json.loads(line) for line in done.stdout.splitlines()]
-
-
 def differing_texts(folder: Path, entries: list[str], casing: str, texts: list[str]) -> list[str]:
     (folder / "vocab.txt").write_text("\n".join(entries) + "\n", encoding="utf-8")
     ours = tokenize(folder / "vocab.txt", texts, f"--lower-case={str(casing == 'uncased').lower()}")
     theirs = make_peer(entries, casing).encode_batch_fast(texts, add_special_tokens=False)
     return [text for text, ids, encoding in zip(texts, ours, theirs, strict=True) if ids != encoding.ids]
-
-
-def read_lines(path: Path) -> list[str]:
-    return path.read_text(encoding="utf-8").split("\n")[:-1]
 
 
 @CASINGS
