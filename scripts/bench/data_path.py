@@ -1,6 +1,7 @@
 """Measures the data path: `prepare` beside Hugging Face tokenizers, its memory, the loader, and a restart.
 
-Large corpora are copies of one text. The tokenizer keeps nothing from one word to the next, so repeats do not help it.
+Large corpora are copies of one text. WordPiece keeps nothing from one word to the next, so repeats do not help it. BPE
+and Unigram remember up to 65,536 words, as tokenizers remembers some, so give a text with a rich vocabulary.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 SAMPLE = Path(__file__).resolve().parents[2] / "data/sample/train.txt"
@@ -23,12 +24,15 @@ PEER_BYTES, REPEATS = 10 * MB, 3
 # The peer has a process of its own: a child's peak memory starts from that of its parent, which must stay small.
 PEER = """
 import json, sys, time, tokenizers
-peer = tokenizers.BertWordPieceTokenizer(sys.argv[1])
+is_json = sys.argv[1].endswith(".json")
+peer = (tokenizers.Tokenizer.from_file if is_json else tokenizers.BertWordPieceTokenizer)(sys.argv[1])
 lines = open(sys.argv[2], encoding="utf-8").readlines()
 wall, processor = time.perf_counter(), time.process_time()
 encodings = peer.encode_batch(lines, add_special_tokens=False)
 print(json.dumps([time.perf_counter() - wall, time.process_time() - processor, tokenizers.__version__]))
 """
+DOWNLOAD = "import sys, huggingface_hub; print(huggingface_hub.hf_hub_download(sys.argv[1], 'tokenizer.json'))"
+OTHER_TOKENIZERS = ["FacebookAI/roberta-base", "answerdotai/ModernBERT-base", "FacebookAI/xlm-roberta-base"]
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class Bench:
         flags = ["--vocab", self.vocab, "--threads", threads, "--out", self.folder / name]
         return run([self.binary, "prepare", source, *flags], self.piece, copies)
 
-    def speed(self) -> None:
+    def speed(self, least_times: int, most_mb: int) -> None:
         text = self.write_text(PEER_BYTES)
         size = text.stat().st_size / MB
         wall, processor, version = min(
@@ -98,10 +102,10 @@ class Bench:
             report(
                 "  beside tokenizers",
                 f"{rate / peer:.1f} times, {core / peer_core:.1f} in processor time",
-                "20 times",
-                rate >= 20 * peer,
+                f"{least_times} times",
+                rate >= least_times * peer,
             )
-            report("  peak memory", f"{peak_mb:.0f} MB", "under 300 MB", peak_mb < 300)
+            report("  peak memory", f"{peak_mb:.0f} MB", f"under {most_mb} MB", peak_mb < most_mb)
             if wanted == 100:
                 self.prepare(text, "serial", 1)
                 same = filecmp.cmp(self.folder / "shards/00000.shard", self.folder / "serial/00000.shard", False)
@@ -141,12 +145,20 @@ class Bench:
         report("restart, shards not in the page cache", figure, "under 2 s", again.seconds < 2)
 
 
+def find_tokenizer(name: str) -> Path | None:
+    if Path(name).is_file():
+        return Path(name)
+    done = subprocess.run([sys.executable, "-c", DOWNLOAD, name], capture_output=True, text=True, check=False)
+    return Path(done.stdout.strip()) if done.returncode == 0 else None
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", required=True)
     parser.add_argument("--loader", required=True, help="loader_speed.c, built")
     parser.add_argument("--text", type=Path, default=SAMPLE, help="some 10 MB of text; the sample is too easy")
     parser.add_argument("--vocab", type=Path, help="an uncased vocab.txt; by default one is trained on the text")
+    parser.add_argument("--tokenizers", nargs="*", default=OTHER_TOKENIZERS, help="models or tokenizer.json files")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--restart-tokens", type=int, default=10**9, help="0 leaves the restart out")
     options = parser.parse_args()
@@ -158,10 +170,15 @@ def main() -> None:
             run([options.binary, "vocab", options.text, "--out", vocab])
         print(f"{options.text.name} with {vocab.name}, {options.threads} threads, load {os.getloadavg()[0]:.1f}")
         bench = Bench(options.binary, options.loader, options.threads, vocab, options.text.read_bytes(), Path(folder))
-        bench.speed()
+        bench.speed(20, 300)
         bench.loading()
         if options.restart_tokens:
             bench.restart(options.restart_tokens)
+        for name in options.tokenizers:
+            path = find_tokenizer(name)
+            print(f"\n{name}" if path else f"\n{name} cannot be downloaded, and is left out")
+            if path:
+                replace(bench, vocab=path).speed(10, 500)
 
 
 if __name__ == "__main__":
