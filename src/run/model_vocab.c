@@ -22,7 +22,7 @@ static const char *casing_word(const Vocab *vocab)
 /* A model's weights mean nothing under other entries, even as many. Stores how many the model's own vocabulary has. */
 static bool check_against_own(const Config *config, const char *model, const Vocab *vocab, int *own_size, Error *error)
 {
-    Vocab *own = vocab_load(model, CASING_AUTO, error);
+    Vocab *own = vocab_load_quietly(model, error);
     if (!own)
         return false;
     *own_size = vocab_size(own);

@@ -60,12 +60,12 @@ static const char *truth_of(Casing casing)
 
 static void warn(const Vocab *vocab, Casing requested, Casing recorded, Casing inferred)
 {
-    const Casing casing = first_of(requested, first_of(recorded, inferred)), made_for = first_of(inferred, recorded);
+    const Casing casing = first_of(requested, first_of(recorded, inferred));
     const char *setting = requested == CASING_AUTO ? "its recorded do_lower_case" : "lower_case";
-    if (made_for == CASING_KEEP && casing == CASING_LOWER)
+    if (inferred == CASING_KEEP && casing == CASING_LOWER)
         log_warning_once("%s: is a cased vocabulary, but %s is true, so its entries with capitals go unused%s",
                          vocab->path, setting, requested == CASING_AUTO ? "; lower_case = false overrules that" : "");
-    else if (made_for == CASING_LOWER && casing == CASING_KEEP)
+    else if (inferred == CASING_LOWER && casing == CASING_KEEP)
         log_warning_once("%s: is an uncased vocabulary, but %s is false, so words with capitals become unknown%s",
                          vocab->path, setting, requested == CASING_AUTO ? "; lower_case = true overrules that" : "");
     else if (recorded != CASING_AUTO && recorded != casing)

@@ -110,7 +110,7 @@ static void a_folder_that_cannot_serve_is_refused_before_any_work(void **state)
     runs_train("--out first");
     const char *cases[][2] = {
         {"sed -i 's/\"bert\"/\"albert\"/' config.json", "the model is a \"albert\""},
-        {"mv model.safetensors pytorch_model.bin", "'model/model.safetensors'"},
+        {"mv model.safetensors pytorch_model.bin", "\" model`"},
         {"rm model.safetensors", "has no model.safetensors"},
         {"echo 'version https://git-lfs.github.com/spec/v1' >model.safetensors", "git lfs pull"},
         {"truncate -s -4 model.safetensors", "bytes of data, but it holds"},

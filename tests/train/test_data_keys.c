@@ -176,7 +176,7 @@ static void advice_on_a_mismatched_vocabulary_works(void **state)
     static const char *const cases[][3] = {
         {"--data shards --vocab_size 500", "set vocab_size = auto", "--data shards --vocab_size auto"},
         {"--data shards --lower_case false", "leave that key out", "--data shards"},
-        {"--init model/latest --vocab other.txt", "leave out vocab and lower_case", "--init model/latest"}};
+        {"--init model/latest --vocab other.txt", "leave out vocab to use", "--init model/latest"}};
     for (int i = 0; i < COUNT_OF(cases); i++) {
         assert_contains(runs_fail(2, "--dry-run %s", cases[i][0]), cases[i][1]);
         runs_train("--dry-run %s", cases[i][2]);
