@@ -37,6 +37,13 @@ static bool check_is_no_ones_vocab(const char *out, Error *error)
 static bool check_out(const char *out, VocabKind kind, const Inputs *inputs, Error *error)
 {
     const char *example = kind == VOCAB_BPE ? "tokenizer.json" : "vocab.txt";
+    const char *slash = strrchr(out, '/'), *name = slash ? slash + 1 : out;
+    if (kind == VOCAB_BPE && vocab_owns_file(name) && strcmp(name, example) != 0)
+        return error_set(error, ERROR_INPUT, "%s: is the name of another kind of file; for bpe, name it %s", out,
+                         example);
+    if (kind != VOCAB_BPE && strcmp(name, "tokenizer.json") == 0)
+        log_warning("%s: will hold a WordPiece entry a line, not JSON; add --tokenizer bpe, or name it %s", out,
+                    example);
     return check_is_no_ones_vocab(out, error) &&
            output_file_check(out, inputs, (OutputKind){"vocab", example, "one of the inputs", vocab_is_trained_file},
                              error);

@@ -240,6 +240,24 @@ static bool read_folder(Loader *loader, const char *folder, Error *error)
     return true;
 }
 
+/* A file is read alone, so a class that its folder declares would be passed over in silence. */
+static void warn_of_class_beside(const char *path)
+{
+    char *copy = memory_format("%s", path);
+    const char *slash = strrchr(path, '/'), *folder = dirname(copy);
+    json_t *config = NULL;
+    if (strcmp(slash ? slash + 1 : path, "vocab.txt") == 0)
+        read_optional_json(folder, "tokenizer_config.json", &config, &(Error){0});
+    const char *name = json_string_value(json_object_get(config, "tokenizer_class"));
+    if (name && strcmp(name, BERT_TOKENIZER_CLASS) != 0 && strcmp(name, BERT_TOKENIZER_CLASS "Fast") != 0)
+        log_warning_once(
+            "%s: is used with BERT's rules, but the tokenizer_config.json beside it names %.80s; to follow "
+            "that, give the folder %s",
+            path, name, folder);
+    json_decref(config);
+    free(copy);
+}
+
 static bool settle(Loader *loader, Casing casing, Error *error)
 {
     Vocab *vocab = loader->vocab;
@@ -266,6 +284,8 @@ static Vocab *load(const char *name, Casing casing, bool quiet, Error *error)
     loader.vocab->path = memory_format("%s", name);
     const bool ok =
         (file_is_folder(path) ? read_folder : read_file)(&loader, path, error) && settle(&loader, casing, error);
+    if (ok && !quiet && !file_is_folder(path))
+        warn_of_class_beside(path);
     vocab_free(loader.lines);
     json_decref(loader.special_tokens);
     json_decref(loader.model_config);

@@ -129,23 +129,31 @@ static json_t *new_config(const Vocab *vocab, int max_length, bool needs_json)
     return config;
 }
 
+/* The generic class gives segment ids only if it is told to. */
+static void ask_for_segments(json_t *config)
+{
+    json_array_insert_new(json_object_get(config, "model_input_names"), 1, json_string("token_type_ids"));
+}
+
 /* A config that new_config wrote declares nothing of the user's, so it is made again to suit each model. */
 static bool has_own_config(const Vocab *vocab)
 {
     const int length = (int)json_integer_value(json_object_get(vocab->config, "model_max_length"));
     json_t *usual = new_config(vocab, length, false), *generic = new_config(vocab, length, true);
-    const bool is_ours = json_equal(vocab->config, usual) || json_equal(vocab->config, generic);
+    bool is_ours = json_equal(vocab->config, usual) || json_equal(vocab->config, generic);
+    ask_for_segments(usual);
+    is_ours |= json_equal(vocab->config, usual);
     json_decref(usual);
     json_decref(generic);
     return has_file(vocab, CONFIG_NAME) && !is_ours;
 }
 
-/* Without a tokenizer_class, transformers goes by the model_type in config.json. */
-static bool folder_implies_class(const Vocab *vocab, const char *folder)
+/* `type` may be NULL. */
+static bool folder_has_model_type(const char *folder, const char *type)
 {
     char *path = memory_format("%s/config.json", folder);
     json_t *model_config = json_load_file(path, JSON_DECODE_INT_AS_REAL, NULL);
-    const bool same = vocab->model_type && field_is(model_config, "model_type", vocab->model_type);
+    const bool same = type && field_is(model_config, "model_type", type);
     json_decref(model_config);
     free(path);
     return same;
@@ -154,7 +162,8 @@ static bool folder_implies_class(const Vocab *vocab, const char *folder)
 static json_t *completed_config(const Vocab *vocab, const Target *target)
 {
     json_t *config = json_deep_copy(vocab->config);
-    if (!field_is_set(config, "tokenizer_class") && !folder_implies_class(vocab, target->folder))
+    /* Without a tokenizer_class, transformers goes by the model_type in config.json. */
+    if (!field_is_set(config, "tokenizer_class") && !folder_has_model_type(target->folder, vocab->model_type))
         name_class(vocab, config, class_for(vocab, target->needs_json));
     if (target->needs_json && !vocab->unsupported)
         name_special_tokens(vocab, config, false);
@@ -169,8 +178,10 @@ static json_t *completed_config(const Vocab *vocab, const Target *target)
 static json_t *config_to_write(const Vocab *vocab, const Target *target)
 {
     const int length = target->max_length > 0 ? target->max_length : USUAL_MAX_LENGTH;
-    json_t *config =
-        has_own_config(vocab) ? completed_config(vocab, target) : new_config(vocab, length, target->needs_json);
+    const bool is_own = has_own_config(vocab);
+    json_t *config = is_own ? completed_config(vocab, target) : new_config(vocab, length, target->needs_json);
+    if (!is_own && folder_has_model_type(target->folder, "bert"))
+        ask_for_segments(config);
     if (vocab->stated_max_length > 0)
         json_object_set_new(config, "model_max_length", json_integer(vocab->stated_max_length));
     json_t *original = parse_file(vocab, CONFIG_NAME);

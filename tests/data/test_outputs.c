@@ -60,6 +60,25 @@ static void prepare_removes_nothing_but_a_corpus(void **state)
     assert_string_equal(succeed("cat a/scores a/*.rows a/1st.shard"), "mine\nmine\nmine\n");
 }
 
+static void a_file_that_only_some_tokenizers_have_may_be_the_user_s(void **state)
+{
+    (void)state;
+    succeed("echo one two >a; pretrain prepare a --out out; echo mine >out/spm.model; echo six >>a");
+    assert_contains(fixture_run("pretrain prepare a --out out --overwrite").err, "is kept as out/spm.model.old");
+    assert_string_equal(fixture_read("out/spm.model.old"), "mine\n");
+}
+
+static void a_vocabulary_s_name_and_neighbours_do_not_mislead(void **state)
+{
+    (void)state;
+    succeed("echo one two >a");
+    assert_contains(fixture_run("pretrain vocab a --tokenizer bpe --out d/vocab.txt").err, "name it tokenizer.json");
+    assert_contains(fixture_run("pretrain vocab a --out e/tokenizer.json").err, "add --tokenizer bpe");
+    succeed("pretrain vocab a --out d/vocab.txt");
+    fixture_write("d/tokenizer_config.json", "{\"tokenizer_class\": \"BertJapaneseTokenizer\"}");
+    assert_contains(fixture_run("pretrain tokenize --vocab d/vocab.txt").err, "names BertJapaneseTokenizer");
+}
+
 static void names_are_escaped_and_quoted(void **state)
 {
     (void)state;
@@ -84,6 +103,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         fixture_test(vocab_replaces_only_a_vocabulary_that_nothing_needs),
         fixture_test(prepare_removes_nothing_but_a_corpus),
+        fixture_test(a_file_that_only_some_tokenizers_have_may_be_the_user_s),
+        fixture_test(a_vocabulary_s_name_and_neighbours_do_not_mislead),
         fixture_test(names_are_escaped_and_quoted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

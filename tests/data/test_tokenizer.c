@@ -162,7 +162,10 @@ static void casing_comes_from_the_record_or_else_the_entries(void **state)
     assert_int_equal(fingerprint_of("model", CASING_AUTO), vocab_fingerprint(ambiguous));
     assert_contains(fixture_read("model/tokenizer_config.json"), "\"model_max_length\": 128");
     const Outcome contradicted = fixture_run("pretrain tokenize --vocab model --lower-case true");
-    assert_contains(contradicted.err, "model: is a cased vocabulary");
+    assert_contains(contradicted.err, "model: lower_case = true overrules its recorded do_lower_case");
+    assert_ok(vocab_save(cased, "model", 128, &error), &error);
+    assert_contains(fixture_run("pretrain tokenize --vocab model --lower-case true").err,
+                    "model: is a cased vocabulary");
     vocab_free(cased);
     vocab_free(uncased);
     vocab_free(ambiguous);

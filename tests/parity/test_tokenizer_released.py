@@ -179,6 +179,7 @@ def test_a_trained_bpe_loads_in_transformers(tmp_path: Path, model_type: str) ->
     latest = train(tmp_path / "run", {**settings, "model_type": model_type}).latest
     tokenizer, texts = transformers.AutoTokenizer.from_pretrained(latest), mixed_texts(500, ["<s>"])
     assert 60 < tokenizer.model_max_length <= 64
+    assert tokenizer("a", "b").get("token_type_ids") == ([0, 0, 0, 1, 1] if model_type == "bert" else None)
     ours = tokenize(latest, texts)
     assert tokenizer(texts)["input_ids"] == [[tokenizer.cls_token_id, *ids, tokenizer.sep_token_id] for ids in ours]
     assert [tokenizer.backend_tokenizer.decode(ids) for ids in ours] == texts

@@ -209,6 +209,10 @@ static void out_alone_resumes_with_the_run_s_own_settings(void **state)
     runs_assert_same("whole", "run");
     assert_contains(fixture_run("pretrain --out rnu --dry-run --device cpu").err, "rnu: holds no run to resume");
     assert_contains(fixture_run("pretrain --out run --steps 14").err, "steps was 12 and is now 14");
+
+    fixture_run("sed -i /^vocab/d run.cfg");
+    runs_train("--stop_after 1 --out trained");
+    assert_null(strstr(fixture_run("pretrain --out trained").err, "prepared"));
 }
 
 static void the_saved_config_resumes_the_run(void **state)

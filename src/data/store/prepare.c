@@ -56,10 +56,22 @@ static bool has_other_rules(const char *folder, const Vocab *vocab)
     return differs;
 }
 
+/* A run's config.cfg states the size that its vocabulary came to, which gives the same one as the default did. */
+static bool has_size_that_default_gave(const Inputs *inputs, const PrepareOptions *options, uint64_t stamp)
+{
+    PrepareOptions unsized = *options;
+    unsized.vocab_size = 0;
+    Vocab *own = stamp == source_stamp(inputs, &unsized) ? vocab_load_quietly(options->out, &(Error){0}) : NULL;
+    const bool same = own && vocab_size(own) == options->vocab_size;
+    vocab_free(own);
+    return same;
+}
+
 bool prepare_is_current(const Inputs *inputs, const PrepareOptions *options)
 {
     uint64_t stamp = 0;
-    return holds_corpus(options->out, &stamp) && stamp != 0 && stamp == source_stamp(inputs, options) &&
+    return holds_corpus(options->out, &stamp) && stamp != 0 &&
+           (stamp == source_stamp(inputs, options) || has_size_that_default_gave(inputs, options, stamp)) &&
            !has_other_rules(options->out, options->vocab);
 }
 

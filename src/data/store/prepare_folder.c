@@ -133,6 +133,32 @@ static bool move_up(const char *work, const char *out, const char *name, Error *
     return ok;
 }
 
+static bool have_same_bytes(const char *path, const char *other_path)
+{
+    FileMap first = {0}, second = {0};
+    const bool same = file_map(&first, path, &(Error){0}) && file_map(&second, other_path, &(Error){0}) &&
+                      first.size_bytes == second.size_bytes &&
+                      (!first.bytes || memcmp(first.bytes, second.bytes, (size_t)first.size_bytes) == 0);
+    file_unmap(&first);
+    file_unmap(&second);
+    return same;
+}
+
+/* Only some tokenizers have files beyond the usual ones, so such a file may as well be the user's. It cannot stay,
+ * since it would be loaded with the new tokenizer. */
+static bool clear_old_file(const char *work, const char *out, const char *name, Error *error)
+{
+    static const char usual[] = "@(tokenizer|tokenizer_config|special_tokens_map|added_tokens).json";
+    char *old = memory_format("%s/%s", out, name), *new = memory_format("%s/%s", work, name);
+    const bool may_be_users =
+        vocab_owns_file(name) && fnmatch(usual, name, FNM_EXTMATCH) != 0 && !have_same_bytes(old, new);
+    const bool ok = may_be_users ? file_set_aside(old, old, "is no part of the new corpus's tokenizer", error)
+                                 : file_remove_tree(old, error);
+    free(new);
+    free(old);
+    return ok;
+}
+
 bool prepare_folder_publish(const char *work, const char *out, Error *error)
 {
     PathList old = {0}, fresh = {0};
@@ -140,7 +166,7 @@ bool prepare_folder_publish(const char *work, const char *out, Error *error)
     /* The vocab.txt there may be the user's only copy, so it is replaced in one step. */
     for (int i = 0; ok && i < old.count; i++)
         ok = !is_corpus_file(old.paths[i]) || strcmp(old.paths[i], "vocab.txt") == 0 ||
-             remove_in(out, old.paths[i], error);
+             clear_old_file(work, out, old.paths[i], error);
     for (int i = 0; ok && i < fresh.count; i++)
         ok = strcmp(fresh.paths[i], MANIFEST_NAME) == 0 || move_up(work, out, fresh.paths[i], error);
     path_list_free(&old);
