@@ -96,7 +96,8 @@ class Released:
             loss = cross_entropy(mlm.float(), labels[labels != UNSCORED]) + cross_entropy(nsp.float(), pairs)
         else:
             logits = model(batch["input_ids"], batch["attention_mask"]).logits
-            loss = cross_entropy(logits[labels != UNSCORED].float(), labels[labels != UNSCORED])
+            # Over XLM-R's classes, PyTorch's fp32 softmax sums to 1.00001, which moves the gradients by up to 5e-4.
+            loss = cross_entropy(logits[labels != UNSCORED].double(), labels[labels != UNSCORED])
         (scale * loss).backward()
         return {name: weight.grad.float() / scale for name, weight in named_weights(model)}
 
@@ -176,16 +177,21 @@ def by_kind(gradients: Tensors) -> Tensors:
     return {kind: torch.cat(parts) for kind, parts in kinds.items()}
 
 
+def relative_errors(found: Tensors, exact: Tensors) -> dict[str, float]:
+    return {kind: ((each - exact[kind]).norm() / exact[kind].norm()).item() for kind, each in found.items()}
+
+
 @pytest.mark.parametrize("name", [UNCASED, CASED, *FAMILIES])
 def test_gradients_agree_on_the_cpu_and_the_checkpoint_loads(tmp_path: Path, name: str) -> None:
     model, settings = released(name), {**one_step(name), **CPU}
-    exact = by_kind(model.their_gradients(settings, torch.float32))
-    found = {
-        kind: ((ours - exact[kind]).norm() / exact[kind].norm()).item()
-        for kind, ours in by_kind(our_gradients(tmp_path, settings)).items()
-    }
-    print(f"at worst {max(found.values()):.1e}")
-    assert all(error <= TOLERANCE for error in found.values()), found
+    exact, limit = by_kind(model.their_gradients(settings, torch.float32)), TOLERANCE
+    if name == MODERNBERT:
+        # Its gradients are so ill-conditioned that PyTorch's own, in fp32, can be further than that from float64's.
+        rounded, exact = exact, by_kind(model.their_gradients(settings, torch.float64))
+        limit = max(limit, *relative_errors(rounded, exact).values())
+    found = relative_errors(by_kind(our_gradients(tmp_path, settings)), exact)
+    print(f"at worst {max(found.values()):.1e}, with a limit of {limit:.1e}")
+    assert all(error <= limit for error in found.values()), found
 
     kind = transformers.AutoModelForPreTraining if model.has_nsp else transformers.AutoModelForMaskedLM
     _, report = kind.from_pretrained(tmp_path / "latest", output_loading_info=True)
