@@ -22,8 +22,7 @@ static bool check_is_no_ones_vocab(const char *out, Error *error)
     char *path = realpath(out, NULL);
     if (!path)
         path = memory_format("%s", out);
-    const char *slash = strrchr(path, '/');
-    const bool is_loaded = vocab_owns_file(slash ? slash + 1 : path);
+    const bool is_loaded = vocab_owns_file(file_name(path));
     const char *folder = dirname(path);
     const char *owner = prepare_folder_holds_model(folder) ? "model" : is_shard_folder(folder) ? "shards" : NULL;
     free(path);
@@ -37,7 +36,7 @@ static bool check_is_no_ones_vocab(const char *out, Error *error)
 static bool check_out(const char *out, VocabKind kind, const Inputs *inputs, Error *error)
 {
     const char *example = kind == VOCAB_BPE ? "tokenizer.json" : "vocab.txt";
-    const char *slash = strrchr(out, '/'), *name = slash ? slash + 1 : out;
+    const char *name = file_name(out);
     if (kind == VOCAB_BPE && vocab_owns_file(name) && strcmp(name, example) != 0)
         return error_set(error, ERROR_INPUT, "%s: is the name of another kind of file; for bpe, name it %s", out,
                          example);
@@ -51,12 +50,11 @@ static bool check_out(const char *out, VocabKind kind, const Inputs *inputs, Err
 
 static bool save(const Vocab *vocab, const char *out, Error *error)
 {
-    char *copy = memory_format("%s", out), *shown = quote_for_terminal(text_of(out));
-    const bool ok = file_make_folder(dirname(copy), error) && vocab_save_file(vocab, out, error);
+    char *shown = quote_for_terminal(text_of(out));
+    const bool ok = file_make_parent(out, error) && vocab_save_file(vocab, out, error);
     if (ok)
         printf("%s: %d entries, %s\n", shown, vocab_size(vocab), vocab_lower_case(vocab) ? "uncased" : "cased");
     free(shown);
-    free(copy);
     return ok;
 }
 

@@ -227,14 +227,12 @@ void kernel_plan_to_cache(const PlanKey *key, json_t *plan)
     char *path = cache_path(key);
     if (!path)
         return;
-    char *folder = memory_format("%.*s", (int)(strrchr(path, '/') - path), path);
     json_t *plans = json_pack("[O]", plan);
     Error error;
-    if (!file_make_folder(folder, &error) || !kernel_plans_write(path, plans, &error))
+    if (!file_make_parent(path, &error) || !kernel_plans_write(path, plans, &error))
         log_warning("%s; each new run will choose its kernels again, unless PRETRAIN_CACHE names another folder",
                     error.message);
     json_decref(plans);
-    free(folder);
     free(path);
 }
 

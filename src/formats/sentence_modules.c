@@ -104,9 +104,7 @@ bool sentence_modules_write(const SentenceModules *modules, const char *folder, 
     for (int i = 0; ok && i < modules->count; i++) {
         const SentenceFile *file = &modules->files[i];
         char *path = memory_format("%s/%s", folder, file->name);
-        char *parent = memory_format("%.*s", (int)(strrchr(path, '/') - path), path);
-        ok = file_make_folder(parent, error) && file_write(path, file->bytes, file->size_bytes, error);
-        free(parent);
+        ok = file_make_parent(path, error) && file_write(path, file->bytes, file->size_bytes, error);
         free(path);
     }
     return ok;

@@ -244,9 +244,9 @@ static bool read_folder(Loader *loader, const char *folder, Error *error)
 static void warn_of_class_beside(const char *path)
 {
     char *copy = memory_format("%s", path);
-    const char *slash = strrchr(path, '/'), *folder = dirname(copy);
+    const char *folder = dirname(copy);
     json_t *config = NULL;
-    if (strcmp(slash ? slash + 1 : path, "vocab.txt") == 0)
+    if (strcmp(file_name(path), "vocab.txt") == 0)
         read_optional_json(folder, "tokenizer_config.json", &config, &(Error){0});
     const char *name = json_string_value(json_object_get(config, "tokenizer_class"));
     if (name && strcmp(name, BERT_TOKENIZER_CLASS) != 0 && strcmp(name, BERT_TOKENIZER_CLASS "Fast") != 0)

@@ -53,6 +53,12 @@ bool file_is_link(const char *path)
     return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
 }
 
+const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 bool file_is_same(const char *path, const char *other_path)
 {
     struct stat first, second;
@@ -228,6 +234,14 @@ bool file_make_folder(const char *path, Error *error)
     }
     free(parent);
     return mkdir(path, 0777) == 0 || (errno == EEXIST && file_is_folder(path)) || write_failed(path, error);
+}
+
+bool file_make_parent(const char *path, Error *error)
+{
+    char *copy = memory_format("%s", path);
+    const bool ok = file_make_folder(dirname(copy), error);
+    free(copy);
+    return ok;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)

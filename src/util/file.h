@@ -10,6 +10,8 @@
 bool file_exists(const char *path);
 bool file_is_folder(const char *path);
 bool file_is_link(const char *path);
+/* The part of a path after its last slash. */
+const char *file_name(const char *path);
 /* Whether both exist and are one file. */
 bool file_is_same(const char *path, const char *other_path);
 
@@ -44,6 +46,8 @@ bool file_rename(const char *from, const char *to, Error *error);
 bool file_set_aside(const char *path, const char *name, const char *reason, Error *error);
 /* Makes the parents too; an existing folder is fine. */
 bool file_make_folder(const char *path, Error *error);
+/* Makes the folder in which a file of this path would lie. */
+bool file_make_parent(const char *path, Error *error);
 /* Removes a file, or a folder with all in it, without following links. A missing path is fine. */
 bool file_remove_tree(const char *path, Error *error);
 

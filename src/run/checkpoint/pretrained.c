@@ -180,11 +180,11 @@ static void report_changed_keys(const Plan *plan)
             log_info("changed from the model: %s was %s and is now %s", key->name, old.text, new.text);
     }
     const int known = model_longest_sequence(&stored.model), longest = model_longest_sequence(&config->model);
-    if (longest > known && !architecture_is_rotary(&config->model))
+    const bool grows_table = longest > known && !architecture_is_rotary(&config->model);
+    if (grows_table)
         log_info("positions %d to %d start as copies of the first %d%s", known, longest - 1, known,
                  config->seq_len < longest ? "; only those below seq_len are trained" : "");
-    const bool has_new_rows = (longest > known && !architecture_is_rotary(&config->model)) ||
-                              config->model.vocab_size > plan_known_tokens(plan);
+    const bool has_new_rows = grows_table || config->model.vocab_size > plan_known_tokens(plan);
     if (has_new_rows && config->model.adapter_size)
         log_warning(
             "adapters leave the embeddings frozen, so their new rows stay as they start; to train those, grow a "
