@@ -39,7 +39,9 @@ CUDA_KERNEL_SOURCES += $(HOPPER_SOURCES)
 NVCC_TARGETS = $(CUDA_TARGETS)
 $(HOPPER_SOURCES:%.cu=$(BUILD)/%.cu.o): private NVCC_TARGETS = 90a
 
-NVCC_FLAGS = -std=c++17 -O3 -lineinfo --threads 2 $(INCLUDES) -Xcompiler -Wall,-Wextra \
+# Compression leaves a third of the device code. Only drivers from CUDA 12.4 on can read the denser mode.
+NVCC_COMPRESSION := -Xfatbin -compress-all $(if $(filter-out 12,$(CUDA_MAJOR)),--compress-mode=size)
+NVCC_FLAGS = -std=c++17 -O3 $(NVCC_COMPRESSION) --threads 2 $(INCLUDES) -Xcompiler -fPIC,-Wall,-Wextra \
              $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS) \
              $(foreach sm,$(NVCC_TARGETS),-gencode arch=compute_$(sm),code=[sm_$(sm),compute_$(sm)])
 GPU_OBJECTS := $(CUDA_GLUE_SOURCES:%.c=$(BUILD)/%.o) $(CUDA_KERNEL_SOURCES:%.cu=$(BUILD)/%.cu.o)
