@@ -1,14 +1,19 @@
 /* arguments.c: flags, operands and --help. */
 #include "cli/arguments.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/keys.h"
 #include "util/file.h"
+#include "util/memory.h"
 
 enum { HELP_INDENT = 28, HELP_WIDTH = 100 };
+
+/* Set only during arguments_inspect. */
+static ArgumentsVisitor *visitor;
+static const void *visitor_context;
 
 static bool takes_config_file(const Arguments *arguments)
 {
@@ -36,9 +41,43 @@ static bool takes_key(const Arguments *arguments, const Key *key)
     return !arguments->keys;
 }
 
-static void print_flag(const char *name, const char *value, const char *help)
+static Flag flag_for_key(const Arguments *arguments, const Key *key)
 {
-    int column = printf("  --%s %s", name, value);
+    for (const KeyHelp *own = arguments->key_help; own && own->name; own++)
+        if (strcmp(own->name, key->name) == 0)
+            return (Flag){key->name, own->value, own->help ? own->help : key->help, &key->spec, key, true};
+    const ValueType type = key->spec.type;
+    const char *placeholder = type == VALUE_PATH ? "PATH" : type == VALUE_WEIGHTS ? "X,X" : "NAME";
+    return (Flag){key->name, *key->default_text ? key->default_text : placeholder, key->help, &key->spec, key, false};
+}
+
+Flag *arguments_flags(const Arguments *arguments)
+{
+    static const ValueSpec path = {.type = VALUE_PATH};
+    int option_count = 0;
+    while (arguments->options && arguments->options[option_count].name)
+        option_count++;
+    Flag *flags = memory_allocate(1 + option_count + CONFIG_MAX_KEYS + 1, sizeof *flags), *next = flags;
+    if (takes_config_file(arguments))
+        *next++ = (Flag){.name = "config",
+                         .value = "FILE",
+                         .help = "A file of `key = value` lines, a config.json, or a preset such as bert_tiny.cfg. "
+                                 "Flags win over it.",
+                         .spec = &path};
+    for (const Option *option = arguments->options; option && option->name; option++)
+        *next++ = (Flag){option->name, option->value_name, option->help, &option->spec, NULL, false};
+    for (const Key *key = config_keys; key->name; key++)
+        if (takes_key(arguments, key))
+            *next++ = flag_for_key(arguments, key);
+    return flags;
+}
+
+static void print_flag(const Flag *flag)
+{
+    char *help = memory_format("%s", flag->help);
+    if (flag->spec->type == VALUE_CHOICE || flag->spec->type == VALUE_DEVICE)
+        memory_append(&help, " One of %s.", value_describe(flag->spec).text);
+    int column = printf("  --%s %s", flag->name, flag->value ? flag->value : "");
     for (const char *word = help; *word; word += strspn(word, " ")) {
         const int length = (int)strcspn(word, " ");
         if (column + 1 + length > HELP_WIDTH || (word == help && column >= HELP_INDENT)) {
@@ -49,60 +88,36 @@ static void print_flag(const char *name, const char *value, const char *help)
         word += length;
     }
     putchar('\n');
-}
-
-static void print_described_flag(const char *name, const char *value, const char *help, const ValueSpec *spec)
-{
-    char text[2 * VALUE_TEXT_BYTES];
-    snprintf(text, sizeof text, "%s One of %s.", help, spec->words ? value_describe(spec).text : "");
-    const bool lists_words = spec->type == VALUE_CHOICE || spec->type == VALUE_DEVICE;
-    print_flag(name, value, lists_words ? text : help);
-}
-
-static void print_key(const Arguments *arguments, const Key *key)
-{
-    const ValueType type = key->spec.type;
-    const char *placeholder = type == VALUE_PATH ? "PATH" : type == VALUE_WEIGHTS ? "X,X" : "NAME";
-    KeyHelp shown = {.value = *key->default_text ? key->default_text : placeholder};
-    for (const KeyHelp *own = arguments->key_help; own && own->name; own++)
-        if (strcmp(own->name, key->name) == 0)
-            shown = *own;
-    print_described_flag(key->name, shown.value, shown.help ? shown.help : key->help, &key->spec);
+    free(help);
 }
 
 static void print_help(const Arguments *arguments)
 {
     printf("usage: pretrain %s\n\n%s\n", arguments->usage, arguments->summary);
+    if (arguments->command_list)
+        printf("\n%s\n", arguments->command_list);
     if (arguments->examples)
         printf("\nExamples:\n%s", arguments->examples);
     printf("\nFlags:\n");
-    if (takes_config_file(arguments))
-        print_flag("config", "FILE",
-                   "A file of `key = value` lines, a config.json, or a preset such as bert_tiny.cfg. Flags win "
-                   "over it.");
-    for (const Option *option = arguments->options; option && option->name; option++)
-        print_described_flag(option->name, option->value_name ? option->value_name : "", option->help, &option->spec);
+    Flag *flags = arguments_flags(arguments);
     const char *group = "";
-    for (const Key *key = config_keys; key->name; key++) {
-        if (!takes_key(arguments, key))
-            continue;
-        if (!arguments->keys && strcmp(group, key->group) != 0)
-            printf("\nKeys of the %s, with their defaults:\n", key->group);
-        group = key->group;
-        print_key(arguments, key);
+    for (const Flag *flag = flags; flag->name; flag++) {
+        if (flag->key && !arguments->keys && strcmp(group, flag->key->group) != 0) {
+            group = flag->key->group;
+            printf("\nKeys of the %s, with their defaults:\n", group);
+        }
+        print_flag(flag);
     }
+    free(flags);
 }
 
 static bool unknown_flag(const Arguments *arguments, const char *name, Error *error)
 {
     Suggestion suggestion = {.typed = name};
-    if (takes_config_file(arguments))
-        suggest_offer(&suggestion, "config");
-    for (const Option *option = arguments->options; option && option->name; option++)
-        suggest_offer(&suggestion, option->name);
-    for (const Key *key = config_keys; key->name; key++)
-        if (takes_key(arguments, key))
-            suggest_offer(&suggestion, key->name);
+    Flag *flags = arguments_flags(arguments);
+    for (const Flag *flag = flags; flag->name; flag++)
+        suggest_offer(&suggestion, flag->name);
+    free(flags);
     if (takes_key(arguments, key_find_equivalent(name)))
         suggestion.best = key_find_equivalent(name)->name;
     if (suggestion.best)
@@ -161,8 +176,21 @@ static bool parse_flag(Arguments *arguments, int argc, char **argv, int *at, Err
     return true;
 }
 
+void arguments_inspect(const char *command_name, CommandFunction *command, ArgumentsVisitor *visit, const void *context)
+{
+    visitor = visit;
+    visitor_context = context;
+    command(1, (char *[]){(char *)command_name, NULL}, &(Error){0});
+    assert(!visitor);
+}
+
 bool arguments_parse(Arguments *arguments, int argc, char **argv, Error *error)
 {
+    if (visitor) {
+        visitor(argv[0], arguments, visitor_context);
+        visitor = NULL;
+        return false;
+    }
     for (int at = 1; at < argc && strcmp(argv[at], "--") != 0; at++) {
         if (strcmp(argv[at], "--help") == 0 || strcmp(argv[at], "-h") == 0) {
             print_help(arguments);
@@ -180,7 +208,7 @@ bool arguments_parse(Arguments *arguments, int argc, char **argv, Error *error)
         } else if (!flags_ended && argv[at][0] == '-' && argv[at][1]) {
             if (!parse_flag(arguments, argc, argv, &at, error))
                 return false;
-        } else if (arguments->takes_operands) {
+        } else if (arguments->operand_kind != OPERANDS_NONE) {
             arguments->operands[arguments->operand_count++] = argv[at];
         } else {
             return stray_operand(arguments, argv[at], error);

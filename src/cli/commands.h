@@ -5,6 +5,13 @@
 #include "cli/arguments.h"
 #include "util/error.h"
 
+/* A row of main.c's table, which is ended by {0}. */
+typedef struct {
+    const char *name;
+    CommandFunction *run;
+    const char *summary;
+} Command;
+
 /* The keys that `finetune` and `compare` both take as flags, and what their help says about them. */
 #define FINETUNE_KEYS                                                                                                  \
     "max_position_embeddings hidden_dropout_prob attention_probs_dropout_prob adapter_size embedding_dropout "         \
@@ -33,6 +40,8 @@ bool command_vocab(int argc, char **argv, Error *error);
 bool command_tokenize(int argc, char **argv, Error *error);
 bool command_batches(int argc, char **argv, Error *error);
 bool command_download(int argc, char **argv, Error *error);
+bool command_completion(int argc, char **argv, const Command *commands, Error *error);
+bool command_manual(int argc, char **argv, const Command *commands, Error *error);
 bool command_version(int argc, char **argv, Error *error);
 
 #endif

@@ -167,7 +167,8 @@ bool command_compare(int argc, char **argv, Error *error)
         .config = &job.settings,
         .keys = FINETUNE_KEYS,
         .key_help = finetune_key_help,
-        .takes_operands = true};
+        .operand_kind = OPERANDS_FOLDERS,
+        .reads_labelled_examples = true};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     if (!arguments.operand_count || !*job.settings.data)

@@ -120,7 +120,7 @@ bool command_download(int argc, char **argv, Error *error)
         .examples = "  pretrain download google-bert/bert-base-uncased\n"
                     "  pretrain download wikimedia/wikipedia --dataset --include 20231101.simple\n",
         .options = options,
-        .takes_operands = true};
+        .operand_kind = OPERANDS_TEXT};
     PathList patterns = {0};
     bool ok = arguments_parse(&arguments, argc, argv, error) &&
               (arguments.operand_count > 0 || arguments_missing(&arguments, "NAME", error)) &&

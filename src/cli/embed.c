@@ -153,7 +153,7 @@ bool command_embed(int argc, char **argv, Error *error)
         .options = options,
         .config = config,
         .keys = "seq_len micro_batch device precision threads",
-        .takes_operands = true};
+        .operand_kind = OPERANDS_FILES};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     if (!*config->init || !out || !*out || !arguments.operand_count)

@@ -229,7 +229,7 @@ bool command_fill(int argc, char **argv, Error *error)
         .options = options,
         .config = config,
         .keys = "seq_len device precision threads",
-        .takes_operands = true};
+        .operand_kind = OPERANDS_TEXT};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     if (!*config->init)

@@ -18,13 +18,7 @@
 #include "util/quote.h"
 #include "util/temporary.h"
 
-typedef struct {
-    const char *name;
-    bool (*run)(int argc, char **argv, Error *error);
-    const char *summary;
-} Command;
-
-static bool run_train(int argc, char **argv, Error *error);
+static CommandFunction run_train, run_completion, run_manual;
 
 static const Command commands[] = {
     {"train", run_train, "trains or resumes; the default command"},
@@ -41,27 +35,40 @@ static const Command commands[] = {
     {"vocab", command_vocab, "trains a WordPiece vocabulary"},
     {"tokenize", command_tokenize, "prints the ids of each line of standard input"},
     {"batches", command_batches, "shows the examples that the model will see"},
+    {"completion", run_completion, "prints a completion script for bash, zsh or fish"},
+    {"manual", run_manual, "prints the manual page, as roff"},
     {"version", command_version, "prints the version, the CUDA version and the GPU targets"},
+    {0},
 };
 
 /* The default command's help is also the program's, so it lists the others. */
 static bool run_train(int argc, char **argv, Error *error)
 {
     char *list = memory_format("Commands (each has its own --help):");
-    for (int i = 0; i < COUNT_OF(commands); i++)
-        memory_append(&list, "\n  %-10s %s", commands[i].name, commands[i].summary);
+    for (const Command *command = commands; command->name; command++)
+        memory_append(&list, "\n  %-10s %s", command->name, command->summary);
     const bool ok = command_train(argc, argv, list, error);
     free(list);
     return ok;
 }
 
+static bool run_completion(int argc, char **argv, Error *error)
+{
+    return command_completion(argc, argv, commands, error);
+}
+
+static bool run_manual(int argc, char **argv, Error *error)
+{
+    return command_manual(argc, argv, commands, error);
+}
+
 static bool run_command(const char *name, int argc, char **argv, Error *error)
 {
     Suggestion suggestion = {.typed = name};
-    for (int i = 0; i < COUNT_OF(commands); i++) {
-        if (strcmp(name, commands[i].name) == 0)
-            return commands[i].run(argc, argv, error);
-        suggest_offer(&suggestion, commands[i].name);
+    for (const Command *command = commands; command->name; command++) {
+        if (strcmp(name, command->name) == 0)
+            return command->run(argc, argv, error);
+        suggest_offer(&suggestion, command->name);
     }
     if (suggestion.best)
         return error_set(error, ERROR_INPUT, "unknown command \"%s\"; did you mean `pretrain %s`?", name,

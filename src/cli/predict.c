@@ -97,7 +97,8 @@ bool command_predict(int argc, char **argv, Error *error)
         .options = options,
         .config = &settings,
         .keys = "layout field encoding seq_len doc_stride micro_batch device precision cuda_graphs threads",
-        .takes_operands = true};
+        .operand_kind = OPERANDS_FILES,
+        .reads_labelled_examples = true};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     if (!*settings.init || (!arguments.operand_count && isatty(STDIN_FILENO)))

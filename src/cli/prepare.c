@@ -93,7 +93,7 @@ bool command_prepare(int argc, char **argv, Error *error)
         .options = flags,
         .config = &config,
         .keys = "vocab tokenizer lower_case threads",
-        .takes_operands = true};
+        .operand_kind = OPERANDS_FILES};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     if (!options.out || !*options.out)

@@ -1,7 +1,5 @@
 /* train.c: `pretrain --config FILE`, the command that needs no name, and `pretrain finetune`, which runs the same
  * trainer. */
-#include <stdlib.h>
-
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
@@ -9,7 +7,6 @@
 #include "run/checkpoint/saved_config.h"
 #include "run/trainer.h"
 #include "util/log.h"
-#include "util/memory.h"
 #include "util/quote.h"
 
 /* Any of these flags describes a run, which may differ from the one in the folder. */
@@ -59,15 +56,13 @@ bool command_train(int argc, char **argv, const char *command_list, Error *error
     bool dry = false;
     const Option options[] = {OPTION_SWITCH("dry-run", &dry, "Check everything, print the plan and change nothing."),
                               {0}};
-    char *summary =
-        memory_format("Pretrains BERT, ModernBERT, RoBERTa, XLM-R, CamemBERT or DistilBERT. The same command again\n"
-                      "resumes from the newest checkpoint.\n"
-                      "Presets: bert_tiny.cfg, bert_mini.cfg, bert_base.cfg, bert_large.cfg, bert_base_adapter.cfg,\n"
-                      "roberta_base.cfg, modern_tiny.cfg, modern_mini.cfg and modern_base.cfg.\n\n%s",
-                      command_list);
     Arguments arguments = {
         .usage = "[COMMAND] [--config FILE] [--KEY VALUE]...",
-        .summary = summary,
+        .summary = "Pretrains BERT, ModernBERT, RoBERTa, XLM-R, CamemBERT or DistilBERT. The same command again\n"
+                   "resumes from the newest checkpoint.\n"
+                   "Presets: bert_tiny.cfg, bert_mini.cfg, bert_base.cfg, bert_large.cfg, bert_base_adapter.cfg,\n"
+                   "roberta_base.cfg, modern_tiny.cfg, modern_mini.cfg and modern_base.cfg.",
+        .command_list = command_list,
         .examples = "  pretrain --config bert_tiny.cfg                  # a short trial on the built-in sample\n"
                     "  pretrain --config bert_base.cfg --data corpus.txt --eval_data held-out.txt --vocab vocab.txt\n"
                     "  pretrain --init google-bert/bert-base-uncased --data domain.txt\n"
@@ -79,9 +74,7 @@ bool command_train(int argc, char **argv, const char *command_list, Error *error
                     "           --steps 100000 --out runs/base_512      # a second phase, on longer rows\n",
         .options = options,
         .config = &settings};
-    const bool ok = arguments_parse(&arguments, argc, argv, error) && train(&settings, dry, error);
-    free(summary);
-    return ok;
+    return arguments_parse(&arguments, argc, argv, error) && train(&settings, dry, error);
 }
 
 const KeyHelp finetune_key_help[] = {
@@ -121,7 +114,8 @@ bool command_finetune(int argc, char **argv, Error *error)
         .config = &settings,
         .keys = FINETUNE_KEYS " init stop_after time_limit out resume",
         .key_help = finetune_key_help,
-        .takes_config_file = true};
+        .takes_config_file = true,
+        .reads_labelled_examples = true};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     settings.wants_task = true;

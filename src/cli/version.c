@@ -1,4 +1,6 @@
 /* version.c: `pretrain --version`. */
+#include "cli/version.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,8 +10,6 @@
 #include "kernels/cuda/nccl_collective.h"
 #include "ranks/open_mpi.h"
 #include "util/memory.h"
-
-#define PRETRAIN_VERSION "0.1.0"
 
 char *commands_describe_build(void)
 {

@@ -83,7 +83,7 @@ bool command_vocab(int argc, char **argv, Error *error)
                            .options = flags,
                            .config = &config,
                            .keys = "tokenizer lower_case",
-                           .takes_operands = true};
+                           .operand_kind = OPERANDS_FILES};
     if (!arguments_parse(&arguments, argc, argv, error))
         return false;
     if (!out || !*out)

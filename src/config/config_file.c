@@ -6,13 +6,11 @@
 
 #include "config/config_json.h"
 #include "config/keys.h"
-#include "util/embedded.h"
+#include "config/preset.h"
 #include "util/file.h"
 #include "util/memory.h"
 
 enum { CONFIG_LIMIT_BYTES = 1 << 20 };
-
-static const char preset_folder[] = "configs/";
 
 /* The length in bytes of the whitespace character at `text`, or 0. Includes the invisible characters that pasting and
  * concatenating files leave behind. */
@@ -161,13 +159,12 @@ static bool load_preset(Config *config, const char *path, Error *error)
     Suggestion suggestion = {.typed = path};
     char with_extension[VALUE_TEXT_BYTES + 8], names[512] = "";
     snprintf(with_extension, sizeof with_extension, "%s.cfg", path);
-    for (const EmbeddedFile *file = embedded_files; file->name; file++) {
-        if (strncmp(file->name, preset_folder, strlen(preset_folder)) != 0)
-            continue;
-        const char *name = file->name + strlen(preset_folder);
+    for (int i = 0; preset_at(i).name; i++) {
+        const EmbeddedFile preset = preset_at(i);
+        const char *name = preset.name;
         if (suggest_same_name(name, path) || suggest_same_name(name, with_extension)) {
             snprintf(config->file, sizeof config->file, "%s", name);
-            return config_parse(config, name, file->text, file->size_bytes, error);
+            return config_parse(config, name, preset.text, preset.size_bytes, error);
         }
         suggest_offer(&suggestion, name);
         snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", *names ? ", " : "", name);

@@ -236,6 +236,15 @@ ValueText value_format(const ValueSpec *spec, const void *value)
     return text;
 }
 
+ValueText value_list_words(const ValueSpec *spec)
+{
+    ValueText text = {""};
+    for (const ValueWord *word = words_of(spec); word && word->text; word++)
+        if (word_for(spec, word->value) == word->text)
+            append(&text, "%s%s", *text.text ? " " : "", word->text);
+    return text;
+}
+
 ValueText value_describe(const ValueSpec *spec)
 {
     ValueText text = {""};

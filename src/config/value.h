@@ -54,6 +54,8 @@ bool value_parse(const ValueSpec *spec, const char *text, void *value, Error *er
 ValueText value_format(const ValueSpec *spec, const void *value);
 /* Returns how many numbers a parsed VALUE_WEIGHTS holds. */
 int value_split_weights(const char *text, double weights[VALUE_MAX_WEIGHTS]);
+/* The words that are allowed, without their synonyms and with a space between them. */
+ValueText value_list_words(const ValueSpec *spec);
 /* What is allowed, such as "auto, or a whole number from 1 to 8192". */
 ValueText value_describe(const ValueSpec *spec);
 

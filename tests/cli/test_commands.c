@@ -54,8 +54,8 @@ static void help_lists_every_key_and_every_command_has_its_own(void **state)
     assert_int_equal(help.status, 0);
     for (const Key *key = config_keys; key->name; key++)
         assert_contains(help.out, key->name);
-    const char *commands[] = {"download", "train", "doctor",  "fill",  "embed",    "version",
-                              "bench",    "eval",  "prepare", "vocab", "tokenize", "batches"};
+    const char *commands[] = {"download", "train",   "doctor", "fill",     "embed",   "version",    "bench",
+                              "eval",     "prepare", "vocab",  "tokenize", "batches", "completion", "manual"};
     for (int i = 0; i < COUNT_OF(commands); i++) {
         assert_contains(help.out, commands[i]);
         assert_contains(fixture_run("pretrain %s --help", commands[i]).out, "Examples:");
