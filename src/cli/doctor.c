@@ -9,7 +9,9 @@
 #include "device/machine.h"
 #include "device/nvml.h"
 #include "device/roofline.h"
+#include "kernels/cuda/nccl_collective.h"
 #include "run/self_test.h"
+#include "util/nvidia_library.h"
 #include "util/quote.h"
 #include "util/units.h"
 
@@ -32,6 +34,16 @@ static void print_gpus(const char *label, int count)
     }
 }
 
+/* A login node has no GPU, but it has the libraries that its jobs will find. */
+static void print_library(const char *label, NvidiaLibrary library, int cuda_major)
+{
+    Error error;
+    void *handle = nvidia_library_open(library, cuda_major, &error);
+    char *path = handle ? nvidia_library_path(handle) : NULL;
+    print_quoted(label, path ? path : error.message, "");
+    free(path);
+}
+
 static void print_machine(const Machine *machine)
 {
     const GpuProbe *cuda = &machine->cuda;
@@ -44,6 +56,10 @@ static void print_machine(const Machine *machine)
         printf("driver      supports CUDA %d.%d\n", cuda->driver_version / 1000, cuda->driver_version % 1000 / 10);
     else if (cuda->runtime_version)
         printf("driver      none found\n");
+    if (cuda->runtime_version)
+        print_library("cuBLAS      ", NVIDIA_CUBLAS_LT, cuda->runtime_version / 1000);
+    if (nccl_is_built())
+        print_library("NCCL        ", NVIDIA_NCCL, cuda->runtime_version / 1000);
     if (machine->visible_devices)
         print_quoted("visible     CUDA_VISIBLE_DEVICES=\"", machine->visible_devices, "\"");
     print_gpus("GPU         ", cuda->device_count);

@@ -15,6 +15,9 @@ typedef struct {
 
 static const Entry variables[] = {
     {"CUDA_VISIBLE_DEVICES", "The GPUs that may be used. `--device gpu:N` counts among these."},
+    {"LD_LIBRARY_PATH", "Comes first in the search for cuBLAS and NCCL. `doctor` says which it took."},
+    {"VIRTUAL_ENV, CONDA_PREFIX, CUDA_HOME, CUDA_PATH, NVHPC_ROOT, PATH",
+     "Environments and toolkits in which to look for cuBLAS and NCCL, if the system has none."},
     {"PRETRAIN_CACHE", "The folder for kernel plans. Default: $XDG_CACHE_HOME/pretrain, or else ~/.cache/pretrain."},
     {"TMPDIR", "The folder for temporary files. Default: /tmp."},
     {"NO_COLOR", "If it is set, `batches` highlights nothing."},

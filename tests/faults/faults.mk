@@ -4,7 +4,7 @@ $(BUILD)/tests/faults/%.so: tests/faults/%.c $(BUILD)/c.flags
 	$(call show,CC,$<) $(CC) -std=c11 -D_GNU_SOURCE -U_FORTIFY_SOURCE $(WARNINGS) -shared -fPIC $< -ldl -o $@
 
 $(addprefix $(BUILD)/tests/faults/,test_disk test_slow_disk test_lost_ranks): | $(BUILD)/tests/faults/disk.so
-$(BUILD)/tests/faults/test_advice: | $(BUILD)/tests/faults/uninstalled.so
+$(addprefix $(BUILD)/tests/faults/,test_advice test_nvidia_library): | $(BUILD)/tests/faults/uninstalled.so
 
 # It trains in its own process.
 $(BUILD)/tests/faults/test_endurance: $(BUILD)/src/cli/signals.o
