@@ -1,7 +1,7 @@
 # make gpu-check tests and benchmarks a card, and writes REPORT. PYTHON names an interpreter that has PyTorch and
 # transformers, for the comparison. SIZE=tiny shrinks the benchmarks, to try the flow under a simulator.
 REPORT ?= gpu-check.txt
-PURPOSES_gpu-check := test
+PURPOSES_gpu-check := card
 .PHONY: gpu-check
 
 gpu-check: $(BINARY) $(filter %/test_gpu,$(TEST_PROGRAMS))

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests and benchmarks this machine's GPU, and writes one report. Usage: run.sh REPORT TEST_PROGRAM...
-# `make gpu-check` sets PRETRAIN, PYTHON and SIZE. A stage that fails does not stop the rest. All stages share one time
+# `make gpu-check` or pretrain-gpu-check sets PRETRAIN, PYTHON and SIZE. A stage that fails does not stop the rest. All stages share one time
 # limit, and the optional and slow ones come last. Exits with 1 if any stage failed.
 set -uo pipefail
 export LC_ALL=C HF_HUB_OFFLINE=1
@@ -14,6 +14,9 @@ trap 'rm -rf "$work"' EXIT
 export PRETRAIN_CACHE=$work/cache # so that each benchmark times its kernels now
 
 readonly SKIPPED=77 TIMED_OUT=124
+# What compute-sanitizer says in a sandbox, on a virtual GPU, under WSL, or with a driver or an installation that it
+# cannot use.
+readonly SANITIZER_REFUSALS='Device not supported|Failed to initialize|before first instrumented|Unable to find injection'
 # Each benchmark is "preset seq_len".
 benchmarks=("bert_base 128" "bert_base 512" "bert_large 512")
 # The first is also run on packed text and in fp8 and fp16 accumulation, and is compared with PyTorch early.
@@ -57,10 +60,16 @@ describe_machine() {
 }
 
 run_tests() {
+    # The runner writes beside each program, and an installed one may lie in a read-only folder.
+    local program link links=()
+    for program in "${test_programs[@]}"; do
+        link=$work/tests/${program##*tests/}
+        mkdir -p "$(dirname "$link")" && ln -s "$(realpath "$program")" "$link" && links+=("$link")
+    done
     # A program that hangs would outlive tests/run.sh, so it has a limit of its own.
-    TEST_TIME_LIMIT_S=$((LIMIT_SECONDS < patience * 140 ? LIMIT_SECONDS : patience * 140)) within 155 "$here/../../tests/run.sh" "${test_programs[@]}" | tee "$work/tests" | tail -n 60
+    TEST_TIME_LIMIT_S=$((LIMIT_SECONDS < patience * 140 ? LIMIT_SECONDS : patience * 140)) within 155 "$here/../../tests/run.sh" "${links[@]}" | tee "$work/counts" | tail -n 60
     local status=$?
-    ! grep -q '^0 passed' "$work/tests" && return "$status"
+    ! grep -q '^0 passed' "$work/counts" && return "$status"
 }
 
 compare_with_cpu() {
@@ -105,7 +114,13 @@ sanitize() {
     fi
     within 60 compute-sanitizer --error-exitcode 1 --report-api-errors no --print-limit 5 "$@" \
         "$PRETRAIN" bench --config bert_tiny.cfg "${small_run[@]}" --device gpu --kernels specialized --steps 1 2>&1 |
-        sed -n '/^=====\|^pretrain/p' | tail -n 40
+        sed -n '/^=====\|^pretrain/p' | tee "$work/sanitizer" | tail -n 40
+    local status=$?
+    if [ "$status" != 0 ] && grep -qE "$SANITIZER_REFUSALS" "$work/sanitizer"; then
+        echo "compute-sanitizer cannot watch this device, which says nothing of the kernels."
+        return "$SKIPPED"
+    fi
+    return "$status"
 }
 
 # A kernel that fails its trial does no harm to a run, but it fails this check.

@@ -225,8 +225,8 @@ static void announce(const json_t *plans, const char *source, double seconds)
     for (size_t i = 0; (plan = json_array_get(plans, i)); i++) {
         kernel_plan_warn(plan);
         if (json_object_get(plan, "failure"))
-            log_warning("the faster kernels could not be tried (%s), so they are left out; `make gpu-check` tests "
-                        "them on this card",
+            log_warning("the faster kernels could not be tried (%s), so they are left out; `make gpu-check` "
+                        "or a package's pretrain-gpu-check tests them on this card",
                         json_string_value(json_object_get(plan, "failure")));
     }
     char *description = kernel_plan_describe(json_array_get(plans, 0));
