@@ -81,10 +81,11 @@ $(BUILD)/mpi.flags: FORCE
 	$(call remember,$(MPI_FLAGS))
 
 install: $(BINARY)
-	install -D -m 755 $(BINARY) '$(DESTDIR)$(PREFIX)/bin/pretrain'
+	scripts/install.sh $(BINARY) '$(DESTDIR)$(PREFIX)'
 
 clean:
 	rm -rf $(BUILD) $(BINARY)
 
 include tests/tests.mk scripts/tasks.mk scripts/gpu-check/gpu-check.mk scripts/bench/bench.mk scripts/bench/data.mk
+include scripts/dist/dist.mk
 -include $(shell find $(BUILD) -name venv -prune -o -name '*.d' -type f -print 2>/dev/null)

@@ -22,9 +22,9 @@
 
 static struct {
     FUNCTIONS(SHARED_POINTER)
-} api;
+} api = {FUNCTIONS(SHARED_ADDRESS)};
 static const char *const names[] = {FUNCTIONS(SHARED_NAME) NULL};
-static SharedLibrary library = {"libarchive.so.13", "libarchive13", names, &api, NULL, false};
+static SharedLibrary library = {"libarchive.so.13", "libarchive13", names, &api, NULL, SHARED_IS_LINKED};
 
 enum { TAR_BLOCK_BYTES = 512 };
 

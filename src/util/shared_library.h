@@ -10,6 +10,16 @@
 #define SHARED_POINTER(name) __typeof__(name) *(name);
 #define SHARED_NAME(name) #name,
 
+/* The packages of `make dist` have the decompressors linked in, so that they read every input on a bare system. There
+ * the struct starts full, and the library open. */
+#ifdef LINKED_DECOMPRESSORS
+#define SHARED_ADDRESS(name) name,
+#define SHARED_IS_LINKED true
+#else
+#define SHARED_ADDRESS(name) NULL,
+#define SHARED_IS_LINKED false
+#endif
+
 typedef struct {
     const char *file;         /* such as "libsnappy.so.1" */
     const char *package;      /* Debian's name for it */

@@ -91,7 +91,7 @@ static void rotate(const Call *call, int64_t at, double cosine, double sine)
     call->rotated[at] = x * cosine - y * sine;
     call->rotated[other] = y * cosine + x * sine;
     const double unit = cosine * sine == 0 ? 0 : rounding_unit(call->qkv->precision) + 4 * FP32_UNIT;
-    call->rotation_tolerances[at] = call->rotation_tolerances[other] = unit * hypot(x, y);
+    call->rotation_tolerances[at] = call->rotation_tolerances[other] = unit * sqrt(x * x + y * y);
 }
 
 static void rotate_back(const Call *call, int64_t at, double cosine, double sine)

@@ -18,20 +18,21 @@
 
 static struct {
     SNAPPY_FUNCTIONS(SHARED_POINTER)
-} snappy;
+} snappy = {SNAPPY_FUNCTIONS(SHARED_ADDRESS)};
 static struct {
     LZ4_FUNCTIONS(SHARED_POINTER)
-} lz4;
+} lz4 = {LZ4_FUNCTIONS(SHARED_ADDRESS)};
 static struct {
     BROTLI_FUNCTIONS(SHARED_POINTER)
-} brotli;
+} brotli = {BROTLI_FUNCTIONS(SHARED_ADDRESS)};
 
 static const char *const snappy_names[] = {SNAPPY_FUNCTIONS(SHARED_NAME) NULL};
 static const char *const lz4_names[] = {LZ4_FUNCTIONS(SHARED_NAME) NULL};
 static const char *const brotli_names[] = {BROTLI_FUNCTIONS(SHARED_NAME) NULL};
-static SharedLibrary snappy_library = {"libsnappy.so.1", "libsnappy1v5", snappy_names, &snappy, NULL, false};
-static SharedLibrary lz4_library = {"liblz4.so.1", "liblz4-1", lz4_names, &lz4, NULL, false};
-static SharedLibrary brotli_library = {"libbrotlidec.so.1", "libbrotli1", brotli_names, &brotli, NULL, false};
+static SharedLibrary snappy_library = {"libsnappy.so.1", "libsnappy1v5", snappy_names, &snappy, NULL, SHARED_IS_LINKED};
+static SharedLibrary lz4_library = {"liblz4.so.1", "liblz4-1", lz4_names, &lz4, NULL, SHARED_IS_LINKED};
+static SharedLibrary brotli_library = {"libbrotlidec.so.1", "libbrotli1", brotli_names, &brotli, NULL,
+                                       SHARED_IS_LINKED};
 
 static bool copy(Text block, char *out, int64_t size)
 {

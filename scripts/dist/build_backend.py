@@ -1,0 +1,55 @@
+"""The build backend that pip calls to install from source (PEP 517). make does the building.
+
+NVCC, CUDA_ARCH and make's other variables are read from the environment.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from wheel_file import ROOT, metadata, version, write_wheel
+
+# One release, since the compiler's parts must match. A later one writes PTX that the first drivers for 13 cannot read.
+TOOLKIT_WHEELS = [
+    *(f"nvidia-cuda-{part}==13.0.*" for part in ("nvcc", "crt", "runtime", "cccl", "profiler-api")),
+    "nvidia-nvvm==13.0.*",
+    "nvidia-cublas==13.*",
+    "nvidia-nccl-cu13",
+]
+SOURCES = ["Makefile", "pyproject.toml", "LICENSE", "README.md", "CONTRIBUTING.md"]
+SOURCE_FOLDERS = ["data", "docs", "kernels", "scripts", "src", "tests"]
+
+
+def needs_toolkit() -> bool:
+    """Whether this machine has a GPU's driver and no nvcc, which would leave the build for the CPU alone."""
+    folders = [os.environ.get("PATH", ""), f"{os.environ.get('CUDA_HOME', '')}/bin", "/usr/local/cuda/bin"]
+    has_nvcc = shutil.which("nvcc", path=os.pathsep.join(folders))
+    return "NVCC" not in os.environ and not has_nvcc and shutil.which("nvidia-smi") is not None
+
+
+def get_requires_for_build_wheel(config_settings: object = None) -> list[str]:
+    return TOOLKIT_WHEELS if needs_toolkit() else []
+
+
+def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
+    fetched = [nvcc for folder in sys.path for nvcc in Path(folder).glob("nvidia/cu13/bin/nvcc")]
+    toolkit = [f"NVCC={fetched[0]}"] if fetched and needs_toolkit() else []
+    with tempfile.TemporaryDirectory() as prefix:
+        if subprocess.call(["make", "local-package", f"PREFIX={prefix}", *toolkit], cwd=ROOT):
+            sys.exit("make failed; its messages are above.")
+        return write_wheel(Path(prefix), Path(wheel_directory), "linux").name
+
+
+def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
+    name = f"pretrain-{version()}"
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as description:
+        print(metadata(None), file=description, flush=True)
+        with tarfile.open(Path(sdist_directory) / f"{name}.tar.gz", "w:gz") as archive:
+            archive.add(description.name, f"{name}/PKG-INFO")
+            for source in SOURCES + SOURCE_FOLDERS:
+                archive.add(ROOT / source, f"{name}/{source}")
+    return f"{name}.tar.gz"
