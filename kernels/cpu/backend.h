@@ -22,6 +22,7 @@ typedef struct {
     CpuBuffer scratch, workspace;
     void *snapshot_memory;
     int64_t held_bytes, peak_bytes;
+    int64_t share_bytes; /* the most that it may hold, or 0 if it has the machine to itself */
     char fetches[OPS_MAX_FETCHES][OPS_MAX_FETCH_BYTES];
     int64_t fetches_begun, fetches_ended;
     double timer_start_seconds;

@@ -17,5 +17,8 @@ bool cpu_supports(CpuIsa isa);
 
 /* Refuses a precision or an instruction set that it cannot run. */
 Backend *cpu_open(const CpuOptions *options, Error *error);
+/* Limits it to an equal share of the memory that is free now. `ranks` plan at the same moment, and each would otherwise
+ * count on all of it. */
+void cpu_share_memory(Backend *backend, int ranks);
 
 #endif

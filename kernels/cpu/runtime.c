@@ -13,9 +13,16 @@ enum { HEADER_BYTES = 256, PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20, KIB = 1
 
 static int64_t available_bytes(Backend *backend)
 {
+    const Cpu *cpu = cpu_of(backend);
     /* The system does not count pages that we hold but have yet to touch. */
-    const int64_t untouched = cpu_of(backend)->held_bytes - memory_resident_bytes();
-    return max_i64(memory_available_bytes() - max_i64(untouched, 0), 0);
+    const int64_t untouched = cpu->held_bytes - memory_resident_bytes();
+    const int64_t available = memory_available_bytes() - max_i64(untouched, 0);
+    return max_i64(cpu->share_bytes ? min_i64(available, cpu->share_bytes - cpu->held_bytes) : available, 0);
+}
+
+void cpu_share_memory(Backend *backend, int ranks)
+{
+    cpu_of(backend)->share_bytes = cpu_of(backend)->held_bytes + available_bytes(backend) / ranks;
 }
 
 static int64_t peak_bytes(Backend *backend)
@@ -30,7 +37,9 @@ static void *allocate(Backend *backend, int64_t size_bytes, Error *error)
     void *block = NULL;
     if ((huge && size_bytes > available_bytes(backend)) ||
         posix_memalign(&block, huge ? HUGE_PAGE_BYTES : HEADER_BYTES, (size_t)(HEADER_BYTES + size_bytes)) != 0) {
-        error_write(error, ERROR_SYSTEM, "out of memory: %.1f MiB wanted and %.1f MiB available; stop other programs",
+        error_write(error, ERROR_SYSTEM,
+                    "out of memory: %.1f MiB wanted and %.1f MiB available; stop other programs, or raise the job's "
+                    "memory limit",
                     (double)size_bytes / (KIB * KIB), (double)available_bytes(backend) / (KIB * KIB));
         return NULL;
     }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "config/keys.h"
+#include "kernels/cpu/cpu.h"
 #include "kernels/cuda/gpu.h"
 #include "ranks/collectives.h"
 #include "run/tuning.h"
@@ -53,6 +54,8 @@ bool distributed_open(Session *session, bool only_plans, Error *error)
     plan_take_ranks(session->plan, placement);
     if (!session_open_device(session, error) || !tuning_check_key(session, error))
         return false;
+    if (!session->backend->is_gpu && placement->local_ranks > 1)
+        cpu_share_memory(session->backend, placement->local_ranks);
     const int gpus = session->backend->is_gpu ? gpu_probe().device_count : 0, used = placement->local_ranks;
     if (used && gpus > used && (placement->ranks == 1 || placement->launcher != LAUNCHER_OWN))
         log_info("hint: this machine has %d GPUs, and the run leaves %d idle; %s", gpus, gpus - used,

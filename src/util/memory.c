@@ -4,9 +4,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "util/base.h"
+#include "util/cgroup.h"
+#include "util/kernel_file.h"
 
 enum { KIB = 1024 };
 
@@ -52,40 +53,23 @@ void memory_append(char **text, const char *format, ...)
     *text = longer;
 }
 
-/* The number after `label` at the start of a line, times `unit`; or -1. */
-static int64_t read_number(const char *path, const char *label, int64_t unit)
+static int64_t read_kib(const char *name, const char *label, int64_t otherwise)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return -1;
-    int64_t number = -1;
-    char line[256];
-    while (number < 0 && fgets(line, sizeof line, file)) {
-        if (strncmp(line, label, strlen(label)) != 0)
-            continue;
-        char *start = line + strlen(label), *end = start;
-        const int64_t value = strtoll(start, &end, 10);
-        number = end == start ? -1 : value * unit;
-    }
-    fclose(file);
-    return number;
+    const int64_t kib = kernel_file_number("/proc", name, label, -1);
+    return kib < 0 ? otherwise : kib * KIB;
 }
 
 int64_t memory_available_bytes(void)
 {
-    int64_t available = read_number("/proc/meminfo", "MemAvailable:", KIB);
-    if (available < 0)
-        available = INT64_MAX / 2;
-    const int64_t limit = read_number("/sys/fs/cgroup/memory.max", "", 1);
-    return limit < 0 ? available : min_i64(available, limit - read_number("/sys/fs/cgroup/memory.stat", "anon ", 1));
+    return min_i64(read_kib("meminfo", "MemAvailable:", INT64_MAX / 2), cgroup_available_bytes(""));
 }
 
 int64_t memory_resident_bytes(void)
 {
-    return read_number("/proc/self/status", "RssAnon:", KIB);
+    return read_kib("self/status", "RssAnon:", -1);
 }
 
 int64_t memory_peak_bytes(void)
 {
-    return read_number("/proc/self/status", "VmHWM:", KIB);
+    return read_kib("self/status", "VmHWM:", -1);
 }

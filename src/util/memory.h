@@ -10,7 +10,7 @@ void *memory_allocate(int64_t count, int64_t element_bytes) __attribute__((retur
 void *memory_resize(void *block, int64_t count, int64_t element_bytes) __attribute__((returns_nonnull));
 char *memory_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
-/* The memory that can still be allocated without swapping, within the cgroup's limit. */
+/* The memory that can still be allocated without swapping, within the cgroups' limits. */
 int64_t memory_available_bytes(void);
 /* This process's resident memory without mapped files (RssAnon), and its peak resident memory (VmHWM). */
 int64_t memory_resident_bytes(void);

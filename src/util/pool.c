@@ -6,10 +6,10 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "util/base.h"
+#include "util/cgroup.h"
 #include "util/clock.h"
 #include "util/memory.h"
 
@@ -30,24 +30,11 @@ struct Pool {
     int64_t first_task;
 };
 
-static int cgroup_quota_threads(void)
-{
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return 0;
-    char line[64], *rest = line;
-    const long quota = fgets(line, sizeof line, file) ? strtol(line, &rest, 10) : 0;
-    const long period = quota > 0 ? strtol(rest, NULL, 10) : 0;
-    fclose(file);
-    return period > 0 ? (int)divide_up(quota, period) : 0;
-}
-
 int pool_available_threads(void)
 {
     cpu_set_t allowed;
     const int threads = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    const int quota = cgroup_quota_threads();
-    return quota && quota < threads ? quota : threads;
+    return (int)min_i64(threads, cgroup_cores(""));
 }
 
 static void await(Pool *pool, atomic_llong *counter, int64_t target)

@@ -10,7 +10,7 @@ typedef struct Pool Pool;
  * not depend on it. */
 typedef void PoolTask(void *context, int64_t task, int thread);
 
-/* The processors that this process may use, by its affinity mask and its cgroup's quota. */
+/* The processors that this process may use, by its affinity mask and its cgroups' quota. */
 int pool_available_threads(void);
 
 /* `threads` counts the caller; 0 means all available. Gives fewer if the system refuses more. */
