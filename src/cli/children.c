@@ -51,9 +51,9 @@ static void forget_ranks(void)
 
 bool children_start_ranks(Placement *placement, Error *error)
 {
-    rank_pids = memory_allocate(placement->ranks - 1, sizeof *rank_pids);
+    rank_pids = memory_allocate(placement->local_ranks - 1, sizeof *rank_pids);
     fflush(NULL);
-    for (int rank = 1; rank < placement->ranks; rank++) {
+    for (int rank = 1; rank < placement->local_ranks; rank++) {
         const pid_t child = fork();
         if (child < 0)
             return error_set(error, ERROR_SYSTEM, "cannot start rank %d: %s; raise the limit on processes (ulimit -u)",

@@ -172,7 +172,7 @@ const Key config_keys[] = {
     {KEY("run", device), {VALUE_DEVICE, 0, 1023, devices}, "auto", CHANGE_APPLIED,
      "gpu never falls back to the CPU. auto uses the CPU only on a machine with no NVIDIA GPU."},
     {KEY("run", gpus), INT_OR(all, 1, 64), "1", CHANGE_FREE,
-     "Number of ranks to start on this machine, one per GPU, counting up from device."},
+     "Number of ranks to start on each machine, one per GPU, counting up from device."},
     {KEY("run", rank_timeout), {VALUE_DURATION, 1, 1e9, NULL}, "600", CHANGE_FREE,
      "How long to wait for a rank that is missing, unresponsive or stalled."},
     {KEY("run", precision), CHOICE(precisions), "auto", CHANGE_APPLIED,

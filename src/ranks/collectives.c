@@ -47,7 +47,8 @@ static void close_on_host(Collective *collective, bool failed)
 
 static Collective *open_on_host(ProcessGroup *group, Error *error)
 {
-    int64_t with_mpi = group_placement(group)->launcher == LAUNCHER_OPEN_MPI && open_mpi_is_built();
+    const Placement *placement = group_placement(group);
+    int64_t with_mpi = placement->launcher == LAUNCHER_OPEN_MPI && !placement->forks && open_mpi_is_built();
     group_all_reduce(group, &with_mpi, 1, ELEMENT_INT64);
     const bool over_mpi = with_mpi == group_size(group);
     if (over_mpi && !open_mpi_start(error))

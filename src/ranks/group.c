@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ranks/gpus_key.h"
 #include "ranks/open_mpi.h"
 #include "ranks/socket.h"
 #include "ranks/watchdog.h"
@@ -22,6 +23,7 @@ static const double shutdown_timeout_s = 10;
 struct ProcessGroup {
     Placement placement;
     Peers peers;
+    int listener;       /* rank 0's, while ranks are joining; otherwise -1 */
     Watchdog *watchdog; /* NULL until all ranks have connected */
     bool failed;
 };
@@ -34,10 +36,10 @@ void group_set_hooks(const GroupHooks *process_hooks)
     hooks = process_hooks;
 }
 
-/* The ranks of `gpus` share a terminal, so only rank 0 prints errors. */
+/* A forked rank shares its parent's terminal, so it leaves errors to rank 0. */
 static bool defers_errors_to_root(const ProcessGroup *group)
 {
-    return group->placement.launcher == LAUNCHER_OWN && group->placement.rank > 0;
+    return placement_is_child(&group->placement);
 }
 
 static void abort_process(void *context, const Error *error, bool root_reports)
@@ -45,24 +47,6 @@ static void abort_process(void *context, const Error *error, bool root_reports)
     const ProcessGroup *group = context;
     hooks->end_children(true);
     hooks->exit_now(root_reports && defers_errors_to_root(group) ? &(Error){.kind = error->kind} : error);
-}
-
-static bool apply_gpus_key(Placement *placement, const Config *config, Error *error)
-{
-    if (config->gpus == 1)
-        return true;
-    if (placement->ranks > 1)
-        return config->gpus == CONFIG_ALL || config->gpus == placement->local_ranks ||
-               error_set(error, ERROR_INPUT,
-                         "gpus = %d starts ranks on one machine, but %s has started %d already; leave gpus out, and "
-                         "have it start one process for each GPU",
-                         config->gpus, placement_launcher_name(placement), placement->ranks);
-    int ranks = config->gpus;
-    if (ranks == CONFIG_ALL)
-        ranks = config->device == DEVICE_CPU ? 1 : (int)max_i64(hooks->count_gpus() - config->device, 1);
-    *placement = (Placement){
-        .launcher = LAUNCHER_OWN, .ranks = ranks, .local_ranks = ranks, .host = "127.0.0.1", .job = (uint64_t)getpid()};
-    return true;
 }
 
 typedef struct {
@@ -104,68 +88,26 @@ static bool find_host(Placement *placement, double timeout_s, Error *error)
     return job_finish(&timer, error) && ok;
 }
 
+static bool listen_as_root(ProcessGroup *group, Error *error)
+{
+    return group->placement.rank || (group->listener = rendezvous_listen(&group->placement, error)) >= 0;
+}
+
+static void stop_listening(ProcessGroup *group)
+{
+    socket_close(group->listener);
+    group->listener = -1;
+}
+
 static bool connect_ranks(ProcessGroup *group, double timeout_s, Error *error)
 {
-    Placement *placement = &group->placement;
+    const Placement *placement = &group->placement;
     hooks->prepare(placement->rank ? 0 : CHANNEL_COUNT * placement->ranks);
-    if (!find_host(placement, timeout_s, error))
-        return false;
-    int listener = placement->rank ? -1 : rendezvous_listen(placement, error);
-    if (!placement->rank && listener < 0)
-        return false;
-    const bool started = placement->launcher != LAUNCHER_OWN || hooks->start_children(placement, error);
-    if (!started || placement->rank) {
-        socket_close(listener);
-        listener = -1;
-    }
-    if (!started || !rendezvous_connect(placement, listener, timeout_s, &group->peers, error))
+    if (!rendezvous_connect(placement, group->listener, timeout_s, &group->peers, error))
         return false;
     group->watchdog = watchdog_start(&group->peers, placement->rank, timeout_s, abort_process, group, error);
     active_watchdog = group->watchdog;
     return group->watchdog != NULL;
-}
-
-bool group_request_stop(void)
-{
-    Watchdog *watchdog = active_watchdog;
-    if (watchdog)
-        watchdog_request_stop(watchdog);
-    return watchdog != NULL;
-}
-
-bool group_open(ProcessGroup **group, const Config *config, bool only_plans, Error *error)
-{
-    Placement placement;
-    if (!placement_read(&placement, error))
-        return false;
-    assert(hooks || (placement.ranks == 1 && config->gpus == 1));
-    if (!apply_gpus_key(&placement, config, error))
-        return false;
-    if (placement.ranks == 1)
-        return true;
-    if (config->batch_size < placement.ranks)
-        return error_set(
-            error, ERROR_INPUT,
-            "batch_size = %d counts the rows of all ranks together, and leaves some of the %d without one; "
-            "raise it, or use fewer ranks",
-            config->batch_size, placement.ranks);
-    *group = memory_allocate(1, sizeof **group);
-    (*group)->placement = placement;
-    const bool ok = only_plans || connect_ranks(*group, config->rank_timeout, error);
-    if ((*group)->placement.rank)
-        log_restrict(LOG_NOTHING, (*group)->placement.rank);
-    return ok;
-}
-
-void group_fail(ProcessGroup *group, const Error *error)
-{
-    if (!group)
-        return;
-    group->failed = true;
-    if (group->watchdog)
-        watchdog_fail(group->watchdog, error);
-    else
-        watchdog_send_error(&group->peers, error);
 }
 
 /* A last barrier, after the watchdogs have stopped. A running one would report a closed socket as a dead rank. */
@@ -182,20 +124,163 @@ static void shutdown_barrier(const ProcessGroup *group)
     }
 }
 
+static void disconnect_ranks(ProcessGroup *group)
+{
+    const bool is_clean = group->watchdog && !group->failed;
+    if (is_clean)
+        group_barrier(group);
+    active_watchdog = NULL;
+    watchdog_stop(group->watchdog);
+    group->watchdog = NULL;
+    if (is_clean)
+        shutdown_barrier(group);
+    rendezvous_close(&group->peers);
+}
+
+static bool check_batch_size(const Config *config, int ranks, Error *error)
+{
+    return config->batch_size >= ranks ||
+           error_set(error, ERROR_INPUT,
+                     "batch_size = %d counts the rows of all ranks together, and leaves some of the %d without one; "
+                     "raise it, or use fewer ranks",
+                     config->batch_size, ranks);
+}
+
+static bool start_without_launcher(ProcessGroup *group, const Config *config, Error *error)
+{
+    if (!listen_as_root(group, error) || !hooks->start_children(&group->placement, error))
+        return false;
+    if (group->placement.rank)
+        stop_listening(group);
+    return connect_ranks(group, config->rank_timeout, error);
+}
+
+/* The launcher's processes connect first, and agree on whether their children become ranks. If so, each sends its
+ * children their place, and all connect again. */
+static bool start_as_parent(ProcessGroup *group, const Config *config, GpuRequest request, int children, Error *error)
+{
+    Placement *placement = &group->placement;
+    if (!find_host(placement, config->rank_timeout, error) || !listen_as_root(group, error) ||
+        !connect_ranks(group, config->rank_timeout, error))
+        return false;
+    int64_t totals[] = {request.ranks - 1, !placement_may_be_alone(placement)};
+    group_all_reduce(group, totals, COUNT_OF(totals), ELEMENT_INT64);
+    Placement expanded = *placement;
+    if (totals[0] && !totals[1]) {
+        GpuRequest *requests = memory_allocate(placement->ranks, sizeof *requests);
+        requests[placement->rank] = request;
+        group_all_reduce(group, requests, placement->ranks * GPU_REQUEST_FIELDS, ELEMENT_INT64);
+        gpus_key_expand(&expanded, requests);
+        free(requests);
+    }
+    if (!expanded.forks)
+        return gpus_key_check_unused(config, placement, error);
+    if (!gpus_key_check_request(request, error) || !check_batch_size(config, expanded.ranks, error))
+        return false;
+    disconnect_ranks(group);
+    *placement = expanded;
+    for (int child = 1; child < placement->local_ranks; child++)
+        socket_send(children, placement, sizeof *placement);
+    return connect_ranks(group, config->rank_timeout, error);
+}
+
+/* A child that is not needed finds the socket closed. */
+static bool start_as_child(ProcessGroup *group, const Config *config, int local_rank, int parent, Error *error)
+{
+    Placement *placement = &group->placement;
+    if (!socket_receive(parent, placement, sizeof *placement, SOCKET_NO_TIMEOUT))
+        hooks->exit_now(&(Error){.kind = ERROR_NONE});
+    placement->rank += local_rank;
+    placement->local_rank = local_rank;
+    return connect_ranks(group, config->rank_timeout, error);
+}
+
+/* The children are forked before it is known that they are needed. Finding that out starts threads, and under mpirun
+ * also MPI, which may initialize CUDA. */
+static bool start_under_launcher(ProcessGroup *group, const Config *config, Error *error)
+{
+    const GpuRequest request = gpus_key_request(config, &group->placement, hooks->count_gpus);
+    Placement local = {.local_ranks = (int)request.ranks};
+    int ends[2];
+    if (!socket_pair(ends))
+        return error_set(error, ERROR_SYSTEM, "cannot open a socket; raise the limit on open files (ulimit -n)");
+    bool ok = hooks->start_children(&local, error);
+    const bool is_child = local.local_rank > 0;
+    socket_close(ends[!is_child]);
+    ok = ok && (is_child ? start_as_child(group, config, local.local_rank, ends[is_child], error)
+                         : start_as_parent(group, config, request, ends[is_child], error));
+    socket_close(ends[is_child]);
+    return ok;
+}
+
+/* A dry run asks no other machine, and takes each to be like this one. */
+static bool assume_ranks(Placement *placement, const Config *config, Error *error)
+{
+    if (placement->forks)
+        return true;
+    const GpuRequest request = gpus_key_request(config, placement, hooks->count_gpus);
+    const int each = (int)request.ranks;
+    if (each == 1 || !placement_is_alone(placement))
+        return gpus_key_check_unused(config, placement, error);
+    placement_expand(placement, placement->rank * each, placement->ranks * each, each);
+    return gpus_key_check_request(request, error) && check_batch_size(config, placement->ranks, error);
+}
+
+bool group_request_stop(void)
+{
+    Watchdog *watchdog = active_watchdog;
+    if (watchdog)
+        watchdog_request_stop(watchdog);
+    return watchdog != NULL;
+}
+
+bool group_open(ProcessGroup **group, const Config *config, bool only_plans, Error *error)
+{
+    Placement placement;
+    if (!placement_read(&placement, error))
+        return false;
+    assert(hooks || (placement.ranks == 1 && config->gpus == 1));
+    if (placement.ranks == 1 && config->gpus != 1) {
+        const int ranks = gpus_key_count(config, hooks->count_gpus);
+        placement = (Placement){.launcher = LAUNCHER_OWN, .host = "127.0.0.1", .job = (uint64_t)getpid()};
+        placement_expand(&placement, 0, ranks, ranks);
+    }
+    if (placement.ranks == 1)
+        return true;
+    /* Across machines the refusal waits until all have connected, since only some of them may have cause for it. */
+    const bool waits = placement_is_alone(&placement) || placement_spans_machines(&placement);
+    if ((!waits && !gpus_key_check_unused(config, &placement, error)) ||
+        !check_batch_size(config, placement.ranks, error))
+        return false;
+    *group = memory_allocate(1, sizeof **group);
+    **group = (ProcessGroup){.placement = placement, .listener = -1};
+    const bool ok = only_plans        ? assume_ranks(&(*group)->placement, config, error)
+                    : placement.forks ? start_without_launcher(*group, config, error)
+                                      : start_under_launcher(*group, config, error);
+    stop_listening(*group);
+    if ((*group)->placement.rank)
+        log_restrict(LOG_NOTHING, (*group)->placement.rank);
+    return ok;
+}
+
+void group_fail(ProcessGroup *group, const Error *error)
+{
+    if (!group)
+        return;
+    group->failed = true;
+    if (group->watchdog)
+        watchdog_fail(group->watchdog, error);
+    else
+        watchdog_send_error(&group->peers, error);
+}
+
 void group_close(ProcessGroup *group, Error *error)
 {
     if (!group)
         return;
-    const bool connected = group->watchdog != NULL;
-    if (connected && !group->failed)
-        group_barrier(group);
-    active_watchdog = NULL;
-    watchdog_stop(group->watchdog);
-    if (connected && !group->failed)
-        shutdown_barrier(group);
-    if (connected && group->failed && defers_errors_to_root(group))
+    if (group->watchdog && group->failed && defers_errors_to_root(group))
         *error->message = '\0';
-    rendezvous_close(&group->peers);
+    disconnect_ranks(group);
     hooks->end_children(group->failed);
     if (!group->failed)
         open_mpi_finish();

@@ -17,7 +17,8 @@ typedef struct {
     void (*prepare)(int sockets);
     /* The GPUs that CUDA sees, counted without initializing CUDA in this process. */
     int (*count_gpus)(void);
-    /* Forks ranks 1 and up, for `gpus`. Returns in every process, each with its own rank in `placement`. */
+    /* Forks local ranks 1 and up, for `gpus`. Returns in every process, with `rank` and `local_rank` both set to its
+     * local rank. */
     bool (*start_children)(Placement *placement, Error *error);
     /* Waits for those children, if there are any, or kills them after a failure. */
     void (*end_children)(bool failed);

@@ -6,27 +6,42 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "ranks/slurm.h"
+
 /* Without MASTER_PORT the job picks a port from this range, which lies below the ephemeral ports. */
 enum { FIRST_PORT = 20000, PORT_COUNT = 9000, LAST_MASTER_PORT = 65500 };
 
 typedef struct {
-    const char *name, *rank, *ranks, *local_rank, *local_ranks;
+    const char *name, *name_with_gpus, *rank, *ranks, *local_rank, *local_ranks;
     const char *job[4];
 } Variables;
 
 static const Variables launchers[] = {
     [LAUNCHER_NONE] = {.name = "nothing"},
-    [LAUNCHER_OWN] = {.name = "--gpus"},
-    [LAUNCHER_TORCHRUN] =
-        {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", {"TORCHELASTIC_RUN_ID", "MASTER_PORT"}},
+    [LAUNCHER_OWN] = {.name_with_gpus = "--gpus"},
+    [LAUNCHER_TORCHRUN] = {"torchrun",
+                           "torchrun and --gpus",
+                           "RANK",
+                           "WORLD_SIZE",
+                           "LOCAL_RANK",
+                           "LOCAL_WORLD_SIZE",
+                           {"TORCHELASTIC_RUN_ID", "MASTER_PORT"}},
     [LAUNCHER_OPEN_MPI] = {"mpirun",
+                           "mpirun and --gpus",
                            "OMPI_COMM_WORLD_RANK",
                            "OMPI_COMM_WORLD_SIZE",
                            "OMPI_COMM_WORLD_LOCAL_RANK",
                            "OMPI_COMM_WORLD_LOCAL_SIZE",
                            {"PMIX_NAMESPACE"}},
-    [LAUNCHER_PMI] = {"mpiexec", "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", {"MASTER_PORT"}},
+    [LAUNCHER_PMI] = {"mpiexec",
+                      "mpiexec and --gpus",
+                      "PMI_RANK",
+                      "PMI_SIZE",
+                      "MPI_LOCALRANKID",
+                      "MPI_LOCALNRANKS",
+                      {"MASTER_PORT"}},
     [LAUNCHER_SLURM] = {"srun",
+                        "srun and --gpus",
                         "SLURM_PROCID",
                         "SLURM_STEP_NUM_TASKS",
                         "SLURM_LOCALID",
@@ -61,42 +76,47 @@ static bool is_in_use(Launcher launcher)
 {
     const Variables *names = &launchers[launcher];
     return *variable(names->rank) && *variable(names->ranks) &&
-           (launcher != LAUNCHER_PMI || *variable(names->local_rank));
-}
-
-/* The first host of one of Slurm's lists: "gpu03" of "gpu[03-05,09],big1". */
-static void first_host(const char *list, char host[PLACEMENT_HOST_BYTES])
-{
-    int length = 0;
-    for (bool in_range = false; *list && (in_range || *list != ',') && length < PLACEMENT_HOST_BYTES - 1;) {
-        if (*list == '[' || *list == ']')
-            in_range = *list++ == '[';
-        else if (in_range && (*list == '-' || *list == ','))
-            list += strcspn(list, "]");
-        else
-            host[length++] = *list++;
-    }
-    host[length] = '\0';
-}
-
-/* "8(x3),4" lists the number of tasks on each node. Returns 0 if this node is not in the list. */
-static int slurm_local_ranks(int ranks)
-{
-    long machine = strtol(variable("SLURM_NODEID"), NULL, 10);
-    for (const char *list = variable("SLURM_STEP_TASKS_PER_NODE"); *list; list += *list == ',') {
-        char *end = NULL;
-        const long tasks = strtol(list, &end, 10);
-        machine -= strncmp(end, "(x", 2) == 0 ? strtol(end + 2, NULL, 10) : 1;
-        if (machine < 0)
-            return (int)min_i64(max_i64(tasks, 0), ranks);
-        list += strcspn(list, ",");
-    }
-    return 0;
+           (launcher != LAUNCHER_PMI || *variable(names->local_rank)) &&
+           (launcher != LAUNCHER_SLURM || slurm_origin() == SLURM_TASK);
 }
 
 bool placement_spans_machines(const Placement *placement)
 {
     return placement->local_ranks && placement->local_ranks < placement->ranks;
+}
+
+bool placement_may_be_alone(const Placement *placement)
+{
+    return placement->local_rank == 0 && placement->local_ranks <= 1;
+}
+
+bool placement_is_alone(const Placement *placement)
+{
+    return placement_may_be_alone(placement) &&
+           (placement->local_ranks || !*variable(launchers[placement->launcher].local_rank));
+}
+
+/* The job's id changes, so that a rank cannot join a rendezvous of the processes. */
+void placement_expand(Placement *placement, int rank, int ranks, int local_ranks)
+{
+    placement->rank = rank;
+    placement->ranks = ranks;
+    placement->local_ranks = local_ranks;
+    placement->forks = true;
+    placement->job = XXH64(&ranks, sizeof ranks, placement->job);
+}
+
+bool placement_is_child(const Placement *placement)
+{
+    return placement->forks && placement->local_rank > 0;
+}
+
+int placement_shell_tasks(void)
+{
+    int tasks = 0;
+    if (slurm_origin() == SLURM_SHELL)
+        read_number(launchers[LAUNCHER_SLURM].ranks, 1, PLACEMENT_MAX_RANKS, &tasks, &(Error){0});
+    return tasks;
 }
 
 static bool find_root(Placement *placement, Error *error)
@@ -115,7 +135,7 @@ static bool find_root(Placement *placement, Error *error)
     else if (placement->local_ranks == placement->ranks)
         snprintf(placement->host, sizeof placement->host, "127.0.0.1");
     else if (placement->launcher == LAUNCHER_SLURM)
-        first_host(variable("SLURM_STEP_NODELIST"), placement->host);
+        slurm_first_host(placement->host, sizeof placement->host);
 
     /* torchrun's own store listens on MASTER_PORT. */
     int master_port = FIRST_PORT + (int)(placement->job % PORT_COUNT);
@@ -147,5 +167,6 @@ bool placement_read(Placement *placement, Error *error)
 
 const char *placement_launcher_name(const Placement *placement)
 {
-    return launchers[placement->launcher].name;
+    const Variables *names = &launchers[placement->launcher];
+    return placement->forks ? names->name_with_gpus : names->name;
 }

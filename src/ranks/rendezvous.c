@@ -14,7 +14,7 @@
 #include "util/memory.h"
 #include "util/units.h"
 
-enum { PROTOCOL = 1, PORTS = 8, MAX_NAMED_RANGES = 20, RETRY_US = 50000 };
+enum { PROTOCOL = 2, PORTS = 8, MAX_NAMED_RANGES = 20, RETRY_US = 50000 };
 static const double reply_timeout_s = 1, slow_wait_s = 5;
 
 typedef struct {
@@ -90,9 +90,8 @@ char *rendezvous_format_ranks(const bool *chosen, int ranks)
 static bool check_launcher(const Rendezvous *rendezvous, Error *error)
 {
     const Placement *placement = rendezvous->placement;
-    const bool has_parent = placement->launcher == LAUNCHER_OWN
-                                ? placement->rank > 0
-                                : placement->launcher == LAUNCHER_TORCHRUN && getenv("TORCHELASTIC_RUN_ID");
+    const bool has_parent =
+        placement_is_child(placement) || (placement->launcher == LAUNCHER_TORCHRUN && getenv("TORCHELASTIC_RUN_ID"));
     return !has_parent || getppid() == rendezvous->parent ||
            error_set(error, ERROR_SYSTEM, "the process that started rank %d has gone; start the job again",
                      placement->rank);
@@ -123,8 +122,11 @@ static bool keep_waiting(Rendezvous *rendezvous, Error *error)
         return true;
     char *names = format_missing(rendezvous);
     if (waited_s < rendezvous->timeout_s)
-        log_info("waiting for %s of the %d that %s started", names, placement->ranks,
-                 placement_launcher_name(placement));
+        log_info("waiting for %s of the %d that %s started%s", names, placement->ranks,
+                 placement_launcher_name(placement),
+                 placement->launcher == LAUNCHER_SLURM && !placement->rank && getenv("SLURM_PTY_PORT")
+                     ? "; if this command was not started by srun itself, unset SLURM_PROCID"
+                     : "");
     else if (placement->rank == 0)
         error_write(
             error, ERROR_SYSTEM,
@@ -233,9 +235,7 @@ bool rendezvous_connect(const Placement *placement, int listener, double timeout
         peers->all[i] = (Peer){.rank = is_root ? i + 1 : 0, .sockets = {-1, -1}};
     Rendezvous rendezvous = {placement, peers, clock_seconds(), timeout_s, getppid(), false};
     error->kind = ERROR_NONE;
-    const bool ok = is_root ? accept_ranks(&rendezvous, listener, error) : connect_to_root(&rendezvous, error);
-    socket_close(listener);
-    return ok;
+    return is_root ? accept_ranks(&rendezvous, listener, error) : connect_to_root(&rendezvous, error);
 }
 
 void rendezvous_close(Peers *peers)

@@ -21,8 +21,8 @@ typedef struct {
 
 /* Takes the first free port from placement->port on, or any if that is 0, and stores it there. */
 int rendezvous_listen(Placement *placement, Error *error);
-/* Rank 0 passes its listener, which this closes, and the others pass -1. After a failure, `peers` holds the ranks that
- * did connect. Either way the caller closes `peers`. */
+/* Rank 0 passes its listener, and the others pass -1. After a failure, `peers` holds the ranks that did
+ * connect. Either way the caller closes `peers`. */
 bool rendezvous_connect(const Placement *placement, int listener, double timeout_s, Peers *peers, Error *error);
 void rendezvous_close(Peers *peers);
 

@@ -104,6 +104,11 @@ int socket_connect(const char *host, int port, double seconds)
     return socket;
 }
 
+bool socket_pair(int ends[2])
+{
+    return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
+}
+
 void socket_close(int socket)
 {
     if (socket >= 0)

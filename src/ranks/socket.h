@@ -13,6 +13,8 @@ int socket_listen(const char *host, int port);
 int socket_port(int listener);
 int socket_accept(int listener, double seconds);
 int socket_connect(const char *host, int port, double seconds);
+/* For a parent and its children. Each message goes whole to one reader. */
+bool socket_pair(int ends[2]);
 /* Accepts -1. */
 void socket_close(int socket);
 

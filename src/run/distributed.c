@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "config/keys.h"
 #include "kernels/cpu/cpu.h"
@@ -11,13 +12,14 @@
 #include "run/tuning.h"
 #include "util/log.h"
 #include "util/memory.h"
+#include "util/pool.h"
 #include "util/units.h"
 
-/* Paths may differ between machines, so their contents are compared instead. */
+/* Machines differ in their devices. They may in their paths, whose contents are compared instead. */
 static bool may_differ(const Key *key)
 {
     return key->spec.type == VALUE_PATH || key->offset == offsetof(Config, device) ||
-           key->offset == offsetof(Config, threads);
+           key->offset == offsetof(Config, gpus) || key->offset == offsetof(Config, threads);
 }
 
 static bool check_settings(Session *session, Error *error)
@@ -46,6 +48,41 @@ static bool connect_devices(Session *session, Error *error)
     return true;
 }
 
+static void mention_idle_gpus(const Session *session)
+{
+    const Placement *placement = group_placement(session->group);
+    const Config *config = session->config;
+    const int gpus = session->backend->is_gpu ? gpu_probe().device_count : 0;
+    const int used = placement_is_alone(placement) ? 1 : placement->local_ranks;
+    const bool counts = used && !placement->local_rank && !(placement->forks && config->gpus != 1);
+    const int idle = counts ? (int)max_i64(gpus - used, 0) : 0;
+    /* Ranks that are started by hand may share a machine unannounced, each with its own `device`. */
+    int64_t totals[] = {idle, !placement->local_ranks && (config->device > 0 || placement->local_rank)};
+    group_all_reduce(session->group, totals, COUNT_OF(totals), ELEMENT_INT64);
+    if (!totals[0] || totals[1])
+        return;
+    const char *fix =
+        placement->ranks == 1 || (used == 1 && config->gpus == 1) ? "--gpus all uses them" : "start one rank for each";
+    if (idle)
+        log_info("hint: this machine has %d GPUs, and the run leaves %d idle; %s", gpus, idle, fix);
+    else
+        log_info("hint: the run leaves %s idle on other machines; %s", units_of(totals[0], "GPU").text, fix);
+}
+
+/* Forked ranks inherit the cores that the launcher meant for one process. */
+static void mention_launcher(const Placement *placement)
+{
+    const int cores = pool_available_threads(), shell_tasks = placement_shell_tasks();
+    if (placement->forks && cores < placement->local_ranks && cores < sysconf(_SC_NPROCESSORS_ONLN))
+        log_info("hint: this machine's %d ranks share %s; give them more, with srun's --cpus-per-task or mpirun's "
+                 "--bind-to none",
+                 placement->local_ranks, units_of(cores, "CPU core").text);
+    if (shell_tasks > 1 && placement->launcher <= LAUNCHER_OWN)
+        log_info("hint: this is the shell of `srun --pty`, so the run does not use the job's %d tasks; `srun --overlap "
+                 "pretrain ...` does",
+                 shell_tasks);
+}
+
 bool distributed_open(Session *session, bool only_plans, Error *error)
 {
     if (!group_open(&session->group, session->config, only_plans, error))
@@ -56,10 +93,8 @@ bool distributed_open(Session *session, bool only_plans, Error *error)
         return false;
     if (!session->backend->is_gpu && placement->local_ranks > 1)
         cpu_share_memory(session->backend, placement->local_ranks);
-    const int gpus = session->backend->is_gpu ? gpu_probe().device_count : 0, used = placement->local_ranks;
-    if (used && gpus > used && (placement->ranks == 1 || placement->launcher != LAUNCHER_OWN))
-        log_info("hint: this machine has %d GPUs, and the run leaves %d idle; %s", gpus, gpus - used,
-                 placement->ranks == 1 ? "--gpus all uses them" : "start one rank for each");
+    mention_idle_gpus(session);
+    mention_launcher(placement);
     return !session->group || only_plans || connect_devices(session, error);
 }
 

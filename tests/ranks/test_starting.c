@@ -43,6 +43,9 @@ static void the_innermost_launcher_wins(void **state)
         {SLURM OPEN_MPI TORCHRUN, "torchrun", "head", 9, 16, 1, 8},
         {"PMI_RANK=2 PMI_SIZE=4 MPI_LOCALRANKID=0 MPI_LOCALNRANKS=2", "mpiexec", "", 2, 4, 0, 2},
         {"SLURM_PROCID=0 SLURM_NTASKS=8 SLURM_LOCALID=0", "nothing", "", 0, 1, 0, 1}, /* a batch script */
+        {SLURM "SLURM_PROCID=0 SLURM_PTY_PORT=4000", "nothing", "", 0, 1, 0, 1},      /* the shell of `srun --pty` */
+        {SLURM "SLURM_PROCID=0 SLURM_PTY_PORT=4000 " OPEN_MPI, "mpirun", "127.0.0.1", 3, 4, 3, 4},
+        {SLURM "SLURM_PTY_PORT=4000", "srun", "", 5, 12, 1, 4},
         {SLURM "RANK=0 WORLD_SIZE=1", "nothing", "", 0, 1, 0, 1},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
