@@ -3,7 +3,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "kernels/cuda/gpu.h"
 #include "kernels/cuda/nccl_collective.h"
 #include "ranks/open_mpi.h"
 #include "util/memory.h"
@@ -59,6 +61,17 @@ static Collective *open_on_host(ProcessGroup *group, Error *error)
     return &host->collective;
 }
 
+/* Slurm hides the other tasks' GPUs with device cgroups, and then NCCL cannot map their memory. */
+static void explain_gpu_binding(const Placement *placement, Error *error)
+{
+    if (placement->launcher == LAUNCHER_SLURM && placement->local_ranks != 1 && gpu_probe().device_count == 1 &&
+        strstr(error->message, "NCCL failed"))
+        error_write(error, error->kind,
+                    "%s. This task sees only one GPU, as under --gpus-per-task=1, and NCCL needs to see those of the "
+                    "node's other tasks; ask Slurm for --gpus-per-node instead, or give srun --gpu-bind=none",
+                    error->message);
+}
+
 Collective *collectives_open(ProcessGroup *group, Backend *backend, Error *error)
 {
     if (!backend->is_gpu)
@@ -67,5 +80,8 @@ Collective *collectives_open(ProcessGroup *group, Backend *backend, Error *error
     if (group_is_root(group) && !nccl_create_id(&nccl_id, error))
         return NULL;
     group_broadcast(group, &nccl_id, sizeof nccl_id);
-    return nccl_connect(backend, &nccl_id, group_placement(group)->rank, group_size(group), error);
+    Collective *collective = nccl_connect(backend, &nccl_id, group_placement(group)->rank, group_size(group), error);
+    if (!collective)
+        explain_gpu_binding(group_placement(group), error);
+    return collective;
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "kernels/cuda/runtime/state.h"
 #include "util/memory.h"
@@ -27,6 +28,7 @@ typedef struct {
 #define POINTER(name) __typeof__(name) *(name);
     NCCL_FUNCTIONS(POINTER)
 #undef POINTER
+    const char *(*ncclGetLastError)(ncclComm_t communicator); /* NULL before NCCL 2.13 */
 } Library;
 
 typedef struct {
@@ -44,6 +46,7 @@ typedef struct {
 static bool open_library(Library *library, Error *error)
 {
     void *handle = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
+    library->ncclGetLastError = handle ? dlsym(handle, "ncclGetLastError") : NULL;
     return (handle NCCL_FUNCTIONS(AND_FOUND)) ||
            error_set(error, ERROR_SYSTEM,
                      "cannot load NCCL (%s), which several GPUs need; install it (libnccl2) or add its folder to "
@@ -51,14 +54,41 @@ static bool open_library(Library *library, Error *error)
                      dlerror());
 }
 
+/* Docker's default is 64 MiB, and NCCL takes some tens of MiB for each GPU. */
+static bool lacks_shared_memory(void)
+{
+    struct statvfs shm;
+    return statvfs("/dev/shm", &shm) == 0 && shm.f_blocks && (uint64_t)shm.f_bavail * shm.f_frsize < (256U << 20);
+}
+
+/* NCCL keeps only its last warning, which after a full /dev/shm may be about the socket that then closed. */
+static const char *advice_for(ncclResult_t result, const char *reason)
+{
+    if (strstr(reason, "Duplicate GPU") || (result == ncclInvalidUsage && !*reason))
+        return "; two ranks may have the same GPU, so start one rank for each GPU of a machine";
+    if (strstr(reason, "ibv_reg_mr") || strstr(reason, "ibv_create_"))
+        return "; InfiniBand needs locked memory, so run `ulimit -l unlimited`, or give a container --ulimit "
+               "memlock=-1";
+    if (strstr(reason, "Connect: ") || strstr(reason, "Connect to ") || strstr(reason, "no socket interface"))
+        return "; set NCCL_SOCKET_IFNAME to a network interface on which all the machines reach each other";
+    if (strstr(reason, "/dev/shm") || strstr(reason, "shared memory") ||
+        (result == ncclSystemError && lacks_shared_memory()))
+        return "; /dev/shm may be too small, so give a container --shm-size=1g (in Kubernetes, mount an emptyDir with "
+               "`medium: Memory` there)";
+    return "";
+}
+
 static bool succeeds(const Library *library, ncclResult_t result, const char *doing, Error *error)
 {
-    const char *advice = result == ncclInvalidUsage
-                             ? "two ranks may have the same GPU, so start one rank for each GPU of a machine"
-                             : "in a container, add --shm-size=1g --ulimit memlock=-1";
-    return result == ncclSuccess ||
-           error_set(error, ERROR_SYSTEM, "NCCL failed to %s: %s; %s. NCCL_DEBUG=WARN shows its reasons", doing,
-                     library->ncclGetErrorString(result), advice);
+    if (result == ncclSuccess)
+        return true;
+    const char *last = library->ncclGetLastError ? library->ncclGetLastError(NULL) : "";
+    char reason[1024];
+    snprintf(reason, sizeof reason, "%s", last + strspn(last, "\n"));
+    for (char *end; (end = strrchr(reason, '\n'));)
+        *end = end[1] ? ' ' : '\0';
+    return error_set(error, ERROR_SYSTEM, "NCCL failed to %s: %s%s%s%s. NCCL_DEBUG=WARN shows all its warnings", doing,
+                     library->ncclGetErrorString(result), *reason ? ": " : "", reason, advice_for(result, reason));
 }
 
 bool nccl_is_built(void)
