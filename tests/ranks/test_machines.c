@@ -11,7 +11,7 @@
 /* `machine R N FLAGS` is ranks.h's `rank` with the variables of Kubeflow, which gives no local rank. */
 #define MACHINE                                                                                                        \
     "machine() { r=$1 n=$2; shift 2; RANK=$r WORLD_SIZE=$n MASTER_ADDR=127.0.0.1 "                                     \
-    "\"$PRETRAIN\" --config run.cfg \"$@\" 2>$r.log & eval pid$r=$!; }; "
+    "\"$PRETRAIN\" --config run.cfg --rank_timeout 60 \"$@\" 2>$r.log & eval pid$r=$!; }; "
 #define WAIT_FOR_TWO "; statuses 2 >statuses; cat 0.log 1.log >&2; grep -qx '0 0 ' statuses"
 
 static void machines_of_any_sizes_train_as_that_many_ranks(void **state)
@@ -40,9 +40,9 @@ static void mpirun_s_processes_fork_and_still_find_rank_0_through_mpi(void **sta
         skip();
     }
     runs_train("--gpus 4 --out four");
-    const Outcome outcome =
-        fixture_run(RANKS_MPIRUN " -n 2 env OMPI_COMM_WORLD_LOCAL_SIZE=1 "
-                                 "OMPI_COMM_WORLD_LOCAL_RANK=0 \"$PRETRAIN\" --config run.cfg --gpus 2");
+    const Outcome outcome = fixture_run(
+        RANKS_MPIRUN " -n 2 env OMPI_COMM_WORLD_LOCAL_SIZE=1 "
+                     "OMPI_COMM_WORLD_LOCAL_RANK=0 \"$PRETRAIN\" --config run.cfg --gpus 2 --rank_timeout 60");
     assert_int_equal(outcome.status, 0);
     assert_contains(outcome.err, "ranks: 4 on 2 machines, started by mpirun and --gpus;");
     runs_assert_same("four", "run");

@@ -7,7 +7,7 @@
 # ports. Its processes end with the command. It uses no cgroup, and nothing of the machine's own Slurm or MUNGE.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
-namespaces=(unshare --net --uts --ipc --pid --mount-proc --kill-child)
+namespaces=(setpriv --pdeathsig KILL unshare --net --uts --ipc --pid --mount-proc --kill-child)
 
 if [ "${1:?give a command}" = --missing ]; then
     for tool in slurmctld slurmd srun munged ip unshare script; do
