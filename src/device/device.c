@@ -8,6 +8,7 @@
 #include "device/machine.h"
 #include "kernels/cpu/cpu.h"
 #include "util/log.h"
+#include "util/cgroup.h"
 #include "util/pool.h"
 
 /* A launcher may have hidden every GPU but this rank's. */
@@ -35,7 +36,9 @@ static int own_threads(const Config *config, const Placement *placement)
 {
     if (config->threads || placement->local_ranks <= 1)
         return config->threads;
-    return (int)min_i64(pool_available_threads(), max_i64(sysconf(_SC_NPROCESSORS_ONLN) / placement->local_ranks, 1));
+    const int64_t shared =
+        placement->forks ? pool_available_threads() : min_i64(sysconf(_SC_NPROCESSORS_ONLN), cgroup_cores(""));
+    return (int)min_i64(pool_available_threads(), max_i64(shared / placement->local_ranks, 1));
 }
 
 Backend *device_open(const Config *config, const Placement *placement, bool rotary, int *device, Error *error)

@@ -11,6 +11,7 @@
 
 #include "kernels/cuda/runtime/state.h"
 #include "util/memory.h"
+#include "util/nvidia_library.h"
 
 _Static_assert(sizeof(ncclUniqueId) == sizeof(NcclId), "NcclId holds an ncclUniqueId");
 
@@ -45,13 +46,13 @@ typedef struct {
 /* It stays open until the process ends. */
 static bool open_library(Library *library, Error *error)
 {
-    void *handle = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
-    library->ncclGetLastError = handle ? dlsym(handle, "ncclGetLastError") : NULL;
-    return (handle NCCL_FUNCTIONS(AND_FOUND)) ||
+    void *handle = nvidia_library_open(NVIDIA_NCCL, CUDART_VERSION / 1000, error);
+    if (!handle)
+        return false;
+    library->ncclGetLastError = dlsym(handle, "ncclGetLastError");
+    return (true NCCL_FUNCTIONS(AND_FOUND)) ||
            error_set(error, ERROR_SYSTEM,
-                     "cannot load NCCL (%s), which several GPUs need; install it (libnccl2) or add its folder to "
-                     "LD_LIBRARY_PATH",
-                     dlerror());
+                     "cannot load NCCL (%s); upgrade it, or add a newer one's folder to LD_LIBRARY_PATH", dlerror());
 }
 
 /* Docker's default is 64 MiB, and NCCL takes some tens of MiB for each GPU. */
