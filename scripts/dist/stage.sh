@@ -19,11 +19,11 @@ stage_card_check() {
 }
 
 rm -rf "$prefix"
-mkdir -p "$docs/docs"
+mkdir -p "$docs"
 if [ -n "$CUDART" ]; then
     install -D -m 644 -t "$private" "$linked/libpretrain-kernels.so" "$CUDART"
     stage_card_check
 fi
 scripts/install.sh "$linked/pretrain" "$prefix"
-cp -r README.md CONTRIBUTING.md LICENSE docs "$docs"
+cp -r --parents README.md CONTRIBUTING.md LICENSE docs scripts/{slurm.sh,load_adapters.py} "$docs"
 scripts/dist/licenses.sh "$docs/licenses"

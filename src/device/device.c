@@ -7,8 +7,8 @@
 #include "device/fp16_accumulation.h"
 #include "device/machine.h"
 #include "kernels/cpu/cpu.h"
-#include "util/log.h"
 #include "util/cgroup.h"
+#include "util/log.h"
 #include "util/pool.h"
 
 /* A launcher may have hidden every GPU but this rank's. */
