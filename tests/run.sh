@@ -6,11 +6,13 @@ set -uo pipefail
 TIME_LIMIT_S=${TEST_TIME_LIMIT_S:-1800}
 
 # Prints "passed failed skipped". A test that began and neither passed nor was skipped has failed, so a crash counts.
+# cmocka's summary differs between versions and is lost in a crash, so only the line that ends each test is read.
 count() {
     awk -v status="$(cat "$1.status" 2>/dev/null || echo 1)" '
-        /\[ RUN      \]/ { begun++ }
-        /\[       OK \]/ { passed++ }
-        /^\[  SKIPPED \] [0-9]+ test/ { skipped += $4 }
+        /\[ RUN      \]/ { begun++; running = 1 }
+        running && /\[       OK \]/ { passed++; running = 0 }
+        running && /\[  SKIPPED \]/ { skipped++; running = 0 }
+        /\[  FAILED  \]|\[==========\]/ { running = 0 }
         END {
             failed = begun - passed - skipped
             if (failed == 0 && (status != 0 || (begun == 0 && ENVIRON["CASES"] == "")))
