@@ -62,6 +62,10 @@ static double count_entries(const char *folder)
     return count;
 }
 
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo /* conda's compilers may have older headers */
+#endif
+
 static Sample take_sample(void)
 {
     const struct mallinfo2 heap = mallinfo2();

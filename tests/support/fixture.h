@@ -38,4 +38,10 @@ bool fixture_is_within(double found, double expected, double tolerance);
 #undef assert_float_equal
 #undef assert_double_equal
 
+/* cmocka 2 deprecates the only name that earlier versions have. */
+#ifdef assert_uint_in_range
+#undef assert_in_range
+#define assert_in_range assert_uint_in_range
+#endif
+
 #endif
