@@ -6,9 +6,26 @@
 #
 # CUDA_ARCH="75 90" chooses the GPU architectures, NVCC=PATH the toolkit, and NVCC= builds for the CPU alone.
 # NCCL_HOME=DIR names an NCCL outside the usual paths, MPICC=PATH an Open MPI, and MPICC= leaves that out.
-# FONT=FILE names a TrueType font for the plots, where DejaVu Sans is not installed.
+# FONT=FILE names a TrueType font for the plots, where DejaVu Sans is not installed. docs/building.md has the rest.
+
+# Some variables in the environment are not meant for this build. conda's compilers export BUILD as the machine's triplet,
+# and the HPC SDK's module exports its own compilers, which lack GCC's vector extensions.
+from_environment = $(if $(filter environment,$(origin $(1))),$($(1)))
+ifneq ($(findstring -conda,$(notdir $(filter %-linux-gnu,$(call from_environment,BUILD)))),)
+BUILD := build
+endif
+ifeq ($(notdir $(call from_environment,CC)),nvc)
+CC := cc
+endif
+ifeq ($(notdir $(call from_environment,CXX)),nvc++)
+CXX := g++
+endif
 
 BUILD ?= build
+override BUILD := $(patsubst ~/%,$(HOME)/%,$(BUILD))
+ifneq ($(words $(BUILD)),1)
+$(error BUILD is '$(BUILD)'. Name one folder, with no space in its path, as in make BUILD=build)
+endif
 BINARY ?= pretrain
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
@@ -17,18 +34,25 @@ WERROR ?=
 MPICC ?= mpicc
 # Debian's path is also the one that a missing font is installed to.
 DEBIAN_FONT := /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
-FONT := $(firstword $(wildcard $(DEBIAN_FONT) /usr/share/fonts/*/DejaVuSans.ttf) $(DEBIAN_FONT))
+FONT := $(firstword $(wildcard $(DEBIAN_FONT) /usr/share/fonts/*/DejaVuSans.ttf $(CONDA_PREFIX:%=%/fonts/DejaVuSans.ttf)) \
+                    $(DEBIAN_FONT))
 
 MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := all
-.PHONY: all install clean FORCE
+.PHONY: all build-folder install clean FORCE
 
 INCLUDES := -I. -Isrc
 WARNINGS := -Wall -Wextra -Wshadow $(WERROR)
-C_FLAGS = -std=c11 -D_GNU_SOURCE -pthread $(INCLUDES) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes $(CFLAGS)
-LIBS := -ljansson -lutf8proc -lxxhash -lz -lzstd -lm -ldl -pthread
+# Where install-packages.sh puts stb's headers, if it cannot install their package.
+FETCHED_HEADERS := $(BUILD)/include
+# conda's CPPFLAGS would turn the assertions off.
+CPP_FLAGS := $(filter-out -DNDEBUG,$(CPPFLAGS)) -idirafter $(FETCHED_HEADERS)
+C_FLAGS = -std=c11 -D_GNU_SOURCE -pthread $(INCLUDES) $(CPP_FLAGS) $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes $(CFLAGS)
+# In a conda environment, GNU libiconv's header hides the C library's.
+ICONV := $(shell $(CC) $(CPP_FLAGS) $(CFLAGS) -include iconv.h -E -x c /dev/null 2>/dev/null | grep -q libiconv_open && echo -liconv)
+LIBS := -ljansson -lutf8proc -lxxhash -lz -lzstd $(ICONV) -lm -ldl -pthread
 # `make V=1` shows the commands.
 show = $(if $(V),,@echo '  $(1) $(2)';)
 
@@ -55,7 +79,7 @@ $(BUILD)/%.o: %.c $(BUILD)/c.flags
 	@mkdir -p $(@D)
 	$(call show,CC,$<) $(CC) $(C_FLAGS) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/embedded.c: scripts/embed-files.sh $(EMBEDDED_FILES)
+$(BUILD)/embedded.c: scripts/embed-files.sh $(EMBEDDED_FILES) | packages
 	@mkdir -p $(@D)
 	$(call show,EMBED,data/) scripts/embed-files.sh $(EMBEDDED_FILES) >$@
 
@@ -63,6 +87,13 @@ $(BUILD)/font.o: src/formats/font.S $(BUILD)/font.flags
 	@od -An -tx1 -N4 '$(FONT)' | grep -qE '00 01 00 00|74 72 75 65|4f 54 54 4f' || \
 	    { echo '$(FONT) is not a single TrueType font; name a .ttf file with FONT=' >&2; exit 1; }
 	$(call show,EMBED,$(FONT)) $(CC) $(CFLAGS) -DFONT='"$(FONT)"' -c $< -o $@
+
+# Whatever writes to BUILD waits for `packages`.
+packages: export CPP_FLAGS := $(CPP_FLAGS)
+packages: export FETCHED_HEADERS := $(FETCHED_HEADERS)
+packages races: build-folder
+build-folder:
+	@scripts/build-folder.sh create '$(BUILD)'
 
 # A .flags file changes when its command line does, and so rebuilds what was made with the old one.
 remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' >$@
@@ -84,7 +115,10 @@ install: $(BINARY)
 	scripts/install.sh $(BINARY) '$(DESTDIR)$(PREFIX)'
 
 clean:
-	rm -rf $(BUILD) $(BINARY)
+	rm -f $(BINARY)
+	@scripts/build-folder.sh remove '$(BUILD)' $(patsubst $(BUILD)/%,%,$(LIBRARY) $(BUILD)/embedded.c \
+	    $(foreach object,$(CLI_SOURCES:%.c=$(BUILD)/%.o) $(CORE_OBJECTS) $(CPU_OBJECTS) $(GPU_OBJECTS),$(object) $(object:.o=.d))) \
+	    $(addsuffix .flags,c cuda nccl mpi font harness) cuda.checked
 
 include tests/tests.mk scripts/tasks.mk scripts/gpu-check/gpu-check.mk scripts/bench/bench.mk scripts/bench/data.mk
 include scripts/dist/dist.mk

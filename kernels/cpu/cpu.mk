@@ -1,6 +1,7 @@
 # The CPU back end. The files in simd/ are compiled once for each instruction set, and cpu.c picks one at run time.
 SIMD_SOURCES := $(wildcard kernels/cpu/simd/*.c)
-SIMD_VARIANTS := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),avx2 avx512)
+# On a bare system the compiler is installed only after this has been read.
+SIMD_VARIANTS := portable $(if $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)),avx2 avx512)
 
 SIMD_FLAGS_portable := -DLANES=4
 SIMD_FLAGS_avx2 := -DLANES=8 -mavx2 -mfma
