@@ -24,6 +24,9 @@ $(BUILD)/harness/tests/%.c.o: tests/%.c $(BUILD)/harness.flags
 	@mkdir -p $(@D)
 	$(call show,CC,$<) $(CC) $(HARNESS_C_FLAGS) -O3 -Wno-unused-parameter -MMD -MP -c $< -o $@
 
+# The tests themselves call the harness's CUDA, whether or not a toolkit's headers are installed.
+$(HARNESS_PROGRAMS:%=%.o): private OBJECT_FLAGS = -Itests/harness/include
+
 $(BUILD)/harness.flags: FORCE
 	$(call remember,$(CC) $(CXX) $(HARNESS_C_FLAGS) $(HARNESS_CXX_FLAGS))
 
