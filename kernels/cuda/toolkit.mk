@@ -49,9 +49,11 @@ CUDA_C_FLAGS := $(addprefix -isystem ,$(CUDA_INCLUDE) $(addsuffix /include,$(MAT
 HAS_NCCL := $(if $(wildcard $(CUDA_INCLUDE:%=%nccl.h) $(NCCL_HOME:%=%/include/nccl.h)),yes,$(shell \
             $(CC) $(CPP_FLAGS) $(CFLAGS) $(CUDA_C_FLAGS) -include nccl.h -E -x c /dev/null >/dev/null 2>&1 && echo yes))
 
-# nvcc ignores CXX. It takes one program, so a launcher such as ccache and any flags are left out.
+# nvcc ignores CXX. It takes one program, so a launcher such as ccache and any flags are left out. It gets the
+# full path, since it puts its own folders first on PATH.
+full_path = $(or $(shell command -v $(1)),$(1))
 HOST_COMPILER := $(if $(filter default,$(origin CXX))$(filter -ccbin% --compiler-bindir%,$(NVCCFLAGS)),, \
-                 $(lastword $(filter-out -%,$(CXX))))
+                 $(call full_path,$(lastword $(filter-out -%,$(CXX)))))
 NVCC_TOOLKIT_FLAGS := $(addprefix -ccbin=,$(HOST_COMPILER)) $(MATH_LIBS:%=-isystem %/include)
 # conda names its compiler here, and nvcc would warn of a second one in every file.
 ifneq ($(strip $(HOST_COMPILER)),)

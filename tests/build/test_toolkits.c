@@ -55,8 +55,9 @@ static void cxx_reaches_nvcc(void **state)
 {
     (void)state;
     const BuildCase cases[] = {
-        {"toolkit nvidia; mk -n NVCC=$nvcc CUDA_ARCH=75 'CXX=ccache g++-12 -m64' | grep -F .cu.o",
-         "/bin/nvcc -ccbin=g++-12 "},
+        {"toolkit nvidia; program bin/g++-12 true; mk -n NVCC=$nvcc CUDA_ARCH=75 'CXX=ccache g++-12 -m64' | grep -F "
+         ".cu.o",
+         "/bin/nvcc -ccbin=./bin/g++-12 "},
         {"toolkit nvidia; value NVCC_FLAGS NVCC=$nvcc CXX=g++-12 NVCCFLAGS=-ccbin=g++-11 | grep -v g++-12",
          "-ccbin=g++-11"},
         {"toolkit nvidia; value NVCC_FLAGS NVCC=$nvcc | grep -v ccbin", "-std=c++17"},
