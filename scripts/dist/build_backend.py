@@ -13,13 +13,8 @@ from pathlib import Path
 
 from wheel_file import ROOT, metadata, version, write_wheel
 
-# One release, since the compiler's parts must match. A later one writes PTX that the first drivers for 13 cannot read.
-TOOLKIT_WHEELS = [
-    *(f"nvidia-cuda-{part}==13.0.*" for part in ("nvcc", "crt", "runtime", "cccl", "profiler-api")),
-    "nvidia-nvvm==13.0.*",
-    "nvidia-cublas==13.*",
-    "nvidia-nccl-cu13",
-]
+# The first release of CUDA 13, whose code every driver for 13 can run.
+TOOLKIT_WHEELS = ["cuda-toolkit[nvcc,cudart,cccl,cublas,profiler,nvtx]==13.0.*", "nvidia-nccl-cu13"]
 SOURCES = ["Makefile", "pyproject.toml", "LICENSE", "README.md", "CONTRIBUTING.md"]
 SOURCE_FOLDERS = ["data", "docs", "kernels", "scripts", "src", "tests"]
 
