@@ -32,7 +32,8 @@ def get_requires_for_build_wheel(config_settings: object = None) -> list[str]:
 
 def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
     fetched = [nvcc for folder in sys.path for nvcc in Path(folder).glob("nvidia/cu13/bin/nvcc")]
-    toolkit = [f"NVCC={fetched[0]}"] if fetched and needs_toolkit() else []
+    # pip deletes that folder, and anyone could then make another in its place, so the binary must not remember it.
+    toolkit = [f"NVCC={fetched[0]}", "CUDA_RPATH="] if fetched and needs_toolkit() else []
     with tempfile.TemporaryDirectory() as prefix:
         if subprocess.call(["make", "local-package", f"PREFIX={prefix}", *toolkit], cwd=ROOT):
             sys.exit("make failed; its messages are above.")
