@@ -3,12 +3,12 @@
 # installs a package.
 here=$(pwd -P)
 
-# Runs make on the project, without the variables of the make that runs the tests, and builds in ./out.
-# VARIABLE=VALUE words in $environment are put in its environment.
+# Runs make on the project, without the variables of the make that runs the tests. It builds in ./out, unless $environment
+# holds VARIABLE=VALUE words for its environment.
 mk() {
+    [ -n "${environment:-}" ] || set -- BUILD="$here/out" "$@"
     # shellcheck disable=SC2086 # One word a variable.
-    env -i PATH="$here/bin:$PATH" ${environment:-BUILD=$here/out} \
-        make --no-print-directory -C "$PRETRAIN_SOURCE" BINARY="$here/binary" MPICC= "$@"
+    env -i PATH="$here/bin:$PATH" ${environment:-} make --no-print-directory -C "$PRETRAIN_SOURCE" BINARY="$here/binary" MPICC= "$@"
 }
 
 # Prints what a variable of make holds.
@@ -97,6 +97,6 @@ machine() {
 
 # Runs install-packages.sh on that machine.
 packages() {
-    env -i PATH="$here/bin:$PATH" HOME=/home/user CC="$here/env/bin/compiler" AR=true FONT="$here/font" CFLAGS="${flags:-}" \
+    env -i PATH="$here/bin:$PATH" HOME="$here" CC="$here/env/bin/compiler" AR=true FONT="$here/font" CFLAGS="${flags:-}" \
         "$PRETRAIN_SOURCE/scripts/install-packages.sh" "$@"
 }
