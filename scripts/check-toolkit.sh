@@ -20,7 +20,8 @@ binary=$folder/pretrain
 set -- env -u CUDA_HOME -u NVCC -u NCCL_HOME -u LIBRARY_PATH make BUILD="$folder/build" BINARY="$binary" CUDA_ARCH="$targets"
 if [ "$kind" = conda ]; then
     install=$(scripts/conda-command.sh "$environment" "cuda-version=$release" cuda-nvcc cuda-nvtx-dev cuda-profiler-api libcublas-dev \
-        nccl make jansson libutf8proc xxhash zlib zstd libarchive snappy lz4-c brotli libcurl openssl font-ttf-dejavu-sans-mono)
+        nccl make sysroot_linux=2.28 jansson libutf8proc xxhash zlib zstd libarchive snappy lz4-c brotli libcurl openssl \
+        font-ttf-dejavu-sans-mono)
     $install --quiet
     "${install%% *}" run -p "$environment" "$@"
 else

@@ -151,6 +151,12 @@ too_old() {
 #if defined __NVCOMPILER || !defined __GNUC__ || (defined __clang__ ? __clang_major__ : __GNUC__) < 10
 "CC=$cc is not gcc or clang 10 or later."
 #endif
+#if __has_include(<features.h>)
+#include <features.h>
+#if __GLIBC__ == 2 && __GLIBC_MINOR__ < 27
+"CC=$cc has the headers of a glibc older than 2.27. If the system's own glibc is that old, use a container."
+#endif
+#endif
 #if __has_include(<jansson.h>)
 #include <jansson.h>
 #if JANSSON_VERSION_HEX < 0x020d00
@@ -216,7 +222,7 @@ fetch_stb() {
 }
 
 # Says how to get the packages from conda-forge. conda's compiler sees none of the system's libraries, so a new environment
-# gets them all, and a compiler that every CUDA 12 and 13 accepts.
+# gets them all, with a compiler that every CUDA 12 and 13 accepts and C headers that are neither too old nor too new for them.
 conda_advice() {
     prefix=$environment wanted=$packages names='' clone='' others=''
     if [ -z "$environment" ]; then
@@ -233,7 +239,7 @@ conda_advice() {
             others="$others $package"
         fi
     done
-    [ -n "$environment" ] || names="$(echo "$names" | sed 's/ g.._linux//g') gcc_linux=12 gxx_linux=12"
+    [ -n "$environment" ] || names="$(echo "$names" | sed 's/ g.._linux//g') gcc_linux=12 gxx_linux=12 sysroot_linux=2.28"
     # shellcheck disable=SC2086 # One word a package.
     command=$("$here/conda-command.sh" "$prefix" $names)
     case $names in

@@ -20,7 +20,7 @@ static void without_root_the_advice_is_a_whole_conda_environment(void **state)
         {"machine 1000 x86_64-linux-gnu; rm include/zlib.h; ! packages build",
          "conda create -y -p ./pretrain-env --override-channels -c conda-forge brotli gcc_linux-"},
         {"machine 1000 x86_64-linux-gnu; rm include/zlib.h font; ! packages build 2>said && grep font-ttf-dejavu said",
-         " jansson libarchive libcurl libutf8proc lz4-c openssl snappy xxhash zlib zstd"},
+         " jansson libarchive libcurl libutf8proc lz4-c openssl snappy sysroot_linux-"},
         {"machine 1000 x86_64-linux-gnu; rm include/zlib.h; ! packages build 2>/dev/null && echo \"<$(cat calls)>\"",
          "<sudo -n true>"},
     };
@@ -43,6 +43,9 @@ static void what_is_too_old_is_named_with_the_fix(void **state)
 {
     (void)state;
     const BuildCase cases[] = {
+        {"machine 0 x86_64-linux-gnu; flags='-D__GLIBC__=2 -D__GLIBC_MINOR__=17'; files include features.h; ! packages "
+         "build",
+         "a glibc older than 2.27"},
         {"machine 0 x86_64-linux-gnu; echo '#define JANSSON_VERSION_HEX 0x020c00' >include/jansson.h; ! packages build",
          "jansson is older than 2.13.\nThe oldest supported systems are Ubuntu 22.04 and Debian 12."},
         {"machine 0 x86_64-linux-gnu; echo '#define XXH_VERSION_NUMBER 703' >include/xxhash.h; ! packages build",
