@@ -44,5 +44,6 @@ int harness_run_all_cases(int architecture, Precision precision)
     int failures = target_run(target, (const Case *[]){OPS_CASES, step_cases, NULL});
     target.name = architecture == 75 ? "harness sm_75 specialized" : "harness sm_90 specialized";
     target.kernels = "specialized";
+    target.only_variants = true;
     return failures + target_run(target, (const Case *[]){norm_cases, attention_cases, NULL}) != 0;
 }

@@ -16,7 +16,7 @@ enum { QUERY, KEY, VALUE };
 typedef enum { NO_ROTARY, RIGHT_ANGLES, ANY_ANGLES } Rotation;
 
 /* Every case has room for keep bits and a bias gradient unless it says otherwise. */
-enum { NO_KEEP_BITS = 1, NO_D_BIAS = 2, FEW_WANTED = 4, MOST_WANTED = 8, FP8_COPIES = 16 };
+enum { NO_KEEP_BITS = 1, NO_D_BIAS = 2, FEW_WANTED = 4, MOST_WANTED = 8, FP8_COPIES = 16, LONG_FOR_TILES = 32 };
 
 typedef struct {
     int32_t rows, seq_len, heads, head_size;
@@ -315,9 +315,21 @@ static void check_backward(Rig *rig, const Shape *shape, Call *call)
     free(call->d_qkv_sums);
 }
 
+/* A GPU's baseline in fp32 has no tiles: it walks any span 32 keys at a time, which is slow to simulate. So a case that
+ * is long only to cross the limits of tiled kernels is cut there. Other cases give it long rows and long examples. */
+static Shape shape_for(const Target *target, Shape shape)
+{
+    if (shape.extras & LONG_FOR_TILES && target->backend->is_gpu && target->precision == PRECISION_FP32 &&
+        !target->kernels) {
+        shape.seq_len /= 4;
+        shape.longest /= 4;
+    }
+    return shape;
+}
+
 static void check(const Target *target, const void *given)
 {
-    const Shape *shape = given;
+    const Shape fitted = shape_for(target, *(const Shape *)given), *shape = &fitted;
     const int64_t tokens = (int64_t)shape->rows * shape->seq_len, count = tokens * shape->heads * shape->head_size;
     const int64_t bits_bytes = attention_keep_bits_bytes(shape->rows, shape->seq_len, shape->heads);
     Rig *rig = rig_begin(target);
@@ -392,17 +404,18 @@ const Case attention_cases[] = {
     {"attention 64, 97 tokens, a window, no keep bits", check,
      &(Shape){2, 97, 1, 64, 0, 0.2, 0, 9, RIGHT_ANGLES, NO_KEEP_BITS | NO_D_BIAS}},
     {"attention 64, 110 tokens, fp8 copies", check, &(Shape){2, 110, 1, 64, 90, 0.1, 0, 0, NO_ROTARY, FP8_COPIES}},
-    {"attention 64, 512 tokens, dropout", check, &(Shape){1, 512, 1, 64, 0, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, 512 tokens, dropout", check, &(Shape){1, 512, 1, 64, 0, 0.1, 0, 0, NO_ROTARY, LONG_FOR_TILES}},
     {"attention 64, 500 tokens, packed, heavy dropout", check, &(Shape){2, 500, 1, 64, 200, 0.6, 0, 0, NO_ROTARY, 0}},
     {"attention 64, tiny examples, no d_bias", check, &(Shape){3, 270, 1, 64, 5, 0.1, 0, 0, NO_ROTARY, NO_D_BIAS}},
     {"attention 64, large scores in a long example", check, &(Shape){1, 300, 1, 64, 0, 0, 8, 0, NO_ROTARY, 0}},
     {"attention 64, dropout without keep bits", check,
      &(Shape){2, 150, 1, 64, 120, 0.2, 0, 0, NO_ROTARY, NO_KEEP_BITS}},
-    {"attention 64, past 512 tokens, dropout", check, &(Shape){1, 650, 1, 64, 400, 0.1, 0, 0, NO_ROTARY, 0}},
+    {"attention 64, past 512 tokens, dropout", check,
+     &(Shape){1, 650, 1, 64, 400, 0.1, 0, 0, NO_ROTARY, LONG_FOR_TILES}},
     {"attention 64, past 512 tokens, right-angle rotary", check,
-     &(Shape){1, 700, 1, 64, 0, 0, 0, 0, RIGHT_ANGLES, NO_D_BIAS}},
+     &(Shape){1, 700, 1, 64, 0, 0, 0, 0, RIGHT_ANGLES, NO_D_BIAS | LONG_FOR_TILES}},
     {"attention 64, past 1024 tokens, right-angle rotary, a window", check,
-     &(Shape){2, 1100, 1, 64, 900, 0, 0, 64, RIGHT_ANGLES, NO_D_BIAS}},
+     &(Shape){2, 1100, 1, 64, 900, 0, 0, 64, RIGHT_ANGLES, NO_D_BIAS | LONG_FOR_TILES}},
     {"attention 64, more heads than a GPU has room for", check, &(Shape){70, 9, 4, 64, 6, 0.1, 0, 0, NO_ROTARY, 0}},
     {"attention 64, few wanted, packed, dropout", check,
      &(Shape){3, 300, 2, 64, 200, 0.1, 0, 0, NO_ROTARY, FEW_WANTED}},

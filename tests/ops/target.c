@@ -47,7 +47,7 @@ static int run_supported(const struct CMUnitTest *tests, int count)
     struct CMUnitTest supported[MAX_CASES];
     size_t kept = 0;
     for (int i = 0; i < count; i++)
-        if (!is_one_variant(&current) || case_is_supported(&current, tests[i].initial_state))
+        if (!current.only_variants || case_is_supported(&current, tests[i].initial_state))
             supported[kept++] = tests[i];
     return kept ? _cmocka_run_group_tests(current.name, supported, kept, NULL, NULL) : 0;
 }
@@ -144,6 +144,7 @@ static int run_in_each_precision(const char *kernels, const Case *const *tables)
 {
     static const Precision precisions[] = {PRECISION_FP32, PRECISION_BF16, PRECISION_FP16, PRECISION_FP8};
     Target target = {.name = kernels ? kernels : "gpu", .kernels = kernels, .open = target_open_gpu};
+    target.only_variants = is_one_variant(&target);
     int failures = 0;
     for (int i = 0; i < COUNT_OF(precisions); i++) {
         target.precision = precisions[i];

@@ -13,6 +13,7 @@ struct Target {
     Precision precision;
     int variant;         /* for `open`: an instruction set or an architecture */
     const char *kernels; /* on a GPU: NULL for the baseline, "specialized", or one variant's name */
+    bool only_variants;  /* leaves out the cases that no variant takes, which would repeat the baseline's */
     Backend *(*open)(const Target *target, bool graphs, Error *error);
     Backend *backend; /* open, with graphs, while cases run */
 
