@@ -12,7 +12,10 @@ $(TEST_PROGRAMS): %: %.o $(TEST_SUPPORT) $(LIBRARY)
 include $(filter-out tests/harness/%,$(wildcard tests/*/*.mk)) tests/harness/harness.mk
 
 chosen = $(if $(ONLY),$(foreach path,$(1),$(if $(findstring $(ONLY),$(path)),$(path))),$(1))
-CHOSEN_TESTS := $(addprefix $(BUILD)/,$(call chosen,$(TEST_PROGRAMS:$(BUILD)/%=%)))
+# The slowest start first, so that none of them is left running alone at the end.
+SLOW_TESTS := $(addprefix $(BUILD)/tests/,harness/% cpu/test_emulated faults/%)
+ORDERED_TESTS := $(foreach slow,$(SLOW_TESTS),$(filter $(slow),$(TEST_PROGRAMS))) $(filter-out $(SLOW_TESTS),$(TEST_PROGRAMS))
+CHOSEN_TESTS := $(addprefix $(BUILD)/,$(call chosen,$(ORDERED_TESTS:$(BUILD)/%=%)))
 
 # A program that runs the binary does so through fixture_run, or names $PRETRAIN itself.
 RUNS_BINARY := $(if $(ONLY),$(shell grep -rlE 'fixture_run|"PRETRAIN"' /dev/null \

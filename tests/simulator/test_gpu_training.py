@@ -58,6 +58,8 @@ ARITHMETICS: dict[str, Settings] = {
     **{precision: {"precision": precision} for precision in ("fp32", "bf16", "fp16", "fp8")},
     "fp16 sums": {"precision": "fp16", "fp16_accumulation": True},
 }
+# Attention in fp32 has no tiles, and is slow to simulate. It walks 32 keys at a time, so these rows are long enough.
+FP32_ROWS: Settings = {"seq_len": 60}
 BASELINE_TARGETS = [("h100", "bf16"), ("h100", "fp32"), ("rtx2080super", "fp16")]
 # The kernels that a specialized run of each architecture must reach, on each card.
 PORTABLE = {"heads of 64": ["warp_norm", "list_wanted"], "ModernBERT": ["warp_norm", "list_wanted"]}
@@ -122,14 +124,16 @@ class Case:
 @pytest.fixture(scope="module", params=CASES, ids=", ".join)
 def case(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Case:
     gpu, arithmetic, model, kernels = request.param
-    settings = {**MODELS[model], **ARITHMETICS[arithmetic], "kernels": kernels}
+    common = MODELS[model] | (FP32_ROWS if arithmetic == "fp32" else {})
+    settings = {**common, **ARITHMETICS[arithmetic], "kernels": kernels}
     run, report = simulate(tmp_path_factory.mktemp("gpu"), gpu, settings, ["--order", "late"])
-    cpu_run = train(tmp_path_factory.mktemp("cpu"), {**MODELS[model], "device": "cpu", "precision": "fp32"})
+    cpu_run = train(tmp_path_factory.mktemp("cpu"), {**common, "device": "cpu", "precision": "fp32"})
     return Case(gpu, model, settings, run, report, cpu_run)
 
 
-def test_the_rows_are_packed() -> None:
-    steps = examples_by_step(MODELS["heads of 64"])
+@pytest.mark.parametrize("rows", [{}, FP32_ROWS], ids=["16 bits", "fp32"])
+def test_the_rows_are_packed(rows: Settings) -> None:
+    steps = examples_by_step(MODELS["heads of 64"] | rows)
     assert sum(map(len, steps)) > SHARED["steps"] * SHARED["batch_size"]
 
 
