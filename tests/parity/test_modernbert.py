@@ -1,7 +1,6 @@
 """ModernBERT's folders, to and from transformers. Its gradients and steps are among test_training.py's cases."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -116,7 +115,6 @@ def test_the_released_model_goes_on_from_its_own_token_ids(tmp_path: Path) -> No
         snapshot_download(RELEASED, allow_patterns=["*.json", "model.safetensors"])
     except OSError as failure:
         pytest.skip(f"{RELEASED} cannot be downloaded: {failure}")
-    torch.set_num_threads(len(os.sched_getaffinity(0)))
     tokenizer, text = transformers.AutoTokenizer.from_pretrained(RELEASED), (SAMPLE / "valid.txt").read_text()[:1300]
     ids = json.dumps({"input_ids": tokenizer(" ".join(text.split()))["input_ids"]})
     succeed([BINARY, "prepare", "-", "--vocab", RELEASED, "--out", tmp_path / "shards"], text=ids)
@@ -152,6 +150,5 @@ def test_the_released_model_goes_on_from_its_own_token_ids(tmp_path: Path) -> No
     assert trained != pytest.approx(theirs, rel=10 * TOLERANCE)
     ours = json.loads(succeed([*evaluate, *CPU, "--model", latest]).stdout)["mlm_loss"]
     assert ours == pytest.approx(trained, rel=TOLERANCE)
-    torch.set_num_threads(1)
     for path in latest.glob("*.safetensors"):
         path.unlink()

@@ -1,5 +1,6 @@
 """Released models, by name. Trained weights have outliers that random ones lack."""
 
+import functools
 import json
 import os
 import re
@@ -16,6 +17,7 @@ import transformers
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 from torch.nn.functional import cross_entropy
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from cases import TOLERANCE
 from runs import BINARY, SAMPLE, Settings, examples_by_step, flags, json_lines, succeed, train
@@ -26,6 +28,9 @@ UNCASED, CASED = "google-bert/bert-base-uncased", "google-bert/bert-base-cased"
 ROBERTA, XLM_R, MODERNBERT = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base", "answerdotai/ModernBERT-base"
 DISTILROBERTA, DISTILBERT = "distilbert/distilroberta-base", "distilbert/distilbert-base-uncased"
 FAMILIES = [ROBERTA, XLM_R, DISTILBERT, MODERNBERT]
+# Cased BERT differs from uncased only in its weights and vocabulary, which the first test checks.
+REPEATS = pytest.mark.skipif(bool(os.environ.get("QUICK")), reason="QUICK leaves this to uncased BERT")
+BERTS = [UNCASED, pytest.param(CASED, marks=REPEATS)]
 FILES = ["*.json", "*.txt", "*.model", "model.safetensors"]
 PROMPTS = ["The capital of France is [MASK].", "[MASK] wrote a naïve café review, and Zoë [MASK] it twice!"]
 LINES = [
@@ -38,6 +43,21 @@ EMBED_LENGTH = 32
 CPU: Settings = {"device": "cpu", "precision": "fp32"}
 CARDS = [("h100", "bf16", torch.bfloat16), ("rtx2080super", "fp16", torch.float16)]
 WIKITEXT = Path(os.environ.get("REFERENCE_DATA", ""), "data/wikitext-2")
+
+
+@functools.cache
+def tokenizer_of(name: str) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(name)
+
+
+class WidenedProducts(TorchDispatchMode):
+    """Sums a 16-bit matrix product in fp32 and rounds it once, as PyTorch does, but in its fp32 code. Its own 16-bit
+    code takes twenty times as long on a processor without such instructions."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.ops.aten.mm.default, torch.ops.aten.addmm.default) and args[0].itemsize == 2:
+            return func(*(each.float() for each in args), **kwargs or {}).to(args[0].dtype)
+        return func(*args, **kwargs or {})
 
 
 @dataclass(frozen=True)
@@ -53,11 +73,11 @@ class Released:
         return kind.from_pretrained(self.name, dtype=dtype).eval()
 
     def prompts(self) -> list[str]:
-        mask = transformers.AutoTokenizer.from_pretrained(self.name).mask_token
-        return [prompt.replace("[MASK]", mask) for prompt in PROMPTS]
+        return [prompt.replace("[MASK]", tokenizer_of(self.name).mask_token) for prompt in PROMPTS]
 
+    @functools.cache  # noqa: B019 (an instance is only a name)
     def their_outputs(self, dtype: torch.dtype) -> Tensors:
-        model, tokenizer = self.model(dtype), transformers.AutoTokenizer.from_pretrained(self.name)
+        model, tokenizer = self.model(dtype), tokenizer_of(self.name)
         masks, means, firsts = [], [], []
         with torch.no_grad():
             for prompt in self.prompts():
@@ -98,10 +118,12 @@ class Released:
             logits = model(batch["input_ids"], batch["attention_mask"]).logits
             # Over XLM-R's classes, PyTorch's fp32 softmax sums to 1.00001, which moves the gradients by up to 5e-4.
             loss = cross_entropy(logits[labels != UNSCORED].double(), labels[labels != UNSCORED])
-        (scale * loss).backward()
+        with WidenedProducts():  # type: ignore[no-untyped-call]
+            (scale * loss).backward()
         return {name: weight.grad.float() / scale for name, weight in named_weights(model)}
 
 
+@functools.cache
 def released(name: str) -> Released:
     try:
         snapshot_download(name, allow_patterns=FILES, ignore_patterns=["onnx/*", "openvino/*", "coreml/*"])
@@ -112,10 +134,8 @@ def released(name: str) -> Released:
 
 @pytest.fixture(autouse=True)
 def roomy(tmp_path: Path) -> Iterator[None]:
-    """These models gain from threads, and their checkpoints take over a gigabyte."""
-    torch.set_num_threads(len(os.sched_getaffinity(0)))
+    """These models' checkpoints take over a gigabyte."""
     yield
-    torch.set_num_threads(1)
     shutil.rmtree(tmp_path)
 
 
@@ -139,7 +159,7 @@ def assert_at_most_twice(what: str, ours: torch.Tensor, rounded: torch.Tensor, e
 
 
 @needs_simulator
-@pytest.mark.parametrize("name", [UNCASED, CASED, MODERNBERT])
+@pytest.mark.parametrize("name", [*BERTS, MODERNBERT])
 @pytest.mark.parametrize(("gpu", "precision", "dtype"), CARDS)
 def test_16_bit_outputs_err_at_most_twice_as_much_as_pytorch(
     tmp_path: Path, name: str, gpu: str, precision: str, dtype: torch.dtype
@@ -181,7 +201,7 @@ def relative_errors(found: Tensors, exact: Tensors) -> dict[str, float]:
     return {kind: ((each - exact[kind]).norm() / exact[kind].norm()).item() for kind, each in found.items()}
 
 
-@pytest.mark.parametrize("name", [UNCASED, CASED, *FAMILIES])
+@pytest.mark.parametrize("name", [*BERTS, *FAMILIES])
 def test_gradients_agree_on_the_cpu_and_the_checkpoint_loads(tmp_path: Path, name: str) -> None:
     model, settings = released(name), {**one_step(name), **CPU}
     exact, limit = by_kind(model.their_gradients(settings, torch.float32)), TOLERANCE
@@ -196,13 +216,13 @@ def test_gradients_agree_on_the_cpu_and_the_checkpoint_loads(tmp_path: Path, nam
     kind = transformers.AutoModelForPreTraining if model.has_nsp else transformers.AutoModelForMaskedLM
     _, report = kind.from_pretrained(tmp_path / "latest", output_loading_info=True)
     assert not any(report.values()), report
-    ours, theirs = (transformers.AutoTokenizer.from_pretrained(path) for path in (tmp_path / "latest", name))
+    ours, theirs = transformers.AutoTokenizer.from_pretrained(tmp_path / "latest"), tokenizer_of(name)
     assert ours(LINES + model.prompts()) == theirs(LINES + model.prompts())
     assert ours(*model.prompts()) == theirs(*model.prompts())
 
 
 @needs_simulator
-@pytest.mark.parametrize("name", [UNCASED, CASED])
+@pytest.mark.parametrize("name", BERTS)
 @pytest.mark.parametrize(("gpu", "precision", "dtype"), CARDS)
 def test_16_bit_gradients_err_at_most_twice_as_much_as_pytorch(
     tmp_path: Path, name: str, gpu: str, precision: str, dtype: torch.dtype
@@ -215,7 +235,7 @@ def test_16_bit_gradients_err_at_most_twice_as_much_as_pytorch(
     simulation.clean_report()
 
 
-@pytest.mark.parametrize("name", [UNCASED, CASED])
+@pytest.mark.parametrize("name", BERTS)
 def test_bf16_on_the_cpu_errs_at_most_twice_as_much_as_pytorch(tmp_path: Path, name: str) -> None:
     model, device = released(name), {**CPU, "precision": "bf16"}
     exact, rounded = model.their_outputs(torch.float32), model.their_outputs(torch.bfloat16)
@@ -229,7 +249,7 @@ def test_bf16_on_the_cpu_errs_at_most_twice_as_much_as_pytorch(tmp_path: Path, n
 
 
 @pytest.mark.skipif(not WIKITEXT.is_dir(), reason="REFERENCE_DATA does not hold WikiText-2")
-@pytest.mark.parametrize(("name", "capital"), [(UNCASED, "paris"), (CASED, "Paris")])
+@pytest.mark.parametrize(("name", "capital"), [(UNCASED, "paris"), pytest.param(CASED, "Paris", marks=REPEATS)])
 def test_eval_agrees_and_a_short_run_lowers_it(tmp_path: Path, name: str, capital: str) -> None:
     model, text = released(name), tmp_path / "valid.txt"
     text.write_text("".join((WIKITEXT / "valid.txt").read_text().splitlines(keepends=True)[:36]))

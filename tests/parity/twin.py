@@ -18,7 +18,7 @@ from runs import Record, Settings
 UNSCORED = -100
 Tensors = dict[str, torch.Tensor]
 
-# The model is too small to gain from threads, which on a busy machine wait for each other.
+# Tests run side by side, and on a busy machine threads spin while they wait for each other.
 torch.set_num_threads(1)
 transformers.logging.disable_progress_bar()
 
