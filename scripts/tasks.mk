@@ -6,7 +6,8 @@
 # make format              formats the C, CUDA and Python sources in place
 #
 # All but demo and races use the Python environment in VENV, which is made, or completed, on first use. ONLY=word chooses
-# among the cases or the files, and V=1 shows the errors that parity and simulate measure.
+# among the cases or the files, and V=1 shows the errors that parity and simulate measure. QUICK=1 has parity
+# skip the slow cases of cased BERT.
 VENV ?= $(BUILD)/venv
 DEMO_OUT ?= runs/demo
 .PHONY: packages python-environment demo parity simulate races lint lint-format lint-python lint-shell format
@@ -30,18 +31,23 @@ python-environment: packages
 demo: $(BINARY)
 	@scripts/demo.sh '$(dir $(BINARY))$(notdir $(BINARY))' '$(DEMO_OUT)'
 
+# The analyzer and the released models spend much of their time on page faults. This has malloc ask for huge pages.
+HUGE_PAGES := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216
+
 PYTEST = PRETRAIN='$(abspath $(BINARY))' PRETRAIN_BUILD='$(abspath $(BUILD))' \
          '$(VENV)/bin/python' -m pytest $(if $(ONLY),-k '$(ONLY)') $(if $(V),-vs)
+# A worker can hold a large model several times over, so there are four at most. What workers print is not shown.
+WORKERS = $(if $(V),,--numprocesses auto --maxprocesses 4 --dist worksteal)
 PARITY_TOOLS := $(BUILD)/tests/parity/print_logits $(BUILD)/tests/parity/print_rows
 
 $(PARITY_TOOLS): %: %.o $(BUILD)/src/cli/arguments.o $(LIBRARY)
 	$(call show,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(GPU_LIBS) -o $@
 
 parity: $(BINARY) $(PARITY_TOOLS) python-environment
-	@GPUSIM='$(GPUSIM)' $(PYTEST) tests/parity
+	@GPUSIM='$(GPUSIM)' $(HUGE_PAGES) $(PYTEST) $(WORKERS) tests/parity
 
 simulate: $(BINARY) $(FAULTY_BINARY) $(filter %/test_gpu,$(TEST_PROGRAMS)) python-environment
-	@GPUSIM='$(GPUSIM)' $(PYTEST) tests/simulator
+	@GPUSIM='$(GPUSIM)' $(PYTEST) $(WORKERS) tests/simulator
 
 races:
 	@$(MAKE) --no-print-directory NVCC= BUILD=$(BUILD)/races BINARY=$(BUILD)/races/pretrain CFLAGS='-O1 -g1 -fsanitize=thread'
@@ -68,8 +74,11 @@ lint-shell: packages
 	$(call show,SHELLCHECK,scripts) shellcheck $(SHELL_CODE)
 
 # The CUDA back end is read as the host harness compiles it, so linting needs no toolkit. clang-tidy counts aloud the
-# warnings that it hides in system headers, so its output is shown only on failure.
-tidy = found=$$(clang-tidy --quiet $* -- $(1) 2>&1) || { printf '%s\n' "$$found"; exit 1; };
+# warnings that it hides in system headers, so its output is shown only on failure. The analyzer takes nearly all the
+# time, and takes less without its C++ checkers in C, and without pausing to recycle its memory.
+TIDY_OPTIONS = --quiet $(if $(filter %.c,$*),'--checks=-clang-analyzer-*cplusplus*') \
+               $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang graph-trim-interval=0)
+tidy = found=$$($(HUGE_PAGES) clang-tidy $(TIDY_OPTIONS) $* -- $(1) 2>&1) || { printf '%s\n' "$$found"; exit 1; };
 TIDY = $(call tidy,$(C_FLAGS))
 tidy/kernels/cuda/%.c: TIDY = $(call tidy,$(HARNESS_C_FLAGS))
 tidy/kernels/cuda/runtime/nccl_collective.c: TIDY = $(if $(HAS_NCCL),$(call tidy,$(C_FLAGS) $(CUDA_C_FLAGS)),true)
