@@ -91,6 +91,7 @@ missing_for() {
         need_command slurmd slurmd
         need_command srun slurm-client
         need_command munged munge
+        need_command ip iproute2
         ;;
     shells)
         need_command zsh zsh

@@ -14,6 +14,9 @@ SCRIPT = Path(__file__).parents[2] / "scripts/gpu-check/run.sh"
 GPU_TESTS = Path(os.environ.get("PRETRAIN_BUILD", "build")) / "tests/ops/test_gpu"
 
 FAULT_FINDING_SANITIZER = """echo '========= Invalid __global__ read of size 16 bytes'; exit 1"""
+REFUSING_SANITIZER = (
+    """echo '========= Error: Device not supported.'; echo '========= ERROR SUMMARY: 1 error'; exit 1"""
+)
 PEER_THAT_FITS_ONE_ROW = """
 case "$*" in
 -c*) ;;
@@ -24,9 +27,11 @@ case "$*" in
 esac"""
 
 
-def check(folder: Path, gpus: int, limit_seconds: int = 1800) -> tuple[int, str, dict[str, str]]:
+def check(
+    folder: Path, gpus: int, limit_seconds: int = 1800, sanitizer: str = FAULT_FINDING_SANITIZER
+) -> tuple[int, str, dict[str, str]]:
     """The exit status, the report and each stage's result."""
-    for name, script in (("compute-sanitizer", FAULT_FINDING_SANITIZER), ("peer", PEER_THAT_FITS_ONE_ROW)):
+    for name, script in (("compute-sanitizer", sanitizer), ("peer", PEER_THAT_FITS_ONE_ROW)):
         (folder / name).write_text(f"#!/bin/sh\n{script}\n")
         (folder / name).chmod(0o755)
     variables = {
@@ -87,6 +92,12 @@ def test_nothing_passes_without_a_gpu(tmp_path: Path) -> None:
     assert status == 1
     assert "no usable GPU" in report
     assert set(results.values()) == {"FAILED", "skipped"}
+
+
+def test_a_sanitizer_that_refuses_the_device_is_skipped(tmp_path: Path) -> None:
+    _, report, results = check(tmp_path, gpus=0, sanitizer=REFUSING_SANITIZER)
+    assert [result for stage, result in results.items() if "sanitizer" in stage] == ["skipped", "skipped"]
+    assert "Device not supported" in report
 
 
 def test_stages_past_the_time_limit_do_not_pass(tmp_path: Path) -> None:
