@@ -16,7 +16,7 @@ STATIC_LIBS := $(STATIC_LIBRARIES:%=-l:lib%.a) -lstdc++ -lm -ldl -pthread
 DECOMPRESSORS := $(addprefix $(PACKAGE_BUILD)/src/formats/,unpacker.o columns/codec.o)
 
 # The card's tests need the kernels too, and three copies would triple the download. So they are a shared library, in
-# lib/pretrain beside the CUDA runtime. An RPATH, unlike a RUNPATH, comes before whatever LD_LIBRARY_PATH holds.
+# libexec/pretrain beside the CUDA runtime. An RPATH, unlike a RUNPATH, comes before whatever LD_LIBRARY_PATH holds.
 PACKAGE_KERNELS := $(if $(USES_CUDA),$(PACKAGE_BUILD)/libpretrain-kernels.so)
 CARD_TESTS := $(if $(USES_CUDA),$(PACKAGE_BUILD)/tests/ops/test_gpu $(PACKAGE_BUILD)/tests/model/test_gpu)
 package_rpath = -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/$(1)'
@@ -34,7 +34,7 @@ $(PACKAGE_BUILD)/libpretrain-kernels.so: $(USES_CUDA)
 	    $(call package_rpath,.) -o $@
 
 $(PACKAGE_BUILD)/pretrain: $(CLI_SOURCES:%.c=$(BUILD)/%.o) $(DECOMPRESSORS) $(PACKAGE_KERNELS) $(LIBRARY)
-	$(call show,LINK,$@) $(package_link) $(call package_rpath,../lib/pretrain) -o $@
+	$(call show,LINK,$@) $(package_link) $(call package_rpath,../libexec/pretrain) -o $@
 
 $(PACKAGE_BUILD)/pretrain $(PACKAGE_KERNELS) $(CARD_TESTS): scripts/dist/dist.mk
 $(PACKAGE_BUILD)/tests/ops/test_gpu: $(OPS_CASES)
@@ -66,7 +66,7 @@ packages-of-this-build: $(PACKAGE_BUILD)/pretrain $(CARD_TESTS)
 # CUDA runtime goes along, since pip deletes a toolkit that it fetched for the build.
 local-package: $(CLI_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY)
 	@mkdir -p $(PACKAGE_BUILD)
-	$(call show,LINK,pretrain) $(CC) $(CFLAGS) $(LDFLAGS) -s $^ $(LIBS) -Wl,-rpath,'$$ORIGIN/../lib/pretrain' \
+	$(call show,LINK,pretrain) $(CC) $(CFLAGS) $(LDFLAGS) -s $^ $(LIBS) -Wl,-rpath,'$$ORIGIN/../libexec/pretrain' \
 	    $(GPU_LIBS) -o $(PACKAGE_BUILD)/local-pretrain
 	@scripts/install.sh $(PACKAGE_BUILD)/local-pretrain '$(PREFIX)'
-	$(if $(USES_CUDA),@install -D -m 644 $(CUDART) '$(PREFIX)/lib/pretrain/$(notdir $(CUDART))')
+	$(if $(USES_CUDA),@install -D -m 644 $(CUDART) '$(PREFIX)/libexec/pretrain/$(notdir $(CUDART))')

@@ -16,6 +16,6 @@ TEXT
 fi
 
 prefix=$(dirname "$(dirname "$(realpath "$0")")")
-private=$prefix/lib/pretrain
+private=$prefix/libexec/pretrain
 export PRETRAIN=$prefix/bin/pretrain PYTHON=${PYTHON:-python3} PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 exec "$private/scripts/gpu-check/run.sh" "${1:-gpu-check.txt}" "$private"/tests/{ops,model}/test_gpu

@@ -4,10 +4,10 @@
 set -euo pipefail
 
 linked=$1 prefix=$2
-private=$prefix/lib/pretrain
+private=$prefix/libexec/pretrain # not lib, which `pip install --target` drops
 docs=$prefix/share/doc/pretrain
 
-# The check's scripts find each other as in a checkout, so lib/pretrain has a checkout's shape.
+# The check's scripts find each other as in a checkout, so libexec/pretrain has a checkout's shape.
 stage_card_check() {
     install -D -m 755 scripts/dist/pretrain-gpu-check.sh "$prefix/bin/pretrain-gpu-check"
     cp -r --parents scripts/gpu-check/*.{sh,awk} scripts/bench/{torch_peer.py,finetune_peer.py,finetune.sh} tests/run.sh \

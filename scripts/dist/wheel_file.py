@@ -1,4 +1,4 @@
-"""Packs an installed prefix as a wheel. It holds no Python: pip puts bin, lib and share into the environment.
+"""Packs an installed prefix as a wheel. It holds no Python: pip puts bin, libexec and share into the environment.
 
 Usage: wheel_file.py PREFIX FOLDER
 """

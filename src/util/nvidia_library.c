@@ -15,6 +15,8 @@
 #include "util/memory.h"
 
 #define SITE_PACKAGES "lib*/python3*/*-packages"
+/* `pip install --target` puts bin beside the packages. */
+#define OWN_WHEELS "{" SITE_PACKAGES ",.}/pretrain-*.dist-info/../nvidia/*/lib"
 /* The last two are the HPC SDK's. */
 #define LIBRARY_FOLDERS "{" SITE_PACKAGES "/nvidia/*/lib,nvidia/*/lib,lib64,lib,math_libs/lib64,comm_libs/nccl/lib}"
 #define USUAL_PREFIXES "{/usr/local/cuda,/usr/local/cuda-*,/opt/cuda,/opt/nvidia/hpc_sdk/*/*}"
@@ -116,7 +118,7 @@ void *nvidia_library_open(NvidiaLibrary library, int cuda_major, Error *error)
     char *program = realpath("/proc/self/exe", NULL);
     const char *own_prefix = program ? prefix_of(dirname(program)) : NULL;
     if (!is_on_library_path(search.file))
-        try_under(&search, own_prefix, SITE_PACKAGES "/pretrain-*.dist-info/../nvidia/*/lib");
+        try_under(&search, own_prefix, OWN_WHEELS);
     try_file(&search, search.file);
     try_prefixes(&search, own_prefix);
     free(program);

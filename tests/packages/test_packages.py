@@ -120,6 +120,16 @@ def test_the_wheel_trains(environment: Path, tmp_path: Path) -> None:
     assert_trains(environment / "bin/pretrain", tmp_path / "work")
 
 
+def test_the_wheel_trains_from_pip_s_target_folder(tmp_path: Path) -> None:
+    new_environment(tmp_path / "environment", "--target", tmp_path / "target", package("*.whl"))
+    assert_trains(tmp_path / "target/bin/pretrain", tmp_path / "work")
+    for runtime in (tmp_path / "target").glob("libexec/pretrain/libcudart.so.*"):
+        nccl = tmp_path / "target/nvidia/nccl/lib/libnccl.so.2"
+        nccl.parent.mkdir(parents=True)
+        shutil.copy(runtime.with_name("libcmocka.so.0"), nccl)
+        assert libraries(tmp_path / "target/bin/pretrain", {})["NCCL"] == str(nccl)
+
+
 def write_packed_inputs(folder: Path) -> None:
     """One text, in a file for each decompressor."""
     folder.mkdir()
@@ -156,7 +166,7 @@ def test_the_tarball_trains_on_every_kind_of_file_in_a_minimal_system(tmp_path: 
 def test_doctor_takes_the_wheels_beside_it_unless_ld_library_path_has_others(tmp_path: Path) -> None:
     program = new_environment(tmp_path / "environment", package("*.whl")) / "bin/pretrain"
     (site_packages,) = (tmp_path / "environment").glob("lib/python*/site-packages")
-    (runtime,) = (tmp_path / "environment").glob("lib/pretrain/libcudart.so.*")
+    (runtime,) = (tmp_path / "environment").glob("libexec/pretrain/libcudart.so.*")
     files = {"cuBLAS": f"libcublasLt.so{runtime.suffix}", "NCCL": "libnccl.so.2"}
 
     def install(folder: Path) -> dict[str, str]:
