@@ -81,6 +81,16 @@ static const char *prefix_of(char *folder)
     return strcmp(basename(folder), "bin") == 0 ? dirname(folder) : NULL;
 }
 
+/* A package's tests of the card lie deeper than its binary, and must take the same libraries. */
+static const char *prefix_of_program(char *program)
+{
+    char *below = strstr(program, "/libexec/pretrain/tests/");
+    if (!below)
+        return prefix_of(dirname(program));
+    below[1] = '\0';
+    return program;
+}
+
 static void try_prefixes(Search *search, const char *own_prefix)
 {
     static const char *const variables[] = {"VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH", "NVHPC_ROOT"};
@@ -116,7 +126,7 @@ void *nvidia_library_open(NvidiaLibrary library, int cuda_major, Error *error)
     Search search = {0};
     snprintf(search.file, sizeof search.file, "%s.so.%d", stems[library], library == NVIDIA_NCCL ? 2 : cuda_major);
     char *program = realpath("/proc/self/exe", NULL);
-    const char *own_prefix = program ? prefix_of(dirname(program)) : NULL;
+    const char *own_prefix = program ? prefix_of_program(program) : NULL;
     if (!is_on_library_path(search.file))
         try_under(&search, own_prefix, OWN_WHEELS);
     try_file(&search, search.file);

@@ -1,6 +1,7 @@
 /* test_nvidia_library.c: cuBLAS and NCCL are found where each installer puts them. Any small library stands in for
  * them, under a CUDA version that no machine has. */
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -83,14 +84,29 @@ static void a_damaged_copy_is_named_and_a_sound_one_is_preferred(void **state)
     assert_string_equal(open_with("CONDA_PREFIX", "env"), "env/lib/" FILE_NAME);
 }
 
+/* As under pipx, where the environment is never active. */
+static void a_package_s_programs_take_the_wheels_of_their_own_environment(void **state)
+{
+    (void)state;
+    static const char *const programs[] = {"env/bin/pretrain", "env/libexec/pretrain/tests/ops/test_gpu"};
+    install("env/lib/python3.12/site-packages/nvidia/cu13/lib");
+    for (size_t i = 0; i < sizeof programs / sizeof *programs; i++) {
+        const Outcome outcome =
+            fixture_run("install -D /proc/%d/exe %s && %s --open", (int)getpid(), programs[i], programs[i]);
+        assert_contains(outcome.out, "env/lib/python3.12/site-packages/nvidia/cu13/lib/" FILE_NAME);
+    }
+}
+
 int main(int argc, char **argv)
 {
-    (void)argc;
+    if (argc == 2 && strcmp(argv[1], "--open") == 0)
+        return puts(open_with("CUDA_HOME", "none")) < 0;
     stand_in_export("STAND_IN", argv[0], "uninstalled.so");
     const struct CMUnitTest tests[] = {
         fixture_test(each_installer_s_layout_is_found),
         fixture_test(the_parent_of_a_folder_on_path_is_not_searched_unless_that_is_bin),
         fixture_test(a_damaged_copy_is_named_and_a_sound_one_is_preferred),
+        fixture_test(a_package_s_programs_take_the_wheels_of_their_own_environment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
