@@ -24,6 +24,6 @@ if [ -n "$CUDART" ]; then
     install -D -m 644 -t "$private" "$linked/libpretrain-kernels.so" "$CUDART"
     stage_card_check
 fi
-scripts/install.sh "$linked/pretrain" "$prefix"
+scripts/install.sh "$linked/pretrain" "$prefix" --all
 cp -r --parents README.md CONTRIBUTING.md LICENSE docs scripts/{slurm.sh,load_adapters.py} "$docs"
 scripts/dist/licenses.sh "$docs/licenses"

@@ -79,12 +79,25 @@ static void groff_warns_of_nothing_and_the_examples_can_be_copied(void **state)
     assert_string_equal(fixture_run(JOIN_LINES " page >joined; grep -vxFf joined examples").out, "");
 }
 
+static void installing_needs_only_bin_but_a_package_needs_the_page_too(void **state)
+{
+    (void)state;
+#define INSTALL "\"$PRETRAIN_SOURCE/scripts/install.sh\" \"$PRETRAIN\" "
+    assert_int_equal(fixture_run(INSTALL "'a b' && pretrain manual | cmp - 'a b/share/man/man1/pretrain.1'").status, 0);
+    const Outcome outcome =
+        fixture_run("mkdir only && touch only/share && " INSTALL "only && test -x only/bin/pretrain");
+    assert_int_equal(outcome.status, 0);
+    assert_contains(outcome.err, "only/share/man/man1/pretrain.1 is left out. `pretrain manual` prints it.");
+    assert_int_equal(fixture_run(INSTALL "only --all").status, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         fixture_test(every_flag_of_a_command_is_in_its_section),
         fixture_test(keys_presets_and_the_version_are_there),
         fixture_test(groff_warns_of_nothing_and_the_examples_can_be_copied),
+        fixture_test(installing_needs_only_bin_but_a_package_needs_the_page_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
