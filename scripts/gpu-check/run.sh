@@ -9,6 +9,10 @@ here=$(dirname "$0")
 report=$1
 shift
 test_programs=("$@")
+if ! : >>"$report"; then
+    echo "The report cannot be written. Run this in a folder of your own, or name another REPORT." >&2
+    exit 1
+fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export PRETRAIN_CACHE=$work/cache # so that each benchmark times its kernels now

@@ -210,6 +210,13 @@ def test_the_card_s_check_runs_from_the_package_and_leaves_it_unchanged(unpacked
     assert sorted(unpacked.rglob("*")) == before
 
 
+@needs_cuda
+def test_the_card_s_check_does_not_start_if_it_cannot_write_its_report(unpacked: Path, tmp_path: Path) -> None:
+    done = attempt([unpacked / "bin/pretrain-gpu-check", tmp_path / "absent/report.txt"])
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "name another REPORT" in done.stderr
+
+
 def test_pip_builds_the_last_commit_from_its_url(tmp_path: Path) -> None:
     environment = new_environment(tmp_path / "new", f"git+{ROOT.as_uri()}", variables={"NVCC": "", "CFLAGS": "-O0"})
     assert_trains(environment / "bin/pretrain", tmp_path / "work")
