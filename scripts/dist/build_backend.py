@@ -3,6 +3,8 @@
 NVCC, CUDA_ARCH and make's other variables are read from the environment.
 """
 
+from __future__ import annotations  # pip may run this under Python 3.9
+
 import os
 import shutil
 import subprocess
@@ -40,12 +42,18 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
         return write_wheel(Path(prefix), Path(wheel_directory), "linux").name
 
 
+def as_source(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    """Leaves out Python's caches, and lets anyone read the rest."""
+    entry.mode |= 0o444
+    return None if entry.name.endswith("/__pycache__") else entry
+
+
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     name = f"pretrain-{version()}"
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as description:
         print(metadata(None), file=description, flush=True)
         with tarfile.open(Path(sdist_directory) / f"{name}.tar.gz", "w:gz") as archive:
-            archive.add(description.name, f"{name}/PKG-INFO")
+            archive.add(description.name, f"{name}/PKG-INFO", filter=as_source)
             for source in SOURCES + SOURCE_FOLDERS:
-                archive.add(ROOT / source, f"{name}/{source}")
+                archive.add(ROOT / source, f"{name}/{source}", filter=as_source)
     return f"{name}.tar.gz"

@@ -3,6 +3,8 @@
 Usage: wheel_file.py PREFIX FOLDER
 """
 
+from __future__ import annotations  # pip may run this under Python 3.9
+
 import base64
 import csv
 import hashlib
