@@ -17,6 +17,7 @@ from wheel_file import ROOT, metadata, version, write_wheel
 
 # The first release of CUDA 13, whose code every driver for 13 can run.
 TOOLKIT_WHEELS = ["cuda-toolkit[nvcc,cudart,cccl,cublas,profiler,nvtx]==13.0.*", "nvidia-nccl-cu13"]
+OLDEST_DRIVER = 580
 SOURCES = ["Makefile", "pyproject.toml", "LICENSE", "README.md", "CONTRIBUTING.md"]
 SOURCE_FOLDERS = ["data", "docs", "kernels", "scripts", "src", "tests"]
 
@@ -29,7 +30,16 @@ def needs_toolkit() -> bool:
 
 
 def get_requires_for_build_wheel(config_settings: object = None) -> list[str]:
-    return TOOLKIT_WHEELS if needs_toolkit() else []
+    if not needs_toolkit():
+        return []
+    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader"]
+    driver = subprocess.run(query, capture_output=True, text=True, check=False).stdout.partition(".")[0]
+    if driver.isdigit() and int(driver) < OLDEST_DRIVER:
+        sys.exit(
+            f"There is no nvcc, and pip has only CUDA 13's, which needs driver {OLDEST_DRIVER}, not {driver}. "
+            "Put CUDA 12's on PATH (docs/building.md gets it from conda-forge), or set NVCC= to build for the CPU."
+        )
+    return TOOLKIT_WHEELS
 
 
 def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
