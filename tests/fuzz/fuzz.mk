@@ -19,7 +19,7 @@ $(BUILD)/fuzz/%.o: %.c $(BUILD)/c.flags
 	$(call show,FUZZ,$<) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
 $(FUZZER): $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o)
-	$(call show,LINK,$@) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(LIBS) -o $@
+	$(call show,LINK,$@) $(FUZZ_CC) $(FUZZ_FLAGS) -fsanitize=fuzzer -Wl,--wrap=ZSTD_DCtx_setParameter $^ $(LIBS) -o $@
 
 fuzz: $(FUZZER) $(BINARY)
 	@ONLY='$(ONLY)' tests/fuzz/run.sh '$(abspath $(FUZZER))' '$(abspath $(BINARY))' \

@@ -120,7 +120,7 @@ status=0
 for target in "${targets[@]}"; do
     [[ $target == *"${ONLY:-}"* ]] || continue
     rm -rf scratch && cp -r corpus scratch
-    # A decompressor reserves the window that its header asks for: up to 2 GiB in zstd, and 4 GiB in xz.
+    # A decompressor reserves the window that its header asks for: up to 4 GiB in xz. zstd_window.c bounds zstd's.
     [ "$target" = archive ] && limit_mb=4200 || limit_mb=256
     if FUZZ_TARGET=$target "$fuzzer" "$@" -max_len=8192 -timeout=20 -malloc_limit_mb="$limit_mb" -close_fd_mask=2 \
         -artifact_prefix="$kept/$target-" "$target" >log 2>&1; then
