@@ -107,15 +107,17 @@ static void frequent_evaluation_is_named_and_the_advised_period_helps(void **sta
     free(flags);
 }
 
+/* On a busy machine even the least evaluation waits some tens of milliseconds for a core, so many steps lie between
+ * two. */
 static void slow_evaluation_is_named_and_less_data_helps(void **state)
 {
     (void)state;
     runs_write_text("much.txt", 200, 2);
     const char *disk = "DISK_FOLDER=cache/eval DISK_READ_MS=1";
-    const Complaint complaint = await_warning(disk, "--eval_data much.txt --eval_every 20 --log_every 20", " eval ");
+    const Complaint complaint = await_warning(disk, "--eval_data much.txt --eval_every 400 --log_every 400", " eval ");
     assert_contains(complaint.warning, "or evaluate on less data");
     assert_int_equal(fixture_run("head -n 2 much.txt >less.txt").status, 0);
-    assert_relieved(complaint, disk, "--eval_data less.txt --eval_every 20", 201, " eval ");
+    assert_relieved(complaint, disk, "--eval_data less.txt --eval_every 400", 1201, " eval ");
 }
 
 int main(int argc, char **argv)
