@@ -77,8 +77,10 @@ def ranks_of(folder: Path) -> list[Path]:
 
 
 def is_signalled(process: Path) -> bool:
+    """Our own SIGSTOP does not count. On a busy machine it stays pending until the process next runs."""
     with suppress(OSError):
-        return not re.search(r"ShdPnd:\s0+\n", (process / "status").read_text())
+        pending = int(re.findall(r"ShdPnd:\s(\w+)", (process / "status").read_text())[0], 16)
+        return bool(pending & ~(1 << (signal.SIGSTOP - 1)))
     return True
 
 
