@@ -60,9 +60,8 @@ if [ $# -eq 0 ]; then
 fi
 
 rm -f "${@/%/.status}"
-# The tests of faults and ranks spend much of their time waiting.
-jobs=$(($(nproc) + 1))
-printf '%s\0' "$@" | xargs -0 -n 1 -P $((jobs > 8 ? 8 : jobs)) "$0" --one
+jobs=$(nproc)
+printf '%s\0' "$@" | xargs -0 -n 1 -P $((jobs < 2 ? 2 : jobs > 8 ? 8 : jobs)) "$0" --one
 
 all_passed=0 all_failed=0 all_skipped=0
 for program in "$@"; do

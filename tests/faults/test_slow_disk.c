@@ -1,6 +1,7 @@
 /* test_slow_disk.c: a run on a slow disk names what takes its time, and its advice wins the time back. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/faults/stand_in.h"
 #include "tests/support/advice.h"
@@ -123,6 +124,9 @@ static void slow_evaluation_is_named_and_less_data_helps(void **state)
 int main(int argc, char **argv)
 {
     (void)argc;
+    /* The delays here are injected. A real disk that other tests keep busy would add its own. */
+    if (access("/dev/shm", W_OK) == 0)
+        setenv("TMPDIR", "/dev/shm", 1);
     stand_in_export("DISK_LIBRARY", argv[0], "disk.so");
     const struct CMUnitTest tests[] = {
         runs_test(slow_data_is_named_and_moving_it_helps),
