@@ -1,7 +1,6 @@
 /* test_slow_disk.c: a run on a slow disk names what takes its time, and its advice wins the time back. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tests/faults/stand_in.h"
 #include "tests/support/advice.h"
@@ -34,7 +33,7 @@ static Complaint await_warning(const char *disk, const char *flags, const char *
     return complaint;
 }
 
-/* The one report of a new run. */
+/* A new run's report at this step. Its shares are of the time since the report before, and each evaluation makes one. */
 static const char *report_after(const char *disk, const char *flags, int steps)
 {
     const char *command = "rm -rf run; %s " TRAIN "%s --steps %d --log_every %d 2>&1 | grep '^step *%d/'";
@@ -104,12 +103,10 @@ static void frequent_evaluation_is_named_and_the_advised_period_helps(void **sta
     const Complaint complaint = await_warning(disk, "--eval_data valid.txt --eval_every 1", " eval ");
     const int every = advice_number(complaint.warning, "raise eval_every from 1 to ");
     char *flags = memory_format("--eval_data valid.txt --eval_every %d", every);
-    assert_relieved(complaint, disk, flags, every + 1, " eval ");
+    assert_relieved(complaint, disk, flags, 2 * every, " eval ");
     free(flags);
 }
 
-/* On a busy machine even the least evaluation waits some tens of milliseconds for a core, so many steps lie between
- * two. */
 static void slow_evaluation_is_named_and_less_data_helps(void **state)
 {
     (void)state;
@@ -118,15 +115,12 @@ static void slow_evaluation_is_named_and_less_data_helps(void **state)
     const Complaint complaint = await_warning(disk, "--eval_data much.txt --eval_every 400 --log_every 400", " eval ");
     assert_contains(complaint.warning, "or evaluate on less data");
     assert_int_equal(fixture_run("head -n 2 much.txt >less.txt").status, 0);
-    assert_relieved(complaint, disk, "--eval_data less.txt --eval_every 400", 1201, " eval ");
+    assert_relieved(complaint, disk, "--eval_data less.txt --eval_every 400", 800, " eval ");
 }
 
 int main(int argc, char **argv)
 {
     (void)argc;
-    /* The delays here are injected. A real disk that other tests keep busy would add its own. */
-    if (access("/dev/shm", W_OK) == 0)
-        setenv("TMPDIR", "/dev/shm", 1);
     stand_in_export("DISK_LIBRARY", argv[0], "disk.so");
     const struct CMUnitTest tests[] = {
         runs_test(slow_data_is_named_and_moving_it_helps),
