@@ -35,6 +35,8 @@ hostname head
 
 unset "${!SLURM_@}" "${!SBATCH_@}" "${!SALLOC_@}" "${!SRUN_@}"
 export SLURM_CONF=$folder/slurm.conf PRETRAIN_SLURM_CLUSTER=$folder
+# salloc starts $SHELL, which only a login sets.
+export SHELL=$BASH
 cat >"$SLURM_CONF" <<END
 ClusterName=check
 SlurmctldHost=head
