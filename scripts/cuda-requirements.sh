@@ -17,9 +17,9 @@ advice() {
     "$(dirname "$0")/cuda-packages.sh" "$root" "$release" "$@"
 }
 
-# Prints the quoted lines that the preprocessor keeps.
-preprocess() {
-    $C_COMPILER -E -P -x c - 2>/dev/null | sed -n 's/^"\(.*\)"$/\1/p'
+ask_compiler() {
+    # shellcheck disable=SC2086 # The compiler comes with its flags.
+    "$(dirname "$0")/preprocess.sh" c $C_COMPILER 2>/dev/null
 }
 
 lacking=$(
@@ -27,14 +27,14 @@ lacking=$(
         cuda_profiler_api.h:profiler nvtx3/nvToolsExt.h:nvtx; do
         # CUDA 13 has CCCL in a folder of its own.
         printf '#if !__has_include(<%s>) && !__has_include(<cccl/%s>)\n"%s"\n#endif\n' "${pair%:*}" "${pair%:*}" "$pair"
-    done | preprocess
+    done | ask_compiler
     [ -n "$CUDART" ] || echo "libcudart.so.${release%.*}:cudart"
 )
 # shellcheck disable=SC2046 # One word a part.
 [ -z "$lacking" ] || give_up "CUDA $release in $root lacks $(echo "$lacking" | cut -d : -f 1 | xargs | sed 's/ /, /g')." \
     "To complete it, $(advice $(echo "$lacking" | cut -d : -f 2))"
 
-other=$(printf '#include <cuda_runtime_api.h>\n#if CUDART_VERSION / 1000 != %s\n"other"\n#endif\n' "${release%.*}" | preprocess)
+other=$(printf '#include <cuda_runtime_api.h>\n#if CUDART_VERSION / 1000 != %s\n"other"\n#endif\n' "${release%.*}" | ask_compiler)
 [ -z "$other" ] || give_up "$1 is CUDA $release, but the C compiler finds the headers of another version first." \
     "Take them out of CFLAGS, CPPFLAGS and CPATH, or deactivate the environment that put them there."
 

@@ -3,7 +3,8 @@
 # those of the distribution's package. Usage: fetch-stb.sh FOLDER
 set -eu
 
-folder=$1
+folder=${1:?name a folder}
+[ ! -f "$folder/stb/stb_truetype.h" ] || exit 0
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
