@@ -60,8 +60,9 @@ if [ $# -eq 0 ]; then
 fi
 
 rm -f "${@/%/.status}"
-jobs=$(nproc)
-printf '%s\0' "$@" | xargs -0 -n 1 -P $((jobs < 2 ? 2 : jobs > 8 ? 8 : jobs)) "$0" --one
+# Some programs mostly wait, so one more than there are cores keeps all of them busy.
+jobs=$(($(nproc) + 1))
+printf '%s\0' "$@" | xargs -0 -n 1 -P $((jobs > 8 ? 8 : jobs)) "$0" --one
 
 all_passed=0 all_failed=0 all_skipped=0
 for program in "$@"; do
