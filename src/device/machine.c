@@ -139,7 +139,7 @@ static void explain(const Machine *machine, Error *error)
         error_write(
             error, ERROR_SYSTEM,
             "this binary was built without CUDA, %s install the CUDA Toolkit 12 or 13, put nvcc on PATH and run "
-            "`make` again",
+            "`make` again, or install a package for CUDA",
             none ? "and no NVIDIA GPU was found; on a machine with one," : "though an NVIDIA GPU is present;");
     else if (none)
         error_write(error, ERROR_SYSTEM, "this machine has no NVIDIA GPU%s; use a machine that has one%s",

@@ -17,7 +17,7 @@ Backend *gpu_open(const GpuOptions *options, Error *error)
     (void)options;
     error_write(error, ERROR_SYSTEM,
                 "this binary was built without CUDA; install the CUDA Toolkit 12 or 13, put nvcc on PATH and run "
-                "`make` again");
+                "`make` again, or install a package for CUDA");
     return NULL;
 }
 
