@@ -27,7 +27,7 @@ if [ "$kind" = conda ]; then
 else
     scripts/install-packages.sh python
     python3 -m venv "$environment"
-    "$environment/bin/pip" install --quiet "cuda-toolkit[nvcc,cudart,cccl,cublas,profiler,nvtx]==$release.*" "nvidia-nccl-cu${release%.*}"
+    scripts/cuda-wheels.sh "$release" | xargs "$environment/bin/pip" install --quiet
     VIRTUAL_ENV=$environment "$@"
 fi
 

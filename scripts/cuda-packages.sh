@@ -45,11 +45,11 @@ fi
 case $root in
 */site-packages/nvidia/cu1?)
     pip="${root%/lib*/python3*}/bin/python -m pip install"
-    # The wheels do not pin each other, and parts of different releases do not work together. cuda-toolkit pins them all.
+    wheels=$("$(dirname "$0")/cuda-wheels.sh" "$release")
     if [ "$*" = nccl ]; then
-        echo "run: $pip nvidia-nccl-cu${release%.*}"
+        echo "run: $pip $(echo "$wheels" | tail -n 1)"
     else
-        echo "run: $pip \"cuda-toolkit[nvcc,cudart,cccl,cublas,profiler,nvtx]==$release.*\""
+        echo "run: $pip \"$(echo "$wheels" | head -n 1)\""
     fi
     ;;
 */Linux_*/*/cuda | */Linux_*/*/cuda/*)
