@@ -66,11 +66,13 @@ include kernels/cpu/cpu.mk kernels/cuda/cuda.mk
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/font.o
 LIBRARY := $(BUILD)/libpretrain.a
 
+BUILD_SUMMARY = $(GPU_SUMMARY)$(if $(MPI_FLAGS),, MPI is left out: only ranks on the CPU use it.)
+
 all: $(BINARY)
 
 $(BINARY): $(CLI_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY)
 	$(call show,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) $(GPU_LIBS) -o $@
-	@echo '$(GPU_SUMMARY)$(if $(MPI_FLAGS),, MPI is left out: only ranks on the CPU use it.)'
+	@echo '$(BUILD_SUMMARY)'
 
 $(LIBRARY): $(CORE_OBJECTS) $(CPU_OBJECTS) $(GPU_OBJECTS) $(BUILD)/cuda.flags $(BUILD)/nccl.flags
 	$(call show,AR,$@) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)

@@ -61,6 +61,7 @@ packages-of-this-build: $(PACKAGE_BUILD)/pretrain $(CARD_TESTS)
 	$(call show,TAR,$(DIST)/$(PACKAGE_NAME).tar.gz) tar -czf $(PACKAGE).tar.gz --sort=name --owner=0 --group=0 \
 	    --numeric-owner --mode=go=rX -C $(PACKAGE_BUILD) $(PACKAGE_NAME) && mv $(PACKAGE).tar.gz '$(DIST)'
 	@python3 scripts/dist/wheel_file.py $(PACKAGE) '$(DIST)'
+	@echo '$(BUILD_SUMMARY)'
 
 # What `pip install` builds from source, into PREFIX. It is for this machine, so it uses the system's libraries. Only the
 # CUDA runtime goes along, since pip deletes a toolkit that it fetched for the build.

@@ -59,6 +59,8 @@ def write_wheel(prefix: Path, folder: Path, system: str) -> Path:
     build = subprocess.check_output([prefix / "bin/pretrain", "--version"], text=True)
     cuda = re.search(r", CUDA (\d+)\.", build)
     name, tag = f"pretrain-{version()}", f"py3-none-{system}_{platform.machine()}"
+    # Of several builds in one folder, pip takes the highest number.
+    build_tag = f"{cuda[1]}cuda" if cuda else "0cpu"
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")
     packed = io.BytesIO()
@@ -76,11 +78,13 @@ def write_wheel(prefix: Path, folder: Path, system: str) -> Path:
             add(f"{name}.data/{place}", path.read_bytes(), path.stat().st_mode)
         add(f"{name}.dist-info/LICENSE", (ROOT / "LICENSE").read_bytes())
         add(f"{name}.dist-info/METADATA", metadata(cuda[1] if cuda else None).encode())
-        description = f"Wheel-Version: 1.0\nGenerator: pretrain\nRoot-Is-Purelib: false\nTag: {tag}\n"
+        description = (
+            f"Wheel-Version: 1.0\nGenerator: pretrain\nRoot-Is-Purelib: false\nBuild: {build_tag}\nTag: {tag}\n"
+        )
         add(f"{name}.dist-info/WHEEL", description.encode())
         rows.writerow([f"{name}.dist-info/RECORD", "", ""])
         add(f"{name}.dist-info/RECORD", record.getvalue().encode())
-    path = folder / f"{name}-{tag}.whl"
+    path = folder / f"{name}-{build_tag}-{tag}.whl"
     path.write_bytes(packed.getvalue())
     return path
 

@@ -76,6 +76,8 @@ def test_there_are_two_small_packages_of_one_version(unpacked: Path, environment
     assert len(sizes) == 2
     assert all(name.startswith(f"pretrain-{VERSION}-") and size < 30e6 for name, size in sizes.items()), sizes
     assert f"{unpacked.name}.tar.gz" in sizes
+    build_tags = {"cpu": "0cpu", "cuda12": "12cuda", "cuda13": "13cuda"}
+    assert package("*.whl").name.split("-")[2] == build_tags[unpacked.name.split("-")[-1]]
     assert succeed([unpacked / "bin/pretrain", "--version"]).stdout.startswith(f"pretrain {VERSION},")
     assert f"Version: {VERSION}\n" in succeed([environment / "bin/pip", "show", "pretrain"]).stdout
 
