@@ -33,8 +33,7 @@ static Complaint await_warning(const char *disk, const char *flags, const char *
     return complaint;
 }
 
-/* A new run's report at this step. Its shares are of the time since the report before, and each evaluation makes one.
- */
+/* A new run's report at this step. Its shares cover the time since the last report, and each evaluation makes one. */
 static const char *report_after(const char *disk, const char *flags, int steps)
 {
     const char *command = "rm -rf run; %s " TRAIN "%s --steps %d --log_every %d 2>&1 | grep '^step *%d/'";
