@@ -93,6 +93,8 @@ static char *list_remedies(const EngineOptions *options, PlanDevice device)
     if (seq_len)
         memory_append(&remedies, "lower seq_len to %d, ", seq_len);
     memory_append(&remedies, "use a smaller model, or free the memory that other programs hold");
+    if (!device.is_gpu)
+        memory_append(&remedies, ". In a job or a container, raise its limit (Slurm's --mem, Docker's --memory)");
     return remedies;
 }
 

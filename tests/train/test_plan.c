@@ -105,6 +105,10 @@ static void a_refusal_gives_the_largest_that_fits(void **state)
     assert_contains(error.message, expected);
     assert_int_equal(chosen_rows(bert_base(256, 512), 1, CONFIG_AUTO, 0, &error), 0);
     assert_contains(error.message, "use a smaller model");
+    assert_null(strstr(error.message, "--mem"));
+    EngineOptions options = bert_base(256, 512);
+    assert_false(memory_plan_micro_batch(&options, (PlanDevice){PRECISION_FP32, false, 1000000000, 0}, 1, 0, &error));
+    assert_contains(error.message, "Slurm's --mem");
 }
 
 static void each_remedy_for_a_row_that_does_not_fit_is_enough(void **state)
