@@ -69,5 +69,5 @@ local-package: $(CLI_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY)
 	@mkdir -p $(PACKAGE_BUILD)
 	$(call show,LINK,pretrain) $(CC) $(CFLAGS) $(LDFLAGS) -s $^ $(LIBS) -Wl,-rpath,'$$ORIGIN/../libexec/pretrain' \
 	    $(GPU_LIBS) -o $(PACKAGE_BUILD)/local-pretrain
-	@scripts/install.sh $(PACKAGE_BUILD)/local-pretrain '$(PREFIX)' --all
 	$(if $(USES_CUDA),@install -D -m 644 $(CUDART) '$(PREFIX)/libexec/pretrain/$(notdir $(CUDART))')
+	@scripts/install.sh $(PACKAGE_BUILD)/local-pretrain '$(PREFIX)' --all

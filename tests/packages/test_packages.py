@@ -219,6 +219,16 @@ def test_the_card_s_check_does_not_start_if_it_cannot_write_its_report(unpacked:
     assert "name another REPORT" in done.stderr
 
 
+@needs_cuda
+@pytest.mark.skipif(os.geteuid() != 0, reason="hiding the loader's cache needs root")
+def test_what_pip_builds_runs_without_the_toolkit_that_built_it(tmp_path: Path) -> None:
+    hide_cache = 'mount --bind /dev/null /etc/ld.so.cache && exec env -u LD_LIBRARY_PATH "$@"'
+    bare = ["unshare", "--mount", "sh", "-c", hide_cache, "sh"]
+    succeed([*bare, "make", "-C", ROOT, "local-package", f"PREFIX={tmp_path}", "CUDA_RPATH="])
+    assert f"=> {tmp_path}/" in succeed([*bare, "ldd", tmp_path / "bin/pretrain"]).stdout
+    assert all((tmp_path / file).stat().st_size > 1000 for file in SHELL_SUPPORT)
+
+
 def test_pip_builds_the_last_commit_from_its_url(tmp_path: Path) -> None:
     environment = new_environment(tmp_path / "new", f"git+{ROOT.as_uri()}", variables={"NVCC": "", "CFLAGS": "-O0"})
     assert_trains(environment / "bin/pretrain", tmp_path / "work")
