@@ -37,9 +37,11 @@ def metadata(cuda_major: str | None) -> str:
         "Summary: Pretrains and fine-tunes BERT and its relatives with one binary, on its own CUDA kernels",
         "License: MIT",
         "Description-Content-Type: text/markdown",
-        "Provides-Extra: cuda",
-        *(f'Requires-Dist: {wheel}; extra == "cuda"' for wheel in (NVIDIA_WHEELS[cuda_major] if cuda_major else [])),
     ]
+    wheels = NVIDIA_WHEELS[cuda_major] if cuda_major else []
+    # NCCL's wheels for CUDA 12 and 13 hold the same file, so one would overwrite a PyTorch's other. cuBLAS's do not.
+    for extra, brought in (("cuda", wheels), ("cublas", wheels[:1])):
+        lines += [f"Provides-Extra: {extra}", *(f'Requires-Dist: {wheel}; extra == "{extra}"' for wheel in brought)]
     return "\n".join([*lines, "", (ROOT / "README.md").read_text(encoding="utf-8")])
 
 

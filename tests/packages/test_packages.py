@@ -179,10 +179,9 @@ def test_doctor_takes_the_wheels_beside_it_unless_ld_library_path_has_others(tmp
     in_wheels = install(site_packages / "nvidia/any/lib")
     assert libraries(program, {"CONDA_PREFIX": str(tmp_path / "conda")}) == in_wheels
     assert libraries(program, {"LD_LIBRARY_PATH": str(tmp_path / "conda/lib")}) == in_conda
-    required = re.findall(
-        r"Requires-Dist: nvidia-(\w+).*extra == .cuda", next(site_packages.glob("pre*/METADATA")).read_text()
-    )
-    assert required == ["cublas", "nccl"]
+    metadata = next(site_packages.glob("pre*/METADATA")).read_text()
+    required = re.findall(r'Requires-Dist: nvidia-(\w+).*extra == "(\w+)"', metadata)
+    assert required == [("cublas", "cuda"), ("nccl", "cuda"), ("cublas", "cublas")]
 
 
 @needs_cuda
