@@ -49,6 +49,13 @@ case $($cc -dumpmachine 2>/dev/null) in
 *-conda*) environment=$(dirname "$(dirname "$(command -v "${cc##* }" || command -v "${cc%% *}")")") ;;
 esac
 
+case "${environment:+conda} $* " in
+conda*" dist "*)
+    give_up "Packages are linked with Debian's or Ubuntu's static libraries, which conda's compiler does not see." \
+        "Deactivate $environment. To use its CUDA toolkit, then run: make dist NVCC=$environment/bin/nvcc"
+    ;;
+esac
+
 packages=$("$here/missing-packages.sh" "$@")
 refuse_old "$@"
 [ -n "$packages" ] || exit 0
