@@ -59,6 +59,9 @@ if [ $# -eq 0 ]; then
     exit 2
 fi
 
+# The tests start their own ranks, also when they are run in a cluster's job.
+unset RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE MASTER_ADDR MASTER_PORT \
+    "${!SLURM_@}" "${!OMPI_COMM_@}" "${!PMI_@}" "${!PMIX_@}" "${!MPI_LOCAL@}" "${!TORCHELASTIC_@}"
 rm -f "${@/%/.status}"
 # Some programs mostly wait, so one more than there are cores keeps all of them busy.
 jobs=$(($(nproc) + 1))

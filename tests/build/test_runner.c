@@ -53,6 +53,14 @@ static void a_bad_status_or_an_empty_log_is_a_failure(void **state)
     assert_ends(run_log("", 0), 1, "0 passed, 1 failed\n");
 }
 
+static void a_launcher_s_variables_do_not_reach_the_tests(void **state)
+{
+    (void)state;
+    fixture_write("program", "#!/bin/sh\necho \"<$SLURM_PROCID$RANK$PMI_RANK$CUDA_VISIBLE_DEVICES>\"\n");
+    fixture_run("chmod +x program; SLURM_PROCID=1 RANK=2 PMI_RANK=3 CUDA_VISIBLE_DEVICES=4 " RUNNER " ./program");
+    assert_string_equal(fixture_read("program.log"), "<4>\n");
+}
+
 static void passes(void **state)
 {
     (void)state;
@@ -91,6 +99,7 @@ int main(void)
         fixture_test(a_skip_is_counted_once_under_either_summary),
         fixture_test(a_crash_fails_only_the_test_that_was_running),
         fixture_test(a_bad_status_or_an_empty_log_is_a_failure),
+        fixture_test(a_launcher_s_variables_do_not_reach_the_tests),
         fixture_test(the_installed_cmocka_is_counted_rightly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
