@@ -37,7 +37,10 @@ DEBIAN_FONT := /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
 FONT := $(firstword $(wildcard $(DEBIAN_FONT) /usr/share/fonts/*/DejaVuSans.ttf $(CONDA_PREFIX:%=%/fonts/DejaVuSans.ttf)) \
                     $(DEBIAN_FONT))
 
-MAKEFLAGS += --no-builtin-rules -j$(shell nproc)
+OWN_JOBS := -j$(shell nproc)
+MAKEFLAGS += --no-builtin-rules $(OWN_JOBS)
+# For a recipe's $(MAKE), which shares this one's jobs.
+INNER := --no-print-directory OWN_JOBS=
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := all

@@ -50,7 +50,7 @@ simulate: $(BINARY) $(FAULTY_BINARY) $(filter %/test_gpu,$(TEST_PROGRAMS)) pytho
 	@GPUSIM='$(GPUSIM)' $(PYTEST) $(WORKERS) tests/simulator
 
 races:
-	@$(MAKE) --no-print-directory NVCC= BUILD=$(BUILD)/races BINARY=$(BUILD)/races/pretrain CFLAGS='-O1 -g1 -fsanitize=thread'
+	@$(MAKE) $(INNER) NVCC= BUILD=$(BUILD)/races BINARY=$(BUILD)/races/pretrain CFLAGS='-O1 -g1 -fsanitize=thread'
 	@scripts/check-races.sh $(BUILD)/races/pretrain
 
 CODE := $(call chosen,$(sort $(shell find .ci src kernels tests scripts -type f)))

@@ -45,7 +45,7 @@ $(CARD_TESTS): $(PACKAGE_BUILD)/%: $(BUILD)/%.o $(TEST_SUPPORT) $(PACKAGE_KERNEL
 
 # Unless told otherwise, make builds for this machine's GPUs alone.
 dist: packages
-	@$(MAKE) --no-print-directory packages-of-this-build \
+	@$(MAKE) $(INNER) packages-of-this-build \
 	    $(if $(USES_CUDA),CUDA_ARCH='$(or $(CUDA_ARCH),$(shell scripts/cuda-targets.sh $(NVCC) --all))')
 
 # Where NVIDIA's installer, its Debian packages, conda and pip put it.
