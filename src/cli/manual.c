@@ -176,7 +176,7 @@ bool command_manual(int argc, char **argv, const Command *commands, Error *error
     print_entries("ENVIRONMENT", variables);
     print_entries("EXIT STATUS", statuses);
     roff_line(".SH SEE ALSO\n", "`nvidia-smi`(1), `srun`(1), `mpirun`(1)");
-    roff_line(".PP\n", "The README and the pages in the source's docs folder cover data, training, fine-tuning, "
-                       "several GPUs and troubleshooting.");
+    roff_line(".PP\n", "The README and the docs folder cover data, training, fine-tuning, several GPUs and "
+                       "troubleshooting. They are in the source, and in a package's share/doc/pretrain.");
     return true;
 }

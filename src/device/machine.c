@@ -155,7 +155,7 @@ static void explain(const Machine *machine, Error *error)
     else if (cuda->status == CUDA_INSUFFICIENT_DRIVER)
         error_write(error, ERROR_SYSTEM,
                     "the NVIDIA driver supports CUDA %d.%d, but this binary was built with CUDA %d.%d; upgrade the "
-                    "driver, or build with a toolkit that it supports",
+                    "driver, or build with a toolkit that it supports, or install a package made with one",
                     cuda->driver_version / 1000, cuda->driver_version % 1000 / 10, cuda->runtime_version / 1000,
                     cuda->runtime_version % 1000 / 10);
     else if (all_are_hidden(machine))

@@ -35,7 +35,8 @@ static void apt_is_not_run_for_the_compiler_of_conda(void **state)
          "conda install -y -p ./env --override-channels -c conda-forge cmocka zlib\n"},
         {"machine 0 x86_64-conda-linux-gnu; rm -r include/stb; ! packages build && test ! -s calls",
          "\n    git clone --depth 1 https://github.com/nothings/stb ./env/include/stb\n"},
-        {"machine 0 x86_64-conda-linux-gnu; ! packages build dist && test ! -s calls", "make dist NVCC=./env/bin/nvcc\n"},
+        {"machine 0 x86_64-conda-linux-gnu; ! packages build dist && test ! -s calls",
+         "make dist NVCC=./env/bin/nvcc\n"},
     };
     run_cases(cases, COUNT_OF(cases));
 }

@@ -6,5 +6,5 @@ PURPOSES_package-check := card dist python history debootstrap
 
 package-check: python-environment
 	@rm -rf '$(CHECKED_DIST)'
-	@$(MAKE) --no-print-directory dist DIST='$(CHECKED_DIST)'
+	@$(MAKE) $(INNER) dist DIST='$(CHECKED_DIST)'
 	@PRETRAIN_DIST='$(abspath $(CHECKED_DIST))' GPUSIM='$(GPUSIM)' $(PYTEST) tests/packages
