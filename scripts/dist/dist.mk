@@ -48,9 +48,10 @@ dist: packages
 	@$(MAKE) $(INNER) packages-of-this-build \
 	    $(if $(USES_CUDA),CUDA_ARCH='$(or $(CUDA_ARCH),$(shell scripts/cuda-targets.sh $(NVCC) --all))')
 
-# Where NVIDIA's installer, its Debian packages, conda and pip put it.
+# Where NVIDIA's installer, its Debian packages, conda and pip put it. conda leaves it in its cache of packages.
+CONDA_CUDART = $(shell sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' /dev/null $(wildcard $(CUDA_ROOT)/conda-meta/cuda-cudart-*))
 CUDA_LICENSE ?= $(firstword $(wildcard $(CUDA_ROOT)/EULA.txt /usr/share/doc/cuda-cudart-$(CUDA_MAJOR)-*/copyright \
-    /usr/share/doc/libcudart$(CUDA_MAJOR)/copyright $(CUDA_ROOT)/LICENSE \
+    /usr/share/doc/libcudart$(CUDA_MAJOR)/copyright $(CONDA_CUDART:%=%/info/licenses/LICENSE) $(CUDA_ROOT)/LICENSE \
     $(foreach up,* ../..,$(CUDA_ROOT)/$(up)/nvidia_cuda_runtime*/licenses/License.txt)))
 
 packages-of-this-build: $(PACKAGE_BUILD)/pretrain $(CARD_TESTS)
