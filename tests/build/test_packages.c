@@ -21,6 +21,7 @@ static void without_root_the_advice_is_a_whole_conda_environment(void **state)
          "conda create -y -p ./pretrain-env --override-channels -c conda-forge brotli gcc_linux-"},
         {"machine 1000 x86_64-linux-gnu; rm include/zlib.h font; ! packages build 2>said && grep font-ttf-dejavu said",
          " jansson libarchive libcurl libutf8proc lz4-c openssl snappy sysroot_linux-"},
+        {"machine 1000 x86_64-linux-gnu; rm include/zlib.h; ! packages build", "=2.28 xxhash zlib zstd"},
         {"machine 1000 x86_64-linux-gnu; rm include/zlib.h; ! packages build 2>/dev/null && echo \"<$(cat calls)>\"",
          "<sudo -n true>"},
     };
